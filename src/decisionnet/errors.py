@@ -1,0 +1,74 @@
+"""The exceptions that decisionnet raises, and the wording that their messages share."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing wrong with the input, and where it is.
+
+    ``path`` holds the keys that lead to it, from the node if there is one and otherwise from the
+    top of the model. A file reader turns that into ``line``.
+    """
+
+    message: str
+    node: str | None = None
+    path: Path = ()
+    row: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        subject = None if self.node is None else f"node {quote(self.node)}"
+        if subject and self.row:
+            subject += f", row {self.row}"
+        return ": ".join(part for part in (place, subject, self.message) if part)
+
+
+class DecisionNetError(Exception):
+    """The base of every error that decisionnet raises on purpose."""
+
+
+class ModelError(DecisionNetError, ValueError):
+    """Bad input. ``faults`` lists everything that was found wrong."""
+
+    def __init__(self, *faults: Fault | str) -> None:
+        self.faults = tuple(Fault(fault) if isinstance(fault, str) else fault for fault in faults)
+        super().__init__(*self.faults)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+class LimitError(DecisionNetError):
+    """A limit on memory or time left no answer at all."""
+
+
+def quote(text: object, longest: int = 80) -> str:
+    """Quote a user's text for a message, with control characters made visible."""
+    plain = str(text)
+    return repr(plain if len(plain) <= longest else plain[:longest] + "...")
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names and count the rest."""
+    items = list(names)
+    shown = ", ".join(quote(name) for name in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def suggestion(wrong: str, choices: Sequence[str]) -> str:
+    """A sentence that offers the nearest of ``choices``, or else lists them."""
+    # Fuzzy matching is slow, and a huge model may hold thousands of wrong names.
+    folded = {choice.casefold(): choice for choice in choices[:2000]}
+    nearest = difflib.get_close_matches(wrong[:200].casefold(), folded, n=1)
+    if nearest:
+        return f"Did you mean {quote(folded[nearest[0]])}?"
+    return f"Choose from {listing(choices)}." if choices else "There are none."

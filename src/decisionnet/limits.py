@@ -1,0 +1,67 @@
+"""What a computation may spend: memory, time and workers."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from functools import cache
+
+from decisionnet.errors import LimitError, ModelError
+
+DEFAULT_TIME_LIMIT = 60.0
+BYTES_PER_ENTRY = 8
+
+
+@cache
+def default_max_memory() -> int:
+    """Half of this machine's memory, or 4 GB where the system does not say."""
+    if not hasattr(os, "sysconf"):
+        return 4 * 10**9
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+
+
+def format_bytes(count: float) -> str:
+    """Write a number of bytes the way people say it, such as ``1.5 GB``."""
+    if count >= 10**18:
+        return f"about 10^{math.log10(count):.0f} bytes"
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} PB"
+
+
+class Budget:
+    """The memory and time that one question may use. The clock starts when it is made."""
+
+    __slots__ = ("deadline", "max_memory")
+
+    def __init__(self, max_memory: float | None = None, time_limit: float | None = None) -> None:
+        self.max_memory = _checked("max_memory", "bytes", max_memory, default_max_memory())
+        seconds = _checked("time_limit", "seconds", time_limit, DEFAULT_TIME_LIMIT)
+        self.deadline = time.monotonic() + seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self.deadline - time.monotonic())
+
+    def fits(self, entries: int) -> bool:
+        return entries * BYTES_PER_ENTRY <= self.max_memory
+
+    def require(self, entries: int, job: str) -> None:
+        """Refuse ``job`` if holding this many table entries at once is over the limit."""
+        if not self.fits(entries):
+            raise LimitError(
+                f"{job} needs {format_bytes(entries * BYTES_PER_ENTRY)} of memory, and the limit "
+                f"is {format_bytes(self.max_memory)}. Raise max_memory (--max-memory), or make "
+                "the model smaller."
+            )
+
+
+def _checked(name: str, unit: str, given: float | None, default: float) -> float:
+    if given is None:
+        return default
+    if isinstance(given, str) or not given >= 0:
+        raise ModelError(f"{name} must be a number of {unit}, 0 or more, not {given!r}.")
+    return given

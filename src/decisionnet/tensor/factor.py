@@ -1,0 +1,51 @@
+"""A table whose axes have integer names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Axes = tuple[int, ...]
+Sizes = Sequence[int]
+
+SCENARIO = -1
+"""The batch axis, which any table may carry first. Its size is the last of the sizes."""
+
+
+def size_of(axes: Iterable[int], sizes: Sizes) -> int:
+    """The number of entries in a table over ``axes``."""
+    entries = 1
+    for axis in axes:
+        entries *= sizes[axis]
+    return entries
+
+
+class Factor(NamedTuple):
+    axes: Axes
+    array: Array
+
+    def aligned(self, target: Axes) -> Array:
+        """A view that broadcasts against a table over ``target``."""
+        return Alignment(self.axes, target)(self.array)
+
+    def sliced(self, states: Mapping[int, int]) -> Factor:
+        """The part where each axis in ``states`` has that state, without those axes."""
+        index = tuple(states.get(axis, slice(None)) for axis in self.axes)
+        axes = tuple(axis for axis in self.axes if axis not in states)
+        return Factor(axes, self.array[(*index, ...)])
+
+
+class Alignment:
+    """Turns a table over some axes into a view that broadcasts over more of them."""
+
+    __slots__ = ("index", "order")
+
+    def __init__(self, axes: Axes, target: Axes) -> None:
+        self.order = [axes.index(axis) for axis in target if axis in axes]
+        self.index = (*[slice(None) if axis in axes else None for axis in target], ...)
+
+    def __call__(self, array: Array) -> Array:
+        return array.transpose(self.order)[self.index]
