@@ -1,0 +1,1 @@
+"""Timings beside other tools. Run them with ``make bench``."""

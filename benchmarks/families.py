@@ -1,0 +1,145 @@
+"""The models that are timed. Tables are seeded random numbers unless a file is named."""
+
+import gzip
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+import decisionnet as dn
+
+CORPUS = Path(os.environ.get("DECISIONNET_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
+
+
+def labels(count):
+    return [f"s{index}" for index in range(count)]
+
+
+def rows(rng, *shape):
+    table = rng.random(shape)
+    return table / table.sum(axis=-1, keepdims=True)
+
+
+def chain(states, stages, recall="as-drawn", actions=4):
+    """A Markov decision process written out, with new tables at each stage."""
+    rng = np.random.default_rng(0)
+    nodes = [dn.Chance("x0", labels(states), table=rows(rng, states))]
+    for t in range(stages):
+        both = [f"x{t}", f"d{t}"]
+        nodes.append(dn.Decision(f"d{t}", labels(actions), [f"x{t}"]))
+        nodes.append(dn.Value(f"v{t}", both, rng.random((states, actions))))
+        if t + 1 < stages:
+            table = rows(rng, states, actions, states)
+            nodes.append(dn.Chance(f"x{t + 1}", labels(states), both, table))
+    return dn.Network(nodes, recall=recall)
+
+
+def ring(machines, stages=5):
+    """Two-state machines, each depending on itself, its neighbour and which one is repaired."""
+    rng = np.random.default_rng(0)
+    nodes = []
+    for t in range(stages):
+        for i in range(machines):
+            given = [f"m{i}_{t - 1}", f"m{(i - 1) % machines}_{t - 1}", f"d{t - 1}"] if t else []
+            table = rows(rng, 2, 2, machines + 1, 2) if t else rows(rng, 2)
+            nodes.append(dn.Chance(f"m{i}_{t}", labels(2), given, table))
+            table = rng.random((2, machines + 1))
+            nodes.append(dn.Value(f"v{i}_{t}", [f"m{i}_{t}", f"d{t}"], table))
+        seen = [f"m{i}_{t}" for i in range(machines)]
+        nodes.append(dn.Decision(f"d{t}", labels(machines + 1), seen))
+    return dn.Network(nodes, recall="as-drawn")
+
+
+def pig(months, recall, injection=100):
+    """Pig breeding (Lauritzen and Nilsson 2001), written out."""
+    health = ["ill", "healthy"]
+    change = [[[0.5, 0.5], [0.9, 0.1]], [[0.1, 0.9], [0.2, 0.8]]]
+    nodes = [dn.Chance("health0", health, table=[0.1, 0.9])]
+    for t in range(months):
+        nodes += [
+            dn.Chance(
+                f"test{t}", ["positive", "negative"], [f"health{t}"], [[0.8, 0.2], [0.1, 0.9]]
+            ),
+            dn.Decision(f"treat{t}", ["yes", "no"], [f"test{t}"]),
+            dn.Value(f"injection{t}", [f"treat{t}"], [-injection, 0]),
+            dn.Chance(f"health{t + 1}", health, [f"health{t}", f"treat{t}"], change),
+        ]
+    return dn.Network([*nodes, dn.Value("sale", [f"health{months}"], [300, 1000])], recall=recall)
+
+
+def diagnosis(count=135):
+    """Nodes of 2 to 4 states, each with 1 to 3 parents among the 10 before it, and one decision."""
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(2, 5, count).tolist()
+    nodes = []
+    for i in range(count):
+        earlier = np.arange(max(0, i - 10), i)
+        parents = rng.choice(earlier, min(len(earlier), rng.integers(1, 4)), replace=False)
+        table = rows(rng, *[sizes[p] for p in parents], sizes[i])
+        nodes.append(dn.Chance(f"x{i}", labels(sizes[i]), [f"x{p}" for p in parents], table))
+    matter = rng.choice(count, 3, replace=False)
+    utility = 100 * rng.random((6, *[sizes[i] for i in matter]))
+    nodes.append(dn.Decision("d", labels(6)))
+    nodes.append(dn.Value("u", ["d", *[f"x{i}" for i in matter]], utility))
+    return dn.Network(nodes)
+
+
+def naming(file, node):
+    """A Bayesian network from the corpus, with a decision that earns 100 by naming one node."""
+    path = CORPUS / "bn" / file
+    text = (
+        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    ).decode()
+    declared = re.findall(r"variable\s+(\S+)\s*\{[^{]*\{([^}]*)\}", text)
+    states = {name: re.findall(r"[^\s,]+", listed) for name, listed in declared}
+    nodes = []
+    for head, body in re.findall(r"probability\s*\(([^)]*)\)\s*\{([^}]*)\}", text):
+        name, *given = re.findall(r"[^\s,|]+", head)
+        table = np.zeros([len(states[each]) for each in (*given, name)])
+        for label, cells in re.findall(r"(?:table|\(([^)]*)\))([^;]*);", body):
+            row = [
+                states[p].index(s)
+                for p, s in zip(given, re.findall(r"[^\s,]+", label), strict=True)
+            ]
+            table[tuple(row)] = cells.replace(",", " ").split()
+        nodes.append(dn.Chance(name, states[name], given, table))
+    nodes.append(dn.Decision("guess", states[node]))
+    nodes.append(dn.Value("reward", ["guess", node], 100 * np.eye(len(states[node]))))
+    return dn.Network(nodes)
+
+
+def uai(stem):
+    """An influence diagram from the corpus, in the three files of the UAI format."""
+    model, kinds, blocks = (
+        (CORPUS / "uai" / f"{stem}.{end}").read_text() for end in ("uai", "id", "pvo")
+    )
+    words = iter(model.split()[1:])
+
+    def counted(kind=int):
+        return [kind(next(words)) for _ in range(int(next(words)))]
+
+    sizes = counted()
+    scopes = [counted() for _ in range(int(next(words)))]
+    variables, functions = kinds.split()[1 : len(sizes) + 1], kinds.split()[len(sizes) + 2 :]
+    nodes = []
+    for index, (scope, kind) in enumerate(zip(scopes, functions, strict=True)):
+        table = np.reshape(counted(float), [sizes[v] for v in scope])
+        *given, last = [f"x{v}" for v in scope]
+        if kind == "U":
+            nodes.append(dn.Value(f"u{index}", [*given, last], table))
+        else:
+            nodes.append(dn.Chance(last, labels(sizes[scope[-1]]), given, table))
+    seen, order = [], []
+    for variable in reversed([int(word) for word in blocks.replace(";", " ").split()[2:]]):
+        if variables[variable] == "D":
+            nodes.append(dn.Decision(f"x{variable}", labels(sizes[variable]), seen))
+            order.append(f"x{variable}")
+            seen = []
+        else:
+            seen.append(f"x{variable}")
+    return dn.Network(nodes, recall="perfect", order=order)
+
+
+def oil():
+    return dn.load("example:oil")

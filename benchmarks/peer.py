@@ -1,0 +1,59 @@
+"""The same jobs in pyAgrum."""
+
+import pyagrum as gum
+
+import decisionnet as dn
+
+gum.setNumberOfThreads(1)
+
+
+def diagram(net):
+    built = gum.InfluenceDiagram()
+    for node in net.nodes:
+        size = 1 if isinstance(node, dn.Value) else len(node.states)
+        variable = gum.RangeVariable(plain(node.name), node.name, 0, size - 1)
+        if isinstance(node, dn.Chance):
+            built.addChanceNode(variable)
+        elif isinstance(node, dn.Decision):
+            built.addDecisionNode(variable)
+        else:
+            built.addUtilityNode(variable)
+    for node in net.nodes:
+        for parent in reversed(node.given):
+            built.addArc(plain(parent), plain(node.name))
+        if not isinstance(node, dn.Decision):
+            table = built.cpt if isinstance(node, dn.Chance) else built.utility
+            table(plain(node.name)).fillWith(node.table.ravel().tolist())
+    return built
+
+
+def plain(name):
+    return name.replace(" ", "_")
+
+
+def optimum(built, order):
+    engine = gum.ShaferShenoyLIMIDInference(built)
+    if order:
+        engine.addNoForgettingAssumption(order)
+    engine.makeInference()
+    return engine.MEU()["mean"]
+
+
+def solve(net):
+    built, order = diagram(net), list(net.decisions) if net.recall == "perfect" else []
+    return lambda: optimum(built, order)
+
+
+def information_table(net):
+    """Add each arc and solve again."""
+    built, (decision,) = diagram(net), net.decisions
+
+    def job():
+        base, gains = optimum(built, []), {}
+        for name in net.chance:
+            built.addArc(name, decision)
+            gains[name] = optimum(built, []) - base
+            built.eraseArc(name, decision)
+        return gains
+
+    return job

@@ -1,0 +1,69 @@
+"""Each measurement runs in a child process of its own, under a cap on time and memory."""
+
+import gc
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from typing import Any, NamedTuple
+
+TIME_CAP = 120
+MEMORY_CAP = 12 * 10**9
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    answer: Any
+
+
+def _measure(prepare, arguments, sender):
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    try:
+        job = prepare(*arguments)
+        times = []
+        while len(times) < 201 and (sum(times) < 1 or (len(times) < 3 and sum(times) < 20)):
+            gc.collect()
+            start = time.perf_counter()
+            answer = job()
+            times.append(time.perf_counter() - start)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        megabytes = peak / (10**6 if sys.platform == "darwin" else 1000)
+        sender.send(Timing(statistics.median(times), megabytes, answer))
+    except Exception as error:
+        sender.send(f"failed: {type(error).__name__}")
+
+
+def measure(prepare, *arguments):
+    """The median time of the job that `prepare` returns, or a few words on why there is none."""
+    context = multiprocessing.get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=_measure, args=(prepare, arguments, sender))
+    child.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(TIME_CAP) else f"over {TIME_CAP} s"
+    except EOFError:
+        return "crashed"
+    finally:
+        child.kill()
+        child.join()
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+
+
+def header(*columns):
+    print()
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def target(what, measured, met):
+    print(f"\n{what}: {measured} ({'met' if met else 'MISSED'})", flush=True)

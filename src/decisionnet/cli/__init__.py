@@ -1,0 +1,1 @@
+"""The ``decisionnet`` command."""

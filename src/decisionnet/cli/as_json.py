@@ -1,0 +1,46 @@
+"""Results as JSON, under their attributes' names."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from decisionnet.errors import LimitError
+from decisionnet.model.rule import Rule
+
+MOST_ROWS = 10_000
+
+
+def print_json(result: Any, everything: bool = False) -> None:
+    print(json.dumps(_plain(result, everything), indent=2, allow_nan=False))
+
+
+def _plain(item: Any, everything: bool) -> Any:
+    if isinstance(item, Rule):
+        return _rule(item, everything)
+    if is_dataclass(item):
+        public = [field.name for field in fields(item) if not field.name.startswith("_")]
+        return {name: _plain(getattr(item, name), everything) for name in public}
+    if isinstance(item, Mapping):
+        return {key: _plain(part, everything) for key, part in item.items()}
+    if isinstance(item, list | tuple):
+        return [_plain(part, everything) for part in item]
+    return item
+
+
+def _rule(rule: Rule, everything: bool) -> dict[str, Any]:
+    rule = with_figures_if_possible(rule)
+    rows = [vars(row) for row in rule.rows(everything, None if everything else MOST_ROWS)]
+    omitted = rule.count_rows(everything) - len(rows)
+    return {"options": rule.options, "given": rule.given, "rows": rows, "rows_omitted": omitted}
+
+
+def with_figures_if_possible(rule: Rule) -> Rule:
+    """The choices are worth showing even when their figures are over the memory limit."""
+    try:
+        rule.count_rows()
+    except LimitError:
+        return rule.without_figures()
+    return rule

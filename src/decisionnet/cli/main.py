@@ -1,0 +1,225 @@
+"""The commands. Results go to standard output, and everything else to standard error.
+
+Exit status: 0 answered, 2 bad input, 3 a limit left no answer.
+"""
+
+from __future__ import annotations
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import decisionnet as dn
+from decisionnet.cli import options as opt
+from decisionnet.cli.as_json import print_json
+from decisionnet.cli.show_information import show_information, show_table
+from decisionnet.cli.show_policy import show_evaluation, show_solution, show_title
+from decisionnet.cli.terminal import counted, plain, say, table
+from decisionnet.formats.files import resolve, write_atomically
+from decisionnet.model.findings import read_findings
+
+_MOST_FAULTS = 50
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  decisionnet {line}" for line in lines)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"decisionnet {dn.__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog=_examples("solve example:oil", "voi example:oil", "examples oil"))
+def _top(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """What to do under uncertainty, and what is worth finding out first."""
+
+
+@app.command(
+    epilog=_examples(
+        "solve example:oil",
+        "solve example:oil --given test=yes --given result=closed",
+        "solve example:oil --save-policy best.yaml",
+    )
+)
+def solve(
+    model: opt.Model,
+    given: opt.Given = None,
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    save_policy: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the policy as YAML or JSON.")
+    ] = None,
+    time_limit: opt.TimeLimit = None,
+    max_memory: opt.MaxMemory = None,
+    everything: opt.Everything = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Find the best policy and its value."""
+    net = opt.open_model(model, recall, order)
+    if save_policy and save_policy.exists() and save_policy.samefile(resolve(model)):
+        raise dn.ModelError("--save-policy would write over the model. Choose another name.")
+    best = dn.solve(
+        net,
+        given=opt.read_given(net, given),
+        time_limit=time_limit,
+        max_memory=opt.read_size(max_memory),
+    )
+    if as_json:
+        print_json(best, everything)
+    else:
+        show_solution(net, best, everything)
+    if save_policy:
+        dn.save(best.policy, save_policy)
+
+
+@app.command(
+    epilog=_examples(
+        "voi example:oil",
+        "voi example:oil --of oil --before drill",
+        "voi example:drilling --of cost --of deposit",
+    )
+)
+def voi(
+    model: opt.Model,
+    of: Annotated[
+        list[str] | None, Option(metavar="NODE", help="What is found out. Repeat it for a set.")
+    ] = None,
+    before: Annotated[
+        list[str] | None, Option(metavar="DECISION", help="Who is told. Default: the first.")
+    ] = None,
+    given: opt.Given = None,
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    time_limit: opt.TimeLimit = None,
+    max_memory: opt.MaxMemory = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Rank what is worth finding out before a decision."""
+    net = opt.open_model(model, recall, order)
+    findings, memory = opt.read_given(net, given), opt.read_size(max_memory)
+    if of:
+        entry = dn.voi(net, of, before, given=findings, time_limit=time_limit, max_memory=memory)
+        return print_json(entry) if as_json else show_information(net, entry)
+    ranked = dn.voi_table(net, before, given=findings, time_limit=time_limit, max_memory=memory)
+    return print_json(ranked) if as_json else show_table(net, ranked)
+
+
+@app.command(epilog=_examples("evaluate example:oil best.yaml"))
+def evaluate(
+    model: opt.Model,
+    policy: Annotated[Path, Argument(metavar="POLICY", help="A saved or hand-written policy.")],
+    given: opt.Given = None,
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    max_memory: opt.MaxMemory = None,
+    everything: opt.Everything = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Work out what any policy earns, and where."""
+    net = opt.open_model(model, recall, order)
+    findings = read_findings(net, opt.read_given(net, given))
+    rules, memory = dn.load_policy(policy, net), opt.read_size(max_memory)
+    result = dn.evaluate(net, rules, given=findings, max_memory=memory)
+    if as_json:
+        keys = ("value", "recall", "shares", "probabilities", "policy")
+        print_json({key: getattr(result, key) for key in keys}, everything)
+    else:
+        show_evaluation(net, result, findings, everything)
+
+
+@app.command(epilog=_examples("check example:oil"))
+def check(
+    model: opt.Model, recall: opt.Recall = None, order: opt.Order = None, as_json: opt.Json = False
+) -> None:
+    """Validate a model."""
+    net = opt.open_model(model, recall, order, need_tables=False)
+    if as_json:
+        print_json({key: getattr(net, key) for key in ("chance", "decisions", "values")})
+        return
+    show_title(net)
+    counts = (len(net.chance), "chance node"), (len(net.decisions), "decision")
+    say(f"Valid: {', '.join(counted(*c) for c in counts)}, {counted(len(net.values), 'value')}.")
+
+
+@app.command(epilog=_examples("convert example:oil oil.json"))
+def convert(
+    model: opt.Model,
+    out: Annotated[Path, Argument(metavar="OUT", help="Its ending picks the format.")],
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Write a model in another format."""
+    dn.save(opt.open_model(model, recall, order, need_tables=False), out)
+    _report_written(out, as_json)
+
+
+@app.command(epilog=_examples("examples", "examples oil", "examples oil mine.yaml"))
+def examples(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The one to copy out.")] = None,
+    out: Annotated[Path | None, Argument(metavar="[OUT]", help="Default: NAME.yaml.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """List the bundled examples, or copy one out to edit."""
+    if name is None:
+        about = {
+            each: path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+            for each, path in dn.examples().items()
+        }
+        return print_json(about) if as_json else table(["example", "about"], about.items())
+    source = resolve(f"example:{name.removeprefix('example:')}")
+    target = out / source.name if out and out.is_dir() else out or Path(source.name)
+    if target.exists():
+        raise dn.ModelError(f"{target} is already there. Give another name after the example's.")
+    if target.suffix.lower() in (".yaml", ".yml"):
+        write_atomically(target, source.read_bytes())
+    else:
+        dn.save(dn.load(source), target)
+    return _report_written(target, as_json)
+
+
+def _report_written(path: Path, as_json: bool) -> None:
+    if as_json:
+        print_json({"written": str(path)})
+    else:
+        say(f"Wrote {path}.")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="decisionnet")
+    except dn.ModelError as error:
+        lines = [str(fault) for fault in error.faults[:_MOST_FAULTS]]
+        if more := len(error.faults) - len(lines):
+            lines.append(f"and {counted(more, 'more fault')}.")
+        _fail(lines, 2)
+    except dn.LimitError as error:
+        _fail([str(error)], 3)
+    except MemoryError:
+        _fail(["the machine ran out of memory. Set a lower --max-memory."], 3)
+
+
+def _fail(lines: list[str], status: int) -> None:
+    for line in lines:
+        print(f"error: {plain(line)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,129 @@
+"""Solutions, policies and evaluations in the terminal."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from decisionnet.cli.as_json import with_figures_if_possible
+from decisionnet.cli.terminal import amount, counted, heading, names, number, percent, say, table
+from decisionnet.model.findings import Findings
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
+from decisionnet.model.results import Solution
+from decisionnet.model.rule import Row, Rule
+from decisionnet.solvers.evaluation import Evaluation
+
+_MOST_DECISIONS = 20
+_MOST_ROWS = 24
+_MOST_OPTION_COLUMNS = 5
+
+
+def show_title(net: Network, given: Findings | None = None) -> None:
+    if net.name:
+        say(net.name, "bold")
+    if given:
+        shown = [
+            f"{name} = {each if isinstance(each, str) else [*each.values()]}"
+            for name, each in given.items()
+        ]
+        say(f"Given: {names(shown)}")
+
+
+def total_name(net: Network) -> str:
+    return "expected cost" if net.goal == "minimize" else "expected total"
+
+
+def show_solution(net: Network, best: Solution, everything: bool) -> None:
+    show_title(net, best.given)
+    label = f"{'Least' if net.goal == 'minimize' else 'Best'} {total_name(net)}"
+    say(f"{label}{'' if best.exact else ' found'}: {amount(best.value, net.unit)}", "bold green")
+    sure = "Exact."
+    if not best.exact:
+        ends = f"{number(best.lower, 10)} and {number(best.upper, 10)}"
+        sure = f"Not proven best: the optimum lies between {ends}."
+    say(f"{sure} Method: {best.method}. Recall: {best.recall}.", "dim")
+    show_policy(net, best.policy, everything, taken=best.given)
+
+
+def show_policy(net: Network, policy: Policy, everything: bool, taken: Findings) -> None:
+    rules = [rule for name, rule in policy.items() if name not in taken]
+    for rule in islice(rules, None if everything else _MOST_DECISIONS):
+        _show_rule(net, with_figures_if_possible(rule), everything)
+    if not everything and len(rules) > _MOST_DECISIONS:
+        say()
+        say(f"{counted(len(rules) - _MOST_DECISIONS, 'more decision')}: --all shows them.", "dim")
+
+
+def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
+    rows = list(rule.rows(everything, None if everything else _MOST_ROWS))
+    if not rule.given:
+        heading(f"{rule.decision}: choose {_choice(rows[0])}")
+        if rows[0].values is not None:
+            totals = [(option, _total(rows[0], option)) for option in rule.options]
+            table(["option", total_name(net)], totals, right=[1])
+        return
+
+    heading(f"{rule.decision}: depends on {names(rule.given)}")
+    columns = [*rule.given, "choose"]
+    cells = [[*row.observed.values(), _choice(row)] for row in rows]
+    if rows and rows[0].values is not None:
+        kind = total_name(net).split()[1]
+        each_option = everything or len(rule.options) <= _MOST_OPTION_COLUMNS
+        if each_option:
+            columns += [f"{kind} if {option}" for option in rule.options]
+        else:
+            columns += [kind, "next best"]
+        columns.append("chance")
+        for row, line in zip(rows, cells, strict=True):
+            if each_option:
+                line += [_total(row, option) for option in rule.options]
+            else:
+                line += [_total(row, row.choice), _next_best(row, net.sign)]
+            line.append(percent(row.probability) if row.possible else "cannot occur")
+    chosen = len(rule.given)
+    table(columns, cells, right=range(chosen + 1, len(columns)), bold=[chosen])
+    hidden = []
+    if more := rule.count_rows(everything) - len(rows):
+        hidden.append(counted(more, "less likely row" if rows[0].values else "more row"))
+    if impossible := rule.count_rows(impossible=True) - rule.count_rows(everything):
+        hidden.append(f"{counted(impossible, 'row')} that cannot occur")
+    if hidden:
+        say(f"Not shown: {' and '.join(hidden)} (--all).", "dim")
+
+
+def _choice(row: Row) -> str:
+    tie = f" (ties with {names(row.ties, 3)})" if row.ties else ""
+    return f"{row.choice or ''}{tie}" if row.possible else ""
+
+
+def _total(row: Row, option: str | None) -> str:
+    if not row.possible or row.values is None or option is None:
+        return ""
+    return number(row.values[option]) if option in row.values else "forbidden"
+
+
+def _next_best(row: Row, sign: int) -> str:
+    others = {o: v for o, v in (row.values or {}).items() if o != row.choice and v is not None}
+    if not others:
+        return ""
+    option = max(others, key=lambda each: sign * others[each])
+    return f"{option}: {number(others[option])}"
+
+
+def show_evaluation(net: Network, result: Evaluation, given: Findings, everything: bool) -> None:
+    show_title(net, given)
+    say(f"This policy's {total_name(net)}: {amount(result, net.unit)}", "bold green")
+    say(f"Exact. Recall: {result.recall}.", "dim")
+    most = None if everything else 2 * _MOST_ROWS
+    heading("Where it comes from")
+    shares = [(name, number(share)) for name, share in result.shares.items()]
+    table(["value node", "expected"], shares[:most], right=[1])
+    heading("What happens")
+    margins = [
+        (name, ", ".join(f"{state} {percent(p)}" for state, p in margin.items() if p))
+        for name, margin in result.probabilities.items()
+    ]
+    table(["node", "probabilities"], margins[:most])
+    if most and (more := max(0, len(shares) - most) + max(0, len(margins) - most)):
+        say(f"Not shown: {counted(more, 'more node')} (--all).", "dim")
+    show_policy(net, result.policy, everything, taken=given)

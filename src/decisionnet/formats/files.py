@@ -1,0 +1,163 @@
+"""Opening and saving: picks the format, and gives every fault its file and line."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.formats import native
+from decisionnet.formats.document import read_json, read_yaml, write_json, write_yaml
+from decisionnet.formats.source import Locator, Source
+from decisionnet.model.checks import NO_TABLE
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
+
+FilePath = str | os.PathLike[str]
+
+MOST_FILE_BYTES = 200_000_000
+_EXAMPLES = Path(__file__).parent.parent / "bundled"
+_YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif")
+
+
+def examples() -> dict[str, Path]:
+    """The bundled examples by name. Open one as ``example:NAME``."""
+    return {path.stem: path for path in sorted(_EXAMPLES.glob("*.yaml"))}
+
+
+def resolve(path: FilePath) -> Path:
+    """The file that a path or ``example:NAME`` means."""
+    scheme, _, name = os.fspath(path).partition(":")
+    if scheme != "example":
+        return Path(path)
+    if name not in (bundled := examples()):
+        raise ModelError(f"there is no example {quote(name)}. {suggestion(name, list(bundled))}")
+    return bundled[name]
+
+
+def load(path: FilePath, *, recall: str | None = None, order: Sequence[str] = ()) -> Network:
+    """Open a model: YAML, JSON, GeNIe .xdsl, BIFXML, or a bundled ``example:NAME``.
+
+    ``recall`` and ``order`` override the file.
+
+    Examples
+    --------
+    >>> load("example:oil").decisions
+    ('test', 'drill')
+    """
+    return load_with(path, {"recall": recall, "order": order})
+
+
+def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = False) -> Network:
+    with _placed(path):
+        data, suffix = _read(path)
+    with _placed(path, native.locator(data, {})):
+        source = _read_source(data, suffix)
+    with _placed(path, source.locate):
+        if source.faults and not source.nodes:
+            raise ModelError(*source.faults)
+        settings = source.settings | {key: each for key, each in overrides.items() if each}
+        faults = list(source.faults)
+        try:
+            net = Network(source.nodes, **settings)
+            if need_tables:
+                net.problem  # noqa: B018  (a sketch raises here, while lines can still be found)
+        except ModelError as error:
+            # A table that could not be read is not also missing.
+            reported = {fault.node for fault in faults}
+            faults += [f for f in error.faults if f.node not in reported or f.message != NO_TABLE]
+        if faults:
+            raise ModelError(*faults)
+        return net
+
+
+def _read_source(data: bytes, suffix: str) -> Source:
+    if suffix not in _XML:
+        return native.read_model(_read_document(data, suffix, _XML), data)
+    from decisionnet.formats.bifxml import read_bifxml
+    from decisionnet.formats.xdsl import read_xdsl
+    from decisionnet.formats.xml_tree import read_xml
+
+    root = read_xml(data)
+    if root.tag not in ("smile", "BIF"):
+        message = f"expected <smile> (GeNIe) or <BIF> (BIFXML), found <{root.tag}>."
+        raise ModelError(Fault(message, line=root.line))
+    return read_xdsl(root) if root.tag == "smile" else read_bifxml(root)
+
+
+def _read_document(data: bytes, suffix: str, others: tuple[str, ...] = ()) -> Any:
+    if suffix not in _YAML + _JSON:
+        endings = ", ".join(_YAML + _JSON + others)
+        raise ModelError(f"the name must say what format the file has. End it with: {endings}.")
+    return read_json(data) if suffix in _JSON else read_yaml(data)
+
+
+def load_policy(path: FilePath, net: Network | None = None) -> Policy:
+    """Open a policy. One written by hand needs its network, for the states and options."""
+    with _placed(path):
+        data, suffix = _read(path)
+    with _placed(path, native.locator(data, {})):
+        return native.read_policy(_read_document(data, suffix), net)
+
+
+def save(subject: Network | Policy, path: FilePath) -> None:
+    """Write a model or a policy as YAML or JSON, by the file's ending."""
+    suffix = Path(path).suffix.lower()
+    with _placed(path):
+        if suffix not in _YAML + _JSON:
+            raise ModelError(f"the name must end with one of: {', '.join(_YAML + _JSON)}.")
+        if isinstance(subject, Network):
+            document = native.model_document(subject)
+        elif isinstance(subject, Policy):
+            document = native.policy_document(subject)
+        else:
+            raise ModelError(f"only a Network or a Policy can be saved, not {type(subject)}.")
+    write_atomically(path, write_json(document) if suffix in _JSON else write_yaml(document))
+
+
+def write_atomically(path: FilePath, data: bytes) -> None:
+    """Leave either the whole new file or the old one."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    with _placed(path):
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _read(path: FilePath) -> tuple[bytes, str]:
+    file = resolve(path)
+    if file.stat().st_size > MOST_FILE_BYTES:
+        raise ModelError(f"the file is larger than the limit of {MOST_FILE_BYTES // 10**6} MB.")
+    if not (data := file.read_bytes()).strip():
+        raise ModelError(Fault("the file is empty.", line=1))
+    return data, file.suffix.lower()
+
+
+@contextmanager
+def _placed(path: FilePath, locate: Locator | None = None) -> Iterator[None]:
+    """Give the faults raised inside their file and line."""
+    try:
+        yield
+    except OSError as error:
+        raise ModelError(Fault(f"{error.strerror}.", file=os.fspath(path))) from None
+    except ModelError as error:
+        lost = [fault for fault in error.faults if not fault.line and (fault.node or fault.path)]
+        lines = dict(zip(lost, locate(lost), strict=True)) if locate and lost else {}
+        faults = [
+            replace(fault, file=os.fspath(path), line=fault.line or lines.get(fault))
+            for fault in error.faults
+        ]
+        raise ModelError(*sorted(faults, key=lambda fault: fault.line or 0)) from None

@@ -1,0 +1,184 @@
+"""decisionnet's own model and policy files, as the documents that YAML and JSON hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, ModelError, Path, quote, suggestion
+from decisionnet.formats.document import Lines, plain_number
+from decisionnet.formats.source import Locator, Source
+from decisionnet.model.cells import describe
+from decisionnet.model.network import SETTINGS, Network
+from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.policy import Policy
+from decisionnet.model.rule import Rule
+from decisionnet.tensor import Array
+
+FORMAT = 1
+_SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
+_NOT_SUPPORTED = {
+    "stages": "models over time",
+    "discount": "models over time",
+    "risk_tolerance": "risk attitudes",
+    "parameters": "parameters and formulas",
+}
+
+
+def read_model(document: Any, data: bytes) -> Source:
+    _check_top(document, "a model")
+    if "policy" in document:
+        raise ModelError("this file holds a policy, not a model.")
+    if unsupported := [key for key in document if key in _NOT_SUPPORTED]:
+        faults = [
+            Fault(f"this version cannot read {quote(key)}: it has no {_NOT_SUPPORTED[key]}.",
+                  path=(key,))
+            for key in unsupported
+        ]  # fmt: skip
+        return Source([], {}, locator(data, {}), faults)
+    faults = _unknown_keys(document, ["format", *SETTINGS, *_SECTIONS], None)
+    nodes: list[Node] = []
+    section_of = {}
+    for section, entries in document.items():
+        if section not in _SECTIONS or not entries:
+            continue
+        if not isinstance(entries, dict):
+            message = f"{quote(section)} maps names to nodes, but it is {describe(entries)}."
+            faults.append(Fault(message, path=(section,)))
+            continue
+        for name, entry in entries.items():
+            section_of[name] = section
+            nodes.append(_read_node(_SECTIONS[section], name, entry, faults))
+    settings = {key: document[key] for key in SETTINGS if document.get(key)}
+    return Source(nodes, settings, locator(data, section_of), faults)
+
+
+def _read_node(kind: type[Node], name: str, entry: Any, faults: list[Fault]) -> Node:
+    keys = [field.name for field in fields(kind)][1:]
+    if entry and not isinstance(entry, dict):
+        faults.append(Fault(f"expected {', '.join(keys)} here, found {describe(entry)}.", name))
+    entry = entry if isinstance(entry, dict) else {}
+    faults.extend(_unknown_keys(entry, keys, name))
+    written: Any = {key: None if entry.get(key) == "" else entry.get(key) for key in keys}
+    return kind(name, **written)
+
+
+def _unknown_keys(entry: dict[str, Any], keys: Sequence[str], node: str | None) -> list[Fault]:
+    return [
+        Fault(f"unknown key {quote(key)}. {suggestion(key, keys)}", node, (key,))
+        for key in entry
+        if key not in keys
+    ]
+
+
+def _check_top(document: Any, what: str) -> None:
+    if not document:
+        raise ModelError(Fault("the file is empty.", line=1))
+    if not isinstance(document, dict):
+        message = f"{what} is a mapping of keys to values, but this is {describe(document)}."
+        raise ModelError(Fault(message, line=1))
+    version = document.get("format", str(FORMAT))
+    if not isinstance(version, str) or not re.fullmatch(r"[1-9]\d*(\.0+)?", version):
+        message = f"'format' is a version number, such as {FORMAT}, not {describe(version)}."
+        raise ModelError(Fault(message, path=("format",)))
+    if float(version) > FORMAT:
+        message = (
+            f"the file has format {version[:20]}, and this version of decisionnet reads up to "
+            f"{FORMAT}. Upgrade decisionnet."
+        )
+        raise ModelError(Fault(message, path=("format",)))
+
+
+def locator(data: bytes, section_of: Mapping[str, str], default: str = "policy") -> Locator:
+    def locate(faults: Sequence[Fault]) -> list[int | None]:
+        paths: list[Path] = [
+            f.path if f.node is None else (section_of.get(f.node, default), f.node, *f.path)
+            for f in faults
+        ]
+        lines = Lines(data, paths)
+        return [lines.find(path) for path in paths]
+
+    return locate
+
+
+def model_document(net: Network) -> dict[str, Any]:
+    document: dict[str, Any] = {"format": FORMAT}
+    for key, setting in net.settings.items():
+        if setting and (key, setting) != ("goal", "maximize"):
+            document[key] = list(setting) if isinstance(setting, tuple) else setting
+    for node in net.nodes:
+        section = next(key for key, kind in _SECTIONS.items() if isinstance(node, kind))
+        document.setdefault(section, {})[node.name] = _node_entry(net, node)
+    # Sections regroup the nodes, which must not change the sequence of unordered decisions.
+    if len(net.decisions) > 1 and not (net.recall != "as-drawn" and net.graph.perfect_recall):
+        document["decisions"] = {name: document["decisions"][name] for name in net.decisions}
+    return document
+
+
+def _node_entry(net: Network, node: Node) -> dict[str, Any]:
+    entry: dict[str, Any] = {}
+    if not isinstance(node, Value):
+        entry["states" if isinstance(node, Chance) else "options"] = list(node.states)
+    if node.given:
+        entry["given"] = list(node.given)
+    if isinstance(node, Decision):
+        if node.forbidden:
+            entry["forbidden"] = {
+                option: [{name: list(states) for name, states in case.items()} for case in cases]  # type: ignore[union-attr]
+                for option, cases in node.forbidden.items()
+            }
+    elif node.table is not None:
+
+        def leaf(row: Array) -> Any:
+            if not isinstance(node, Chance):
+                return plain_number(float(row))
+            if np.count_nonzero(row) == 1:
+                return node.states[int(row.argmax())]
+            return [plain_number(cell) for cell in row.tolist()]
+
+        entry["table"] = _nested(node.table, [net[name].states for name in node.given], leaf)
+    return entry
+
+
+def _nested(table: Array, states: Sequence[Sequence[str]], leaf: Callable[[Array], Any]) -> Any:
+    if not states:
+        return leaf(table)
+    parts = {state: _nested(table[i], states[1:], leaf) for i, state in enumerate(states[0])}
+    first = parts[states[0][0]]
+    # A state's name or a number holds for all the remaining parents.
+    if not isinstance(first, dict | list) and all(part == first for part in parts.values()):
+        return first
+    return parts
+
+
+def read_policy(document: Any, net: Network | None) -> Policy:
+    _check_top(document, "a policy file")
+    if "policy" not in document:
+        raise ModelError(Fault("a policy file lists its rules under the key 'policy'.", line=1))
+    if faults := _unknown_keys(document, ["format", "policy"], None):
+        raise ModelError(*faults)
+    return Policy(document["policy"] or {}, net)
+
+
+def policy_document(policy: Policy) -> dict[str, Any]:
+    return {"format": FORMAT, "policy": {name: _rule_entry(rule) for name, rule in policy.items()}}
+
+
+def _rule_entry(rule: Rule) -> dict[str, Any]:
+    entry: dict[str, Any] = {"options": list(rule.options)}
+    if rule.given:
+        entry["given"] = {n: list(s) for n, s in zip(rule.given, rule.states, strict=True)}
+    if rule.situations is None and rule.choices.min() >= 0:
+        entry["table"] = _nested(rule.choices, rule.states, lambda i: rule.options[int(i)])
+        return entry
+    entry["table"] = {}
+    for row in rule.without_figures().rows():
+        level, key = entry, "table"
+        for state in row.observed.values():
+            level, key = level.setdefault(key, {}), state
+        level[key] = row.choice
+    return entry

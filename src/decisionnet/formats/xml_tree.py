@@ -1,0 +1,96 @@
+"""XML as elements that know their lines, and what the XML formats share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from decisionnet.errors import Fault, ModelError
+from decisionnet.formats.document import MOST_DEPTH
+from decisionnet.formats.source import Locator
+from decisionnet.model.cells import CellError, read_number
+from decisionnet.model.tables import Frame
+from decisionnet.tensor import Array
+
+
+class Element(ElementTree.Element):
+    line = 0
+
+    def words(self, tag: str) -> list[str]:
+        return self.findtext(tag, "").split()
+
+    def line_of(self, tag: str) -> int:
+        return getattr(self.find(tag), "line", self.line)
+
+
+class _Builder(ElementTree.TreeBuilder):
+    parser: Any
+    depth = 0
+
+    def start(self, tag: str, attributes: dict[str, str], /) -> ElementTree.Element:
+        element: Any = super().start(tag.rpartition("}")[2], attributes)
+        element.line = self.parser.CurrentLineNumber
+        self.depth += 1
+        if self.depth > MOST_DEPTH:
+            message = f"it is nested more than {MOST_DEPTH} levels deep, which is the limit."
+            raise ModelError(Fault(message, line=element.line))
+        return element  # type: ignore[no-any-return]
+
+    def end(self, tag: str, /) -> ElementTree.Element:
+        self.depth -= 1
+        return super().end(tag.rpartition("}")[2])
+
+
+def read_xml(data: bytes) -> Any:
+    """The root ``Element``. A DOCTYPE is fine, but entities are refused."""
+    builder = _Builder(element_factory=Element)
+    parser: Any = DefusedXMLParser(target=builder)
+    builder.parser = parser.parser
+    try:
+        parser.feed(data)
+        return parser.close()
+    except ElementTree.ParseError as error:
+        message = f"this is not well-formed XML: {str(error).split(':')[0]}."
+        raise ModelError(Fault(message, line=error.position[0])) from None
+    except DefusedXmlException:
+        message = "it declares XML entities, which can expand without limit. Write them out."
+        raise ModelError(Fault(message, line=builder.parser.CurrentLineNumber)) from None
+    except ModelError:
+        raise
+    except (LookupError, ValueError) as error:
+        message = f"its encoding cannot be read ({error}). Save the file as UTF-8."
+        raise ModelError(Fault(message, line=1)) from None
+
+
+def read_cells(words: Sequence[str], frame: Frame, own_states: int | None = None) -> Array:
+    """Numbers listed with the last parent, and then the node's own state, varying fastest."""
+    shape = frame.shape if own_states is None else (*frame.shape, own_states)
+    if len(words) != math.prod(shape):
+        frame.complain(f"expected {math.prod(shape):,} numbers in its table, found {len(words):,}.")
+        raise ModelError(*frame.faults)
+    cells = np.empty(len(words))
+    for place, word in enumerate(words):
+        try:
+            cells[place] = read_number(word)
+        except CellError as error:
+            row = np.unravel_index(place, shape)[: len(frame.given)]
+            frame.complain(str(error), [int(state) for state in row])
+    if frame.faults:
+        raise ModelError(*frame.faults)
+    return cells.reshape(shape)
+
+
+def line_locator(lines: Mapping[str, Mapping[str | int, int]]) -> Locator:
+    """``lines`` has, for each node, the line of each of its keys and under "" its own."""
+
+    def locate(faults: Sequence[Fault]) -> list[int | None]:
+        found = [(lines.get(fault.node or "", {}), fault.path[:1] or ("",)) for fault in faults]
+        return [keys.get(path[0], keys.get("")) for keys, path in found]
+
+    return locate

@@ -1,0 +1,1 @@
+"""Networks, their tables, policies and results."""

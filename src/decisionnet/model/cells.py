@@ -1,0 +1,88 @@
+"""Names and numbers as users write them."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import quote
+
+_DECIMAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_NUMBER = re.compile(rf"({_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
+_COMMA_INSIDE = re.compile(r"\d,\d")
+
+COMMA_HINT = (
+    "A comma separates entries: write decimals with a point (0.5, not 0,5) and leave out "
+    "thousands separators."
+)
+LARGEST_NUMBER = 1e150
+
+
+class CellError(ValueError):
+    """A cell that is not a usable number. The message says why."""
+
+
+def is_list(item: object) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.ndim > 0
+    return isinstance(item, Sequence) and not isinstance(item, str | bytes)
+
+
+def as_text(item: object) -> str | None:
+    """A name or state as text, or None if it is a collection. Python numbers are spelt out."""
+    if isinstance(item, str | numbers.Number | np.generic):
+        return str(item)
+    return None
+
+
+def describe(item: object) -> str:
+    """Say what was found, without printing a large structure."""
+    if item is None or (isinstance(item, str) and not item):
+        return "nothing"
+    if (text := as_text(item)) is not None:
+        return quote(text)
+    return "a list" if is_list(item) else "a mapping" if hasattr(item, "keys") else repr(type(item))
+
+
+def read_number(cell: Any) -> float:
+    """A number, a fraction such as ``1/3`` or a percentage such as ``30%``."""
+    if isinstance(cell, str):
+        number = _parse(cell)
+    elif isinstance(cell, np.ndarray) and cell.ndim == 0:
+        return read_number(cell.item())
+    elif isinstance(cell, numbers.Number | np.bool_) and not isinstance(cell, complex):
+        try:
+            number = float(cell)  # type: ignore[arg-type]
+        except OverflowError:
+            number = math.inf
+    else:
+        raise CellError(f"expected a number, found {describe(cell)}.")
+    if math.isnan(number):
+        raise CellError("NaN is not a number.")
+    if abs(number) > LARGEST_NUMBER:
+        raise CellError(
+            f"{describe(cell)} is too large: the limit is {LARGEST_NUMBER:g}. To rule an option "
+            "out, list it under the decision's 'forbidden'."
+        )
+    return number
+
+
+def _parse(text: str) -> float:
+    # Word processors and web pages turn a hyphen into a minus sign.
+    match = _NUMBER.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))
+    if match is None:
+        hint = COMMA_HINT if _COMMA_INSIDE.search(text) else "Write it like 0.25, 1/4 or 25%."
+        raise CellError(f"expected a number, found {describe(text)}. {hint}")
+    number, percent, divisor = match.groups()
+    if percent:
+        return float(number) / 100
+    if divisor is None:
+        return float(number)
+    if float(divisor) == 0:
+        raise CellError(f"{quote(text)} divides by zero.")
+    return float(number) / float(divisor)

@@ -1,0 +1,173 @@
+"""Checks each node, on its own and against its parents, and gives it a standard form."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, listing, quote, suggestion
+from decisionnet.model.cells import as_text, describe, is_list
+from decisionnet.model.forbidden import allowed_options, conditions_of, read_forbidden
+from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.tables import (
+    MOST_ENTRIES,
+    MOST_PARENTS,
+    Frame,
+    read_probabilities,
+    read_values,
+)
+from decisionnet.tensor import Array
+
+NO_TABLE = "it has no table. Add one under 'table'."
+_MOST_SUGGESTIONS = 50
+
+
+def read_names(
+    written: Any, key: str, node: str | None, faults: list[Fault]
+) -> tuple[str, ...] | None:
+    """A list of distinct names. One name may stand alone under ``given``."""
+
+    def complain(message: str) -> None:
+        faults.append(Fault(message, node, (key,)))
+
+    if key == "given" and (written is None or isinstance(written, str)):
+        return (written,) if written else ()
+    if not is_list(written):
+        complain(f"{quote(key)} must be a list in brackets, as in [a, b], not {describe(written)}.")
+        return None
+    names = tuple([as_text(item) or "" for item in written])
+    if not all(names):
+        complain(f"{quote(key)} must hold names, found {describe(written[names.index('')])}.")
+    elif len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        complain(f"{quote(key)} lists {listing(repeated)} more than once.")
+    elif not names and key in ("states", "options"):
+        complain(f"{quote(key)} is empty. List at least one.")
+    else:
+        return names
+    return None
+
+
+class NodeChecker:
+    """Collects every fault in a list of nodes. ``nodes`` holds them in standard form.
+
+    A node whose own names or parents are faulty is not checked further, and neither are the
+    tables that depend on its states, so that one mistake gives one message.
+    """
+
+    def __init__(self, written: Iterable[Node], faults: list[Fault]) -> None:
+        self.faults = faults
+        self.nodes: dict[str, Node] = {}
+        self.states: dict[str, Sequence[str]] = {}
+        self.allowed: dict[str, Array] = {}
+        self._unsound: set[str] = set()
+        self._entries = 0
+        for node in written:
+            self._read_names(node)
+        for node in self.nodes.values():
+            self._check_parents(node)
+
+    def read_tables(self) -> None:
+        tabled = [node for node in self.nodes.values() if not isinstance(node, Decision)]
+        if any(node.table is not None for node in tabled):
+            self.faults.extend(missing_table(node) for node in tabled if node.table is None)
+        for name, node in self.nodes.items():
+            if name in self._unsound:
+                continue
+            if isinstance(node, Decision):
+                self.nodes[name] = self._with_forbidden(node)
+            elif node.table is not None:
+                self.nodes[name] = self._with_table(node)
+
+    def _read_names(self, node: Node) -> None:
+        if not isinstance(node, Chance | Decision | Value):
+            self.faults.append(
+                Fault(f"expected a Chance, Decision or Value, not {describe(node)}.")
+            )
+            return
+        if not (name := as_text(node.name)):
+            self.faults.append(Fault(f"a node's name must be text, not {describe(node.name)}."))
+            return
+        if name in self.nodes:
+            self.faults.append(Fault("another node has this name. Rename one of them.", name))
+            return
+        given = read_names(node.given, "given", name, self.faults)
+        fields: dict[str, Any] = {"name": name, "given": given or ()}
+        if given is None:
+            self._unsound.add(name)
+        if not isinstance(node, Value):
+            key = "states" if isinstance(node, Chance) else "options"
+            fields[key] = read_names(node.states, key, name, self.faults) or ()
+            if fields[key]:
+                self.states[name] = fields[key]
+            else:
+                self._unsound.add(name)
+        self.nodes[name] = replace(node, **fields)
+
+    def _check_parents(self, node: Node) -> None:
+        for place, parent in enumerate(node.given):
+            if parent in self.states:
+                continue
+            self._unsound.add(node.name)
+            if parent not in self.nodes:
+                message = f"it is given {quote(parent)}, which is not a node."
+                if len(self.faults) < _MOST_SUGGESTIONS:
+                    message += " " + suggestion(parent, [n for n in self.states if n != node.name])
+            elif isinstance(self.nodes[parent], Value):
+                message = (
+                    f"it is given {quote(parent)}, which is a value node. Value nodes add up by "
+                    "themselves, and nothing can depend on them."
+                )
+            else:
+                continue
+            self.faults.append(Fault(message, node.name, ("given", place)))
+
+    def _frame(self, node: Node, given: Sequence[str], key: str, built: bool) -> Frame | None:
+        """The axes of a table, unless it is too large to build."""
+        frame = Frame(node.name, given, [self.states[name] for name in given], key=(key,))
+        entries = math.prod(frame.shape) * len(self.states.get(node.name, "1"))
+        if len(given) > MOST_PARENTS:
+            message = f"its table depends on {len(given)} nodes, and the limit is {MOST_PARENTS}."
+        elif not built and self._entries + entries > MOST_ENTRIES:
+            message = (
+                f"its table has {entries:,} entries, which takes the model past the limit of "
+                f"{MOST_ENTRIES:,}. Split it with intermediate nodes."
+            )
+        else:
+            self._entries += 0 if built else entries
+            return frame
+        self.faults.append(Fault(message, node.name, (key,)))
+        return None
+
+    def _with_table(self, node: Chance | Value) -> Node:
+        frame = self._frame(node, node.given, "table", built=isinstance(node.table, np.ndarray))
+        if frame is None:
+            return node
+        if isinstance(node, Chance):
+            table = read_probabilities(node.table, frame, node.states)
+        else:
+            table = read_values(node.table, frame)
+        self.faults.extend(frame.faults)
+        table.flags.writeable = False
+        return replace(node, table=table)
+
+    def _with_forbidden(self, node: Decision) -> Decision:
+        if node.forbidden is None or (isinstance(node.forbidden, Mapping) and not node.forbidden):
+            return replace(node, forbidden=None)
+        before = len(self.faults)
+        forbidden = read_forbidden(node, self.states, self.faults)
+        if len(self.faults) > before:
+            return replace(node, forbidden=None)
+        if frame := self._frame(node, conditions_of(forbidden), "forbidden", built=False):
+            self.allowed[node.name] = allowed_options(forbidden, node.options, frame)
+            self.faults.extend(frame.faults)
+        return replace(node, forbidden=forbidden)
+
+
+def missing_table(node: Node) -> Fault:
+    return Fault(NO_TABLE, node.name)

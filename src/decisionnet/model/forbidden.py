@@ -1,0 +1,81 @@
+"""Options that a decision may not take in some situations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, quote, suggestion
+from decisionnet.model.cells import as_text, describe, is_list
+from decisionnet.model.nodes import Decision
+from decisionnet.model.tables import Frame
+from decisionnet.tensor import Array
+
+Forbidden = dict[str, tuple[dict[str, tuple[str, ...]], ...]]
+
+
+def read_forbidden(
+    decision: Decision, states: Mapping[str, Sequence[str]], faults: list[Fault]
+) -> Forbidden:
+    """For each option, its situations, each as the listed states of some nodes."""
+
+    def complain(message: str, *path: str) -> None:
+        faults.append(Fault(message, decision.name, ("forbidden", *path)))
+
+    def situation(option: str, written: Mapping[Any, Any]) -> dict[str, tuple[str, ...]]:
+        read = {}
+        for key, listed in written.items():
+            node = str(key)
+            if node not in states or node == decision.name:
+                others = [name for name in states if name != decision.name]
+                complain(f"{quote(node)} is not a node that it can see. {suggestion(node, others)}",
+                         option, node)  # fmt: skip
+                continue
+            items = listed if is_list(listed) else [listed]
+            read[node] = tuple(as_text(item) or "" for item in items)
+            for item, state in zip(items, read[node], strict=True):
+                if state not in states[node]:
+                    hint = suggestion(state, states[node])
+                    message = f"{describe(item)} is not a state of {quote(node)}. {hint}"
+                    complain(message, option, node)
+        return read
+
+    example = "as in forbidden: {option: {node: state}}"
+    if not isinstance(decision.forbidden, Mapping):
+        complain(f"'forbidden' maps an option to a situation, {example}.")
+        return {}
+    forbidden = {}
+    for key, written in decision.forbidden.items():
+        option = str(key)
+        situations: Any = written if is_list(written) else [written]
+        if option not in decision.options:
+            hint = suggestion(option, decision.options)
+            complain(f"{quote(option)} is not one of its options. {hint}", option)
+        elif not all(isinstance(each, Mapping) for each in situations):
+            complain(f"a situation maps nodes to states, {example}.", option)
+        else:
+            forbidden[option] = tuple(situation(option, each) for each in situations)
+    return forbidden
+
+
+def conditions_of(forbidden: Mapping[str, Any]) -> list[str]:
+    """The nodes that the situations name."""
+    return list({node: None for each in forbidden.values() for case in each for node in case})
+
+
+def allowed_options(forbidden: Mapping[str, Any], options: Sequence[str], frame: Frame) -> Array:
+    """True where an option may be taken, over the frame's nodes and then the options."""
+    allowed = np.ones((*frame.shape, len(options)), dtype=bool)
+    for option, situations in forbidden.items():
+        for situation in situations:
+            places = [
+                np.array([states.index(state) for state in situation.get(node, states)], dtype=int)
+                for node, states in zip(frame.given, frame.states, strict=True)
+            ]
+            allowed[np.ix_(*places, np.array([options.index(option)]))] = False
+    if not (some := allowed.any(axis=-1)).all():
+        row = np.unravel_index(int(np.argmin(some)), some.shape)
+        frame.complain("every option is forbidden here. Allow at least one.", [int(i) for i in row])
+    return allowed

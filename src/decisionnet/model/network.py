@@ -1,0 +1,300 @@
+"""A decision network: valid and immutable once built."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, LimitError, ModelError, quote, suggestion
+from decisionnet.graph import CHANCE, DECISION, VALUE, Graph, find_cycle, topological_order
+from decisionnet.limits import Budget
+from decisionnet.model.cells import as_text, describe
+from decisionnet.model.checks import NodeChecker, missing_table, read_names
+from decisionnet.model.forbidden import conditions_of
+from decisionnet.model.inference import parent_probabilities
+from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.problem import Problem
+from decisionnet.model.recall import RECALLS, build_graph
+from decisionnet.model.tables import Frame
+from decisionnet.tensor import Array, Factor
+
+SETTINGS = ("name", "unit", "goal", "recall", "order")
+_GOALS = {
+    "maximize": "maximize",
+    "maximise": "maximize",
+    "minimize": "minimize",
+    "minimise": "minimize",
+}
+
+
+class Network:
+    """An acyclic graph of chance, decision and value nodes.
+
+    Parameters
+    ----------
+    nodes
+        In any order. A network with no tables at all is a sketch, whose structure can be analysed.
+    name, unit
+        Shown with the results.
+    goal
+        ``"maximize"`` or ``"minimize"`` the expected sum of the value nodes.
+    recall
+        ``"perfect"``: a decision knows every earlier decision and all that those knew.
+        ``"as-drawn"``: it knows only what it is given. It may be left out when the two agree.
+    order
+        Decisions in the order they are taken, where the arcs leave that open.
+
+    Raises
+    ------
+    ModelError
+        With every fault that was found.
+
+    Examples
+    --------
+    >>> net = Network([
+    ...     Chance("oil", ["dry", "wet"], table=[0.6, 0.4]),
+    ...     Decision("drill", ["yes", "no"]),
+    ...     Value("payoff", given=["drill", "oil"], table=[[-70, 200], [0, 0]]),
+    ... ])
+    >>> net["oil"].states
+    ('dry', 'wet')
+    """
+
+    name: str | None
+    unit: str | None
+    goal: str
+    recall: str | None
+    order: tuple[str, ...]
+    nodes: tuple[Node, ...]
+    """In the order written, with tuples for names and read-only arrays for tables."""
+    names: tuple[str, ...]
+    """By number, which puts parents before children."""
+    states: list[tuple[str, ...]]
+    """By number: a node's states or options."""
+    numbers: dict[str, int]
+    graph: Graph
+    _by_name: dict[str, Node]
+    _problem: Problem | None
+
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        *,
+        name: str | None = None,
+        unit: str | None = None,
+        goal: str = "maximize",
+        recall: str | None = None,
+        order: Sequence[str] = (),
+    ) -> None:
+        faults: list[Fault] = []
+        checker = NodeChecker(nodes, faults)
+        if not checker.nodes and not faults:
+            faults.append(Fault("the model has no nodes."))
+        state = vars(self)
+        state["name"] = _read_text(name, "name", faults)
+        state["unit"] = _read_text(unit, "unit", faults)
+        state["goal"] = _GOALS.get(_read_choice(goal, "goal", list(_GOALS), faults) or "")
+        state["recall"] = recall and _read_choice(recall, "recall", RECALLS, faults)
+        state["order"] = _read_order(order, checker.nodes, faults)
+        sound = not faults
+        checker.read_tables()
+        state["_by_name"] = checker.nodes
+        state["nodes"] = tuple(checker.nodes.values())
+        try:
+            self._build_graph(sound)
+        except ModelError as error:
+            faults.extend(error.faults)
+        if faults:
+            raise ModelError(*faults)
+        sketch = any(not isinstance(node, Decision) and node.table is None for node in self.nodes)
+        state["_problem"] = None if sketch else self._compile(checker.allowed)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A Network cannot be changed. Use replace() to make another.")
+
+    def __getitem__(self, name: str) -> Any:
+        self.number(name)
+        return self._by_name[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.nodes)
+
+    def __repr__(self) -> str:
+        title = f" {self.name!r}" if self.name else ""
+        counts = f"{len(self.chance)} chance, {len(self.decisions)} decision, {len(self.values)}"
+        return f"<Network{title}: {counts} value nodes>"
+
+    @property
+    def chance(self) -> tuple[str, ...]:
+        """The names of the chance nodes."""
+        return tuple(node.name for node in self.nodes if isinstance(node, Chance))
+
+    @property
+    def decisions(self) -> tuple[str, ...]:
+        """The names of the decisions, earliest first."""
+        return tuple(self.names[node] for node in self.graph.decisions)
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """The names of the value nodes."""
+        return tuple(node.name for node in self.nodes if isinstance(node, Value))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in SETTINGS}
+
+    @property
+    def recall_used(self) -> str:
+        """The recall that results report."""
+        return self.recall or "not stated"
+
+    @property
+    def sign(self) -> int:
+        """Turns the solvers' utilities into the user's numbers, and back."""
+        return -1 if self.goal == "minimize" else 1
+
+    @property
+    def has_tables(self) -> bool:
+        return self._problem is not None
+
+    @property
+    def problem(self) -> Problem:
+        """The numbers, for the solvers. A sketch has none."""
+        if self._problem is None:
+            raise ModelError(*[missing_table(n) for n in self.nodes if not isinstance(n, Decision)])
+        return self._problem
+
+    def replace(self, *nodes: Node, without: Iterable[str] = (), **settings: Any) -> Network:
+        """A new network with these nodes added or put in place of their namesakes."""
+        changed = {**self._by_name, **{node.name: node for node in nodes}}
+        for name in without:
+            self.number(name)
+            changed.pop(name, None)
+        order = [name for name in self.order if isinstance(changed.get(name), Decision)]
+        return Network(changed.values(), **{**self.settings, "order": order, **settings})
+
+    def number(self, name: object) -> int:
+        """A node's number, or an error that suggests the nearest name."""
+        if (number := self.numbers.get(as_text(name) or "")) is None:
+            hint = suggestion(str(name), list(self._by_name))
+            raise ModelError(f"{describe(name)} is not a node. {hint}")
+        return number
+
+    def _build_graph(self, sound: bool) -> None:
+        written = list(self._by_name)
+        place = {name: index for index, name in enumerate(written)}
+        precedes = [[place[p] for p in node.given if p in place] for node in self.nodes]
+        if cycle := [written[index] for index in find_cycle(precedes)]:
+            message = f"the arcs form a cycle: {_route(cycle)}. Remove one of them."
+            raise ModelError(Fault(message, cycle[0], ("given",)))
+        for earlier, later in pairwise(self.order):
+            precedes[place[later]].append(place[earlier])
+        if self.order and (cycle := [written[index] for index in find_cycle(precedes)]):
+            message = f"'order' goes against the arcs, making the cycle {_route(cycle)}."
+            raise ModelError(Fault(message, path=("order",)))
+        if not sound:
+            return
+
+        sequence = topological_order(precedes)
+        names = tuple(written[index] for index in sequence)
+        numbers = {name: number for number, name in enumerate(names)}
+        nodes = [self._by_name[name] for name in names]
+        graph = build_graph(
+            names,
+            [_kind(node) for node in nodes],
+            [tuple([numbers[parent] for parent in node.given]) for node in nodes],
+            [tuple([numbers[written[p]] for p in precedes[index]]) for index in sequence],
+            {
+                number: tuple(numbers[name] for name in conditions_of(node.forbidden))
+                for number, node in enumerate(nodes)
+                if isinstance(node, Decision) and node.forbidden
+            },
+            self.recall,
+        )
+        states = [getattr(node, "states", ()) for node in nodes]
+        vars(self).update(names=names, numbers=numbers, states=states, graph=graph)
+
+    def _compile(self, allowed: dict[str, Array]) -> Problem:
+        graph = self.graph
+        sizes = [len(states) or 1 for states in self.states]
+        tables, empty_rows, scale = {}, {}, 0.0
+        for number, name in enumerate(self.names):
+            node = self._by_name[name]
+            if isinstance(node, Value):
+                utilities = node.table if self.sign > 0 else np.asarray(0.0 - node.table)
+                tables[number] = Factor(graph.parents[number], utilities)
+                scale = max(scale, float(np.abs(utilities).max()))
+            elif isinstance(node, Chance):
+                table = node.table
+                if (empty := ~table.any(axis=-1)).any():
+                    # Any row will do where the parents cannot be, and tables must sum to 1.
+                    empty_rows[number] = empty
+                    table = np.where(empty[..., None], 1 / sizes[number], table)
+                tables[number] = Factor((*graph.parents[number], number), table)
+            elif name in allowed:
+                tables[number] = Factor((*graph.conditions[number], number), allowed[name])
+        problem = Problem(graph, [*sizes, 1], tables, scale)
+        if empty_rows:
+            self._check_empty_rows(problem, empty_rows)
+        certain = {n: 0 for n, size in enumerate(sizes) if size == 1 and graph.kinds[n] != VALUE}
+        return problem.fixed(certain) if certain else problem
+
+    def _check_empty_rows(self, problem: Problem, empty_rows: dict[int, Array]) -> None:
+        anything = {d: problem.any_allowed_option(d) for d in self.graph.decisions}
+        try:
+            joints = parent_probabilities(problem.with_chances(anything), [*empty_rows], Budget())
+        except LimitError as error:
+            message = "its table has rows of zeros, and the model is too large to prove that they "
+            fault = Fault(message + "cannot occur. Fill them in.", self.names[min(empty_rows)])
+            raise ModelError(fault) from error
+        faults = []
+        for number, empty in empty_rows.items():
+            node = self._by_name[self.names[number]]
+            frame = Frame(node.name, node.given, [self[parent].states for parent in node.given])
+            for row in np.argwhere(empty & (joints[number].array > 0))[:10]:
+                message = "the probabilities are all zero, but this row can occur. Fill it in."
+                frame.complain(message, row.tolist())
+            faults.extend(frame.faults)
+        if faults:
+            raise ModelError(*faults)
+
+
+def _kind(node: Node) -> int:
+    return CHANCE if isinstance(node, Chance) else DECISION if isinstance(node, Decision) else VALUE
+
+
+def _route(names: list[str]) -> str:
+    quoted = [quote(name) for name in names]
+    return " -> ".join(quoted if len(quoted) <= 20 else [*quoted[:10], "...", *quoted[-10:]])
+
+
+def _read_text(written: object, key: str, faults: list[Fault]) -> str | None:
+    if written is not None and as_text(written) is None:
+        faults.append(Fault(f"{quote(key)} must be text, not {describe(written)}.", path=(key,)))
+    return as_text(written) or None
+
+
+def _read_choice(
+    written: object, key: str, choices: Sequence[str], faults: list[Fault]
+) -> str | None:
+    if (text := as_text(written) or "") in choices:
+        return text
+    message = f"{quote(key)} cannot be {describe(written)}. {suggestion(text, choices)}"
+    faults.append(Fault(message, path=(key,)))
+    return None
+
+
+def _read_order(written: object, nodes: dict[str, Node], faults: list[Fault]) -> tuple[str, ...]:
+    order = read_names(() if written is None else written, "order", None, faults) or ()
+    wrong = [name for name in order if not isinstance(nodes.get(name), Decision)]
+    for name in wrong[:10]:
+        hint = suggestion(name, [n for n, node in nodes.items() if isinstance(node, Decision)])
+        message = f"'order' lists {quote(name)}, which is not a decision. {hint}"
+        faults.append(Fault(message, path=("order", order.index(name))))
+    return () if wrong else order

@@ -1,0 +1,118 @@
+"""A network in the form that the solvers read: numbered nodes, and always maximising."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from decisionnet.graph import CHANCE, DECISION, Graph, Nodes, reachable
+from decisionnet.tensor import Array, Factor, Sizes
+
+NO_CHOICE = -1
+
+
+class Choices(NamedTuple):
+    """A decision's rule in numbers.
+
+    ``options`` has an axis for each observed node. In a sparse rule it is a list instead, with
+    one entry for each row of ``situations``, whose columns are the observed nodes.
+    """
+
+    observed: Nodes
+    options: Array
+    situations: Array | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A graph and its numbers.
+
+    Attributes
+    ----------
+    sizes
+        Each node's number of states, and last the number of scenarios.
+    tables
+        A chance node's probabilities, its own axis last; a value node's utilities; and for a
+        decision with forbidden options, which are allowed, its own axis last.
+    scale
+        The size of the largest utility.
+    """
+
+    graph: Graph
+    sizes: Sizes
+    tables: Mapping[int, Factor]
+    scale: float
+
+    def fixed(self, states: Mapping[int, int]) -> Problem:
+        """The problem in which these nodes are set to these states, whatever their parents.
+
+        Their children's tables are sliced and the arcs to them go, so nothing depends on them.
+        """
+        graph, tables = self.graph, dict(self.tables)
+        parents = {}
+        for node in {child for source in states for child in graph.children[source]}:
+            parents[node] = tuple([p for p in graph.parents[node] if p not in states])
+        for node in (*parents, *graph.conditions):
+            if node in tables:
+                axes = tables[node].axes
+                others = {axis: states[axis] for axis in axes if axis in states and axis != node}
+                tables[node] = tables[node].sliced(others)
+        for node, state in states.items():
+            only = np.arange(self.sizes[node]) == state
+            if graph.kinds[node] == DECISION:
+                tables[node] = Factor((node,), only)
+            else:
+                parents[node], tables[node] = (), Factor((node,), only.astype(float))
+        conditions = {d: tables[d].axes[:-1] for d in graph.decisions if d in tables}
+        arcs = [parents.get(node, sources) for node, sources in enumerate(graph.parents)]
+        # Memory is kept apart from the arcs, so it survives the cuts.
+        cut = Graph(graph.kinds, arcs, graph.decisions, graph.remembers, conditions)
+        return replace(self, graph=cut, tables=tables)
+
+    def with_chances(self, chances: Mapping[int, Factor]) -> Problem:
+        """The problem in which these nodes are chance nodes with these tables.
+
+        It must be all of the decisions or none, unless the graph has no memory.
+        """
+        graph = self.graph
+        kinds, parents = list(graph.kinds), list(graph.parents)
+        for node, table in chances.items():
+            kinds[node], parents[node] = CHANCE, table.axes[:-1]
+        decisions = [d for d in graph.decisions if d not in chances]
+        conditions = {d: nodes for d, nodes in graph.conditions.items() if d not in chances}
+        changed = Graph(kinds, parents, decisions, graph.remembers if decisions else {}, conditions)
+        return replace(self, graph=changed, tables={**self.tables, **chances})
+
+    def ancestors(self, nodes: Sequence[int]) -> list[int]:
+        """These nodes and all that they depend on, by number."""
+        return sorted(reachable(self.graph.parents, nodes))
+
+    def allowed(self, decision: int, observed: Nodes) -> Array:
+        """Which options may be taken, over ``observed`` and then the options."""
+        axes = (*observed, decision)
+        allowed = self.tables.get(decision, Factor((), np.array(True)))
+        return np.broadcast_to(allowed.aligned(axes), [self.sizes[axis] for axis in axes])
+
+    def any_allowed_option(self, decision: int) -> Factor:
+        """The rule that picks evenly among the allowed options."""
+        allowed = self.tables.get(decision, Factor((decision,), np.ones(self.sizes[decision])))
+        return Factor(allowed.axes, allowed.array / allowed.array.sum(axis=-1, keepdims=True))
+
+    def rule_table(self, decision: int, rule: Choices) -> Factor:
+        """A dense rule as a table of probabilities. A row with no choice takes the first option."""
+        chosen = np.maximum(rule.options, 0)[..., None] == np.arange(self.sizes[decision])
+        return Factor((*rule.observed, decision), chosen.astype(float))
+
+    @property
+    def tag(self) -> float:
+        """A factor that makes any sum of utilities negligible beside 1.
+
+        Giving each value node the complex table ``1 + i * tag * utility`` turns their sum into a
+        product, to within rounding. One contraction then holds the probability in its real part,
+        and ``tag`` times the probability-weighted total in its imaginary part.
+        """
+        return math.ldexp(1.0, -70 - max(math.frexp(self.scale)[1], -900))

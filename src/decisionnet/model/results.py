@@ -1,0 +1,42 @@
+"""Answers, and how sure they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from decisionnet.model.findings import Findings
+from decisionnet.model.policy import Policy
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A number with its bounds.
+
+    Attributes
+    ----------
+    value, lower, upper
+        The true figure lies in ``[lower, upper]``.
+    exact
+        True only when that is proven, and then the three numbers agree.
+    method
+        How it was found.
+    recall
+        What the decisions were taken to remember.
+    """
+
+    value: float
+    lower: float
+    upper: float
+    exact: bool
+    method: str
+    recall: str
+
+
+@dataclass(frozen=True)
+class Solution(Answer):
+    """The best policy that was found. ``value`` is what it earns, or costs when minimising."""
+
+    goal: str
+    unit: str | None
+    given: Findings
+    policy: Policy = field(repr=False)

@@ -1,0 +1,157 @@
+"""One decision's rule: what to choose for each row of the observations that matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
+from decisionnet.model.problem import NO_CHOICE
+from decisionnet.tensor import Array
+
+
+@dataclass(frozen=True)
+class Row:
+    """One situation in a rule. The figures are None in a policy that has not been evaluated."""
+
+    observed: dict[str, str]
+    choice: str | None
+    ties: tuple[str, ...] = ()
+    """The other options that are just as good."""
+    values: dict[str, float | None] | None = None
+    """For each option that is allowed, the expected total, earlier gains and costs included."""
+    probability: float | None = None
+    """Of meeting this row when the policy is followed."""
+    possible: bool = True
+    """False if no policy at all could meet this row."""
+
+
+class Figures(NamedTuple):
+    """A rule's numbers. Rows run along the first axis, in the order of the rule's choices."""
+
+    probability: Array
+    possible: Array
+    values: Array
+    allowed: Array
+    tied: Array
+
+
+class FigureSource(Protocol):
+    def figures(self, decision: str) -> Figures: ...
+
+
+class Rule:
+    """What one decision chooses.
+
+    Attributes
+    ----------
+    decision, options
+        Its name, and what it can choose.
+    given, states
+        The observations that the choice depends on, and the states of each.
+    choices, situations
+        The numbers of the chosen options, with one axis for each of ``given``. A rule that lists
+        only the rows that can occur has one entry for each row of ``situations`` instead.
+    """
+
+    __slots__ = ("_source", "choices", "decision", "given", "options", "situations", "states")
+
+    def __init__(
+        self,
+        decision: str,
+        options: Sequence[str],
+        given: Sequence[str],
+        states: Sequence[Sequence[str]],
+        choices: Array,
+        situations: Array | None = None,
+        source: FigureSource | None = None,
+    ) -> None:
+        self.decision, self.options, self.given, self.states = decision, options, given, states
+        self.choices, self.situations, self._source = choices, situations, source
+
+    def __repr__(self) -> str:
+        if not self.given:
+            return f"<Rule for {self.decision!r}: {self.choose()!r}>"
+        return f"<Rule for {self.decision!r}, given {listing(self.given)}>"
+
+    def choose(self, observed: Mapping[str, Any] | None = None) -> str:
+        """The option to take. Observations that do not matter are ignored."""
+        observed = observed or {}
+        index: list[int | slice] = []
+        for name, states in zip(self.given, self.states, strict=True):
+            if name not in observed:
+                index.append(slice(None))
+            elif (state := str(observed[name])) in states:
+                index.append(states.index(state))
+            else:
+                message = f"it has no state {quote(state)}. {suggestion(state, states)}"
+                raise ModelError(Fault(message, name))
+        if self.situations is None:
+            found = self.choices[(*index, ...)]
+        else:
+            stated = [column for column, i in enumerate(index) if isinstance(i, int)]
+            wanted = [index[column] for column in stated]
+            found = self.choices[(self.situations[:, stated] == wanted).all(axis=1)]
+        chosen = np.unique(found[found != NO_CHOICE])
+        if len(chosen) == 1:
+            return self.options[int(chosen[0])]
+        message = "the policy has no choice for these observations."
+        if len(chosen):
+            unstated = listing(name for name in self.given if name not in observed)
+            message = f"the choice also depends on {unstated}. Say what was observed."
+        raise ModelError(Fault(message, self.decision))
+
+    def count_rows(self, impossible: bool = False) -> int:
+        """How many rows ``rows`` gives."""
+        return len(self._listed(impossible))
+
+    def rows(self, impossible: bool = False, most: int | None = None) -> Iterator[Row]:
+        """Each situation with its choice. Those that cannot occur come only when asked for.
+
+        With ``most``, only that many of the likeliest are given, still in order.
+        """
+        figures = self._source.figures(self.decision) if self._source else None
+        listed = self._listed(impossible)
+        if figures is not None and most is not None:
+            listed = np.sort(listed[np.argsort(-figures.probability[listed], kind="stable")[:most]])
+        for row in listed[:most]:
+            if self.situations is None:
+                states: Any = np.unravel_index(row, self.choices.shape)
+            else:
+                states = self.situations[row]
+            observed = {n: s[i] for n, s, i in zip(self.given, self.states, states, strict=True)}
+            chosen = int(self.choices.flat[row])
+            choice = None if chosen == NO_CHOICE else self.options[chosen]
+            if figures is None:
+                yield Row(observed, choice)
+                continue
+            numbered = list(enumerate(self.options))
+            totals = figures.values[row].tolist()
+            yield Row(
+                observed,
+                choice,
+                tuple(name for i, name in numbered if figures.tied[row, i] and i != chosen),
+                {
+                    name: None if math.isnan(totals[i]) else totals[i]
+                    for i, name in numbered
+                    if figures.allowed[row, i]
+                },
+                float(figures.probability[row]),
+                bool(figures.possible[row]),
+            )
+
+    def without_figures(self) -> Rule:
+        """The choices alone, which can be listed without any computation."""
+        fields = (self.decision, self.options, self.given, self.states)
+        return Rule(*fields, self.choices, self.situations)
+
+    def _listed(self, impossible: bool) -> Array:
+        if impossible:
+            return np.arange(self.choices.size)
+        if self._source is None:
+            return np.flatnonzero(self.choices != NO_CHOICE)
+        return np.flatnonzero(self._source.figures(self.decision).possible)

@@ -1,0 +1,312 @@
+"""From a table as the user wrote it to a checked array."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, Path, listing, quote, suggestion
+from decisionnet.model.cells import (
+    COMMA_HINT,
+    LARGEST_NUMBER,
+    CellError,
+    as_text,
+    describe,
+    is_list,
+    read_number,
+)
+from decisionnet.tensor import Array
+
+ROW_SUM_TOLERANCE = 1e-4
+MOST_ENTRIES = 100_000_000
+"""In all the tables of one model, apart from those passed in as arrays."""
+MOST_PARENTS = 60
+_MOST_FAULTS_PER_TABLE = 5
+
+Row = tuple[int, ...]
+
+
+@dataclass
+class Frame:
+    """The names along the axes of one node's table, and the faults found in it."""
+
+    node: str
+    given: Sequence[str]
+    states: Sequence[Sequence[str]]
+    faults: list[Fault] = field(default_factory=list)
+    key: Path = ("table",)
+
+    @property
+    def shape(self) -> Row:
+        return tuple(map(len, self.states))
+
+    def label(self, row: Sequence[int]) -> str | None:
+        pairs = zip(self.given, self.states, row, strict=False)
+        return ", ".join(f"{name}={states[state]}" for name, states, state in pairs) or None
+
+    def complain(self, message: str, row: Sequence[int] = (), below: Path = ()) -> None:
+        if len(self.faults) < _MOST_FAULTS_PER_TABLE:
+            path = (*self.key, *[RowKey(s[i], i) for s, i in zip(self.states, row, strict=False)])
+            self.faults.append(Fault(message, self.node, (*path, *below), self.label(row)))
+        elif len(self.faults) == _MOST_FAULTS_PER_TABLE:
+            self.faults.append(Fault("the table has more faults than these.", self.node, self.key))
+
+
+class RowKey(str):
+    """A parent's state in a fault's path. In nested lists it is found by ``position``."""
+
+    position: int
+
+    def __new__(cls, state: str, position: int) -> RowKey:
+        key = super().__new__(cls, state)
+        key.position = position
+        return key
+
+    def __getnewargs__(self) -> tuple[str, int]:  # type: ignore[override]
+        return str(self), self.position
+
+
+class NestedTable:
+    """Walks nested mappings and lists over the parents' states. Subclasses read the rows."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.positions = [{state: i for i, state in enumerate(each)} for each in frame.states]
+
+    def is_row(self, item: Any, row: Row) -> bool:
+        """Whether ``item``, met before the last parent, holds for all the remaining parents."""
+        return not is_list(item) and not isinstance(item, Mapping)
+
+    def put(self, item: Any, row: Row) -> None:
+        raise NotImplementedError
+
+    def copy(self, source: Row, row: Row, states: list[int]) -> None:
+        """Repeat what was read at ``source`` for these other states of the next parent."""
+        raise NotImplementedError
+
+    def missing(self, row: Row, states: list[int]) -> None:
+        parent, names = self.frame.given[len(row)], self.frame.states[len(row)]
+        self.frame.complain(
+            f"nothing is given for {quote(parent)} = {listing(names[s] for s in states)}. "
+            "Add it, or an 'else'.",
+            row,
+        )
+
+    def walk(self, item: Any, row: Row = ()) -> None:
+        depth = len(row)
+        if depth == len(self.positions) or self.is_row(item, row):
+            self.put(item, row)
+        elif isinstance(item, Mapping):
+            self._walk_mapping(item, row)
+        elif len(item) == len(self.positions[depth]):
+            for state, part in enumerate(item):
+                self.walk(part, (*row, state))
+        else:
+            self.frame.complain(
+                f"expected {len(self.positions[depth])} entries, one for each state of "
+                f"{quote(self.frame.given[depth])}, found {len(item)}."
+                + comma_hint(item, len(self.positions[depth])),
+                row,
+            )
+
+    def _walk_mapping(self, item: Mapping[Any, Any], row: Row) -> None:
+        depth = len(row)
+        positions, names = self.positions[depth], self.frame.states[depth]
+        seen, misspelt = set(), False
+        for key, part in item.items():
+            if (state := positions.get(str(key))) is not None:
+                seen.add(state)
+                self.walk(part, (*row, state))
+            elif key != "else":
+                misspelt = True
+                self.frame.complain(
+                    unknown_state(key, part, self.frame.given[depth], names), row, (str(key),)
+                )
+        if len(seen) == len(names):
+            return
+        rest = [state for state in range(len(names)) if state not in seen]
+        if "else" in item and "else" not in positions:
+            self.walk(item["else"], (*row, rest[0]))
+            self.copy((*row, rest[0]), row, rest[1:])
+        elif not misspelt:
+            self.missing(row, rest)
+
+
+def unknown_state(key: object, entry: object, node: str, states: Sequence[str]) -> str:
+    split_by_comma = str(key).isdigit() and isinstance(entry, str) and not entry
+    hint = COMMA_HINT if split_by_comma else suggestion(str(key), states)
+    return f"{quote(key)} is not a state of {quote(node)}. {hint}"
+
+
+def comma_hint(cells: Any, expected: int) -> str:
+    """Advice for a list that is too long in the way that decimal commas make it."""
+    whole = all(isinstance(c, str) and c.strip("+-%").replace(";", "").replace(" ", "").isdigit()
+                for c in cells)  # fmt: skip
+    return f" {COMMA_HINT}" if whole and len(cells) >= expected else ""
+
+
+class _NumberTable(NestedTable):
+    def __init__(self, frame: Frame, row_shape: Row = ()) -> None:
+        super().__init__(frame)
+        self.array = np.zeros(frame.shape + row_shape)
+
+    def copy(self, source: Row, row: Row, states: list[int]) -> None:
+        self.array[row][states] = self.array[source]
+
+    def put(self, item: Any, row: Row) -> None:
+        try:
+            self.array[row] = read_number(item)
+        except CellError as error:
+            self.frame.complain(str(error), row)
+
+
+class _ProbabilityTable(_NumberTable):
+    def __init__(self, frame: Frame, own_states: Sequence[str]) -> None:
+        super().__init__(frame, (len(own_states),))
+        self.own_states = own_states
+        self.own = {state: i for i, state in enumerate(own_states)}
+        # A row written as a state's name suits a table in percent as well as any other.
+        self.named = np.zeros(frame.shape, dtype=bool)
+        self.unread = np.ones(frame.shape, dtype=bool)
+
+    def copy(self, source: Row, row: Row, states: list[int]) -> None:
+        super().copy(source, row, states)
+        for flags in (self.named, self.unread):
+            flags[row][states] = flags[source]
+
+    def is_row(self, item: Any, row: Row) -> bool:
+        if isinstance(item, Mapping):
+            return False
+        if not is_list(item):
+            return True
+        if any(is_list(cell) or isinstance(cell, Mapping) for cell in item):
+            return False
+        names = all(isinstance(cell, str) and cell in self.own for cell in item)
+        if not names or len(item) != len(self.positions[len(row)]):
+            return True
+        try:
+            also_a_row = abs(sum(self._cells(item)) - 1) <= ROW_SUM_TOLERANCE
+        except CellError:
+            return False
+        if also_a_row:
+            self.frame.complain(
+                "this list could be a row of probabilities, or a certain state for each state of "
+                f"{quote(self.frame.given[len(row)])}. Write the probabilities with a decimal "
+                "point, or the states as a mapping.",
+                row,
+            )
+        return False
+
+    def put(self, item: Any, row: Row) -> None:
+        try:
+            if (text := as_text(item)) is not None:
+                if text not in self.own:
+                    raise CellError(
+                        f"expected a list of {len(self.own)} probabilities or a state's name, "
+                        f"found {describe(item)}. {suggestion(text, self.own_states)}"
+                    )
+                self.array[row][..., self.own[text]] = 1
+                self.named[row] = True
+            else:
+                self.array[row] = self._cells(self._by_position(item))
+            self.unread[row] = False
+        except CellError as error:
+            self.frame.complain(str(error), row)
+
+    def _by_position(self, item: Any) -> Any:
+        if not isinstance(item, Mapping):
+            return item
+        cells = {str(key): cell for key, cell in item.items()}
+        for key, cell in cells.items():
+            if key not in self.own and key != "else":
+                raise CellError(unknown_state(key, cell, self.frame.node, self.own_states))
+        if "else" not in cells and (absent := [s for s in self.own if s not in cells]):
+            raise CellError(f"no probability is given for {listing(absent)}. Add it, or 'else'.")
+        return [cells.get(state, cells.get("else")) for state in self.own_states]
+
+    def _cells(self, item: Any) -> list[float]:
+        if not is_list(item):
+            raise CellError(f"expected a row of probabilities, found {describe(item)}.")
+        if len(item) != len(self.own):
+            raise CellError(
+                f"expected {len(self.own)} probabilities, for {listing(self.own_states)}, found "
+                f"{len(item)}.{comma_hint(item, len(self.own))}"
+            )
+        rest = [i for i, cell in enumerate(item) if isinstance(cell, str) and cell == "rest"]
+        if len(rest) > 1:
+            raise CellError("'rest' can stand only once in a row.")
+        cells = [0.0 if i in rest else read_number(cell) for i, cell in enumerate(item)]
+        if rest:
+            if (total := math.fsum(cells)) > 1 + ROW_SUM_TOLERANCE:
+                raise CellError(
+                    f"the other entries sum to {total:.6g}, which leaves less than nothing for "
+                    "'rest'. Percentages need their sign here, as in 30%."
+                )
+            cells[rest[0]] = 1 - total if 1 - total > 1e-15 else 0.0
+        return cells
+
+
+def _as_array(table: Any, shape: Row, frame: Frame) -> Array | None:
+    """A table that is already numbers of the right shape, as a new array."""
+    if not isinstance(table, np.ndarray) or table.dtype.kind not in "biuf":
+        return None
+    if table.shape != shape:
+        frame.complain(f"expected an array of shape {shape}, found {table.shape}.")
+        return np.ones(shape[-1:])
+    array = np.array(table, dtype=float, order="C")
+    if not (np.abs(array) <= LARGEST_NUMBER).all():
+        for cell in _first_few(~(np.abs(array) <= LARGEST_NUMBER)):
+            try:
+                read_number(array[cell])
+            except CellError as error:
+                frame.complain(str(error), cell[: len(frame.given)])
+    return array
+
+
+def _first_few(flags: Array) -> list[Row]:
+    places = np.flatnonzero(flags)[: _MOST_FAULTS_PER_TABLE + 1]
+    return [tuple(int(i) for i in np.unravel_index(place, flags.shape)) for place in places]
+
+
+def read_values(table: Any, frame: Frame) -> Array:
+    """A value node's table. Faults are added to ``frame``."""
+    if (array := _as_array(table, frame.shape, frame)) is None:
+        reader = _NumberTable(frame)
+        reader.walk(table)
+        array = reader.array
+    return array
+
+
+def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array:
+    """A chance node's table, each row summing to 1 or all zero. Faults are added to ``frame``."""
+    exempt: Array | bool = False
+    if (array := _as_array(table, (*frame.shape, len(states)), frame)) is None:
+        reader = _ProbabilityTable(frame, states)
+        reader.walk(table)
+        array, exempt = reader.array, reader.named | reader.unread
+    elif frame.faults:
+        return array
+
+    sums = array.sum(axis=-1)
+    if array.min() >= 0 and np.abs(sums - 1).max() <= 1e-15:
+        return array
+    negative = np.asarray((array < 0).any(axis=-1))
+    for row in _first_few(negative):
+        frame.complain(f"a probability cannot be negative, found {array[row].min():.6g}.", row)
+    checked = ~negative & ~np.asarray(exempt) & (sums > 0)
+    # The slack keeps a row that is off by exactly the tolerance, such as 3 x 0.3333.
+    slack = ROW_SUM_TOLERANCE * (1 + 1e-9)
+    off = {whole: checked & (np.abs(sums / whole - 1) > slack) for whole in (1, 100)}
+    whole = min(off, key=lambda each: np.count_nonzero(off[each]))
+    for row in _first_few(off[whole]):
+        entries = array[row]
+        like_commas = len(entries) == 2 and entries[0] == 0 and entries[1] % 1 == 0
+        hint = COMMA_HINT if like_commas else "Correct an entry, or write one of them as 'rest'."
+        frame.complain(f"the probabilities sum to {sums[row]:.6g}, not {whole}. {hint}", row)
+    rescale = (sums > 0) & (np.abs(sums - 1) > 1e-15)
+    np.divide(array, sums[..., None], out=array, where=rescale[..., None])
+    return array

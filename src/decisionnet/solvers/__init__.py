@@ -1,0 +1,1 @@
+"""The methods that find and evaluate policies. ``dispatch`` picks among them."""

@@ -1,0 +1,152 @@
+"""The exact solver: one decision at a time, last first (Zhang 1994, EVALUATE1 with pruning).
+
+For each tail, Q gives the expected value of each option in each row of requisite observations.
+The rule takes the best option, and the best value becomes a value node for the earlier decisions.
+Every tail is planned before any is run, so the peak memory is known before anything is allocated.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from decisionnet.graph import ABSENT, Graph, Peeling, Tail
+from decisionnet.limits import Budget
+from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.tail_plan import TailPlan
+from decisionnet.solvers.ties import first_best
+from decisionnet.tensor import SCENARIO, Array, Axes, Factor, size_of
+
+PlanCache = dict[Hashable, TailPlan]
+
+
+class Step(NamedTuple):
+    tail: Tail
+    axes: Axes
+    """Q's axes: the decision, the scenarios if there are any, and the observations."""
+    plan: TailPlan
+
+
+class Stepwise:
+    """A problem being solved backwards: ``plan`` some tails, then ``run`` them.
+
+    Attributes
+    ----------
+    operations, peak
+        Of all that has been planned. The peak counts table entries, rules included.
+    """
+
+    def __init__(self, problem: Problem, budget: Budget, plans: PlanCache | None = None) -> None:
+        self.problem, self.sizes, self.budget = problem, problem.sizes, budget
+        self.peeling = Peeling(problem.graph)
+        self.tables = dict(problem.tables)
+        self.rules: dict[int, Choices] = {}
+        self.steps: list[Step] = []
+        self.value: Array = np.zeros(())
+        """Once the last tail has run: the optimum, for each scenario if there are any."""
+        self.operations = self.peak = 0
+        self.plans = {} if plans is None else plans
+        self.solved_axes: dict[int, Axes] = {}
+        """The solved decisions that stand as value nodes, and their axes."""
+        self._held = 0
+
+    def plan_all(self) -> bool:
+        """Plan every decision that can be solved. True if that is all of them."""
+        self.plan(self.peeling)
+        if self.peeling.undecided:
+            return False
+        self.plan([self.peeling.last_tail()])
+        return True
+
+    def plan(self, tails: Iterable[Tail]) -> None:
+        for tail in tails:
+            self.add(self.plan_step(tail))
+
+    def add(self, step: Step) -> None:
+        """Queue the step for a tail that has just been cut."""
+        tail, axes, plan = step
+        self.steps.append(step)
+        self.operations += plan.operations
+        self.peak = max(self.peak, self._held + plan.peak)
+        for value in tail.values:
+            if value in self.solved_axes:
+                self._held -= size_of(self.solved_axes.pop(value), self.sizes)
+        if tail.decision is not None:
+            rows = plan.entries // self.sizes[tail.decision]
+            self._held += rows
+            if tail.values:
+                self.solved_axes[tail.decision] = axes[1:]
+                self._held += rows
+
+    def fork(self, graph: Graph) -> Stepwise:
+        """A copy, after ``run``, that goes on in ``graph``. It has none of the rules so far."""
+        fork = copy.copy(self)
+        fork.peeling, fork.tables = self.peeling.fork(graph), self.tables.copy()
+        fork.solved_axes, fork.rules, fork.steps = self.solved_axes.copy(), {}, []
+        return fork
+
+    def set_solved(self, tables: dict[int, Factor], scenarios: int) -> None:
+        """Put these in place of the values of solved decisions."""
+        self.sizes = [*self.sizes[:SCENARIO], scenarios]
+        self.tables.update(tables)
+        self.solved_axes.update({node: table.axes for node, table in tables.items()})
+
+    def plan_step(self, tail: Tail) -> Step:
+        sizes, tables, solved = self.sizes, self.tables, self.solved_axes
+        scopes = [solved[v] if v in solved else tables[v].axes for v in tail.values]
+        for node in tail.tables:
+            scopes.append(tables[node].axes)
+        axes = tail.observed
+        if sizes[SCENARIO] > 1 and any(SCENARIO in scope for scope in scopes):
+            axes = (SCENARIO, *axes)
+        if tail.decision is not None:
+            axes = (tail.decision, *axes)
+
+        # Axes are renumbered from 0, so that tails of the same shape share a plan.
+        local = {axis: number for number, axis in enumerate(axes)}
+        number = local.setdefault
+        renumbered = tuple([tuple([number(axis, len(local)) for axis in each]) for each in scopes])
+        key = (renumbered, len(tail.values), len(axes), tuple([sizes[axis] for axis in local]))
+        if (plan := self.plans.get(key)) is None:
+            # A table that can never fit is refused before any time goes into planning it.
+            self.budget.require(size_of(axes, sizes), "Solving one decision at a time")
+            plan = self.plans[key] = TailPlan(*key, self.budget)
+        return Step(tail, axes, plan)
+
+    def run(self) -> None:
+        """Run what has been planned."""
+        self.budget.require(self.peak, "Solving one decision at a time")
+        tables, tag, scale = self.tables, self.problem.tag, self.problem.scale
+        for tail, axes, plan in self.steps:
+            operands = [tables.pop(value).array for value in tail.values]
+            for node in tail.tables:
+                operands.append(tables[node].array)
+            expected = plan.run(operands, tag)
+            if (decision := tail.decision) is None:
+                self.value = expected
+                continue
+            if decision in tables:
+                expected = np.where(tables[decision].aligned(axes), expected, -np.inf)
+            best, chosen = first_best(expected, scale)
+            self.rules[decision] = Choices(axes[1:], chosen)
+            tables[decision] = Factor(axes[1:], best)
+        self.steps = []
+
+    def remainder(self) -> Problem:
+        """The problem that is left after ``run``."""
+        graph = self.peeling.remainder()
+        tables = {node: t for node, t in self.tables.items() if graph.kinds[node] != ABSENT}
+        return replace(self.problem, graph=graph, tables=tables)
+
+
+def expected_total(problem: Problem, budget: Budget, plans: PlanCache | None = None) -> Array:
+    """The optimum of a soluble problem, which may have no decisions at all."""
+    stepwise = Stepwise(problem, budget, plans)
+    soluble = stepwise.plan_all()
+    assert soluble
+    stepwise.run()
+    return stepwise.value

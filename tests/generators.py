@@ -1,0 +1,84 @@
+"""Seeded random networks, with the awkward cases that solvers get wrong."""
+
+import numpy as np
+
+import decisionnet as dn
+
+from judge import Judge, descendants, knowledge
+
+
+def random_probabilities(rng, shape):
+    table = rng.random(shape) ** 2
+    if rng.random() < 0.4:
+        table *= rng.random(shape) < 0.6
+    table[..., 0] += table.sum(axis=-1) == 0
+    return table / table.sum(axis=-1, keepdims=True)
+
+
+def random_network(seed, recall, chance=(0, 6), decisions=(0, 3), values=(0, 3), density=None):
+    """Zeros in tables, negative utilities, unconnected parts, idle decisions, one-state nodes,
+    forbidden options and both goals all turn up. So do networks with no decision or no value."""
+    rng = np.random.default_rng(seed)
+
+    def count(span):
+        return int(
+            rng.integers(span[0], span[1] + 1) if rng.random() < 0.3 else span[1] - rng.integers(2)
+        )
+
+    kinds = ["c"] * max(count(chance), chance[0]) + ["d"] * max(count(decisions), decisions[0])
+    kinds = [*rng.permutation(kinds or ["c"]), *["v"] * max(count(values), values[0])]
+    density = density or rng.choice([0.2, 0.35, 0.5])
+    states, nodes = {}, []
+    for index, kind in enumerate(kinds):
+        name = f"{kind}{index}"
+        given = [str(p) for p in rng.permutation([*states]) if rng.random() < density]
+        given = given[: 2 if kind == "d" else 3]
+        shape = [len(states[parent]) for parent in given]
+        if kind == "v":
+            table = rng.normal(0, 10, shape)
+            nodes.append(dn.Value(name, given, np.round(table) if rng.random() < 0.3 else table))
+            continue
+        states[name] = ["a", "b", "c"][: rng.choice([1, 2, 3], p=[0.05, 0.75, 0.2])]
+        if kind == "c":
+            table = random_probabilities(rng, [*shape, len(states[name])])
+            nodes.append(dn.Chance(name, states[name], given, table))
+            continue
+        forbidden = None
+        if len(states[name]) > 1 and rng.random() < 0.25:
+            situation = {parent: str(rng.choice(states[parent])) for parent in given[:1]}
+            forbidden = {str(rng.choice(states[name])): situation}
+        nodes.append(dn.Decision(name, states[name], given, forbidden))
+    order = [node.name for node in nodes if isinstance(node, dn.Decision)]
+    return dn.Network(
+        [nodes[index] for index in rng.permutation(len(nodes))],
+        recall=recall,
+        order=order if recall == "perfect" else (),
+        goal="minimize" if rng.random() < 0.25 else "maximize",
+    )
+
+
+def random_findings(net, seed):
+    """Findings that can occur, on nodes that no open decision influences."""
+    rng = np.random.default_rng(seed)
+    free = [name for name in net.decisions if not net[name].forbidden]
+    given = {name: str(rng.choice(net[name].options)) for name in free if rng.random() < 0.25}
+    undecided = [name for name in net.decisions if name not in given]
+    for name in net.chance:
+        if name not in descendants(net, undecided) and rng.random() < 0.4:
+            states = net[name].states
+            soft = rng.random() < 0.4
+            given[name] = rng.random(len(states)).tolist() if soft else str(rng.choice(states))
+            if Judge(net, given).chance_of_findings() == 0:
+                del given[name]
+    return given
+
+
+def random_policy(net, seed, observed=None):
+    """Random allowed choices over `observed`, which by default is all that each decision knows."""
+    rng = np.random.default_rng(seed)
+    judge, rules = Judge(net), {}
+    for name, given in (observed or knowledge(net)).items():
+        choices = [rng.choice(judge.allowed(name, row)) for row in judge.situations(list(given))]
+        shape = [len(net[seen].states) for seen in given]
+        rules[name] = {"given": list(given), "table": np.reshape(choices, shape).tolist()}
+    return dn.Policy(rules, net)

@@ -1,0 +1,187 @@
+"""The definition of the optimum, kept slow and plain: the full joint table, and every policy.
+
+It reads only the nodes' names, states and arrays, and shares no code with the solvers.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+import decisionnet as dn
+
+
+def descendants(net, names):
+    found = set(names)
+    while more := {n.name for n in net.nodes if found.intersection(n.given)} - found:
+        found |= more
+    return found
+
+
+def knowledge(net, remember=None):
+    """What each decision knows, with remembered arcs written out."""
+    remember = net.recall != "as-drawn" if remember is None else remember
+    known = {name: list(net[name].given) for name in net.decisions}
+    if remember:
+        for later, earlier in itertools.permutations(net.decisions, 2):
+            if earlier in upstream(net, later):
+                known[later] += [earlier, *net[earlier].given]
+    return {name: list(dict.fromkeys(seen)) for name, seen in known.items()}
+
+
+def upstream(net, decision):
+    """The decisions before this one, by arcs and by `order`."""
+    before = {node.name: set(node.given) for node in net.nodes}
+    for earlier, later in itertools.pairwise(net.order):
+        before[later].add(earlier)
+    found = set(before[decision])
+    while more := {parent for name in found for parent in before[name]} - found:
+        found |= more
+    return found.intersection(net.decisions)
+
+
+class Judge:
+    """All arrays have one axis for each chance node and decision."""
+
+    def __init__(self, net, given=None, known=None):
+        self.net, self.given = net, given or {}
+        self.names = [node.name for node in net.nodes if not isinstance(node, dn.Value)]
+        self.shape = [len(net[name].states) for name in self.names]
+        self.known = knowledge(net) if known is None else known
+        self.sign = -1 if net.goal == "minimize" else 1
+        self.open = [name for name in net.decisions if name not in self.given]
+        self.chance = np.ones(self.shape)
+        for name in net.chance:
+            self.chance = self.chance * self.spread(net[name].table, [*net[name].given, name])
+        for name, finding in self.given.items():
+            weights = finding
+            if isinstance(finding, str):
+                weights = [state == finding for state in net[name].states]
+            self.chance = self.chance * self.spread(np.array(weights), [name])
+        self.parts = {name: self.spread(net[name].table, net[name].given) for name in net.values}
+        self.utility = sum(self.parts.values(), np.zeros(self.shape))
+
+    def spread(self, table, over):
+        places = [self.names.index(name) for name in over]
+        shape = [size if i in places else 1 for i, size in enumerate(self.shape)]
+        return np.transpose(table, np.argsort(places)).reshape(shape)
+
+    def situations(self, names):
+        states = [self.net[name].states for name in names]
+        return [dict(zip(names, row, strict=True)) for row in itertools.product(*states)]
+
+    def allowed(self, decision, situation):
+        forbidden = self.net[decision].forbidden or {}
+        return [
+            option
+            for option in self.net[decision].options
+            if not any(
+                all(situation[name] in states for name, states in case.items())
+                for case in forbidden.get(option, ())
+            )
+        ]
+
+    def rule_table(self, decision, choices):
+        over = [*self.known[decision], decision]
+        table = [[option == choice for option in self.net[decision].options] for choice in choices]
+        sizes = [len(self.net[name].states) for name in over]
+        return self.spread(np.reshape(table, sizes), over)
+
+    def weights(self, choose):
+        """The joint, not normalised for findings, when `choose(decision, situation)` decides."""
+        joint = self.chance
+        for name in self.open:
+            choices = [choose(name, situation) for situation in self.situations(self.known[name])]
+            joint = joint * self.rule_table(name, choices)
+        return joint
+
+    def chance_of_findings(self):
+        return self.weights(lambda name, situation: self.allowed(name, situation)[0]).sum()
+
+    def follow(self, policy):
+        """The distribution of everything under a policy."""
+
+        def choose(name, situation):
+            try:
+                option = policy[name].choose(situation)
+            except dn.ModelError:
+                return None
+            return option if option in self.allowed(name, situation) else None
+
+        joint = self.weights(choose) / self.chance_of_findings()
+        assert math.isclose(joint.sum(), 1), "the policy meets a row with no allowed choice"
+        return joint
+
+    def earns(self, policy):
+        return float((self.follow(policy) * self.utility).sum())
+
+    def count_policies(self):
+        """Of all the decisions but the one with the most rules, which needs no enumeration."""
+        return math.prod(sorted(self._count_rules(name) for name in self.open)[:-1])
+
+    def _count_rules(self, name):
+        rows = math.prod(len(self.net[seen].states) for seen in self.known[name])
+        return len(self.net[name].options) ** min(rows, 200)
+
+    def optimum(self):
+        total = self.chance_of_findings()
+        weighted = self.sign * self.chance * self.utility / total
+        if not self.open:
+            return self.sign * float(weighted.sum())
+        *others, last = sorted(self.open, key=self._count_rules)
+        every_rule = [
+            [self.rule_table(name, choices) for choices in itertools.product(*self._rows(name))]
+            for name in others
+        ]
+        # With the other rules fixed, the total is a sum over the last decision's rows, so the
+        # best of its rules takes the best option in each row.
+        over = [*self.known[last], last]
+        summed = tuple(i for i, name in enumerate(self.names) if name not in over)
+        allowed = [[o in row for o in self.net[last].options] for row in self._rows(last)]
+        allowed = self.spread(np.reshape(allowed, [len(self.net[n].states) for n in over]), over)
+        best = -math.inf
+        for rules in itertools.product(*every_rule):
+            rows = math.prod(rules, start=weighted).sum(axis=summed, keepdims=True)
+            rows = np.where(allowed, rows, -np.inf)
+            best = max(best, rows.max(axis=self.names.index(last)).sum())
+        return self.sign * float(best)
+
+    def _rows(self, name):
+        return [self.allowed(name, situation) for situation in self.situations(self.known[name])]
+
+    def fold_back(self):
+        """Under perfect recall only: sum and maximise in the reverse of the order of events."""
+        events = []
+        for name in sorted(self.open, key=lambda d: len(upstream(self.net, d))):
+            events += [seen for seen in [*self.known[name], name] if seen not in events]
+        table = self.sign * self.chance * self.utility / self.chance_of_findings()
+        for name in [*[n for n in self.names if n not in events], *reversed(events)]:
+            axis = self.names.index(name)
+            if name in self.open:
+                over = [*self.known[name], name]
+                allowed = [[o in row for o in self.net[name].options] for row in self._rows(name)]
+                sizes = [len(self.net[n].states) for n in over]
+                table = np.where(self.spread(np.reshape(allowed, sizes), over), table, -np.inf)
+                table = table.max(axis=axis, keepdims=True)
+            else:
+                table = table.sum(axis=axis, keepdims=True)
+        return self.sign * table.item()
+
+
+def optimum(net, given=None, known=None, most_policies=3000):
+    """The optimum by enumeration; by folding back where recall is perfect and policies are too
+    many; and otherwise None."""
+    judge = Judge(net, given, known)
+    if judge.count_policies() <= most_policies:
+        return judge.optimum()
+    return judge.fold_back() if net.recall == "perfect" else None
+
+
+def told(net, nodes, before):
+    """What each decision knows once `nodes` are told to those in `before`, and remembered."""
+    known = knowledge(net)
+    for name in net.decisions:
+        remembers = net.recall != "as-drawn" and upstream(net, name).intersection(before)
+        if name in before or remembers:
+            known[name] = list(dict.fromkeys([*known[name], *nodes]))
+    return known

@@ -1,0 +1,89 @@
+"""The command, run as a user runs it."""
+
+import json
+
+import pytest
+
+import decisionnet as dn
+from benchmarks import families
+
+from support import close, command
+
+
+def answer(*arguments):
+    done = command(*arguments, "--json")
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)
+
+
+def test_solve_as_json():
+    best = answer("solve", "example:oil")
+    figures = [best[key] for key in ("value", "lower", "upper", "exact", "method", "recall")]
+    assert figures == [close(22.5), close(22.5), close(22.5), True, "stepwise", "perfect"]
+    assert [row["choice"] for row in best["policy"]["drill"]["rows"]] == ["no", "yes", "yes", "yes"]
+
+
+def test_findings_and_likelihoods():
+    given = ["--given", "test=yes", "--given", "result=closed"]
+    assert answer("solve", "example:oil", *given)["value"] == close(77.5)
+    given = ["--given", "test=no", "--given", "oil=0,1,1"]
+    assert answer("solve", "example:oil", *given)["value"] == close(0.6 * 50 + 0.4 * 200)
+
+
+def test_information_as_json():
+    assert answer("voi", "example:oil", "--of", "oil", "--before", "drill")["value"] == close(32.5)
+    assert answer("voi", "example:oil")["entries"]["oil"]["value"] == close(32.5)
+
+
+def test_copy_convert_save_and_evaluate(tmp_path):
+    assert command("examples", "oil", cwd=tmp_path).returncode == 0
+    assert "already there" in command("examples", "oil", cwd=tmp_path).stderr
+    assert command("convert", "oil.yaml", "oil.json", cwd=tmp_path).returncode == 0
+    assert command("solve", "oil.json", "--save-policy", "p.yaml", cwd=tmp_path).returncode == 0
+    assert command("solve", "oil.json", "--save-policy", "oil.json", cwd=tmp_path).returncode == 2
+    result = answer("evaluate", tmp_path / "oil.json", tmp_path / "p.yaml")
+    assert result["shares"] == close({"test cost": -10, "payoff": 32.5})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["solve", "nowhere.yaml"], 2, "nowhere.yaml: No such file"),
+        (["solve", "example:oyl"], 2, "Did you mean 'oil'"),
+        (["solve", "example:oil", "--given", "oil"], 2, "NODE=STATE"),
+        (["solve", "example:oil", "--max-memory", "lots"], 2, "such as 500MB"),
+        (["solve", "example:oil", "--recall", "some"], 2, "'perfect', 'as-drawn'"),
+        (["voi", "example:oil", "--before", "oil"], 2, "not a decision"),
+        (["solve", "example:oil", "--max-memory", "10B"], 3, "the limit is 10 bytes"),
+    ],
+)
+def test_exit_status(arguments, status, message):
+    done = command(*arguments)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_names_stay_text_in_the_terminal(tmp_path):
+    name = "[red]x[/red] :smile: \x1b[2J"
+    net = dn.Network([dn.Decision(name, [name, "b"]), dn.Value("v", [name], [1, 0])], name=name)
+    dn.save(net, tmp_path / "m.yaml")
+    shown = command("solve", tmp_path / "m.yaml").stdout
+    assert shown.count(r"[red]x[/red] :smile: \x1b[2J") == 4
+    assert "\x1b" not in shown
+
+
+def test_a_terminal_that_cannot_show_a_script(tmp_path):
+    dn.save(dn.Network([dn.Decision("油", ["a"])]), tmp_path / "m.yaml")
+    assert command("solve", tmp_path / "m.yaml", PYTHONIOENCODING="ascii").returncode == 0
+
+
+def test_a_large_policy_is_cut_short_and_says_so(tmp_path):
+    dn.save(families.pig(5, "perfect"), tmp_path / "m.yaml")
+    shown = command("solve", tmp_path / "m.yaml").stdout
+    assert f"{2**9 - 24} less likely rows" in shown
+
+
+@pytest.mark.parametrize("name", ["solve", "voi", "check", "convert", "evaluate", "examples"])
+def test_help_has_examples(name):
+    assert f"  decisionnet {name} " in command(name, "--help").stdout.partition("Examples:")[2]

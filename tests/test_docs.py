@@ -1,0 +1,40 @@
+"""Every example in the README and the docs is run, in the order of its page.
+
+A `yaml` block whose first line is `# NAME.yaml` is saved under that name. `pycon` blocks are
+doctests. In a `console` block each command must print what follows it, where `...` is any text.
+"""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support import command
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(encoding="utf-8"), {}
+    for language, body in BLOCK.findall(text):
+        if language == "yaml" and (named := re.match(r"# (\S+\.yaml)\n", body)):
+            Path(named[1]).write_text(body, encoding="utf-8")
+        elif language == "pycon":
+            test = doctest.DocTestParser().get_doctest(body, names, page.name, str(page), 0)
+            assert not doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed
+            names = test.globs
+        elif language == "console":
+            for example in re.split(r"^\$ decisionnet ", body, flags=re.MULTILINE)[1:]:
+                line, _, expected = example.partition("\n")
+                done = command(*shlex.split(line))
+                printed = done.stdout + done.stderr
+                assert doctest.OutputChecker().check_output(expected, printed, FLAGS), printed
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
