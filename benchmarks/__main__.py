@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import against_pyagrum, engine
+from benchmarks import against_pyagrum, coupled, engine
 
 SECTIONS = {
     section.__name__: section
@@ -15,6 +15,8 @@ SECTIONS = {
         against_pyagrum.solving,
         against_pyagrum.small,
         against_pyagrum.information,
+        coupled.proofs,
+        coupled.asymmetry,
         engine.length,
         engine.contractions,
         engine.startup,

@@ -143,3 +143,45 @@ def uai(stem):
 
 def oil():
     return dn.load("example:oil")
+
+
+def optional_tests(count=12, most=2):
+    """A row of tests for a hidden fault, of which at most `most` can be bought; then a repair."""
+    rng = np.random.default_rng(0)
+    faults, bought = labels(4), [str(number) for number in range(most + 1)]
+    nodes = [
+        dn.Chance("fault", faults, table=rows(rng, 4)),
+        dn.Chance("bought0", bought, table="0"),
+    ]
+    tally = {n: {"no": n, "yes": bought[min(i + 1, most)]} for i, n in enumerate(bought)}
+    for t in range(count):
+        positive = rng.choice([0.05, 0.2, 0.8, 0.95], 4)
+        reading = {"yes": [[p, 1 - p, 0] for p in positive], "no": "none"}
+        seen = [f"bought{t}", f"result{t - 1}"] if t else ["bought0"]
+        nodes += [
+            dn.Decision(f"buy{t}", ["no", "yes"], seen, {"yes": {f"bought{t}": bought[-1]}}),
+            dn.Value(f"price{t}", [f"buy{t}"], [0, -rng.uniform(1, 5)]),
+            dn.Chance(
+                f"result{t}", ["positive", "negative", "none"], [f"buy{t}", "fault"], reading
+            ),
+            dn.Chance(f"bought{t + 1}", bought, [f"bought{t}", f"buy{t}"], tally),
+        ]
+    nodes.append(dn.Decision("repair", faults, [f"result{count - 1}"]))
+    nodes.append(dn.Value("fixed", ["repair", "fault"], 100 * np.eye(4)))
+    return dn.Network(nodes, recall="perfect")
+
+
+def team(stages=30, states=8):
+    """A hidden state seen through noise by decisions that remember nothing. Hard to prove."""
+    rng = np.random.default_rng(0)
+    names = labels(states)
+    nodes = [dn.Chance("x0", names, table=rows(rng, states))]
+    for t in range(stages):
+        both, sharp = [f"x{t}", f"d{t}"], rng.random((states, states, states)) ** 20
+        nodes += [
+            dn.Chance(f"y{t}", names, [f"x{t}"], rows(rng, states, states)),
+            dn.Decision(f"d{t}", names, [f"y{t}"]),
+            dn.Value(f"v{t}", both, rng.random((states, states))),
+            dn.Chance(f"x{t + 1}", names, both, sharp / sharp.sum(axis=-1, keepdims=True)),
+        ]
+    return dn.Network(nodes, recall="as-drawn")

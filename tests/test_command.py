@@ -87,3 +87,40 @@ def test_a_large_policy_is_cut_short_and_says_so(tmp_path):
 @pytest.mark.parametrize("name", ["solve", "voi", "check", "convert", "evaluate", "examples"])
 def test_help_has_examples(name):
     assert f"  decisionnet {name} " in command(name, "--help").stdout.partition("Examples:")[2]
+
+
+def test_output_does_not_replace_a_file_of_another_kind(tmp_path):
+    command("examples", "oil", cwd=tmp_path)
+    original = (tmp_path / "oil.yaml").read_text()
+    assert command("convert", "oil.yaml", "oil.yaml", cwd=tmp_path).returncode == 2
+    assert (
+        command("solve", "example:space", "--save-policy", "oil.yaml", cwd=tmp_path).returncode == 2
+    )
+    assert (tmp_path / "oil.yaml").read_text() == original
+
+
+def test_a_saved_policy_keeps_its_findings(tmp_path):
+    given = ["--given", "test=yes", "--given", "result=closed", "--given", "oil=1,1,1"]
+    command("solve", "example:oil", *given, "--save-policy", tmp_path / "p.yaml")
+    assert answer("evaluate", "example:oil", tmp_path / "p.yaml")["value"] == close(77.5)
+
+
+def test_a_policys_fault_has_its_line(tmp_path):
+    (tmp_path / "p.yaml").write_text("policy:\n  test: yes\n  drill: {given: [oil], table: no}")
+    assert (
+        "p.yaml:3: node 'drill'" in command("evaluate", "example:oil", tmp_path / "p.yaml").stderr
+    )
+
+
+def test_check_explains_a_sketch(tmp_path):
+    (tmp_path / "m.yaml").write_text("decisions: {d: {options: [a, b]}}\nvalues: {v: {given: d}}")
+    assert answer("check", tmp_path / "m.yaml")["soluble"] is True
+    assert "m.yaml:2: node 'v': it has no table" in command("solve", tmp_path / "m.yaml").stderr
+
+
+def test_a_search_prints_nothing_but_its_json(tmp_path):
+    dn.save(families.pig(15, "as-drawn"), tmp_path / "m.yaml")
+    assert answer("solve", tmp_path / "m.yaml")["value"] == close(648.3172089, 1e-6)
+    stopped = answer("solve", tmp_path / "m.yaml", "--time-limit", "0")
+    assert stopped["lower"] <= 648.3172090 < stopped["upper"]
+    assert stopped["exact"] is False

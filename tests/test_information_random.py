@@ -31,10 +31,7 @@ def test_the_table_before_every_decision(recall):
             continue
         given = random_findings(net, seed) if seed % 3 == 0 else {}
         for decision in set(net.decisions) - set(given):
-            try:
-                table = dn.voi_table(net, decision, given=given)
-            except dn.LimitError:
-                continue
+            table = dn.voi_table(net, decision, given=given)
             for name, entry in table.items():
                 if (expected := gain(net, [name], [decision], given)) is not None:
                     assert entry.value == pytest.approx(expected, abs=1e-9), (seed, name, decision)

@@ -162,3 +162,18 @@ def test_choosing_needs_the_observations_that_matter():
         policy["drill"].choose({"test": "yes"})
     with pytest.raises(KeyError, match="Did you mean 'drill'"):
         policy["dril"]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda: dn.solve("oil.yaml"),
+        lambda: dn.analyze("oil.yaml"),
+        lambda: dn.voi("oil.yaml", "oil"),
+        lambda: dn.evaluate({"test": "no"}, OIL),
+        lambda: dn.save("oil.yaml", OIL),
+    ],
+)
+def test_arguments_in_the_wrong_place(slip):
+    with pytest.raises(dn.ModelError, match="Network"):
+        slip()

@@ -1,4 +1,4 @@
-"""What a computation may spend: memory, time and workers."""
+"""What a computation may spend: memory and time."""
 
 from __future__ import annotations
 
@@ -45,6 +45,14 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return max(0.0, self.deadline - time.monotonic())
+
+    def stop(self) -> None:
+        """End the time now, as Ctrl-C does."""
+        self.deadline = 0.0
+
+    def within(self, seconds: float) -> Budget:
+        """The same limits, with at most this much of the time."""
+        return Budget(self.max_memory, min(seconds, self.seconds_left))
 
     def fits(self, entries: int) -> bool:
         return entries * BYTES_PER_ENTRY <= self.max_memory

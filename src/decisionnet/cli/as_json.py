@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -14,7 +15,8 @@ MOST_ROWS = 10_000
 
 
 def print_json(result: Any, everything: bool = False) -> None:
-    print(json.dumps(_plain(result, everything), indent=2, allow_nan=False))
+    json.dump(_plain(result, everything), sys.stdout, indent=2, allow_nan=False)
+    print()
 
 
 def _plain(item: Any, everything: bool) -> Any:

@@ -6,7 +6,9 @@ Exit status: 0 answered, 2 bad input, 3 a limit left no answer.
 from __future__ import annotations
 
 import io
+import os
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -16,11 +18,15 @@ from typer import Argument, Option
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
+from decisionnet.cli.progress import bounds_bar
 from decisionnet.cli.show_information import show_information, show_table
-from decisionnet.cli.show_policy import show_evaluation, show_solution, show_title
+from decisionnet.cli.show_policy import show_evaluation, show_solution
+from decisionnet.cli.show_structure import show_analysis
 from decisionnet.cli.terminal import counted, plain, say, table
-from decisionnet.formats.files import resolve, write_atomically
-from decisionnet.model.findings import read_findings
+from decisionnet.formats.files import holds_policy, placed_in_policy, resolve, write_atomically
+from decisionnet.limits import Budget
+from decisionnet.model.findings import conditioned, read_findings
+from decisionnet.solvers.dispatch import METHODS
 
 _MOST_FAULTS = 50
 
@@ -67,6 +73,9 @@ def solve(
     save_policy: Annotated[
         Path | None, Option(metavar="FILE", help="Write the policy as YAML or JSON.")
     ] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help=f"{', '.join(METHODS)}. Default: what suits.")
+    ] = None,
     time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
     everything: opt.Everything = False,
@@ -74,14 +83,18 @@ def solve(
 ) -> None:
     """Find the best policy and its value."""
     net = opt.open_model(model, recall, order)
-    if save_policy and save_policy.exists() and save_policy.samefile(resolve(model)):
-        raise dn.ModelError("--save-policy would write over the model. Choose another name.")
-    best = dn.solve(
-        net,
-        given=opt.read_given(net, given),
-        time_limit=time_limit,
-        max_memory=opt.read_size(max_memory),
-    )
+    occupied = save_policy and save_policy.is_file() and save_policy.stat().st_size
+    if save_policy and occupied and not holds_policy(save_policy):
+        raise dn.ModelError(f"{save_policy} holds something other than a policy. Use another name.")
+    with bounds_bar(time_limit) as progress:
+        best = dn.solve(
+            net,
+            given=opt.read_given(net, given),
+            time_limit=time_limit,
+            max_memory=opt.read_size(max_memory),
+            method=method,
+            progress=progress,
+        )
     if as_json:
         print_json(best, everything)
     else:
@@ -135,28 +148,32 @@ def evaluate(
 ) -> None:
     """Work out what any policy earns, and where."""
     net = opt.open_model(model, recall, order)
-    findings = read_findings(net, opt.read_given(net, given))
     rules, memory = dn.load_policy(policy, net), opt.read_size(max_memory)
-    result = dn.evaluate(net, rules, given=findings, max_memory=memory)
+    findings = opt.read_given(net, given) if given else None
+    # Faults in the findings come first, so that the rest can be blamed on the policy's file.
+    conditioned(net, read_findings(net, findings), Budget(memory))
+    with placed_in_policy(policy):
+        result = dn.evaluate(net, rules, given=findings, max_memory=memory)
     if as_json:
-        keys = ("value", "recall", "shares", "probabilities", "policy")
+        keys = ("value", "recall", "given", "shares", "probabilities", "policy")
         print_json({key: getattr(result, key) for key in keys}, everything)
     else:
-        show_evaluation(net, result, findings, everything)
+        show_evaluation(net, result, everything)
 
 
-@app.command(epilog=_examples("check example:oil"))
+@app.command(epilog=_examples("check example:oil", "check example:agents"))
 def check(
-    model: opt.Model, recall: opt.Recall = None, order: opt.Order = None, as_json: opt.Json = False
+    model: opt.Model,
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    max_memory: opt.MaxMemory = None,
+    everything: Annotated[bool, Option("--all", help="Do not cut long lists short.")] = False,
+    as_json: opt.Json = False,
 ) -> None:
-    """Validate a model."""
+    """Validate a model, and explain its structure and what solving it will cost."""
     net = opt.open_model(model, recall, order, need_tables=False)
-    if as_json:
-        print_json({key: getattr(net, key) for key in ("chance", "decisions", "values")})
-        return
-    show_title(net)
-    counts = (len(net.chance), "chance node"), (len(net.decisions), "decision")
-    say(f"Valid: {', '.join(counted(*c) for c in counts)}, {counted(len(net.values), 'value')}.")
+    analysis = dn.analyze(net, max_memory=opt.read_size(max_memory))
+    return print_json(analysis) if as_json else show_analysis(net, analysis, everything)
 
 
 @app.command(epilog=_examples("convert example:oil oil.json"))
@@ -168,7 +185,10 @@ def convert(
     as_json: opt.Json = False,
 ) -> None:
     """Write a model in another format."""
-    dn.save(opt.open_model(model, recall, order, need_tables=False), out)
+    net = opt.open_model(model, recall, order, need_tables=False)
+    if out.exists() and (out.samefile(resolve(model)) or holds_policy(out)):
+        raise dn.ModelError(f"{out} holds the model itself or a policy. Use another name.")
+    dn.save(net, out)
     _report_written(out, as_json)
 
 
@@ -208,6 +228,12 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="decisionnet")
+    except SystemExit as done:
+        # A search that was cut short can still be running, and the answer need not wait for it.
+        if threading.active_count() > 1 and not done.code:
+            sys.stdout.flush()
+            os._exit(0)
+        raise
     except dn.ModelError as error:
         lines = [str(fault) for fault in error.faults[:_MOST_FAULTS]]
         if more := len(error.faults) - len(lines):

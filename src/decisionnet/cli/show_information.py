@@ -9,7 +9,7 @@ from decisionnet.model.network import Network
 
 def show_information(net: Network, entry: Information) -> None:
     worth = amount(entry.value, net.unit)
-    say(f"Knowing {names(entry.of)} before {names(entry.before)} is worth {worth}", "bold green")
+    say(f"Knowing {names(entry.of)} before {names(entry.before)} is worth {worth}", "answer")
     say(f"Exact. Method: {entry.method}. Recall: {entry.recall}.", "dim")
 
 

@@ -11,7 +11,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Row, Rule
-from decisionnet.solvers.evaluation import Evaluation
+from decisionnet.solvers.evaluation.outcome import Evaluation
 
 _MOST_DECISIONS = 20
 _MOST_ROWS = 24
@@ -36,7 +36,7 @@ def total_name(net: Network) -> str:
 def show_solution(net: Network, best: Solution, everything: bool) -> None:
     show_title(net, best.given)
     label = f"{'Least' if net.goal == 'minimize' else 'Best'} {total_name(net)}"
-    say(f"{label}{'' if best.exact else ' found'}: {amount(best.value, net.unit)}", "bold green")
+    say(f"{label}{'' if best.exact else ' found'}: {amount(best.value, net.unit)}", "answer")
     sure = "Exact."
     if not best.exact:
         ends = f"{number(best.lower, 10)} and {number(best.upper, 10)}"
@@ -85,10 +85,10 @@ def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
     hidden = []
     if more := rule.count_rows(everything) - len(rows):
         hidden.append(counted(more, "less likely row" if rows[0].values else "more row"))
-    if impossible := rule.count_rows(impossible=True) - rule.count_rows(everything):
+    if impossible := rule.size - rule.count_rows(everything):
         hidden.append(f"{counted(impossible, 'row')} that cannot occur")
     if hidden:
-        say(f"Not shown: {' and '.join(hidden)} (--all).", "dim")
+        say(f"Not shown: {' and '.join(hidden)}{'' if everything else ' (--all)'}.", "dim")
 
 
 def _choice(row: Row) -> str:
@@ -110,9 +110,9 @@ def _next_best(row: Row, sign: int) -> str:
     return f"{option}: {number(others[option])}"
 
 
-def show_evaluation(net: Network, result: Evaluation, given: Findings, everything: bool) -> None:
-    show_title(net, given)
-    say(f"This policy's {total_name(net)}: {amount(result, net.unit)}", "bold green")
+def show_evaluation(net: Network, result: Evaluation, everything: bool) -> None:
+    show_title(net, result.given)
+    say(f"This policy's {total_name(net)}: {amount(result, net.unit)}", "answer")
     say(f"Exact. Recall: {result.recall}.", "dim")
     most = None if everything else 2 * _MOST_ROWS
     heading("Where it comes from")
@@ -126,4 +126,4 @@ def show_evaluation(net: Network, result: Evaluation, given: Findings, everythin
     table(["node", "probabilities"], margins[:most])
     if most and (more := max(0, len(shares) - most) + max(0, len(margins) - most)):
         say(f"Not shown: {counted(more, 'more node')} (--all).", "dim")
-    show_policy(net, result.policy, everything, taken=given)
+    show_policy(net, result.policy, everything, taken=result.given)

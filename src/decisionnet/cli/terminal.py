@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from rich.console import Console
+import typer
 
 _DIRECTION_CONTROLS = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-_PIPED_WIDTH = 10_000
+_STYLES: dict[str, dict[str, Any]] = {
+    "bold": {"bold": True},
+    "dim": {"dim": True},
+    "answer": {"bold": True, "fg": "green"},
+    "warning": {"bold": True, "fg": "red"},
+}
+_NARROWEST_WRAPPED = 24
 
 
 def plain(text: str) -> str:
@@ -27,16 +34,27 @@ def plain(text: str) -> str:
     )
 
 
-@cache
-def console() -> Console:
-    from rich.console import Console
+def _room() -> int:
+    """Lines are wrapped for a terminal, and left whole for a pipe."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
 
-    width = None if sys.stdout.isatty() else _PIPED_WIDTH
-    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+def _styled(text: str, style: str | None) -> str:
+    if style is None or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return text
+    return typer.style(text, **_STYLES[style])
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+    return len(text) + wide - sum(unicodedata.category(char) in ("Mn", "Cf") for char in text)
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    console().print(plain(text), style=style)
+    for line in textwrap.wrap(plain(text), _room(), break_on_hyphens=False) or [""]:
+        typer.echo(_styled(line, style))
 
 
 def heading(text: str) -> None:
@@ -50,22 +68,42 @@ def table(
     right: Collection[int] = (),
     bold: Collection[int] = (),
 ) -> None:
-    """Print a table. The columns numbered in ``right`` hold numbers."""
-    from rich.box import SIMPLE_HEAD
-    from rich.table import Table
-    from rich.text import Text
+    """Print a table. The columns numbered in ``right`` hold numbers.
 
-    shown = Table(box=SIMPLE_HEAD, show_edge=False, header_style="dim")
-    for index, title in enumerate(columns):
-        shown.add_column(
-            Text(plain(title)),
-            justify="right" if index in right else "left",
-            style="bold" if index in bold else None,
-            overflow="fold",
-        )
-    for row in rows:
-        shown.add_row(*[Text(plain(cell)) for cell in row])
-    console().print(shown)
+    If it is too wide, the last column is wrapped, or else each row becomes a paragraph.
+    """
+    titles, *body = [[plain(cell) for cell in row] for row in (columns, *rows)]
+    widths = [max(map(_width, column)) for column in zip(titles, *body, strict=True)]
+    spare = _room() - sum(width + 2 for width in widths[:-1]) - 3
+    if spare < min(widths[-1], _NARROWEST_WRAPPED):
+        for row in body:
+            first_bold = sorted(range(len(row)), key=lambda index: index not in bold)
+            pairs = [f"{titles[index]}: {row[index]}" for index in first_bold if row[index]]
+            typer.echo(
+                textwrap.fill(
+                    ", ".join(pairs), _room(), initial_indent="- ", subsequent_indent="  "
+                )
+            )
+        return
+    widths[-1] = min(widths[-1], spare)
+
+    def line(cells: Sequence[str], style: str | None) -> None:
+        shown = []
+        for index, (cell, width) in enumerate(zip(cells, widths, strict=True)):
+            gap, text = (
+                " " * (width - _width(cell)),
+                _styled(cell, style or ("bold" if index in bold else None)),
+            )
+            shown.append(gap + text if index in right else text + gap)
+        typer.echo(("  " + "  ".join(shown)).rstrip())
+
+    line(titles, "dim")
+    line(["-" * width for width in widths], "dim")
+    for *start, last in body:
+        first, *more = textwrap.wrap(last, widths[-1]) if len(last) > widths[-1] else [last]
+        line([*start, first], None)
+        for rest in more:
+            line([*[""] * len(start), rest], None)
 
 
 def number(value: float | None, digits: int = 6) -> str:

@@ -6,16 +6,15 @@ from typing import Any
 
 from decisionnet.errors import Fault, ModelError, quote, suggestion
 from decisionnet.formats.source import Source
-from decisionnet.formats.xml_tree import line_locator, read_cells
+from decisionnet.formats.xml_tree import line_locator, not_understood, read_cells
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.tables import Frame
 
 _TYPES = ("nature", "decision", "utility")
-_CHILDREN = {
-    "NETWORK": ("NAME", "PROPERTY", "VARIABLE", "DEFINITION", "PROBABILITY"),
-    "VARIABLE": ("NAME", "PROPERTY", "OUTCOME", "VALUE"),
-    "DEFINITION": ("FOR", "GIVEN", "TABLE", "PROPERTY"),
-}
+# For each element, the children that it has at most once, and those that it may repeat.
+_NETWORK = ("NAME",), ("PROPERTY", "VARIABLE", "DEFINITION", "PROBABILITY")
+_VARIABLE = ("NAME",), ("PROPERTY", "OUTCOME", "VALUE")
+_DEFINITION = ("FOR", "TABLE"), ("GIVEN", "PROPERTY")
 
 
 def read_bifxml(root: Any) -> Source:
@@ -23,7 +22,7 @@ def read_bifxml(root: Any) -> Source:
     if len(networks) != 1:
         raise ModelError(Fault(f"expected one <NETWORK>, found {len(networks)}.", line=root.line))
     network = networks[0]
-    faults = _not_understood(network, "NETWORK", None)
+    faults = not_understood(network, None, *_NETWORK)
     variables = [(_text(each.find("NAME")), each) for each in network.findall("VARIABLE")]
     states = {name: _outcomes(variable) for name, variable in variables}
     definitions = _definitions(network, list(states), faults)
@@ -31,14 +30,14 @@ def read_bifxml(root: Any) -> Source:
     nodes: list[Node] = []
     lines: dict[str, dict[str | int, int]] = {}
     for name, variable in variables:
-        faults += _not_understood(variable, "VARIABLE", name)
+        faults += not_understood(variable, name, *_VARIABLE)
         lines[name] = {"": variable.line}
         given: list[str] = []
         words = None
         if (definition := definitions.get(name)) is not None:
             lines[name].update(given=definition.line, table=definition.line_of("TABLE"))
             given, words = _content(definition)
-        kind = variable.get("TYPE", "nature").lower()
+        kind = variable.get("TYPE", variable.get("type", "nature")).lower()
         if kind not in _TYPES:
             message = f"its TYPE {quote(kind)} is not known. {suggestion(kind, _TYPES)}"
             faults.append(Fault(message, name))
@@ -68,8 +67,7 @@ def _outcomes(variable: Any) -> list[str]:
 
 def _content(definition: Any) -> tuple[list[str], list[str] | None]:
     given = [_text(each) for each in definition.findall("GIVEN")]
-    words = [word for table in definition.findall("TABLE") for word in _text(table).split()]
-    return given, words or None
+    return given, definition.words("TABLE") or None
 
 
 def _definitions(network: Any, names: list[str], faults: list[Fault]) -> dict[str, Any]:
@@ -79,7 +77,7 @@ def _definitions(network: Any, names: list[str], faults: list[Fault]) -> dict[st
         if definition.tag not in ("DEFINITION", "PROBABILITY"):
             continue
         name = _text(definition.find("FOR"))
-        faults += _not_understood(definition, "DEFINITION", name)
+        faults += not_understood(definition, name, *_DEFINITION)
         if name not in known:
             message = f"it has a <DEFINITION> but no <VARIABLE>. {suggestion(name, names)}"
             faults.append(Fault(message, name, line=definition.line))
@@ -87,11 +85,3 @@ def _definitions(network: Any, names: list[str], faults: list[Fault]) -> dict[st
             message = f"it is defined differently on line {definitions[name].line}. Keep one."
             faults.append(Fault(message, name, line=definition.line))
     return definitions
-
-
-def _not_understood(element: Any, kind: str, node: str | None) -> list[Fault]:
-    return [
-        Fault(f"<{child.tag}> is not understood, and may change the answer.", node, line=child.line)
-        for child in element
-        if child.tag not in _CHILDREN[kind]
-    ]

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import yaml
@@ -208,29 +208,37 @@ _SHORT_LINE = 80
 
 def write_yaml(document: dict[str, Any]) -> bytes:
     """Block style, with rows and other short collections each on one line."""
-    return yaml.serialize(
-        _to_node(document, 0), Dumper=yaml.CSafeDumper, allow_unicode=True, width=100,
-        encoding="utf-8",
-    )  # fmt: skip
+    events = chain(
+        [yaml.StreamStartEvent(), yaml.DocumentStartEvent(explicit=False)],
+        _to_events(document, 0),
+        [yaml.DocumentEndEvent(explicit=False), yaml.StreamEndEvent()],
+    )
+    return str(yaml.emit(events, Dumper=yaml.CBaseDumper, allow_unicode=True, width=100)).encode()
 
 
-def _to_node(item: Any, depth: int) -> yaml.Node:
+def _to_events(item: Any, depth: int) -> Iterator[Any]:
     if isinstance(item, dict):
-        pairs = [(_to_node(key, 0), _to_node(part, depth + 1)) for key, part in item.items()]
         flat = depth > 2 and not any(isinstance(part, dict | list) for part in item.values())
-        short = flat and len(str(item)) < _SHORT_LINE
-        return yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=short)
-    if isinstance(item, list):
-        parts = [_to_node(part, depth + 1) for part in item]
+        yield yaml.MappingStartEvent(
+            None, None, True, flow_style=flat and len(str(item)) < _SHORT_LINE
+        )
+        for key, part in item.items():
+            yield _scalar(key)
+            yield from _to_events(part, depth + 1)
+        yield yaml.MappingEndEvent()
+    elif isinstance(item, list):
         flat = not any(isinstance(part, dict | list) for part in item)
-        return yaml.SequenceNode("tag:yaml.org,2002:seq", parts, flow_style=flat)
-    # Each scalar takes the tag that its spelling implies, so `yes` is written as it was typed.
-    text = str(item)
-    tag = _RESOLVER.resolve(yaml.ScalarNode, text, (text != "<<", False))
-    return yaml.ScalarNode(tag, text)
+        yield yaml.SequenceStartEvent(None, None, True, flow_style=flat)
+        for part in item:
+            yield from _to_events(part, depth + 1)
+        yield yaml.SequenceEndEvent()
+    else:
+        yield _scalar(item)
 
 
-_RESOLVER: Any = yaml.resolver.Resolver()
+def _scalar(item: object) -> Any:
+    """Quoted only where the syntax needs it, so that `yes` is written as it was typed."""
+    return yaml.ScalarEvent(None, None, (item != "<<", True), str(item))
 
 
 def write_json(document: dict[str, Any]) -> bytes:

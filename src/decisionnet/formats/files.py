@@ -99,24 +99,38 @@ def _read_document(data: bytes, suffix: str, others: tuple[str, ...] = ()) -> An
 
 def load_policy(path: FilePath, net: Network | None = None) -> Policy:
     """Open a policy. One written by hand needs its network, for the states and options."""
+    with placed_in_policy(path):
+        return native.read_policy(_read_document(*_read(path)), net)
+
+
+@contextmanager
+def placed_in_policy(path: FilePath) -> Iterator[None]:
+    """Give the faults raised inside their lines in this policy file."""
     with _placed(path):
-        data, suffix = _read(path)
+        data, _ = _read(path)
     with _placed(path, native.locator(data, {})):
-        return native.read_policy(_read_document(data, suffix), net)
+        yield
+
+
+def holds_policy(path: FilePath) -> bool:
+    try:
+        document = _read_document(*_read(path))
+    except (ModelError, OSError):
+        return False
+    return isinstance(document, dict) and "policy" in document
 
 
 def save(subject: Network | Policy, path: FilePath) -> None:
     """Write a model or a policy as YAML or JSON, by the file's ending."""
-    suffix = Path(path).suffix.lower()
-    with _placed(path):
-        if suffix not in _YAML + _JSON:
-            raise ModelError(f"the name must end with one of: {', '.join(_YAML + _JSON)}.")
-        if isinstance(subject, Network):
-            document = native.model_document(subject)
-        elif isinstance(subject, Policy):
-            document = native.policy_document(subject)
-        else:
-            raise ModelError(f"only a Network or a Policy can be saved, not {type(subject)}.")
+    if isinstance(subject, Network):
+        document = native.model_document(subject)
+    elif isinstance(subject, Policy):
+        document = native.policy_document(subject)
+    else:
+        raise ModelError(f"save takes a Network or a Policy first, not {type(subject).__name__}.")
+    if (suffix := Path(path).suffix.lower()) not in _YAML + _JSON:
+        message = f"the name must end with one of: {', '.join(_YAML + _JSON)}."
+        raise ModelError(Fault(message, file=os.fspath(path)))
     write_atomically(path, write_json(document) if suffix in _JSON else write_yaml(document))
 
 

@@ -147,25 +147,29 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
 def _nested(table: Array, states: Sequence[Sequence[str]], leaf: Callable[[Array], Any]) -> Any:
     if not states:
         return leaf(table)
-    parts = {state: _nested(table[i], states[1:], leaf) for i, state in enumerate(states[0])}
-    first = parts[states[0][0]]
     # A state's name or a number holds for all the remaining parents.
-    if not isinstance(first, dict | list) and all(part == first for part in parts.values()):
-        return first
-    return parts
+    first = table[(0,) * len(states)]
+    if (table == first).all() and not isinstance(same := leaf(first), list):
+        return same
+    return {state: _nested(table[i], states[1:], leaf) for i, state in enumerate(states[0])}
 
 
 def read_policy(document: Any, net: Network | None) -> Policy:
     _check_top(document, "a policy file")
     if "policy" not in document:
         raise ModelError(Fault("a policy file lists its rules under the key 'policy'.", line=1))
-    if faults := _unknown_keys(document, ["format", "policy"], None):
+    if faults := _unknown_keys(document, ["format", "given", "policy"], None):
         raise ModelError(*faults)
-    return Policy(document["policy"] or {}, net)
+    if not isinstance(given := document.get("given") or {}, dict):
+        raise ModelError(Fault("'given' maps nodes to their findings.", path=("given",)))
+    return Policy(document["policy"] or {}, net, given)
 
 
 def policy_document(policy: Policy) -> dict[str, Any]:
-    return {"format": FORMAT, "policy": {name: _rule_entry(rule) for name, rule in policy.items()}}
+    rules = {name: _rule_entry(rule) for name, rule in policy.items()}
+    return (
+        {"format": FORMAT} | ({"given": policy.given} if policy.given else {}) | {"policy": rules}
+    )
 
 
 def _rule_entry(rule: Rule) -> dict[str, Any]:

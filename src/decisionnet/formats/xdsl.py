@@ -11,7 +11,7 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote, suggestion
 from decisionnet.formats.source import Source
-from decisionnet.formats.xml_tree import line_locator, read_cells
+from decisionnet.formats.xml_tree import line_locator, not_understood, read_cells
 from decisionnet.graph import topological_order
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.tables import MOST_ENTRIES, MOST_PARENTS, Frame, read_probabilities
@@ -30,7 +30,6 @@ _WHY_NOT = {
     "equation": "it is continuous",
     "noisyadder": "noisy adders are not supported",
 }
-_HARMLESS = ("state", "parents", "strengths", "property")
 _HARMLESS_AT_TOP = ("nodes", "extensions", "properties", "observationcost", "cases")
 
 
@@ -95,10 +94,9 @@ class _Reader:
             raise ModelError(Fault(f"<{element.tag}> cannot be read: {reason}.", name))
         if element.get("dynamic", "normal") != "normal":
             raise ModelError(Fault("it is dynamic, which this version cannot read.", name))
-        for child in element:
-            if child.tag not in (*_HARMLESS, _TABLE_TAG[element.tag]):
-                message = f"<{child.tag}> is not understood, and may change the answer."
-                raise ModelError(Fault(message, name, line=child.line))
+        once = ("parents", "strengths", _TABLE_TAG[element.tag])
+        if faults := not_understood(element, name, once, ("state", "property")):
+            raise ModelError(*faults)
 
     def _table(self, element: Any, frame: Frame) -> Array | None:
         states = self.states[frame.node]

@@ -94,3 +94,22 @@ def line_locator(lines: Mapping[str, Mapping[str | int, int]]) -> Locator:
         return [keys.get(path[0], keys.get("")) for keys, path in found]
 
     return locate
+
+
+def not_understood(
+    element: Any, node: str | None, once: Sequence[str], many: Sequence[str]
+) -> list[Fault]:
+    """Faults for what a reader would pass over. Children in ``once`` hold only text."""
+    faults, seen = [], set()
+    for child in element:
+        if child.tag in once and child.tag in seen:
+            message = f"<{child.tag}> appears twice. Put it all in one."
+        elif child.tag in once and (len(child) or child.attrib):
+            message = f"<{child.tag}> can hold only text, with no attributes."
+        elif child.tag not in once and child.tag not in many:
+            message = f"<{child.tag}> is not understood, and may change the answer."
+        else:
+            seen.add(child.tag)
+            continue
+        faults.append(Fault(message, node, line=child.line))
+    return faults

@@ -153,6 +153,17 @@ class Graph:
             parents[decision] = self.known(decision)
         return Graph(self.kinds, parents, self.decisions, None, self.conditions)
 
+    def in_one_line(self) -> Graph:
+        """The same arcs under perfect recall, with the decisions in their present order."""
+        remembers = {later: (earlier,) for earlier, later in pairwise(self.decisions)}
+        return Graph(self.kinds, self.parents, self.decisions, remembers, self.conditions)
+
+    def telling(self, nodes: Nodes, told: Iterable[int]) -> Graph:
+        """The graph in which these decisions also observe these nodes."""
+        return self.with_parents(
+            {d: tuple(dict.fromkeys((*self.parents[d], *nodes))) for d in told}
+        )
+
     def with_parents(self, changed: Mapping[int, Nodes]) -> Graph:
         """The same network and memory, with new parents for some nodes."""
         parents = list(self.parents)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from decisionnet.graph.dag import CHANCE, DECISION, Arcs, Knows
+from decisionnet.graph.dag import CHANCE, DECISION, VALUE, Arcs, Knows, reachable
 
 
 class Reach(NamedTuple):
@@ -59,3 +59,11 @@ def bayes_ball(
                 if stop_at_rule:
                     break
     return Reach(observed, tables, connected, needs_rule)
+
+
+def reach_below(kinds: Sequence[int], parents: Arcs, children: Arcs, decision: int) -> Reach:
+    """What the value nodes below a decision depend on, given it and its parents."""
+    below = reachable(children, [decision])
+    targets = [parent for node in below if kinds[node] == VALUE for parent in parents[node]]
+    known = {decision, *parents[decision]}.__contains__
+    return bayes_ball(kinds, parents, children, targets, known)

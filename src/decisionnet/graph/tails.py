@@ -25,7 +25,7 @@ from decisionnet.graph.dag import (
     invert,
     reachable,
 )
-from decisionnet.graph.separation import Reach, bayes_ball
+from decisionnet.graph.separation import Reach, bayes_ball, reach_below
 
 
 class Tail(NamedTuple):
@@ -77,7 +77,8 @@ class Peeling:
         """A copy that goes on in ``graph``, where the decisions may observe other nodes."""
         fork = copy.copy(self)
         fork.graph, fork.kinds, fork.parents = graph, self.kinds.copy(), self.parents.copy()
-        fork.undecided, fork._remembered_by = self.undecided.copy(), self._remembered_by.copy()
+        fork.undecided = {d: None for d in reversed(graph.decisions) if d in self.undecided}
+        fork._remembered_by = self._remembered_by.copy()
         fork._solved_children = {node: each.copy() for node, each in self._solved_children.items()}
         for decision in self.undecided:
             fork.parents[decision] = graph.parents[decision]
@@ -85,10 +86,14 @@ class Peeling:
 
     def tail(self, decision: int) -> Tail | None:
         """The tail of ``decision``, or None if it cannot be solved yet."""
-        if self._remembered_by[decision] or (below := self._descendants(decision)) is None:
+        if self._remembered_by[decision] or (below := self.descendants(decision)) is None:
             return None
+        return self.tail_knowing(decision, below, self.graph.knows(decision))
+
+    def tail_knowing(self, decision: int, below: list[int], known: Knows) -> Tail | None:
+        """The tail of a decision with these descendants, if it knew this."""
         values = [node for node in below if self.kinds[node] == VALUE]
-        reach = self.reach(values, self.graph.knows(decision))
+        reach = self.reach(values, known)
         if reach.needs_rule:
             return None
         observed = reach.observed
@@ -137,7 +142,7 @@ class Peeling:
         conditions = {d: c for d, c in self.graph.conditions.items() if d in self.undecided}
         return Graph(list(self.kinds), parents, list(reversed(self.undecided)), None, conditions)
 
-    def _descendants(self, decision: int) -> list[int] | None:
+    def descendants(self, decision: int) -> list[int] | None:
         """None if there is an undecided decision among them."""
         kinds, children, turn = self.kinds, self.graph.children, self.graph.turn
         below = [decision]
@@ -165,8 +170,14 @@ class Peeling:
         return pruned is not whole
 
 
-def values_below(graph: Graph, decision: int) -> list[int]:
-    return [node for node in reachable(graph.children, [decision]) if graph.kinds[node] == VALUE]
+def requisite_observations(graph: Graph) -> Iterator[tuple[int, Nodes]]:
+    """Each decision with those of its observations that can matter, in any network."""
+    peeling = Peeling(graph)
+    for tail in peeling:
+        assert tail.decision is not None
+        yield tail.decision, tail.observed
+    for decision in peeling.undecided:
+        yield decision, peeling.parents[decision]
 
 
 def without_removable_arcs(graph: Graph) -> Graph:
@@ -183,10 +194,7 @@ def without_removable_arcs(graph: Graph) -> Graph:
         for decision in reversed(graph.decisions):
             if not parents[decision]:
                 continue
-            below = reachable(children, [decision])
-            targets = [p for node in below if kinds[node] == VALUE for p in parents[node]]
-            known = {decision, *parents[decision]}.__contains__
-            requisite = bayes_ball(kinds, parents, children, targets, known).observed
+            requisite = reach_below(kinds, parents, children, decision).observed
             requisite.update(graph.conditions.get(decision, ()))
             for parent in parents[decision]:
                 if parent not in requisite:

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.errors import LimitError
-from decisionnet.graph import Graph, Nodes, Peeling, Tail, bayes_ball
-from decisionnet.graph.tails import values_below
+from decisionnet.graph import Graph, Nodes, Peeling, Tail
+from decisionnet.graph.separation import reach_below
 from decisionnet.information.sweep import Sweep
 from decisionnet.limits import Budget
 from decisionnet.model.problem import Problem
@@ -139,9 +139,7 @@ class _Race:
             return False
         if len(told := tuple(d for d in told if d in graph.turn)) != 1:
             return bool(told)
-        targets = [p for value in values_below(graph, told[0]) for p in graph.parents[value]]
-        known = graph.knows(told[0])
-        reach = bayes_ball(graph.kinds, graph.parents, graph.children, targets, known)
+        reach = reach_below(graph.kinds, graph.parents, graph.children, told[0])
         return not reach.connected.isdisjoint(nodes)
 
     def _branch(self, exits: dict[int, Question]) -> _Lane:

@@ -23,7 +23,7 @@ from decisionnet.model.tables import (
 )
 from decisionnet.tensor import Array
 
-NO_TABLE = "it has no table. Add one under 'table'."
+NO_TABLE = "it has no table. Give it one."
 _MOST_SUGGESTIONS = 50
 
 
@@ -75,7 +75,9 @@ class NodeChecker:
     def read_tables(self) -> None:
         tabled = [node for node in self.nodes.values() if not isinstance(node, Decision)]
         if any(node.table is not None for node in tabled):
-            self.faults.extend(missing_table(node) for node in tabled if node.table is None)
+            self.faults.extend(
+                missing_table(n) for n in tabled if n.table is None and n.name not in self._unsound
+            )
         for name, node in self.nodes.items():
             if name in self._unsound:
                 continue

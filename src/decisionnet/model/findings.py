@@ -16,7 +16,7 @@ from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.graph import DECISION, VALUE, reachable
 from decisionnet.limits import Budget
 from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
-from decisionnet.model.network import Network
+from decisionnet.model.network import Network, require_network
 from decisionnet.model.problem import Problem
 from decisionnet.tensor import Array, Factor, eliminate, size_of
 
@@ -28,6 +28,7 @@ Findings = dict[str, str | dict[str, float]]
 
 def read_findings(net: Network, given: Given | None) -> Findings:
     """Check findings against a network, and write every likelihood as a mapping."""
+    require_network(net)
     if given is None:
         return {}
     if not isinstance(given, Mapping):

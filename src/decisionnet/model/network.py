@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -77,7 +79,9 @@ class Network:
     numbers: dict[str, int]
     graph: Graph
     _by_name: dict[str, Node]
-    _problem: Problem | None
+    has_tables: bool
+    skeleton: Problem
+    """The problem's axes and sizes, which are enough to plan with. A sketch's arrays are empty."""
 
     def __init__(
         self,
@@ -109,8 +113,10 @@ class Network:
             faults.extend(error.faults)
         if faults:
             raise ModelError(*faults)
-        sketch = any(not isinstance(node, Decision) and node.table is None for node in self.nodes)
-        state["_problem"] = None if sketch else self._compile(checker.allowed)
+        state["has_tables"] = all(
+            isinstance(n, Decision) or n.table is not None for n in self.nodes
+        )
+        state["skeleton"] = self._compile(checker.allowed)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Network cannot be changed. Use replace() to make another.")
@@ -160,27 +166,36 @@ class Network:
         return -1 if self.goal == "minimize" else 1
 
     @property
-    def has_tables(self) -> bool:
-        return self._problem is not None
-
-    @property
     def problem(self) -> Problem:
         """The numbers, for the solvers. A sketch has none."""
-        if self._problem is None:
+        if not self.has_tables:
             raise ModelError(*[missing_table(n) for n in self.nodes if not isinstance(n, Decision)])
-        return self._problem
+        return self.skeleton
 
     def replace(self, *nodes: Node, without: Iterable[str] = (), **settings: Any) -> Network:
         """A new network with these nodes added or put in place of their namesakes."""
         changed = {**self._by_name, **{node.name: node for node in nodes}}
-        for name in without:
+        for name in [without] if isinstance(without, str) else without:
             self.number(name)
             changed.pop(name, None)
         order = [name for name in self.order if isinstance(changed.get(name), Decision)]
         return Network(changed.values(), **{**self.settings, "order": order, **settings})
 
+    def with_recall_stated(self) -> Network:
+        """The same network, safe to add arcs to: its memory no longer rests on the drawn paths."""
+        if self.recall == "as-drawn":
+            return self
+        if self.graph.perfect_recall:
+            return self.replace(recall="perfect", order=self.decisions)
+        decisions = [
+            dataclasses.replace(self[name], given=[self.names[n] for n in self.graph.known(number)])
+            for name, number in zip(self.decisions, self.graph.decisions, strict=True)
+        ]
+        return self.replace(*decisions, recall="as-drawn")
+
     def number(self, name: object) -> int:
         """A node's number, or an error that suggests the nearest name."""
+        name = name.name if isinstance(name, Chance | Decision | Value) else name
         if (number := self.numbers.get(as_text(name) or "")) is None:
             hint = suggestion(str(name), list(self._by_name))
             raise ModelError(f"{describe(name)} is not a node. {hint}")
@@ -226,7 +241,11 @@ class Network:
         tables, empty_rows, scale = {}, {}, 0.0
         for number, name in enumerate(self.names):
             node = self._by_name[name]
-            if isinstance(node, Value):
+            if not self.has_tables and not isinstance(node, Decision):
+                own = (number,) if isinstance(node, Chance) else ()
+                axes = (*graph.parents[number], *own)
+                tables[number] = Factor(axes, np.empty([int(sizes[axis] == 1) for axis in axes]))
+            elif isinstance(node, Value):
                 utilities = node.table if self.sign > 0 else np.asarray(0.0 - node.table)
                 tables[number] = Factor(graph.parents[number], utilities)
                 scale = max(scale, float(np.abs(utilities).max()))
@@ -263,6 +282,12 @@ class Network:
             faults.extend(frame.faults)
         if faults:
             raise ModelError(*faults)
+
+
+def require_network(net: object) -> None:
+    if not isinstance(net, Network):
+        hint = " Open a file with load() first." if isinstance(net, str | os.PathLike) else ""
+        raise ModelError(f"expected a Network, found {type(net).__name__}.{hint}")
 
 
 def _kind(node: Node) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.cells import as_text, describe
 from decisionnet.model.checks import read_names
-from decisionnet.model.network import Network
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network, require_network
 from decisionnet.model.problem import NO_CHOICE, Choices
 from decisionnet.model.rule import FigureSource, Rule
 from decisionnet.model.tables import MOST_PARENTS, Frame, NestedTable, Row
@@ -32,6 +33,8 @@ class Policy(Mapping[str, Rule]):
     net
         Supplies the states and options. Without it each rule must list its ``options``, and its
         ``given`` must map each name to its states, as in a saved policy.
+    given
+        The findings that it was made for. Its rules take them for granted.
 
     Examples
     --------
@@ -44,7 +47,16 @@ class Policy(Mapping[str, Rule]):
     'leave'
     """
 
-    def __init__(self, rules: Mapping[str, Any], net: Network | None = None) -> None:
+    given: dict[str, Any]
+
+    def __init__(
+        self, rules: Mapping[str, Any], net: Network | None = None, given: Given | None = None
+    ) -> None:
+        if net is not None:
+            require_network(net)
+        self.given = dict(
+            rules.given if given is None and isinstance(rules, Policy) else given or {}
+        )
         if not isinstance(rules, Mapping):
             raise ModelError(f"a policy maps each decision to its rule, not {describe(rules)}.")
         self._rules: dict[str, Rule] = {}
@@ -80,7 +92,9 @@ class NoSuchKey(ModelError, KeyError):
     """A wrong name in a mapping of results."""
 
 
-def name_policy(net: Network, rules: Mapping[int, Choices], source: FigureSource) -> Policy:
+def name_policy(
+    net: Network, rules: Mapping[int, Choices], source: FigureSource, given: Given
+) -> Policy:
     """The solver's rules with names, observations earliest first."""
     named = {}
     names, states = net.names, net.states
@@ -96,7 +110,7 @@ def name_policy(net: Network, rules: Mapping[int, Choices], source: FigureSource
             None if situations is None else situations[:, ::-1],
             source,
         )
-    return Policy(named)
+    return Policy(named, given=given)
 
 
 def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> dict[int, Choices]:
@@ -114,7 +128,7 @@ def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> dict[
     for name, rule in policy.items():
         try:
             if name not in settled:
-                rules[_decision_number(net, name)] = _number_rule(net, name, rule, settled)
+                rules[_decision_number(net, name)] = number_rule(net, name, rule, settled)
         except ModelError as error:
             faults.extend(error.faults)
     if faults:
@@ -129,7 +143,7 @@ def _decision_number(net: Network, name: str) -> int:
     return net.numbers[name]
 
 
-def _number_rule(net: Network, name: str, rule: Rule, settled: set[str]) -> Choices:
+def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = ()) -> Choices:
     def places(node: int, listed: Sequence[str]) -> Array:
         """Where each of the rule's states is in the network."""
         place = {state: index for index, state in enumerate(net.states[node])}

@@ -11,6 +11,7 @@ import numpy as np
 
 from decisionnet.graph import CHANCE, DECISION, Graph, Nodes, reachable
 from decisionnet.tensor import Array, Factor, Sizes
+from decisionnet.tensor.rows import find_rows
 
 NO_CHOICE = -1
 
@@ -25,6 +26,26 @@ class Choices(NamedTuple):
     observed: Nodes
     options: Array
     situations: Array | None = None
+
+    def places(self, columns: Nodes, rows: Array) -> Array:
+        """Where the rule lists each of ``rows``, or -1. Dense rules count as ``Rule`` does."""
+        seen = rows[:, [columns.index(node) for node in self.observed]]
+        if self.situations is not None:
+            return find_rows(self.situations, seen)
+        places: Array = seen @ np.cumprod([1, *self.options.shape])[:-1]
+        return places
+
+    def tabulated(self, sizes: Sizes) -> Choices:
+        """The same rule, dense."""
+        if self.situations is None:
+            return self
+        options = np.full([sizes[node] for node in self.observed], NO_CHOICE)
+        options[tuple(self.situations.T)] = self.options
+        return Choices(self.observed, options)
+
+    def at(self, places: Array) -> Array:
+        """The options chosen at these places."""
+        return np.append(self.options.T, NO_CHOICE)[places]
 
 
 @dataclass(frozen=True)
@@ -87,6 +108,39 @@ class Problem:
         changed = Graph(kinds, parents, decisions, graph.remembers if decisions else {}, conditions)
         return replace(self, graph=changed, tables={**self.tables, **chances})
 
+    def part(self, nodes: Sequence[int]) -> Problem:
+        """These nodes alone, renumbered in this order. They include all of their parents, and
+        the graph has no memory."""
+        graph, number = self.graph, {node: index for index, node in enumerate(nodes)}
+
+        def renumbered(axes: Nodes) -> Nodes:
+            return tuple([number[axis] for axis in axes])
+
+        decisions = sorted(
+            (node for node in nodes if node in graph.turn), key=graph.turn.__getitem__
+        )
+        part = Graph(
+            [graph.kinds[node] for node in nodes],
+            [renumbered(graph.parents[node]) for node in nodes],
+            renumbered(tuple(decisions)),
+            None,
+            {
+                number[d]: renumbered(graph.conditions[d])
+                for d in decisions
+                if d in graph.conditions
+            },
+        )
+        tables = {
+            number[node]: Factor(renumbered(table.axes), table.array)
+            for node in nodes
+            if (table := self.tables.get(node)) is not None
+        }
+        return Problem(part, [*[self.sizes[node] for node in nodes], 1], tables, self.scale)
+
+    def ceiling(self) -> float:
+        """What no policy can pass: every value node at its best."""
+        return math.fsum(float(self.tables[value].array.max()) for value in self.graph.values)
+
     def ancestors(self, nodes: Sequence[int]) -> list[int]:
         """These nodes and all that they depend on, by number."""
         return sorted(reachable(self.graph.parents, nodes))
@@ -96,6 +150,14 @@ class Problem:
         axes = (*observed, decision)
         allowed = self.tables.get(decision, Factor((), np.array(True)))
         return np.broadcast_to(allowed.aligned(axes), [self.sizes[axis] for axis in axes])
+
+    def seeing_conditions(self, decision: int, rule: Choices) -> Choices:
+        """The same dense rule, with a row for each situation that forbids something."""
+        if rule.situations is not None:
+            return rule
+        conditions = self.graph.conditions.get(decision, ())
+        observed = (*[node for node in conditions if node not in rule.observed], *rule.observed)
+        return Choices(observed, np.broadcast_to(rule.options, [self.sizes[n] for n in observed]))
 
     def any_allowed_option(self, decision: int) -> Factor:
         """The rule that picks evenly among the allowed options."""

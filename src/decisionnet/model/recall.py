@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from decisionnet.errors import Fault, ModelError, quote
-from decisionnet.graph import DECISION, Graph, Nodes, Peeling
+from decisionnet.graph import DECISION, Graph, Nodes
 from decisionnet.graph.dag import first_unordered_pair, nearest_upstream_decisions
+from decisionnet.graph.tails import requisite_observations
 
 RECALLS = ("perfect", "as-drawn")
 
@@ -68,17 +69,7 @@ def build_graph(
 
 def _gained_by_remembering(graph: Graph) -> tuple[int, int] | None:
     """A requisite arc that only memory supplies."""
-
-    def undrawn(decision: int, requisite: Nodes) -> tuple[int, int] | None:
-        missing = set(requisite).difference(graph.parents[decision])
-        return (max(missing), decision) if missing else None
-
-    peeling = Peeling(graph)
-    for tail in peeling:
-        assert tail.decision is not None
-        if arc := undrawn(tail.decision, tail.observed):
-            return arc
-    for decision in peeling.undecided:
-        if arc := undrawn(decision, peeling.parents[decision]):
-            return arc
+    for decision, requisite in requisite_observations(graph):
+        if missing := set(requisite).difference(graph.parents[decision]):
+            return max(missing), decision
     return None

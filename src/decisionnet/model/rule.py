@@ -105,6 +105,11 @@ class Rule:
             message = f"the choice also depends on {unstated}. Say what was observed."
         raise ModelError(Fault(message, self.decision))
 
+    @property
+    def size(self) -> int:
+        """The number of combinations of the observations, possible or not."""
+        return math.prod(map(len, self.states))
+
     def count_rows(self, impossible: bool = False) -> int:
         """How many rows ``rows`` gives."""
         return len(self._listed(impossible))

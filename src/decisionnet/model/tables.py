@@ -106,10 +106,12 @@ class NestedTable:
             for state, part in enumerate(item):
                 self.walk(part, (*row, state))
         else:
+            hint = comma_hint(item, len(self.positions[depth]))
+            if len(item) == math.prod(self.frame.shape[depth:]):
+                hint = " Nest one list inside another for each parent, as in [[1, 2], [3, 4]]."
             self.frame.complain(
                 f"expected {len(self.positions[depth])} entries, one for each state of "
-                f"{quote(self.frame.given[depth])}, found {len(item)}."
-                + comma_hint(item, len(self.positions[depth])),
+                f"{quote(self.frame.given[depth])}, found {len(item)}." + hint,
                 row,
             )
 

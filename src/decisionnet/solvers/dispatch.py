@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
 
-from decisionnet.errors import LimitError
-from decisionnet.limits import Budget
-from decisionnet.model.findings import Given, conditioned, read_findings
+from decisionnet.errors import LimitError, ModelError, quote, suggestion
+from decisionnet.graph import Peeling
+from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network
-from decisionnet.model.problem import Choices, Problem
+from decisionnet.model.problem import Problem
 from decisionnet.model.results import Solution
-from decisionnet.solvers.enumeration import enumerate_policies, log_policies
-from decisionnet.solvers.evaluation import Outcome
+from decisionnet.solvers.condensation import all_tails, not_soluble
+from decisionnet.solvers.coupled.enumeration import enumerate_policies
+from decisionnet.solvers.coupled.search import search
+from decisionnet.solvers.evaluation.outcome import Outcome
+from decisionnet.solvers.optimum import Optimum, Progress
+from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
 from decisionnet.solvers.stepwise import Stepwise
 
-MOST_POLICIES = 1_000_000
+METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 
-
-class Optimum(NamedTuple):
-    """Rules that earn ``lower``, and a bound that no policy passes. Always maximising."""
-
-    lower: float
-    upper: float
-    method: str
-    rules: dict[int, Choices]
+# Dense tables up to this size are quick enough, however much of them cannot occur.
+_WORTH_CONDENSING = 50_000_000
+# A listed state costs about as much memory as this many entries of a dense table.
+_ENTRIES_PER_STATE = 40
 
 
 def solve(
@@ -33,6 +35,9 @@ def solve(
     given: Given | None = None,
     time_limit: float | None = None,
     max_memory: float | None = None,
+    method: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
 ) -> Solution:
     """Find the best policy and what it is worth.
 
@@ -42,9 +47,17 @@ def solve(
         Findings: a state for a chance node, an option for a decision already taken, or a
         likelihood for each state of a chance node.
     time_limit
-        Seconds for methods that search. The default is 60.
+        Seconds for methods that search. The default is 60. At the limit, or on Ctrl-C, the
+        best policy so far is returned with true bounds.
     max_memory
         Bytes. The default is half of this machine's memory.
+    method
+        ``"stepwise"``, ``"condensation"``, ``"enumeration"`` or ``"integer-program"``. By default
+        it is chosen to suit the network.
+    executor
+        Works out the sections side by side, when the method is ``"condensation"``.
+    progress
+        Called with the lower and upper bound as a search goes on.
 
     Raises
     ------
@@ -53,37 +66,93 @@ def solve(
     LimitError
         If no answer fits the limits.
     """
+    if method is not None and method not in METHODS:
+        raise ModelError(f"there is no method {quote(method)}. {suggestion(str(method), METHODS)}")
     budget = Budget(max_memory, time_limit)
     findings = read_findings(net, given)
     problem = conditioned(net, findings, budget)
-    lower, upper, method, rules = optimise(problem, budget)
-    earned, bound = net.sign * lower + 0.0, net.sign * upper + 0.0
+
+    def report(lower: float, upper: float) -> None:
+        if progress:
+            progress(*sorted((net.sign * lower, net.sign * upper)))
+
+    optimum = optimise(problem, budget, method, executor, report)
+    return solution(net, findings, problem, optimum, budget)
+
+
+def solution(
+    net: Network, findings: Findings, problem: Problem, optimum: Optimum, budget: Budget
+) -> Solution:
+    """An optimum in the user's names and sign."""
+    earned, bound = net.sign * optimum.lower + 0.0, net.sign * optimum.upper + 0.0
     return Solution(
         earned,
         min(earned, bound),
         max(earned, bound),
-        lower == upper,
-        method,
+        earned == bound,
+        optimum.method,
         net.recall_used,
         net.goal,
         net.unit,
         findings,
-        Outcome(net, problem, rules, budget).policy(),
+        Outcome(net, findings, problem, optimum.rules, budget).policy(),
     )
 
 
-def optimise(problem: Problem, budget: Budget) -> Optimum:
+def optimise(
+    problem: Problem,
+    budget: Budget,
+    method: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Optimum:
+    if method == "enumeration":
+        value, rules = enumerate_policies(
+            replace(problem, graph=problem.graph.written_out()), budget
+        )
+        return Optimum(value, value, method, rules)
+    if method == "condensation":
+        return _condensed(problem, budget, executor)
+
     stepwise = Stepwise(problem, budget)
-    soluble = stepwise.plan_all()
+    try:
+        soluble = stepwise.plan_all()
+        budget.require(stepwise.peak, "Solving one decision at a time")
+    except LimitError:
+        if method is None and may_condense(problem, budget):
+            with suppress(LimitError):
+                return _condensed(problem, budget)
+        raise
+    if method is None and (spare := condensing_budget(stepwise)) and may_condense(problem, spare):
+        with suppress(LimitError):
+            return _condensed(problem, spare)
+    if method == "stepwise" and not soluble:
+        raise not_soluble("be solved one decision at a time")
+
     stepwise.run()
     if soluble:
         return Optimum(float(stepwise.value), float(stepwise.value), "stepwise", stepwise.rules)
-    rest = stepwise.remainder()
-    if log_policies(rest) > math.log(MOST_POLICIES):
-        raise LimitError(
-            f"{len(rest.graph.decisions)} decisions depend on each other, so none can be solved "
-            f"first, and they have over {MOST_POLICIES:,} policies to try. If they remember what "
-            "came before, use perfect recall."
-        )
-    value, rules = enumerate_policies(rest, budget)
-    return Optimum(value, value, "enumeration", stepwise.rules | rules)
+    rest = search(stepwise.remainder(), budget, method, progress)
+    return rest._replace(rules=stepwise.rules | rest.rules)
+
+
+def condensing_budget(planned: Stepwise) -> Budget | None:
+    """For a plan that fits but is large: the memory within which condensing would be far better."""
+    if planned.peak < _WORTH_CONDENSING:
+        return None
+    return Budget(planned.peak * BYTES_PER_ENTRY / 20, planned.budget.seconds_left)
+
+
+def may_condense(problem: Problem, budget: Budget) -> bool:
+    """False when the network is not soluble, or too many of its states are sure to occur."""
+    peeling = Peeling(problem.graph)
+    for tail in peeling:
+        if not budget.fits(_ENTRIES_PER_STATE * fewest_states(problem, tail.observed)):
+            return False
+    return not peeling.undecided
+
+
+def _condensed(problem: Problem, budget: Budget, executor: Executor | None = None) -> Optimum:
+    sections = condense_tails(problem, all_tails(problem), budget, executor)
+    value, rules = solve_sections(problem, sections)
+    return Optimum(value, value, "condensation", rules)

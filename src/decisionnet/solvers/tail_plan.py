@@ -10,7 +10,7 @@ repeating model share one.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ _LARGEST_MERGED = 20_000
 # Past this many terms they are contracted together, since each may repeat a long chain.
 _MOST_SEPARATE_TERMS = 12
 
+Operands = Sequence[Array] | Mapping[int, Array]
+
 
 class _Term(NamedTuple):
     """A value node's table, and smaller ones over some of the same axes that are added to it."""
@@ -32,7 +34,7 @@ class _Term(NamedTuple):
     leader: int
     merged: list[tuple[int, Alignment]]
 
-    def table(self, operands: Sequence[Array]) -> Array:
+    def table(self, operands: Operands) -> Array:
         total = operands[self.leader]
         for operand, align in self.merged:
             total = total + align(operands[operand])
@@ -47,7 +49,7 @@ class _Expectation(NamedTuple):
     plan: Plan
     align: Alignment
 
-    def run(self, operands: Sequence[Array], tag: float) -> Array:
+    def run(self, operands: Operands, tag: float) -> Array:
         inputs = [term.table(operands) for term in self.terms]
         tagged = len(inputs) > 1
         if tagged:
@@ -69,14 +71,24 @@ class TailPlan:
         How many of ``scopes`` are value tables.
     kept
         Q's axes are the first this many. All others are summed out.
+    all_needed
+        False if some of the tables may be of no use to any of the values.
     """
 
     def __init__(
-        self, scopes: Sequence[Axes], values: int, kept: int, sizes: Sizes, budget: Budget
+        self,
+        scopes: Sequence[Axes],
+        values: int,
+        kept: int,
+        sizes: Sizes,
+        budget: Budget,
+        all_needed: bool = True,
     ) -> None:
+        self.all_needed = all_needed
         self.scopes, self.sizes, self.keep = scopes, sizes, tuple(range(kept))
         self.shape = tuple(sizes[:kept])
-        self.table_of = {scopes[table][-1]: table for table in range(values, len(scopes))}
+        self.tables = range(values, len(scopes))
+        self.table_of = {scopes[table][-1]: table for table in self.tables}
         self.direct: list[tuple[int, Alignment]] = []
         terms: list[_Term] = []
         hosts: dict[int, _Term] = {}
@@ -111,7 +123,7 @@ class TailPlan:
         # Q, the part being added to it, and their sum.
         self.peak = max(self.peak + 2 * self.entries, 3 * self.entries)
 
-    def run(self, operands: Sequence[Array], tag: float) -> Array:
+    def run(self, operands: Operands, tag: float) -> Array:
         total: Array | None = None
         for operand, align in self.direct:
             part = align(operands[operand])
@@ -129,8 +141,8 @@ class TailPlan:
         return total if total.shape == self.shape else np.broadcast_to(total, self.shape)
 
     def _expectations(self, terms: list[_Term], budget: Budget) -> list[_Expectation]:
-        if len(terms) == 1:
-            return [self._contraction(terms, list(self.table_of.values()))]
+        if len(terms) == 1 and self.all_needed:
+            return [self._contraction(terms, self.tables)]
         if len(terms) <= _MOST_SEPARATE_TERMS:
             return [self._expectation([term]) for term in terms]
         planned: dict[Plan, _Expectation] = {}
@@ -153,7 +165,7 @@ class TailPlan:
         through hidden nodes."""
         kept = len(self.keep)
         start = [axis for term in terms for axis in self.scopes[term.leader] if axis >= kept]
-        evidence = self._evidence(list(self.table_of.values()))
+        evidence = self._evidence(self.tables)
         tables = list(self._ancestral([*evidence, *[self.table_of[axis] for axis in start]]))
         if evidence:
             links: list[list[int]] = [[] for _ in self.sizes]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -36,6 +37,18 @@ class Factor(NamedTuple):
         index = tuple(states.get(axis, slice(None)) for axis in self.axes)
         axes = tuple(axis for axis in self.axes if axis not in states)
         return Factor(axes, self.array[(*index, ...)])
+
+    def gathered(self, columns: Axes, rows: Array) -> Array:
+        """The slice for each of ``rows``, which hold states of the axes in ``columns``.
+
+        The rows run along the first axis, and this table's other axes follow in order.
+        """
+        listed = [place for place, axis in enumerate(self.axes) if axis in columns]
+        if not listed:
+            return np.broadcast_to(self.array, (len(rows), *self.array.shape))
+        index = tuple(rows[:, columns.index(self.axes[place])] for place in listed)
+        slices: Array = np.moveaxis(self.array, listed, range(len(listed)))[index]
+        return slices
 
 
 class Alignment:

@@ -1,0 +1,143 @@
+"""What the graph alone says about a network: ``analyze``."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from decisionnet.errors import Fault, ModelError
+from decisionnet.graph import Graph, Peeling
+from decisionnet.graph.coupling import mutually_dependent, untangling_arcs
+from decisionnet.graph.dag import first_unordered_pair, nearest_upstream_decisions
+from decisionnet.graph.decomposition import Decomposition
+from decisionnet.graph.exposure import Exposure
+from decisionnet.graph.pruning import find_pruning
+from decisionnet.graph.tails import requisite_observations
+from decisionnet.limits import Budget
+from decisionnet.model.network import Network, require_network
+from decisionnet.solvers.forecast import forecast
+
+Names = tuple[str, ...]
+Arc = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A network's structure. It holds whatever the numbers are.
+
+    Attributes
+    ----------
+    regular, smooth, normal, stepwise_decomposable
+        By Zhang's definitions, with remembered arcs counted as drawn.
+    soluble
+        Whether the decisions can be solved one at a time.
+    solution_order, tails
+        The decisions that can, in that order, and the nodes that solving each one involves.
+    requisite
+        For each decision, those of its observations that can matter.
+    coupled, untangling_arcs
+        If it is not soluble: the groups of decisions that depend on each other, and arcs that
+        would together make it soluble.
+    removable_arcs, barren_nodes
+        What can all go without changing the optimum. Arcs are (parent, decision) pairs.
+    forgotten
+        For each decision, what earlier decisions knew or did that it does not know and that
+        could matter. Every other arc left out from them is provably harmless.
+    method, operations, memory, fits
+        What ``solve`` will do, its arithmetic and peak bytes, and whether that is within the
+        limit. A figure is None where it depends on the numbers, or is past all counting.
+    """
+
+    recall: str
+    regular: bool
+    smooth: bool
+    normal: bool
+    stepwise_decomposable: bool
+    soluble: bool
+    method: str
+    operations: int | None
+    memory: int | None
+    fits: bool
+    solution_order: Names = field(repr=False)
+    tails: dict[str, Names] = field(repr=False)
+    requisite: dict[str, Names] = field(repr=False)
+    coupled: tuple[Names, ...] = field(repr=False)
+    untangling_arcs: tuple[Arc, ...] = field(repr=False)
+    removable_arcs: tuple[Arc, ...] = field(repr=False)
+    barren_nodes: Names = field(repr=False)
+    forgotten: dict[str, Names] = field(repr=False)
+
+    _net: Network = field(repr=False, compare=False)
+
+    def is_harmless(self, source: str, decision: str) -> bool:
+        """Whether leaving out the arc from ``source`` to ``decision`` provably loses nothing."""
+        net, graph = self._net, self._net.graph
+        node, told = net.number(source), net.number(decision)
+        if told not in graph.turn:
+            raise ModelError(Fault("it is not a decision.", decision))
+        if source in self.forgotten.get(decision, ()):
+            return False
+        if graph.in_one_line().knows(told)(node):
+            return True
+        return not Exposure(graph.written_out()).could_matter(
+            (node,), tuple(graph.remembering([told]))
+        )
+
+
+def analyze(net: Network, *, max_memory: float | None = None) -> Analysis:
+    """Explain a network's structure, and what solving it will cost. It needs no tables."""
+    require_network(net)
+    graph, names = net.graph, net.names
+
+    def named(nodes: Iterable[int]) -> Names:
+        return tuple(names[node] for node in sorted(nodes))
+
+    peeling, tails, requisite = Peeling(graph), {}, {}
+    for tail in peeling:
+        assert tail.decision is not None
+        requisite[tail.decision] = tail.observed
+        tails[names[tail.decision]] = named({*tail.tables, *tail.values} - graph.turn.keys())
+    requisite.update({decision: peeling.parents[decision] for decision in peeling.undecided})
+    soluble = not peeling.undecided
+    coupled = [] if soluble else mutually_dependent(peeling.remainder())
+    untangling = [] if soluble else untangling_arcs(graph)
+    pruning = find_pruning(graph, requisite, remembered=net.recall == "perfect")
+    zhang = Decomposition(graph)
+    in_line = net.recall != "as-drawn" and graph.perfect_recall
+    forgotten = {} if in_line else _forgotten(graph)
+    return Analysis(
+        net.recall_used,
+        in_line or first_unordered_pair(graph.kinds, graph.parents) is None,
+        zhang.smooth,
+        zhang.normal,
+        zhang.stepwise_decomposable,
+        soluble,
+        *forecast(net.skeleton, net.has_tables, Budget(max_memory, math.inf)),
+        tuple(tails),
+        tails,
+        {names[decision]: named(requisite[decision]) for decision in graph.decisions},
+        tuple(named(group) for group in coupled),
+        tuple((names[node], names[decision]) for node, decision in untangling),
+        tuple((names[node], names[decision]) for node, decision in pruning.arcs),
+        named(pruning.barren),
+        {names[decision]: named(nodes) for decision, nodes in sorted(forgotten.items())},
+        net,
+    )
+
+
+def _forgotten(graph: Graph) -> dict[int, set[int]]:
+    """Zhang 1.5.1: prune the network that remembers, and see which left-out arcs survive."""
+    remembering = [graph.in_one_line()]
+    if first_unordered_pair(graph.kinds, graph.parents):
+        upstream = nearest_upstream_decisions(graph.kinds, graph.parents)
+        remembering.append(
+            Graph(graph.kinds, graph.parents, graph.decisions, upstream, graph.conditions)
+        )
+    forgotten: dict[int, set[int]] = {}
+    for each in remembering:
+        for decision, requisite in requisite_observations(each):
+            known = graph.knows(decision)
+            if missing := [node for node in requisite if not known(node)]:
+                forgotten.setdefault(decision, set()).update(missing)
+    return forgotten

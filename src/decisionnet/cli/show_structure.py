@@ -1,0 +1,132 @@
+"""A network's structure, in words that an analyst can act on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from decisionnet.analysis.structure import Analysis, Arc
+from decisionnet.cli.show_policy import show_title
+from decisionnet.cli.terminal import counted, heading, names, say, table
+from decisionnet.limits import format_bytes
+from decisionnet.model.network import Network
+
+_MOST_ROWS = 20
+
+_METHODS = {
+    "stepwise": "one decision at a time, exactly",
+    "condensation": "over only the situations that can occur, exactly",
+    "enumeration": "by trying every policy of the decisions that depend on each other, exactly",
+    "integer-program": "by a search that proves the optimum, or bounds it when time runs out",
+    "local-search": "by a search that bounds the optimum; it is too large to be proven",
+}
+_PROPERTIES = {
+    "regular": ("the decisions come in one order", "some decisions have no order between them"),
+    "smooth": (
+        "no observation is evidence about something hidden that matters",
+        "some observations are evidence about hidden nodes, which Bayes' rule handles",
+    ),
+    "normal": (
+        "each decision can affect every value that is linked to it",
+        "some decision is linked to a value that it cannot affect",
+    ),
+    "stepwise_decomposable": (
+        "the network splits into one part for each decision",
+        "the network does not split into one part for each decision",
+    ),
+    "soluble": ("the decisions can be solved one at a time", "some must be solved together"),
+}
+
+
+def show_analysis(net: Network, analysis: Analysis, everything: bool) -> None:
+    most = len(net.nodes) ** 2 if everything else _MOST_ROWS
+    show_title(net)
+    kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
+    sizes = ", ".join(counted(len(each), noun) for each, noun in kinds)
+    say(f"Valid{'' if net.has_tables else ', with no tables yet'}: {sizes}.", "answer")
+    say(f"Recall: {analysis.recall}.", "dim")
+    _show_cost(analysis)
+    if not analysis.soluble:
+        heading("Decisions that depend on each other")
+        for group in analysis.coupled[:most]:
+            say(f"Each one's best rule depends on the others': {names(group, most)}.")
+        say(
+            f"Adding {counted(len(analysis.untangling_arcs), 'arc')} would let them be solved one "
+            f"at a time, if they can really know this: {_arcs(analysis.untangling_arcs, most)}."
+        )
+    if analysis.requisite:
+        _show_decisions(analysis, most)
+    _show_pruning(net, analysis, most)
+    heading("Structure")
+    rows = [
+        (
+            name.replace("_", "-"),
+            *(("yes", words[0]) if getattr(analysis, name) else ("no", words[1])),
+        )
+        for name, words in _PROPERTIES.items()
+    ]
+    table(["property", "holds", "meaning"], rows)
+
+
+def _show_cost(analysis: Analysis) -> None:
+    heading("How it will be solved")
+    say(f"Method: {analysis.method}, that is, {_METHODS[analysis.method]}.")
+    if analysis.memory is None:
+        vast = "far more memory than any machine has"
+        say(f"Cost: {'it depends on the numbers' if analysis.fits else vast}.")
+    else:
+        steps = "time that depends on the numbers"
+        if analysis.operations is not None:
+            steps = f"about {float(f'{analysis.operations:.2g}'):,.0f} operations"
+        say(f"Cost: {format_bytes(analysis.memory)} of memory, and {steps}.")
+    if not analysis.fits:
+        widest = max(analysis.requisite, key=lambda d: len(analysis.requisite[d]), default=None)
+        advice = "Raise --max-memory, or give the nodes fewer parents"
+        if widest and (count := len(analysis.requisite[widest])) > 8:
+            advice += f", or let {widest} know less than its {count} observations"
+        say(f"That is over the memory limit. {advice}.", "warning")
+
+
+def _show_decisions(analysis: Analysis, most: int) -> None:
+    heading("Decisions, in the order they are solved")
+    together = [name for name in analysis.requisite if name not in analysis.tails]
+    rows = [
+        (
+            name,
+            names(analysis.requisite[name], most // 2) or "nothing",
+            names(analysis.tails[name], most // 2)
+            if name in analysis.tails
+            else "(solved together)",
+        )
+        for name in [*analysis.solution_order, *together][:most]
+    ]
+    table(["decision", "needs to know", "its tail"], rows)
+    if more := len(analysis.requisite) - len(rows):
+        say(f"Not shown: {counted(more, 'more decision')} (--all).", "dim")
+
+
+def _show_pruning(net: Network, analysis: Analysis, most: int) -> None:
+    heading("What can be left out")
+    if analysis.removable_arcs:
+        arcs = _arcs(analysis.removable_arcs, most)
+        say(f"Observations that cannot change the best choice: {arcs}.")
+    if analysis.barren_nodes:
+        say(
+            f"Nodes that affect no value: {names(analysis.barren_nodes, most)}. A chance node "
+            "among them may still be worth observing."
+        )
+    if not analysis.removable_arcs and not analysis.barren_nodes:
+        say("Every node and every observation can matter.")
+    if net.recall == "perfect" or len(net.decisions) < 2:
+        return
+    heading("What decisions do not pass on")
+    for decision, sources in list(analysis.forgotten.items())[:most]:
+        say(f"{decision} might do better if it knew {names(sources, most // 2)}.")
+    if len(analysis.forgotten) > most:
+        say(f"So might {counted(len(analysis.forgotten) - most, 'more decision')} (--all).")
+    other = "other " if analysis.forgotten else ""
+    say(f"Every {other}arc left out from an earlier decision, or what it knew, is harmless.")
+
+
+def _arcs(arcs: Sequence[Arc], most: int) -> str:
+    shown = ", ".join(f"{source} -> {target}" for source, target in arcs[:most])
+    return shown if len(arcs) <= most else f"{shown} and {len(arcs) - most:,} more"

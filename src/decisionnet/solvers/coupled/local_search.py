@@ -1,0 +1,86 @@
+"""Good policies, by improving one rule at a time (Lauritzen and Nilsson 2001).
+
+One reverse pass shows what every decision would gain by its best reply to the others. All the
+replies are tried together, and if that does not help, the one that gains most. It ends at a local
+optimum, so it gives a lower bound only.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from decisionnet.limits import Budget
+from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.evaluation.dense import RowWeights, RuleGradients, by_row
+from decisionnet.solvers.ties import first_best, tie_threshold
+from decisionnet.tensor import Array
+
+Rows = dict[int, Array]
+"""Each decision's option in each row."""
+
+
+class Candidate(NamedTuple):
+    value: float
+    rules: dict[int, Choices]
+
+
+class LocalSearch:
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self.problem, parents = problem, problem.graph.parents
+        decisions = list(problem.graph.decisions)
+        allowed = {d: problem.allowed(d, parents[d]) for d in decisions}
+        budget.require(6 * sum(each.size for each in allowed.values()), "Searching for a policy")
+        self.allowed = {d: by_row(each) for d, each in allowed.items()}
+        even = {
+            d: problem.rule_table(d, self._rule(d, self.allowed[d].argmax(axis=1))) for d in allowed
+        }
+        self.gradients = RuleGradients(problem.with_chances(even), decisions, budget)
+
+    def climb(self, seed: int, budget: Budget) -> Candidate:
+        """From the best replies to random play; for seed 0, to even play."""
+        rng = np.random.default_rng(seed)
+        mixed = {}
+        for decision in self.allowed:
+            allowed = self.problem.allowed(decision, self.problem.graph.parents[decision])
+            odds = allowed * ((rng.random(allowed.shape) + 1e-3) ** 4 if seed else 1.0)
+            mixed[decision] = odds / odds.sum(axis=-1, keepdims=True)
+        weights = self.gradients.run(mixed)
+        return self._climb({d: self._best(d, weights[d]) for d in weights}, budget)
+
+    def improve(self, rules: dict[int, Choices], budget: Budget) -> Candidate:
+        return self._climb({d: rule.options.T.ravel() for d, rule in rules.items()}, budget)
+
+    def _climb(self, rows: Rows, budget: Budget) -> Candidate:
+        value, weights = self._assess(rows)
+        while budget.seconds_left:
+            replies, gains = {}, {}
+            for decision, chosen in rows.items():
+                weighted, places = weights[decision].weighted, np.arange(len(chosen))
+                best = self._best(decision, weights[decision])
+                gain = weighted[places, best] - weighted[places, chosen]
+                replies[decision] = np.where(weights[decision].probability > 0, best, chosen)
+                gains[decision] = gain.sum()
+            likeliest = max(gains, key=gains.__getitem__)
+            for trial in (replies, rows | {likeliest: replies[likeliest]}):
+                better, new_weights = self._assess(trial)
+                if tie_threshold(np.array(better), self.problem.scale) > value:
+                    rows, value, weights = trial, better, new_weights
+                    break
+            else:
+                break
+        return Candidate(value, {d: self._rule(d, chosen) for d, chosen in rows.items()})
+
+    def _best(self, decision: int, weights: RowWeights) -> Array:
+        return first_best(np.where(self.allowed[decision], weights.weighted, -np.inf).T, 0)[1]
+
+    def _rule(self, decision: int, chosen: Array) -> Choices:
+        observed = self.problem.graph.parents[decision]
+        return Choices(observed, chosen.reshape([self.problem.sizes[n] for n in observed[::-1]]).T)
+
+    def _assess(self, rows: Rows) -> tuple[float, dict[int, RowWeights]]:
+        tables = {d: self.problem.rule_table(d, self._rule(d, rows[d])).array for d in rows}
+        weights = self.gradients.run(tables)
+        decision, chosen = next(iter(rows.items()))
+        return float(weights[decision].weighted[np.arange(len(chosen)), chosen].sum()), weights

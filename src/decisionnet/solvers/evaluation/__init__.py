@@ -1,0 +1,1 @@
+"""What a given policy earns, and where."""

@@ -1,0 +1,136 @@
+"""Evaluation by contraction, with each rule as a table of probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from decisionnet.graph import CHANCE, VALUE
+from decisionnet.limits import Budget
+from decisionnet.model.inference import parent_probabilities, plan_in_groups
+from decisionnet.model.problem import NO_CHOICE, Choices, Problem
+from decisionnet.solvers.stepwise import expected_total
+from decisionnet.tensor import Array, Plan, plan_reverse, size_of
+
+SLIP = 1e-20
+"""A row that the policy never meets is valued as if each decision slipped this rarely."""
+
+
+class RowWeights(NamedTuple):
+    """A rule's rows, as ``Rule`` lists them, when the policy is followed or slips."""
+
+    probability: Array
+    weighted: Array
+    """The probability times each option's expected total."""
+
+
+class RowSums(NamedTuple):
+    followed: RowWeights
+    slipping: RowWeights
+    possible: Array
+    allowed: Array
+
+
+class BadRow(NamedTuple):
+    """A row that is met, and has no choice or a forbidden one."""
+
+    decision: int
+    observed: dict[int, int]
+    option: int
+
+
+class DenseEvaluator:
+    def __init__(self, problem: Problem, rules: Mapping[int, Choices], budget: Budget) -> None:
+        self.problem, self.rules, self.budget = problem, rules, budget
+        entries = sum(size_of((*rule.observed, d), problem.sizes) for d, rule in rules.items())
+        budget.require(entries, "Evaluating the policy")
+        self.followed = problem.with_chances(
+            {d: problem.rule_table(d, r) for d, r in rules.items()}
+        )
+
+    def total(self) -> float:
+        return float(expected_total(self.followed, self.budget))
+
+    def bad_row(self) -> BadRow | None:
+        faulty = {}
+        for decision, rule in self.rules.items():
+            allowed = self.problem.allowed(decision, rule.observed)
+            permitted = np.take_along_axis(allowed, rule.options[..., None], axis=-1)[..., 0]
+            if (bad := (rule.options == NO_CHOICE) | ~permitted).any():
+                faulty[decision] = bad
+        joints = parent_probabilities(self.followed, sorted(faulty), self.budget)
+        for decision, joint in joints.items():
+            for row in np.argwhere(faulty[decision] & (joint.array > 0))[:1].tolist():
+                observed, options, _ = self.rules[decision]
+                return BadRow(decision, dict(zip(observed, row, strict=True)), options[tuple(row)])
+        return None
+
+    def shares(self) -> dict[int, float]:
+        joints = parent_probabilities(self.followed, self.problem.graph.values, self.budget)
+        tables = self.problem.tables
+        return {v: float((joint.array * tables[v].array).sum()) for v, joint in joints.items()}
+
+    def margins(self) -> dict[int, Array]:
+        nodes = [node for node, kind in enumerate(self.followed.graph.kinds) if kind != VALUE]
+        return {
+            node: np.tensordot(joint.array, self.followed.tables[node].array, len(joint.axes))
+            for node, joint in parent_probabilities(self.followed, nodes, self.budget).items()
+        }
+
+    def rows(self) -> dict[int, RowSums]:
+        allowed = {d: self.problem.allowed(d, rule.observed) for d, rule in self.rules.items()}
+        gradients = RuleGradients(self.followed, list(self.rules), self.budget)
+        met = anyhow = slipping = gradients.run({})
+        if not all(rows.probability.all() for rows in met.values()):
+            even = {d: each / each.sum(axis=-1, keepdims=True) for d, each in allowed.items()}
+            anyhow = gradients.run(even)
+            if any(((met[d].probability == 0) & (anyhow[d].probability > 0)).any() for d in met):
+                tables = self.followed.tables
+                slipping = gradients.run({d: tables[d].array + SLIP * even[d] for d in met})
+        return {
+            d: RowSums(met[d], slipping[d], anyhow[d].probability > 0, by_row(allowed[d]))
+            for d in met
+        }
+
+
+def by_row(table: Array) -> Array:
+    """From axes for the observations and the options, to the rows that a ``Rule`` lists."""
+    return np.moveaxis(table.T, 0, -1).reshape(-1, table.shape[-1])
+
+
+class RuleGradients:
+    """Every row's probability and weighted totals, as derivatives by the rules' own tables."""
+
+    def __init__(self, followed: Problem, decisions: list[int], budget: Budget) -> None:
+        self.problem, self.decisions = followed, decisions
+        groups = plan_in_groups(followed.graph.values, self._plan, budget, width=2)
+        for _, plan in groups:
+            budget.require(2 * plan.peak, "Working out the probability and value of each row")
+        self.groups = [(self._nodes(values), values, plan) for values, plan in groups]
+
+    def _nodes(self, values: Sequence[int]) -> list[int]:
+        graph, rules = self.problem.graph, set(self.decisions)
+        above = self.problem.ancestors([*self.decisions, *values])
+        chances = [node for node in above if graph.kinds[node] == CHANCE and node not in rules]
+        return [*self.decisions, *chances]
+
+    def _plan(self, values: Sequence[int]) -> Plan:
+        scopes = [self.problem.tables[node].axes for node in (*self._nodes(values), *values)]
+        return plan_reverse(scopes, (), self.problem.sizes, gradients=range(len(self.decisions)))
+
+    def run(self, rules: Mapping[int, Array]) -> dict[int, RowWeights]:
+        """With ``rules`` in place of those decisions' tables."""
+        tables, tag = self.problem.tables, self.problem.tag
+        found: dict[int, RowWeights] = {}
+        for nodes, values, plan in self.groups:
+            inputs = [rules.get(node, tables[node].array) for node in nodes]
+            inputs.extend(np.asarray(1 + 1j * tag * tables[value].array) for value in values)
+            gradients = plan.run([*inputs, np.ones(())])[1:]
+            for decision, gradient in zip(self.decisions, gradients, strict=True):
+                axes, table = tables[decision]
+                rows = by_row(np.broadcast_to(gradient.aligned(axes), table.shape))
+                earlier = found[decision].weighted if decision in found else 0
+                found[decision] = RowWeights(rows[:, 0].real.copy(), earlier + rows.imag / tag)
+        return found

@@ -1,0 +1,71 @@
+"""Which method ``solve`` will use and what it will cost, without solving."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from decisionnet.errors import LimitError
+from decisionnet.graph.coupling import is_soluble
+from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.model.problem import Problem
+from decisionnet.solvers.coupled.enumeration import log_policies
+from decisionnet.solvers.coupled.integer_program import ENTRIES_PER_CLUSTER_ENTRY, cluster_entries
+from decisionnet.solvers.coupled.search import independent_groups, method_for, program_fits
+from decisionnet.solvers.dispatch import condensing_budget, may_condense
+from decisionnet.solvers.stepwise import Stepwise
+from decisionnet.tensor import Factor
+
+_PAST_COUNTING = 1e24
+
+
+class Forecast(NamedTuple):
+    method: str
+    operations: int | None
+    memory: int | None
+    fits: bool
+
+
+def forecast(problem: Problem, has_tables: bool, budget: Budget) -> Forecast:
+    stepwise = Stepwise(problem, budget)
+    try:
+        soluble = stepwise.plan_all()
+        budget.require(stepwise.peak, "")
+    except LimitError:
+        if has_tables and may_condense(problem, budget):
+            return Forecast("condensation", None, None, True)
+        return _over_the_limit(problem)
+    if has_tables and (spare := condensing_budget(stepwise)) and may_condense(problem, spare):
+        return Forecast("condensation", None, None, True)
+    if soluble:
+        return Forecast("stepwise", stepwise.operations, stepwise.peak * BYTES_PER_ENTRY, True)
+
+    solved = {node: Factor(axes, stepwise.value) for node, axes in stepwise.solved_axes.items()}
+    rest = replace(problem, graph=stepwise.peeling.remainder(), tables={**problem.tables, **solved})
+    operations, peak, methods = stepwise.operations, 0, set()
+    for members in independent_groups(rest.graph):
+        group = rest.part(rest.ancestors(members))
+        method, entries = method_for(group), cluster_entries(group.graph, group.sizes)
+        if method == "enumeration":
+            policies = round(math.exp(log_policies(group)))
+            operations, peak = operations + policies * entries, max(peak, policies * entries)
+        elif program_fits(entries, budget):
+            peak = max(peak, entries * ENTRIES_PER_CLUSTER_ENTRY)
+        else:
+            return Forecast("local-search", None, None, True)
+        methods.add(method)
+    memory = (stepwise.peak + peak) * BYTES_PER_ENTRY
+    if "integer-program" in methods:
+        return Forecast("integer-program", None, memory, True)
+    return Forecast("enumeration", operations, memory, True)
+
+
+def _over_the_limit(problem: Problem) -> Forecast:
+    method = "stepwise" if is_soluble(problem.graph) else "integer-program"
+    unlimited = Stepwise(problem, Budget(_PAST_COUNTING))
+    try:
+        unlimited.plan_all()
+    except LimitError:
+        return Forecast(method, None, None, False)
+    return Forecast(method, unlimited.operations, unlimited.peak * BYTES_PER_ENTRY, False)

@@ -1,0 +1,256 @@
+"""Condensation (Zhang 1994, chapter 9): a soluble network as a tree of Markov decision processes.
+
+Each decision's tail is a section. Its states are the rows of the decision's requisite
+observations, its rewards come from the tail's own value nodes, and it leads to the sections of
+the later decisions that the tail has absorbed. Taken in order, a section is worked out only for
+the states that the one before can reach, and the next states are grown one node at a time with
+the impossible ones dropped. So no table over all the observations is ever built.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from decisionnet.errors import LimitError
+from decisionnet.graph import DECISION, Nodes, Tail
+from decisionnet.limits import Budget
+from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.tail_plan import TailPlan
+from decisionnet.solvers.ties import first_best
+from decisionnet.tensor import Array, Factor, size_of
+from decisionnet.tensor.rows import distinct_rows, every_row, with_column
+
+_JOB = "Condensing the network"
+_CHUNK_ENTRIES = 2**22
+_LARGEST_DENSE_RULE = 2**12
+
+
+class Moves(NamedTuple):
+    """A sparse matrix: from ``source``, which is state * options + option, to a next state."""
+
+    source: Array
+    target: Array
+    probability: Array
+
+
+@dataclass
+class Section:
+    """``states`` has a column for each observed node. The start has no decision and one option."""
+
+    decision: int | None
+    observed: Nodes
+    states: Array
+    allowed: Array
+    rewards: Array
+    moves: dict[int, Moves] = field(default_factory=dict)
+
+
+class _Work(NamedTuple):
+    """All that one section needs, so that it can be sent to another process."""
+
+    decision: int | None
+    observed: Nodes
+    allowed: Factor
+    rewards: list[Factor]
+    tables: list[Factor]
+    following: dict[int, Nodes]
+    sizes: dict[int, int]
+    tag: float
+    budget: Budget
+
+
+Computed = tuple[Section, dict[int, Array]]
+"""A section, and the states that its moves lead to."""
+
+
+def condense_tails(
+    problem: Problem, tails: list[Tail], budget: Budget, executor: Executor | None = None
+) -> list[Section]:
+    """The sections of all these tails, earliest first, with only the states that can be reached.
+
+    With an executor, all are worked out at once for every state, and then cut down.
+    """
+    observed = {tail.decision: tail.observed for tail in tails}
+    works = [_work(problem, tail, observed, budget) for tail in reversed(tails)]
+    whole: Iterator[Computed] | None = executor.map(_for_every_state, works) if executor else None
+    reached: dict[int | None, Array] = {}
+    sections, held = [], 0
+    for work in works:
+        # The start, and a decision that affects no value, follow no other section.
+        states = reached.pop(work.decision) if work.decision in reached else _every_state(work)
+        section, onward = (
+            _compute(work, states) if whole is None else _cut(*next(whole), states, work)
+        )
+        sections.append(section)
+        reached.update(onward.items())
+        held += states.size // 2 + 2 * section.rewards.size
+        held += sum(3 * len(moves.source) for moves in section.moves.values())
+        budget.require(held, _JOB)
+    return sections
+
+
+def fewest_states(problem: Problem, observed: Nodes) -> int:
+    """At least this many rows of ``observed`` can occur."""
+    fewest = 1
+    for node in observed:
+        table = problem.tables.get(node)
+        possible = problem.sizes[node] if table is None else np.count_nonzero(table.array, axis=-1)
+        fewest *= int(np.min(possible))
+    return fewest
+
+
+def solve_sections(problem: Problem, sections: list[Section]) -> tuple[float, dict[int, Choices]]:
+    """Fold back. The rules list only the states that can occur, unless they are small."""
+    values: dict[int | None, Array] = {}
+    rules = {}
+    for section in reversed(sections):
+        expected = section.rewards.flatten()
+        for following, (source, target, probability) in section.moves.items():
+            expected += np.bincount(source, probability * values[following][target], len(expected))
+        expected = np.where(section.allowed, expected.reshape(section.allowed.shape), -np.inf)
+        values[section.decision], chosen = first_best(expected.T, problem.scale)
+        if (decision := section.decision) is None:
+            continue
+        rules[decision] = Choices(section.observed, chosen, section.states)
+        if size_of(section.observed, problem.sizes) <= _LARGEST_DENSE_RULE:
+            dense = np.asarray(problem.allowed(decision, section.observed).argmax(axis=-1))
+            dense[tuple(section.states.T)] = chosen if section.observed else chosen[0]
+            rules[decision] = Choices(section.observed, dense)
+    return float(values[None][0]), rules
+
+
+def _work(
+    problem: Problem, tail: Tail, observed: Mapping[int | None, Nodes], budget: Budget
+) -> _Work:
+    solved = [value for value in tail.values if problem.graph.kinds[value] == DECISION]
+    rewards = [problem.tables[value] for value in tail.values if value not in observed]
+    tables = [problem.tables[node] for node in tail.tables]
+    allowed = Factor((-1,), np.ones(1, dtype=bool))
+    if tail.decision is not None:
+        conditions = problem.graph.conditions.get(tail.decision, ())
+        allowed = Factor((*conditions, tail.decision), problem.allowed(tail.decision, conditions))
+    axes = {*tail.observed, *[axis for table in rewards + tables for axis in table.axes]}
+    sizes = {axis: problem.sizes[axis] for axis in axes}
+    following = {decision: observed[decision] for decision in solved}
+    return _Work(
+        tail.decision,
+        tail.observed,
+        allowed,
+        rewards,
+        tables,
+        following,
+        sizes,
+        problem.tag,
+        budget,
+    )
+
+
+def _every_state(work: _Work) -> Array:
+    shape = [work.sizes[node] for node in work.observed]
+    work.budget.require(math.prod(shape) * (len(shape) + 1) * 2, _JOB)
+    return every_row(shape)
+
+
+def _for_every_state(work: _Work) -> Computed:
+    # Another process has its own clock.
+    unhurried = Budget(work.budget.max_memory, math.inf)
+    return _compute(work._replace(budget=unhurried), _every_state(work))
+
+
+def _cut(whole: Section, onward: dict[int, Array], states: Array, work: _Work) -> Computed:
+    """From a section over every state, the part for these."""
+    shape = [work.sizes[node] for node in work.observed]
+    kept = states @ np.cumprod([1, *shape[::-1]])[-2::-1]
+    renumbered = np.full(len(whole.states), -1)
+    renumbered[kept] = np.arange(len(kept))
+    section = Section(
+        work.decision, work.observed, states, whole.allowed[kept], whole.rewards[kept]
+    )
+    for decision, (source, target, probability) in whole.moves.items():
+        state, option = np.divmod(source, whole.allowed.shape[1])
+        used = renumbered[state] >= 0
+        targets, places = np.unique(target[used], return_inverse=True)
+        sources = renumbered[state[used]] * whole.allowed.shape[1] + option[used]
+        section.moves[decision] = Moves(sources, places, probability[used])
+        onward[decision] = onward[decision][targets]
+    return section, onward
+
+
+def _compute(work: _Work, states: Array) -> Computed:
+    allowed = work.allowed.gathered(work.observed, states)
+    state, option = np.nonzero(allowed)
+    sources = state * allowed.shape[1] + option
+    columns = (*work.observed, work.allowed.axes[-1])
+    rows = with_column(states[state], option)
+    rewards = np.zeros(allowed.shape)
+    rewards.flat[sources] = _expected(work, columns, rows, work.rewards, 1)[:, 0]
+    section, onward = Section(work.decision, work.observed, states, allowed, rewards), {}
+    for decision, observed in work.following.items():
+        source, probability, known, grown = sources, np.ones(len(rows)), columns, rows
+        for node in sorted(set(observed).difference(columns)):
+            size = work.sizes[node]
+            work.budget.require(len(grown) * size * (len(known) + 6), _JOB)
+            if not work.budget.seconds_left and len(grown) > _LARGEST_DENSE_RULE:
+                raise LimitError(f"{_JOB} ran out of time. Raise time_limit (--time-limit).")
+            chances = _expected(work, known, grown, [Factor((node, _ASKED), np.eye(size))], size)
+            row, outcome = np.nonzero(chances)
+            source, probability = source[row], probability[row] * chances[row, outcome]
+            known, grown = (*known, node), with_column(grown[row], outcome)
+        onward[decision], target = distinct_rows(grown[:, [known.index(n) for n in observed]])
+        section.moves[decision] = Moves(source, target, probability)
+    return section, onward
+
+
+# Axes that are not nodes: the rows, the state asked about, and a stand-in of size 1 for the own
+# axis of a node that is known.
+_ROW, _ASKED, _KNOWN = -2, -3, -4
+
+
+def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], asked: int) -> Array:
+    """The expected sum of ``values`` given each row, with the rows as the batch axis."""
+    factors, known = values + work.tables, set(columns)
+    local = {_ROW: 0, _ASKED: 1, _KNOWN: 2}
+    scopes = []
+    for place, factor in enumerate(factors):
+        axes = [axis for axis in factor.axes if axis not in known]
+        if len(axes) < len(factor.axes):
+            axes.insert(0, _ROW)
+        if place >= len(values) and factor.axes[-1] in known:
+            axes.append(_KNOWN)
+        scopes.append(tuple([local.setdefault(axis, len(local)) for axis in axes]))
+    hidden = [work.sizes[axis] for axis in list(local)[3:]]
+
+    def planned(count: int) -> tuple[TailPlan, int]:
+        sizes = [count, asked, 1, *hidden]
+        plan = TailPlan(scopes, len(values), 3, sizes, work.budget, all_needed=False)
+        return plan, plan.peak + sum(size_of(scope, sizes) for scope in scopes if 0 in scope)
+
+    chunk = max(len(rows), 1)
+    plan, peak = planned(chunk)
+    while chunk > 1 and (peak > _CHUNK_ENTRIES or not work.budget.fits(2 * peak)):
+        plan, peak = planned(chunk := (chunk + 3) // 4)
+    work.budget.require(peak, _JOB)
+    parts = [np.zeros((0, asked))]
+    for start in range(0, len(rows), chunk):
+        some = rows[start : start + chunk]
+        plan = plan if len(some) == chunk else planned(len(some))[0]
+        parts.append(plan.run(_Gathered(factors, scopes, columns, some), work.tag)[..., 0])
+    return np.concatenate(parts)
+
+
+class _Gathered(dict[int, Array]):
+    """Each table's slices for some rows, taken only if the plan asks for it."""
+
+    def __init__(self, factors: list[Factor], scopes: list[Nodes], columns: Nodes, rows: Array):
+        self.factors, self.scopes, self.columns, self.rows = factors, scopes, columns, rows
+
+    def __missing__(self, place: int) -> Array:
+        factor, scope = self.factors[place], self.scopes[place]
+        table = factor.gathered(self.columns, self.rows) if 0 in scope else factor.array
+        return self.setdefault(place, table[..., None] if 2 in scope else table)

@@ -1,0 +1,42 @@
+"""Sparse tables as lists of rows, with one column of states for each axis."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decisionnet.tensor.factor import Array
+
+STATE = np.int32
+
+
+def _keys(rows: Array) -> Array:
+    """One integer for each row, in the rows' lexical order, however many columns there are."""
+    keys, bound = np.zeros(len(rows), dtype=np.int64), 1
+    for column in rows.T:
+        size = int(column.max(initial=0)) + 1
+        if bound * size >= 2**62:
+            keys, bound = np.unique(keys, return_inverse=True)[1], len(rows)
+        keys, bound = keys * size + column, bound * size
+    return keys
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The different rows in order, and the place of each original row among them."""
+    _, first, places = np.unique(_keys(rows), return_index=True, return_inverse=True)
+    return rows[first], places
+
+
+def find_rows(table: Array, rows: Array) -> Array:
+    """The place in ``table`` of each of ``rows``, or -1."""
+    distinct, places = distinct_rows(np.concatenate([table, rows]))
+    found = np.full(len(distinct), -1)
+    found[places[: len(table)]] = np.arange(len(table))
+    return found[places[len(table) :]]
+
+
+def every_row(shape: list[int]) -> Array:
+    return np.argwhere(np.ones(shape, dtype=bool)).astype(STATE)
+
+
+def with_column(rows: Array, column: Array) -> Array:
+    return np.concatenate([rows, column[:, None]], axis=1, dtype=STATE)
