@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import against_pyagrum, coupled, engine
+from benchmarks import against_pyagrum, coupled, engine, information
 
 SECTIONS = {
     section.__name__: section
@@ -15,6 +15,9 @@ SECTIONS = {
         against_pyagrum.solving,
         against_pyagrum.small,
         against_pyagrum.information,
+        information.order,
+        information.timing,
+        information.top_five,
         coupled.proofs,
         coupled.asymmetry,
         engine.length,

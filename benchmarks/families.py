@@ -185,3 +185,29 @@ def team(stages=30, states=8):
             dn.Chance(f"x{t + 1}", names, both, sharp / sharp.sum(axis=-1, keepdims=True)),
         ]
     return dn.Network(nodes, recall="as-drawn")
+
+
+def weathered_chain(stages=20, states=10):
+    """An observed chain whose rewards and moves also depend on each stage's unseen weather."""
+    rng = np.random.default_rng(0)
+    nodes = [dn.Chance("x0", labels(states), table=rows(rng, states))]
+    for t in range(stages):
+        causes = [f"x{t}", f"d{t}", f"w{t}"]
+        nodes += [
+            dn.Chance(f"w{t}", labels(3), table=rows(rng, 3)),
+            dn.Decision(f"d{t}", labels(4), [f"x{t}"]),
+            dn.Value(f"v{t}", causes, rng.random((states, 4, 3))),
+            dn.Chance(f"x{t + 1}", labels(states), causes, rows(rng, states, 4, 3, states)),
+        ]
+    return dn.Network(nodes, recall="perfect")
+
+
+def sketch(count):
+    """No tables: each node has one or two parents among the ten before it, and one decision."""
+    rng = np.random.default_rng(0)
+    nodes = []
+    for i in range(count):
+        parents = {f"x{p}" for p in rng.integers(max(0, i - 10), max(i, 1), rng.integers(1, 3))}
+        nodes.append(dn.Chance(f"x{i}", labels(2), sorted(parents) if i else []))
+    matter = [f"x{count * share // 4}" for share in (1, 2, 3)]
+    return dn.Network([*nodes, dn.Decision("d", labels(2)), dn.Value("v", ["d", *matter])])

@@ -185,3 +185,56 @@ def told(net, nodes, before):
         if name in before or remembers:
             known[name] = list(dict.fromkeys([*known[name], *nodes]))
     return known
+
+
+def canonical(net, node, before):
+    """A network with one explicit mapping variable for each influenced node, over every function
+    from its influenced parents to its states, and the report as one node. Returns it with the
+    report's name, or None if that would be too large to enumerate."""
+    deciders = [d for d in net.decisions if d in before or upstream(net, d).intersection(before)]
+    influenced = descendants(net, deciders if net.recall != "as-drawn" else before)
+    chain, nodes = [], []
+
+    def visit(name):
+        if name in net.chance and name in influenced and name not in chain:
+            for parent in net[name].given:
+                visit(parent)
+            chain.append(name)
+
+    visit(node)
+    inner = {name: [p for p in net[name].given if p in influenced] for name in chain}
+    drivers = sorted({p for name in chain for p in inner[name]} - set(chain))
+
+    def rows(names):
+        return list(itertools.product(*[range(len(net[name].states)) for name in names]))
+
+    counts = [len(net[name].states) ** len(rows(inner[name])) for name in chain]
+    reports = len(net[node].states) ** len(rows(drivers))
+    if math.prod(counts) * reports > 4096:
+        return None
+    functions = {}
+    for name in chain:
+        outer = [p for p in net[name].given if p not in influenced]
+        order = [net[name].given.index(p) for p in inner[name]]
+        table = np.moveaxis(net[name].table, order, range(len(order)))
+        configurations = rows(inner[name])
+        outcomes = rows([name] * len(configurations))
+        functions[name] = [dict(zip(configurations, each, strict=True)) for each in outcomes]
+        chances = [math.prod(table[c][..., f[c]] for c in f) for f in functions[name]]
+        nodes.append(dn.Chance(f"map {name}", range(len(chances)), outer, np.stack(chances, -1)))
+        certain = np.eye(len(net[name].states))[np.array(outcomes)]
+        shape = [len(outcomes), *table.shape[: len(order)], len(net[name].states)]
+        given = [f"map {name}", *inner[name]]
+        nodes.append(dn.Chance(name, net[name].states, given, certain.reshape(shape)))
+
+    def outcome(choice, options):
+        states = dict(zip(drivers, options, strict=True))
+        for name, index in zip(chain, choice, strict=True):
+            states[name] = functions[name][index][tuple(states[p] for p in inner[name])]
+        return states[node]
+
+    said = [tuple(outcome(c, o) for o in rows(drivers)) for c in np.ndindex(*counts)]
+    kinds = sorted(set(said))
+    table = np.eye(len(kinds))[[kinds.index(each) for each in said]].reshape(*counts, -1)
+    nodes.append(dn.Chance("report", range(len(kinds)), [f"map {name}" for name in chain], table))
+    return net.replace(*nodes), "report"

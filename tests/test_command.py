@@ -32,7 +32,7 @@ def test_findings_and_likelihoods():
 
 def test_information_as_json():
     assert answer("voi", "example:oil", "--of", "oil", "--before", "drill")["value"] == close(32.5)
-    assert answer("voi", "example:oil")["entries"]["oil"]["value"] == close(32.5)
+    assert answer("voi", "example:oil")["oil"]["value"] == close(32.5)
 
 
 def test_copy_convert_save_and_evaluate(tmp_path):
@@ -124,3 +124,26 @@ def test_a_search_prints_nothing_but_its_json(tmp_path):
     stopped = answer("solve", tmp_path / "m.yaml", "--time-limit", "0")
     assert stopped["lower"] <= 648.3172090 < stopped["upper"]
     assert stopped["exact"] is False
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "expected"),
+    [
+        ("example:space --of mission", "dependence_range", [6, 18]),
+        ("example:space --of mission --joint [[0.48,0.12],[0.22,0.18]]", "value", 10.8),
+        ("example:oil --of oil --control", "value", 177.5),
+        ("example:oil --of oil --any-prior --given test=no", "value", 70 * 200 / 270),
+        ("example:oil --of oil --sensitivity 1 --specificity 1 --positive dry", "value", 32.5),
+        ("example:umbrella --of weather --likelihood [[1,0],[0,1]] --test-cost 4", "net_value", 10),
+        ("example:drilling --cost cost=5000 --cost deposit=9000 --budget 6000", "value", 5000),
+        ("example:drilling --of cost --samples 100", "samples", 100),
+        ("example:drilling --top 1", "skipped", 0),
+    ],
+)
+def test_each_question_about_information(line, key, expected):
+    assert answer("voi", *line.split())[key] == close(expected, 1e-6)
+
+
+def test_options_that_do_not_go_together():
+    assert "It goes with --cost" in command("voi", "example:oil", "--budget", "3").stderr
+    assert "one question" in command("voi", "example:oil", "--timing", "--control").stderr

@@ -8,7 +8,15 @@
 from decisionnet.analysis.structure import Analysis, analyze
 from decisionnet.errors import DecisionNetError, Fault, LimitError, ModelError
 from decisionnet.formats.files import examples, load, load_policy, save
-from decisionnet.information.perfect import Information, InformationTable, voi, voi_table
+from decisionnet.information.canonical import canonical_form
+from decisionnet.information.control import Control, value_of_control
+from decisionnet.information.detail import Report
+from decisionnet.information.imperfect import Test
+from decisionnet.information.order import InformationOrder, voi_order
+from decisionnet.information.perfect import voi, voi_table, voi_timing
+from decisionnet.information.prior import MostWorth, max_voi
+from decisionnet.information.purchase import Purchase, what_to_buy
+from decisionnet.information.results import Information, InformationTable, TimingTable
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
 from decisionnet.model.policy import Policy
@@ -25,32 +33,45 @@ __all__ = [
     "Analysis",
     "Chance",
     "Condensation",
+    "Control",
     "Decision",
     "DecisionNetError",
     "Evaluation",
     "Fault",
     "Information",
+    "InformationOrder",
     "InformationTable",
     "LimitError",
     "ModelError",
+    "MostWorth",
     "Network",
     "Policy",
+    "Purchase",
+    "Report",
     "Row",
     "Rule",
     "Solution",
+    "Test",
+    "TimingTable",
     "Value",
     "analyze",
+    "canonical_form",
     "condense",
     "evaluate",
     "examples",
     "fix_decision",
     "load",
     "load_policy",
+    "max_voi",
     "prune",
     "reverse_arc",
     "save",
     "smooth",
     "solve",
+    "value_of_control",
     "voi",
+    "voi_order",
     "voi_table",
+    "voi_timing",
+    "what_to_buy",
 ]

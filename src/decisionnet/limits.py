@@ -35,12 +35,13 @@ def format_bytes(count: float) -> str:
 class Budget:
     """The memory and time that one question may use. The clock starts when it is made."""
 
-    __slots__ = ("deadline", "max_memory")
+    __slots__ = ("_whole", "deadline", "max_memory")
 
     def __init__(self, max_memory: float | None = None, time_limit: float | None = None) -> None:
         self.max_memory = _checked("max_memory", "bytes", max_memory, default_max_memory())
         seconds = _checked("time_limit", "seconds", time_limit, DEFAULT_TIME_LIMIT)
         self.deadline = time.monotonic() + seconds
+        self._whole: Budget | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -49,10 +50,14 @@ class Budget:
     def stop(self) -> None:
         """End the time now, as Ctrl-C does."""
         self.deadline = 0.0
+        if self._whole:
+            self._whole.stop()
 
-    def within(self, seconds: float) -> Budget:
-        """The same limits, with at most this much of the time."""
-        return Budget(self.max_memory, min(seconds, self.seconds_left))
+    def within(self, seconds: float = math.inf, max_memory: float = math.inf) -> Budget:
+        """A part of this budget."""
+        part = Budget(min(max_memory, self.max_memory), min(seconds, self.seconds_left))
+        part._whole = self
+        return part
 
     def fits(self, entries: int) -> bool:
         return entries * BYTES_PER_ENTRY <= self.max_memory

@@ -5,28 +5,40 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 from decisionnet.errors import LimitError
+from decisionnet.information.results import Information
 from decisionnet.model.rule import Rule
 
 MOST_ROWS = 10_000
 
 
 def print_json(result: Any, everything: bool = False) -> None:
-    json.dump(_plain(result, everything), sys.stdout, indent=2, allow_nan=False)
+    shown = _plain(result, everything)
+    if isinstance(result, Information):
+        for name in ("chance_of_change", "reports", "policy"):
+            shown[name] = None
+            with suppress(LimitError):
+                shown[name] = (
+                    _plain(getattr(result, name), everything) if result.has_policy else None
+                )
+    json.dump(shown, sys.stdout, indent=2, allow_nan=False)
     print()
 
 
 def _plain(item: Any, everything: bool) -> Any:
     if isinstance(item, Rule):
         return _rule(item, everything)
-    if is_dataclass(item):
-        public = [field.name for field in fields(item) if not field.name.startswith("_")]
-        return {name: _plain(getattr(item, name), everything) for name in public}
     if isinstance(item, Mapping):
         return {key: _plain(part, everything) for key, part in item.items()}
+    if is_dataclass(item):
+        public = [field.name for field in fields(item) if not field.name.startswith("_")]
+        if isinstance(item, Information):
+            public += ["dependence_range", "range_is_tight"]
+        return {name: _plain(getattr(item, name), everything) for name in public}
     if isinstance(item, list | tuple):
         return [_plain(part, everything) for part in item]
     return item

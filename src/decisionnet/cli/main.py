@@ -17,9 +17,9 @@ from typer import Argument, Option
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
+from decisionnet.cli import voi
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
-from decisionnet.cli.show_information import show_information, show_table
 from decisionnet.cli.show_policy import show_evaluation, show_solution
 from decisionnet.cli.show_structure import show_analysis
 from decisionnet.cli.terminal import counted, plain, say, table
@@ -103,36 +103,7 @@ def solve(
         dn.save(best.policy, save_policy)
 
 
-@app.command(
-    epilog=_examples(
-        "voi example:oil",
-        "voi example:oil --of oil --before drill",
-        "voi example:drilling --of cost --of deposit",
-    )
-)
-def voi(
-    model: opt.Model,
-    of: Annotated[
-        list[str] | None, Option(metavar="NODE", help="What is found out. Repeat it for a set.")
-    ] = None,
-    before: Annotated[
-        list[str] | None, Option(metavar="DECISION", help="Who is told. Default: the first.")
-    ] = None,
-    given: opt.Given = None,
-    recall: opt.Recall = None,
-    order: opt.Order = None,
-    time_limit: opt.TimeLimit = None,
-    max_memory: opt.MaxMemory = None,
-    as_json: opt.Json = False,
-) -> None:
-    """Rank what is worth finding out before a decision."""
-    net = opt.open_model(model, recall, order)
-    findings, memory = opt.read_given(net, given), opt.read_size(max_memory)
-    if of:
-        entry = dn.voi(net, of, before, given=findings, time_limit=time_limit, max_memory=memory)
-        return print_json(entry) if as_json else show_information(net, entry)
-    ranked = dn.voi_table(net, before, given=findings, time_limit=time_limit, max_memory=memory)
-    return print_json(ranked) if as_json else show_table(net, ranked)
+app.command(epilog=_examples(*voi.EXAMPLES))(voi.voi)
 
 
 @app.command(epilog=_examples("evaluate example:oil best.yaml"))
@@ -180,6 +151,9 @@ def check(
 def convert(
     model: opt.Model,
     out: Annotated[Path, Argument(metavar="OUT", help="Its ending picks the format.")],
+    canonical: Annotated[
+        bool, Option("--canonical", help="In canonical form: no decision influences a chance.")
+    ] = False,
     recall: opt.Recall = None,
     order: opt.Order = None,
     as_json: opt.Json = False,
@@ -188,7 +162,7 @@ def convert(
     net = opt.open_model(model, recall, order, need_tables=False)
     if out.exists() and (out.samefile(resolve(model)) or holds_policy(out)):
         raise dn.ModelError(f"{out} holds the model itself or a policy. Use another name.")
-    dn.save(net, out)
+    dn.save(dn.canonical_form(net) if canonical else net, out)
     _report_written(out, as_json)
 
 

@@ -15,31 +15,44 @@ _QUIET_SECONDS = 0.5
 
 
 @contextmanager
-def bounds_bar(time_limit: float | None) -> Iterator[Callable[[float, float], None] | None]:
-    """Shows the bounds and their gap, against the time limit. Only a terminal gets it."""
+def bounds_bar(time_limit: float | None) -> Iterator[Callable[[float, float], None]]:
+    """Shows the bounds and their gap, against the time limit."""
+    started = time.monotonic()
+    with _bar() as update:
+
+        def show(lower: float, upper: float) -> None:
+            text = f"{number(lower)} to {number(upper)}, gap {number(upper - lower, 2)}"
+            update(text, time.monotonic() - started, time_limit or DEFAULT_TIME_LIMIT)
+
+        yield show
+
+
+@contextmanager
+def count_bar() -> Iterator[Callable[[int, int], None]]:
+    with _bar() as update:
+        yield lambda done, total: update(f"{done:,} of {total:,}", done, total)
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[str, float, float], None]]:
+    """It appears only on a terminal, and only once the work has taken a while."""
     started, bars = time.monotonic(), list[Any]()
     with ExitStack() as stack:
 
-        def show(lower: float, upper: float) -> None:
-            if (elapsed := time.monotonic() - started) < _QUIET_SECONDS:
+        def update(text: str, done: float, total: float) -> None:
+            if time.monotonic() - started < _QUIET_SECONDS or not sys.stderr.isatty():
                 return
             if not bars:
-                bars.append(stack.enter_context(_bar()))
-                bars[0].add_task("", total=time_limit or DEFAULT_TIME_LIMIT)
-            text = f"{number(lower)} to {number(upper)}, gap {number(upper - lower, 2)}"
-            bars[0].update(0, description=text, completed=elapsed)
+                from rich.console import Console
+                from rich.progress import BarColumn, Progress
 
-        yield show if sys.stderr.isatty() else None
+                columns = ("{task.description}", BarColumn(), "Ctrl-C keeps what is found so far")
+                bars.append(
+                    stack.enter_context(
+                        Progress(*columns, console=Console(stderr=True), transient=True)
+                    )
+                )
+                bars[0].add_task("")
+            bars[0].update(0, description=text, completed=done, total=total)
 
-
-def _bar() -> Any:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    columns = (
-        "{task.description}",
-        BarColumn(),
-        TimeElapsedColumn(),
-        "Ctrl-C keeps the best so far",
-    )
-    return Progress(*columns, console=Console(stderr=True), transient=True)
+        yield update

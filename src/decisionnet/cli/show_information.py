@@ -2,19 +2,227 @@
 
 from __future__ import annotations
 
-from decisionnet.cli.terminal import amount, heading, names, number, say, table
-from decisionnet.information.perfect import Information, InformationTable
+from collections.abc import Sequence
+from contextlib import suppress
+
+from decisionnet.cli.show_policy import show_policy, total_name
+from decisionnet.cli.terminal import amount, counted, heading, names, number, percent, say, table
+from decisionnet.errors import LimitError
+from decisionnet.information.control import Control
+from decisionnet.information.order import InformationOrder
+from decisionnet.information.prior import MostWorth
+from decisionnet.information.purchase import Purchase
+from decisionnet.information.results import Information, InformationTable, TimingTable
 from decisionnet.model.network import Network
+from decisionnet.model.results import Answer
+
+_MOST_ROWS = 60
+_MOST_REPORTS = 16
+_MOST_COLUMNS = 8
+_DEEPEST_INDENT = 12
+_REVEALED = "what is revealed is how it would turn out under each option"
 
 
-def show_information(net: Network, entry: Information) -> None:
-    worth = amount(entry.value, net.unit)
-    say(f"Knowing {names(entry.of)} before {names(entry.before)} is worth {worth}", "answer")
-    say(f"Exact. Method: {entry.method}. Recall: {entry.recall}.", "dim")
+def _between(lower: float, upper: float) -> str:
+    return (
+        number(lower) if number(lower) == number(upper) else f"{number(lower)} to {number(upper)}"
+    )
 
 
-def show_table(net: Network, ranked: InformationTable) -> None:
-    heading(f"What it is worth to know each node before {names(ranked.before)}")
-    rows = [(name, number(entry.value)) for name, entry in ranked.items()]
-    rows += [(name, "influenced by the decision") for name in ranked.influenced]
-    table(["node", f"value ({net.unit})" if net.unit else "value"], rows, right=[1])
+def _worth(answer: Answer, unit: str | None) -> str:
+    if answer.exact:
+        return amount(answer.value, unit)
+    return f"{_between(answer.lower, answer.upper)} {unit or ''}".rstrip()
+
+
+def _footing(answer: Answer) -> None:
+    sure = "Exact." if answer.exact else "The true figure lies in this range."
+    say(f"{sure} Method: {answer.method}. Recall: {answer.recall}.", "dim")
+
+
+def _in_unit(title: str, net: Network) -> str:
+    return f"{title} ({net.unit})" if net.unit else title
+
+
+def _more(count: int, noun: str) -> None:
+    if count > 0:
+        say(f"Not shown: {counted(count, f'more {noun}')} (--all).", "dim")
+
+
+def show_information(net: Network, entry: Information, everything: bool) -> None:
+    asked = f"Knowing {names(entry.of)} before {names(entry.before)} is worth"
+    if entry.standard_error is None:
+        say(f"{asked} {_worth(entry, net.unit)}", "answer")
+        _footing(entry)
+    else:
+        say(f"{asked} about {number(entry.value, 4)} {net.unit or ''}", "answer")
+        say(
+            f"Standard error {number(entry.standard_error, 2)}, from {entry.samples:,} samples. It "
+            f"is surely within {_between(entry.lower, entry.upper)}. Recall: {entry.recall}.",
+            "dim",
+        )
+    say(f"Without it, the best {total_name(net)} is {amount(entry.baseline, net.unit)}.")
+    if entry.cost:
+        say(f"It costs {number(entry.cost)}, so its net value is {number(entry.net_value)}.")
+    if entry.dependence:
+        _show_dependence(entry)
+    if entry.has_policy:
+        with suppress(LimitError):
+            say(f"The chance that it changes the choice is {percent(entry.chance_of_change)}.")
+            _show_reports(entry, everything)
+        if everything:
+            show_policy(entry.network, entry.policy, everything, taken=entry.given)
+
+
+def _show_dependence(entry: Information) -> None:
+    say()
+    assumed = "taken as independent" if entry.dependence == "independent" else "as you stated"
+    say(f"The decision influences this, so {_REVEALED}. Those outcomes are {assumed}.")
+    lowest, highest = entry.dependence_range
+    if entry.range_is_tight and lowest == highest:
+        say("Here it does not matter how they depend on each other.")
+    elif entry.range_is_tight:
+        say(f"Depending on how they go together, it is worth {_between(lowest, highest)}.")
+    else:
+        bounds = _between(lowest, highest)
+        say(f"However they go together, it is within {bounds}. These bounds may not be tight.")
+
+
+def _show_reports(entry: Information, everything: bool) -> None:
+    reports = entry.reports
+    if len(reports) < 2:
+        return
+    if not everything and len(reports) > _MOST_REPORTS:
+        reports = sorted(reports, key=lambda report: -report.probability)[:_MOST_REPORTS]
+    heading("What it could say")
+    rows = [
+        (*r.observed.values(), r.choice or "(depends)", percent(r.probability), number(r.value))
+        for r in reports
+    ]
+    said = len(reports[0].observed)
+    columns = [*reports[0].observed, entry.before[0], "chance", "change in outlook"]
+    table(columns, rows, right=[said + 1, said + 2], bold=[said])
+    _more(len(entry.reports) - len(reports), "report")
+
+
+def show_table(net: Network, ranked: InformationTable, everything: bool) -> None:
+    say(f"What it is worth to know each node before {names(ranked.before)}", "bold")
+    entries = list(ranked.values())
+    shown = entries if everything else entries[:_MOST_ROWS]
+    columns = ["node", _in_unit("value", net)]
+    rows = [[entry.of[0], _between(entry.lower, entry.upper)] for entry in shown]
+    if influenced := any(entry.dependence for entry in shown):
+        columns.append("under any dependence")
+        for entry, row in zip(shown, rows, strict=True):
+            loose = "" if entry.range_is_tight else "within "
+            row.append(loose + _between(*entry.dependence_range) if entry.dependence else "")
+    table(columns, rows, right=[1, 2])
+    _more(len(entries) - len(shown), "node")
+    if ranked.skipped:
+        say(f"The graph ruled out {counted(ranked.skipped, 'node')} without arithmetic.", "dim")
+    _table_footing(net, entries)
+    if influenced:
+        say(
+            f"A node with a last column is influenced by the decision: {_REVEALED}, and its value "
+            "takes those outcomes as independent. 'within' marks bounds that may not be tight.",
+            "dim",
+        )
+
+
+def _table_footing(net: Network, entries: Sequence[Information]) -> None:
+    sure = "Exact."
+    if inexact := sum(not entry.exact for entry in entries):
+        sure = f"Exact, but for {counted(inexact, 'range')} where that would cost too much."
+    without = (
+        f" Without it, the best {total_name(net)} is {amount(entries[0].baseline, net.unit)}."
+        if entries
+        else ""
+    )
+    say(f"{sure} Recall: {net.recall_used}.{without}", "dim")
+
+
+def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
+    say(_in_unit("What it is worth to know each node before each decision", net), "bold")
+    decisions = timing.decisions if everything else timing.decisions[:_MOST_COLUMNS]
+    rows = [
+        [
+            name,
+            *[
+                _between(cells[d].lower, cells[d].upper) + "*" * bool(cells[d].dependence)
+                for d in decisions
+            ],
+        ]
+        for name, cells in list(timing.items())[: None if everything else _MOST_ROWS]
+    ]
+    columns = ["node", *decisions]
+    if len(decisions) > 1:
+        columns.append(f"lost by waiting for {decisions[-1]}")
+        for row in rows:
+            row.append(_between(*timing.cost_of_delay(row[0])[decisions[-1]]))
+    table(columns, rows, right=range(1, len(columns)))
+    _more(len(timing) - len(rows), "node")
+    _more(len(timing.decisions) - len(decisions), "decision")
+    entries = [entry for cells in timing.values() for entry in cells.values()]
+    _table_footing(net, entries)
+    if any(entry.dependence for entry in entries):
+        say(f"* The decision influences it: {_REVEALED}, taken as independent.", "dim")
+
+
+def show_order(order: InformationOrder, everything: bool) -> None:
+    say(f"Before {names(order.before)}, whatever the numbers", "bold")
+    below: dict[str, list[str]] = {}
+    for higher, lower in order.pairs:
+        below.setdefault(higher, []).append(lower)
+    lines, seen = [], set()
+    stack = [(name, 0) for name in reversed(order.top)]
+    while stack:
+        name, depth = stack.pop()
+        marker = f"({depth}) " if depth > _DEEPEST_INDENT else ""
+        lines.append("| " * min(depth, _DEEPEST_INDENT) + marker + name)
+        if name not in seen:
+            seen.add(name)
+            stack += [(lower, depth + 1) for lower in reversed(below.get(name, []))]
+    most = len(lines) + len(order.zero) + len(order.influenced) if everything else _MOST_ROWS
+    if lines:
+        table(
+            ["each is worth at least as much as those indented under it"],
+            [[line] for line in lines[:most]],
+        )
+        _more(len(lines) - most, "node")
+    if order.zero:
+        say(f"Worth nothing: {names(order.zero, most)}.")
+    if order.influenced:
+        say(f"Influenced by the decision, so not ordered: {names(order.influenced, most)}.")
+    say(f"Recall: {order.recall}.", "dim")
+
+
+def show_control(net: Network, control: Control, everything: bool) -> None:
+    when = f" just before {control.before}" if control.before else ""
+    say(f"Choosing {control.of}{when} is worth {_worth(control, net.unit)}", "answer")
+    _footing(control)
+    say(f"Left to chance, the best {total_name(net)} is {amount(control.baseline, net.unit)}.")
+    show_policy(control.network, control.policy, everything, taken=control.given)
+
+
+def show_most(net: Network, most: MostWorth) -> None:
+    asked = f"Under any prior, knowing {names(most.of)} before {names(most.before)}"
+    say(f"{asked} is worth at most {amount(most.upper, net.unit)}", "answer")
+    _footing(most)
+    heading(f"It is worth {amount(most.value, net.unit)} under this prior")
+    rows = [(state, percent(chance)) for state, chance in most.prior.items() if chance > 1e-12]
+    table([names(most.of), "probability"], rows, right=[1])
+
+
+def show_purchase(net: Network, purchase: Purchase) -> None:
+    say(f"Before {names(purchase.before)}, buy {names(purchase.buy, 50) or 'nothing'}", "answer")
+    if purchase.buy:
+        gross = amount(purchase.gross_value, net.unit)
+        worth = f"It is worth {gross} and costs {number(purchase.cost)}"
+        net_of_costs = purchase.value != purchase.gross_value
+        say(f"{worth}, which nets {number(purchase.net_value)}." if net_of_costs else f"{worth}.")
+    sure = "No other set is better."
+    if not purchase.exact:
+        sure = f"Not proven best: another set could reach {number(purchase.upper)}."
+    say(f"{sure} {counted(purchase.evaluated, 'set')} valued. Recall: {purchase.recall}.", "dim")
+    if purchase.information.dependence:
+        _show_dependence(purchase.information)

@@ -8,24 +8,25 @@ whose tables come to have the same axes are stacked along the batch axis and fin
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from decisionnet.errors import LimitError
-from decisionnet.graph import Graph, Nodes, Peeling, Tail
-from decisionnet.graph.separation import reach_below
+from decisionnet.graph import Nodes
+from decisionnet.graph.exposure import Exposure
 from decisionnet.information.sweep import Sweep
 from decisionnet.limits import Budget
 from decisionnet.model.problem import Problem
 from decisionnet.solvers.dispatch import optimise
-from decisionnet.solvers.stepwise import Stepwise
+from decisionnet.solvers.stepwise import PlanCache, Stepwise
 from decisionnet.tensor import SCENARIO, Factor, size_of
 
 # Stacking saves the fixed price of each step, which only matters for small tables.
 _LARGEST_STACKED = 4096
+_WORK_PER_ROUND = 20_000
 
 
 class Question(NamedTuple):
@@ -55,96 +56,100 @@ class _Lane:
     """While the information is still in use: the question that is complete after each tail."""
 
 
-def informed_optima(
-    problem: Problem, questions: Sequence[Question], budget: Budget
-) -> dict[Question, Bounds | LimitError]:
-    """The optimum under each question, and under ``AS_IT_STANDS``."""
-    return _Race(problem, budget).run(questions)
+class Race:
+    """Answers questions about one problem. ``base`` is its optimum as it stands."""
 
-
-def telling(graph: Graph, question: Question) -> Graph:
-    """The graph with the question's arcs added."""
-    return graph.with_parents(
-        {d: tuple(dict.fromkeys((*graph.parents[d], *question.nodes))) for d in question.told}
-    )
-
-
-class _Race:
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        self.memory = problem.graph
+    def __init__(self, problem: Problem, budget: Budget, base: Bounds | None = None) -> None:
+        self.memory, self.budget = problem.graph, budget
         if not problem.graph.perfect_recall:
             # New arcs can link decisions that memory does not, which only drawn arcs would show.
             problem = replace(problem, graph=problem.graph.written_out())
-        self.graph, self.base = problem.graph, Stepwise(problem, budget)
-        peeling = Peeling(self.graph)
-        self.tails: list[Tail] = []
-        self.first_reached: dict[int, int] = {}
-        for level, tail in enumerate(peeling.without_pruning()):
-            budget.require(size_of(tail.observed, problem.sizes), "Solving one decision at a time")
-            self.tails.append(tail._replace(connected=()))
-            for node in (*tail.connected, *tail.below):
-                self.first_reached.setdefault(node, level)
-        self.stuck = peeling.remainder() if peeling.undecided else None
-        self.level_of = {tail.decision: level for level, tail in enumerate(self.tails)}
-        self.found: dict[Question, Bounds | LimitError] = {}
+        self.problem, self.graph = problem, problem.graph
+        self.plans: PlanCache = {}
+        self.exposure = Exposure(
+            self.graph,
+            lambda tail: budget.require(size_of(tail.observed, problem.sizes), "Solving the model"),
+        )
+        self.tails = self.exposure.tails
+        self.found: dict[Question, Bounds | LimitError] = {AS_IT_STANDS: base} if base else {}
+        self._unanswered = 0
 
-    def run(self, questions: Sequence[Question]) -> dict[Question, Bounds | LimitError]:
-        starts, unaffected = self._starts(questions)
+    @property
+    def base(self) -> Bounds:
+        if AS_IT_STANDS not in self.found:
+            self._run([])
+        if isinstance(base := self.found[AS_IT_STANDS], LimitError):
+            raise base
+        return base
+
+    def answer(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Bounds | None]]:
+        """Each question's optimum, cheapest first, or None if memory or time did not allow it.
+
+        The first round always runs to its end, whatever the time.
+        """
+        lanes: dict[Hashable, dict[int, Question]] = defaultdict(dict)
+        unaffected = []
+        for question in dict.fromkeys(questions):
+            nodes, told = self._told(question)
+            if self.exposure.could_matter(nodes, told):
+                # Under perfect recall, one lane serves the same nodes before every decision.
+                shared = (nodes,) if self.graph.perfect_recall and len(told) == 1 else question
+                lanes[shared][self.exposure.finish(told)] = question
+            else:
+                unaffected.append(question)
+        self._unanswered = sum(map(len, lanes.values()))
+        rounds: list[list[dict[int, Question]]] = [[]]
+        work = 0
+        for exits in sorted(lanes.values(), key=self._work):
+            if work > _WORK_PER_ROUND + len(self.tails):
+                rounds, work = [*rounds, []], 0
+            rounds[-1].append(exits)
+            work += self._work(exits)
+        for index, starts in enumerate(rounds):
+            asked = [question for exits in starts for question in exits.values()]
+            if starts and (not index or self.budget.seconds_left):
+                self._run(starts)
+            for question in asked:
+                found = self.found.pop(question, None)
+                yield question, found if isinstance(found, Bounds) else None
+        for question in unaffected:
+            yield question, self.base._replace(method=NO_EFFECT)
+
+    def _start(self, exits: dict[int, Question]) -> int:
+        return self.exposure.start(next(iter(exits.values())).nodes)
+
+    def _work(self, exits: dict[int, Question]) -> int:
+        # Each step of a lane may reach back to where its nodes are.
+        return int((max(exits) - self._start(exits)) ** 2)
+
+    def _run(self, lanes_to_start: list[dict[int, Question]]) -> None:
+        starts: dict[int, list[dict[int, Question]]] = defaultdict(list)
+        for exits in lanes_to_start:
+            starts[self._start(exits)].append(exits)
+        self.trunk = Stepwise(self.problem, self.budget, self.plans)
         lanes: list[_Lane] = []
         for level, tail in enumerate(self.tails):
             swept = self._sweep(level, starts[level])
             lanes += [self._branch(exits) for exits in starts[level]]
             lanes = [after for lane in self._stacked(lanes) for after in self._advance(lane, level)]
             lanes += swept
-            self.base.peeling.cut(tail)
-            self.base.plan([tail])
-            self.base.run()
+            self.trunk.peeling.cut(tail)
+            self.trunk.plan([tail])
+            self.trunk.run()
         lanes += [self._branch(exits) for exits in starts[len(self.tails)]]
-        lanes.insert(0, _Lane(self.base, [AS_IT_STANDS]))
+        if AS_IT_STANDS not in self.found:
+            lanes.insert(0, _Lane(self.trunk, [AS_IT_STANDS]))
         for lane in self._stacked(lanes):
             self._finish(lane)
-        if isinstance(base := self.found[AS_IT_STANDS], LimitError):
-            raise base
-        return self.found | dict.fromkeys(unaffected, base._replace(method=NO_EFFECT))
 
     def _told(self, question: Question) -> Question:
         if self.graph is self.memory:
             return question
         return Question(question.nodes, tuple(self.memory.remembering(question.told)))
 
-    def _starts(
-        self, questions: Sequence[Question]
-    ) -> tuple[dict[int, list[dict[int, Question]]], list[Question]]:
-        """For each level, the lanes that branch off there, each as its exits."""
-        end = len(self.tails)
-        lanes: dict[tuple[int, Hashable], dict[int, Question]] = defaultdict(dict)
-        unaffected = []
-        for question in dict.fromkeys(questions):
-            nodes, told = self._told(question)
-            start = min([self.first_reached.get(node, end) for node in nodes], default=end)
-            finish = max([self.level_of.get(decision, end) for decision in told])
-            if start > finish or (start == end and not self._reaches_stuck(nodes, told)):
-                unaffected.append(question)
-            else:
-                # Under perfect recall, one lane serves the same nodes before every decision.
-                shared = nodes if self.graph.perfect_recall and len(told) == 1 else question
-                lanes[start, shared][finish] = question
-        starts = defaultdict(list)
-        for (start, _), exits in lanes.items():
-            starts[start].append(exits)
-        return starts, unaffected
-
-    def _reaches_stuck(self, nodes: Nodes, told: Nodes) -> bool:
-        if (graph := self.stuck) is None or not nodes:
-            return False
-        if len(told := tuple(d for d in told if d in graph.turn)) != 1:
-            return bool(told)
-        reach = reach_below(graph.kinds, graph.parents, graph.children, told[0])
-        return not reach.connected.isdisjoint(nodes)
-
     def _branch(self, exits: dict[int, Question]) -> _Lane:
-        informed = telling(self.graph, self._told(exits[max(exits)]))
-        return _Lane(self.base.fork(informed), [], exits=exits)
+        informed = self.graph.telling(*self._told(exits[max(exits)]))
+        return _Lane(self.trunk.fork(informed), [], exits=exits)
 
     def _sweep(self, level: int, starts: list[dict[int, Question]]) -> list[_Lane]:
         """Take out of ``starts`` the single nodes that change this tail and no other."""
@@ -157,12 +162,12 @@ class _Race:
         if len(single) < 2:
             return []
         assert tail.decision is not None
-        sweep, lanes = Sweep(self.base, tail), []
+        sweep, lanes = Sweep(self.trunk, tail), []
         nodes = sweep.covers(sorted(single))
         for group, worth in sweep.run(nodes) if nodes else ():
             if worth is None:
                 continue
-            state = self.base.fork(self.graph)
+            state = self.trunk.fork(self.graph)
             state.peeling.cut(tail._replace(observed=worth.axes[1:]))
             for value in tail.values:
                 state.solved_axes.pop(value, None)
@@ -200,7 +205,15 @@ class _Race:
         state, questions = lane.state, lane.questions or list(lane.exits.values())
         try:
             if state.peeling.undecided and len(questions) == 1:
-                lower, upper, method, _ = optimise(state.remainder(), state.budget)
+                # A search takes its share of the time. Every answer rests on the first one.
+                shares = (
+                    min(self._unanswered + 1, 3)
+                    if questions == [AS_IT_STANDS]
+                    else self._unanswered
+                )
+                self._unanswered -= questions != [AS_IT_STANDS]
+                budget = self.budget.within(self.budget.seconds_left / max(shares, 1))
+                lower, upper, method, _ = optimise(state.remainder(), budget)
                 self.found[questions[0]] = Bounds(lower, upper, method)
                 return
             if not state.peeling.undecided:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import quote
+from decisionnet.errors import ModelError, quote
 
 _DECIMAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = re.compile(rf"({_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
@@ -86,3 +86,9 @@ def _parse(text: str) -> float:
     if float(divisor) == 0:
         raise CellError(f"{quote(text)} divides by zero.")
     return float(number) / float(divisor)
+
+
+def read_count(count: object, name: str, least: int) -> int:
+    if not isinstance(count, int | np.integer) or count < least:
+        raise ModelError(f"{name} must be a whole number, {least} or more, not {count!r}.")
+    return int(count)

@@ -18,7 +18,7 @@ from decisionnet.limits import Budget
 from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.problem import Problem
-from decisionnet.tensor import Array, Factor, eliminate, size_of
+from decisionnet.tensor import SCENARIO, Array, Factor, eliminate, size_of
 
 Given = Mapping[str, Any]
 """For each node its state, or a likelihood for each state as a list or a mapping."""
@@ -92,23 +92,36 @@ def conditioned(net: Network, findings: Findings, budget: Budget) -> Problem:
     seen = [net.numbers[name] for name in findings if net.numbers[name] not in taken]
     _check_nothing_is_open(net, problem, seen)
 
-    def posterior(nodes: Sequence[int]) -> dict[int, Factor] | None:
+    def having(nodes: Sequence[int]) -> Problem | None:
+        likelihoods = [
+            Factor((node,), np.array(list(weights.values())))
+            for node in nodes
+            if isinstance(weights := findings[net.names[node]], dict)
+        ]
         states = {node: certain[node] for node in nodes if node in certain}
-        tables = [problem.tables[node].sliced(states) for node in problem.ancestors(nodes)]
-        for node in nodes:
-            if isinstance(weights := findings[net.names[node]], dict):
-                tables.append(Factor((node,), np.array(list(weights.values()))))
-        return _posterior_tables(tables, problem, budget)
+        return observing(problem, states, likelihoods, budget)
 
-    if (tables := posterior(seen)) is None:
-        culprits = _fewest_impossible(seen, lambda nodes: posterior(nodes) is None)
+    if (result := having(seen)) is None:
+        culprits = _fewest_impossible(seen, lambda nodes: having(nodes) is None)
         above = reachable(net.graph.parents, culprits, stops=taken)
         named = [net.names[node] for node in sorted([*culprits, *above.intersection(taken)])]
         shown = ", ".join(_written(name, findings[name]) for name in named)
         together = "these findings cannot occur together" if named[1:] else "this cannot occur"
         raise ModelError(f"{together}: {shown}.")
-    observed = {node: certain[node] for node in seen if node in certain}
-    return problem.fixed(observed).with_chances(tables)
+    return result
+
+
+def observing(
+    problem: Problem, states: Mapping[int, int | Array], likelihoods: list[Factor], budget: Budget
+) -> Problem | None:
+    """The problem given evidence that no decision influences, or None if it cannot occur.
+
+    The states may differ by scenario.
+    """
+    nodes = [*states, *[axis for likelihood in likelihoods for axis in likelihood.axes]]
+    tables = [problem.tables[node].sliced(states) for node in problem.ancestors(nodes)]
+    posterior = _posterior_tables(tables + likelihoods, problem, budget)
+    return None if posterior is None else problem.fixed(states).with_chances(posterior)
 
 
 def _written(name: str, finding: str | dict[str, float]) -> str:
@@ -163,14 +176,15 @@ def _posterior_tables(
     tables: list[Factor], problem: Problem, budget: Budget
 ) -> dict[int, Factor] | None:
     """Tables of a Bayesian network for the normalised product, or None if the product is zero."""
-    order = eliminate([table.axes for table in tables], (), problem.sizes)
+    order = eliminate([table.axes for table in tables], (SCENARIO,), problem.sizes)
     entries = [size_of((node, *others), problem.sizes) for node, others in order]
     budget.require(sum(entries) + 2 * max(entries, default=0), "Taking in the findings")
     turn = {node: index for index, (node, _) in enumerate(order)}
     buckets: list[list[Factor]] = [[] for _ in range(len(order) + 1)]
 
     def file(axes: tuple[int, ...], logs: Array) -> None:
-        buckets[min([turn[axis] for axis in axes], default=len(order))].append(Factor(axes, logs))
+        first = min([turn.get(axis, len(order)) for axis in axes], default=len(order))
+        buckets[first].append(Factor(axes, logs))
 
     posterior = {}
     with np.errstate(divide="ignore"):
@@ -187,4 +201,4 @@ def _posterior_tables(
             totals = weights.sum(axis=-1, keepdims=True)
             posterior[node] = Factor(axes, weights / totals)
             file(axes[:-1], (largest + np.log(totals))[..., 0])
-    return None if any(np.isneginf(rest.array) for rest in buckets[-1]) else posterior
+    return None if any(np.isneginf(rest.array).any() for rest in buckets[-1]) else posterior

@@ -181,12 +181,19 @@ class Network:
         order = [name for name in self.order if isinstance(changed.get(name), Decision)]
         return Network(changed.values(), **{**self.settings, "order": order, **settings})
 
+    def filled_table(self, name: str) -> Array:
+        """A chance node's table, with any row that cannot occur made even."""
+        table: Array = self._by_name[name].table  # type: ignore[union-attr]
+        empty = ~table.any(axis=-1, keepdims=True)
+        return np.where(empty, 1 / table.shape[-1], table) if empty.any() else table
+
     def with_recall_stated(self) -> Network:
         """The same network, safe to add arcs to: its memory no longer rests on the drawn paths."""
         if self.recall == "as-drawn":
             return self
         if self.graph.perfect_recall:
-            return self.replace(recall="perfect", order=self.decisions)
+            stated = (self.recall, self.order) == ("perfect", self.decisions)
+            return self if stated else self.replace(recall="perfect", order=self.decisions)
         decisions = [
             dataclasses.replace(self[name], given=[self.names[n] for n in self.graph.known(number)])
             for name, number in zip(self.decisions, self.graph.decisions, strict=True)
@@ -250,11 +257,8 @@ class Network:
                 tables[number] = Factor(graph.parents[number], utilities)
                 scale = max(scale, float(np.abs(utilities).max()))
             elif isinstance(node, Chance):
-                table = node.table
-                if (empty := ~table.any(axis=-1)).any():
-                    # Any row will do where the parents cannot be, and tables must sum to 1.
-                    empty_rows[number] = empty
-                    table = np.where(empty[..., None], 1 / sizes[number], table)
+                if (table := self.filled_table(name)) is not node.table:
+                    empty_rows[number] = ~node.table.any(axis=-1)
                 tables[number] = Factor((*graph.parents[number], number), table)
             elif name in allowed:
                 tables[number] = Factor((*graph.conditions[number], number), allowed[name])

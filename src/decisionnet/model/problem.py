@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.graph import CHANCE, DECISION, Graph, Nodes, reachable
-from decisionnet.tensor import Array, Factor, Sizes
+from decisionnet.graph import ABSENT, CHANCE, DECISION, Graph, Nodes, reachable, topological_order
+from decisionnet.tensor import SCENARIO, Array, Factor, Sizes
 from decisionnet.tensor.rows import find_rows
 
 NO_CHOICE = -1
@@ -68,7 +68,7 @@ class Problem:
     tables: Mapping[int, Factor]
     scale: float
 
-    def fixed(self, states: Mapping[int, int]) -> Problem:
+    def fixed(self, states: Mapping[int, int | Array]) -> Problem:
         """The problem in which these nodes are set to these states, whatever their parents.
 
         Their children's tables are sliced and the arcs to them go, so nothing depends on them.
@@ -83,12 +83,13 @@ class Problem:
                 others = {axis: states[axis] for axis in axes if axis in states and axis != node}
                 tables[node] = tables[node].sliced(others)
         for node, state in states.items():
-            only = np.arange(self.sizes[node]) == state
+            only = np.arange(self.sizes[node]) == np.expand_dims(state, -1)
+            axes = (SCENARIO, node)[-only.ndim :]
             if graph.kinds[node] == DECISION:
-                tables[node] = Factor((node,), only)
+                tables[node] = Factor(axes, only)
             else:
-                parents[node], tables[node] = (), Factor((node,), only.astype(float))
-        conditions = {d: tables[d].axes[:-1] for d in graph.decisions if d in tables}
+                parents[node], tables[node] = (), Factor(axes, only.astype(float))
+        conditions = {d: tables[d].given for d in graph.decisions if d in tables}
         arcs = [parents.get(node, sources) for node, sources in enumerate(graph.parents)]
         # Memory is kept apart from the arcs, so it survives the cuts.
         cut = Graph(graph.kinds, arcs, graph.decisions, graph.remembers, conditions)
@@ -102,11 +103,21 @@ class Problem:
         graph = self.graph
         kinds, parents = list(graph.kinds), list(graph.parents)
         for node, table in chances.items():
-            kinds[node], parents[node] = CHANCE, table.axes[:-1]
+            kinds[node], parents[node] = CHANCE, table.given
         decisions = [d for d in graph.decisions if d not in chances]
         conditions = {d: nodes for d, nodes in graph.conditions.items() if d not in chances}
         changed = Graph(kinds, parents, decisions, graph.remembers if decisions else {}, conditions)
         return replace(self, graph=changed, tables={**self.tables, **chances})
+
+    def without_values(self, values: Collection[int]) -> Problem:
+        if not values:
+            return self
+        graph = self.graph
+        kinds = [ABSENT if node in values else kind for node, kind in enumerate(graph.kinds)]
+        parents = [() if node in values else each for node, each in enumerate(graph.parents)]
+        return replace(
+            self, graph=Graph(kinds, parents, graph.decisions, graph.remembers, graph.conditions)
+        )
 
     def part(self, nodes: Sequence[int]) -> Problem:
         """These nodes alone, renumbered in this order. They include all of their parents, and
@@ -144,6 +155,11 @@ class Problem:
     def ancestors(self, nodes: Sequence[int]) -> list[int]:
         """These nodes and all that they depend on, by number."""
         return sorted(reachable(self.graph.parents, nodes))
+
+    def in_order(self, nodes: Collection[int]) -> list[int]:
+        """These nodes, parents first. Findings can turn arcs against the numbering."""
+        wanted = set(nodes)
+        return [node for node in topological_order(self.graph.parents) if node in wanted]
 
     def allowed(self, decision: int, observed: Nodes) -> Array:
         """Which options may be taken, over ``observed`` and then the options."""

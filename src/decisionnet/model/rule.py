@@ -149,6 +149,11 @@ class Rule:
                 bool(figures.possible[row]),
             )
 
+    def tied(self) -> Array:
+        """For each entry of ``choices``, which options are as good as the one chosen."""
+        assert self._source is not None
+        return self._source.figures(self.decision).tied.reshape(*self.choices.shape, -1)
+
     def without_figures(self) -> Rule:
         """The choices alone, which can be listed without any computation."""
         fields = (self.decision, self.options, self.given, self.states)

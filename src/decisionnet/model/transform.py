@@ -144,9 +144,7 @@ class _Tables:
     def _table(self, node: int) -> Factor:
         if node in self.changed:
             return self.changed[node]
-        table = self.net[self.net.names[node]].table
-        filled = np.where(table.any(axis=-1, keepdims=True), table, 1 / self.sizes[node])
-        return Factor((*self.parents[node], node), filled)
+        return Factor((*self.parents[node], node), self.net.filled_table(self.net.names[node]))
 
     def network(self) -> Network:
         net, nodes = self.net, []

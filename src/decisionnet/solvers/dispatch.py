@@ -105,7 +105,10 @@ def optimise(
     method: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    condensing: bool = True,
 ) -> Optimum:
+    """With ``condensing`` false, a plan that is too large is refused without trying that."""
+    condensing = condensing and method is None
     if method == "enumeration":
         value, rules = enumerate_policies(
             replace(problem, graph=problem.graph.written_out()), budget
@@ -119,11 +122,11 @@ def optimise(
         soluble = stepwise.plan_all()
         budget.require(stepwise.peak, "Solving one decision at a time")
     except LimitError:
-        if method is None and may_condense(problem, budget):
+        if condensing and may_condense(problem, budget):
             with suppress(LimitError):
                 return _condensed(problem, budget)
         raise
-    if method is None and (spare := condensing_budget(stepwise)) and may_condense(problem, spare):
+    if condensing and (spare := condensing_budget(stepwise)) and may_condense(problem, spare):
         with suppress(LimitError):
             return _condensed(problem, spare)
     if method == "stepwise" and not soluble:
@@ -140,7 +143,7 @@ def condensing_budget(planned: Stepwise) -> Budget | None:
     """For a plan that fits but is large: the memory within which condensing would be far better."""
     if planned.peak < _WORTH_CONDENSING:
         return None
-    return Budget(planned.peak * BYTES_PER_ENTRY / 20, planned.budget.seconds_left)
+    return planned.budget.within(max_memory=planned.peak * BYTES_PER_ENTRY / 20)
 
 
 def may_condense(problem: Problem, budget: Budget) -> bool:

@@ -28,6 +28,8 @@ from decisionnet.tensor.rows import distinct_rows, every_row, with_column
 
 _JOB = "Condensing the network"
 _CHUNK_ENTRIES = 2**22
+_MOST_OPERATIONS_PER_SECOND = 5 * 10**8
+_NEGLIGIBLE_SECONDS = 0.001
 _LARGEST_DENSE_RULE = 2**12
 
 
@@ -196,8 +198,6 @@ def _compute(work: _Work, states: Array) -> Computed:
         for node in sorted(set(observed).difference(columns)):
             size = work.sizes[node]
             work.budget.require(len(grown) * size * (len(known) + 6), _JOB)
-            if not work.budget.seconds_left and len(grown) > _LARGEST_DENSE_RULE:
-                raise LimitError(f"{_JOB} ran out of time. Raise time_limit (--time-limit).")
             chances = _expected(work, known, grown, [Factor((node, _ASKED), np.eye(size))], size)
             row, outcome = np.nonzero(chances)
             source, probability = source[row], probability[row] * chances[row, outcome]
@@ -236,6 +236,9 @@ def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], as
     while chunk > 1 and (peak > _CHUNK_ENTRIES or not work.budget.fits(2 * peak)):
         plan, peak = planned(chunk := (chunk + 3) // 4)
     work.budget.require(peak, _JOB)
+    seconds = plan.operations * len(rows) / chunk / _MOST_OPERATIONS_PER_SECOND
+    if seconds > max(work.budget.seconds_left, _NEGLIGIBLE_SECONDS):
+        raise LimitError(f"{_JOB} would take too long. Raise time_limit (--time-limit).")
     parts = [np.zeros((0, asked))]
     for start in range(0, len(rows), chunk):
         some = rows[start : start + chunk]

@@ -101,8 +101,10 @@ class Stepwise:
         for node in tail.tables:
             scopes.append(tables[node].axes)
         axes = tail.observed
-        if sizes[SCENARIO] > 1 and any(SCENARIO in scope for scope in scopes):
-            axes = (SCENARIO, *axes)
+        if sizes[SCENARIO] > 1:
+            allowed = [] if tail.decision not in tables else [tables[tail.decision].axes]
+            if any(SCENARIO in scope for scope in scopes + allowed):
+                axes = (SCENARIO, *axes)
         if tail.decision is not None:
             axes = (tail.decision, *axes)
 

@@ -32,11 +32,21 @@ class Factor(NamedTuple):
         """A view that broadcasts against a table over ``target``."""
         return Alignment(self.axes, target)(self.array)
 
-    def sliced(self, states: Mapping[int, int]) -> Factor:
-        """The part where each axis in ``states`` has that state, without those axes."""
-        index = tuple(states.get(axis, slice(None)) for axis in self.axes)
-        axes = tuple(axis for axis in self.axes if axis not in states)
-        return Factor(axes, self.array[(*index, ...)])
+    def sliced(self, states: Mapping[int, int | Array]) -> Factor:
+        """The part where each axis in ``states`` has that state, without those axes.
+
+        An array has a state for each scenario, and gives the result the batch axis.
+        """
+        listed = [place for place, axis in enumerate(self.axes) if axis in states]
+        others = [place for place, axis in enumerate(self.axes) if axis not in states]
+        part = self.array.transpose(listed + others)[(*[states[self.axes[p]] for p in listed], ...)]
+        axes = tuple([self.axes[place] for place in others])
+        return Factor((SCENARIO, *axes) if part.ndim > len(axes) else axes, part)
+
+    @property
+    def given(self) -> Axes:
+        """The parents' axes in a table whose own axis is last."""
+        return tuple([axis for axis in self.axes[:-1] if axis != SCENARIO])
 
     def gathered(self, columns: Axes, rows: Array) -> Array:
         """The slice for each of ``rows``, which hold states of the axes in ``columns``.

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.graph import CHANCE, VALUE
+from decisionnet.graph import CHANCE, VALUE, Nodes
 from decisionnet.limits import Budget
 from decisionnet.model.inference import parent_probabilities, plan_in_groups
 from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.solvers.stepwise import expected_total
-from decisionnet.tensor import Array, Plan, plan_reverse, size_of
+from decisionnet.tensor import Array, Factor, Plan, plan_contraction, plan_reverse, size_of
 
 SLIP = 1e-20
 """A row that the policy never meets is valued as if each decision slipped this rarely."""
@@ -43,9 +43,10 @@ class BadRow(NamedTuple):
 
 class DenseEvaluator:
     def __init__(self, problem: Problem, rules: Mapping[int, Choices], budget: Budget) -> None:
-        self.problem, self.rules, self.budget = problem, rules, budget
         entries = sum(size_of((*rule.observed, d), problem.sizes) for d, rule in rules.items())
         budget.require(entries, "Evaluating the policy")
+        rules = {decision: rule.tabulated(problem.sizes) for decision, rule in rules.items()}
+        self.problem, self.rules, self.budget = problem, rules, budget
         self.followed = problem.with_chances(
             {d: problem.rule_table(d, r) for d, r in rules.items()}
         )
@@ -78,6 +79,25 @@ class DenseEvaluator:
             node: np.tensordot(joint.array, self.followed.tables[node].array, len(joint.axes))
             for node, joint in parent_probabilities(self.followed, nodes, self.budget).items()
         }
+
+    def split(self, keep: Nodes, untabled: Collection[int] = ()) -> tuple[Array, Array]:
+        """The probability of each row of ``keep``, and that times the expected total.
+
+        The tables of the kept nodes in ``untabled`` are left out of the product.
+        """
+        problem, tag = self.followed, self.problem.tag
+        above = problem.ancestors([*keep, *problem.graph.values])
+        factors = [Factor((node,), np.ones(problem.sizes[node])) for node in untabled]
+        for node in above:
+            axes, table = problem.tables[node]
+            if problem.graph.kinds[node] == VALUE:
+                factors.append(Factor(axes, np.asarray(1 + 1j * tag * table)))
+            elif node not in untabled:
+                factors.append(Factor(axes, table))
+        plan = plan_contraction([(), *[factor.axes for factor in factors]], keep, problem.sizes)
+        self.budget.require(2 * plan.peak, "Evaluating the policy")
+        result = plan.run([np.ones(()), *[factor.array for factor in factors]])[0].aligned(keep)
+        return result.real, result.imag / tag
 
     def rows(self) -> dict[int, RowSums]:
         allowed = {d: self.problem.allowed(d, rule.observed) for d, rule in self.rules.items()}

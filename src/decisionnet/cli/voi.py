@@ -1,0 +1,185 @@
+"""``decisionnet voi``: every question about information."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import decisionnet as dn
+from decisionnet.cli import options as opt
+from decisionnet.cli import show_information as show
+from decisionnet.cli.as_json import print_json
+from decisionnet.cli.progress import bounds_bar, count_bar
+from decisionnet.cli.show_policy import show_title
+from decisionnet.formats.document import read_yaml
+from decisionnet.model.findings import read_findings
+
+EXAMPLES = (
+    "voi example:oil",
+    "voi example:oil --of oil --before drill",
+    "voi example:oil --timing",
+    "voi example:umbrella --of weather --positive rain --sensitivity 0.9 --specificity 0.8",
+    "voi example:space --of mission --joint '[[0.48, 0.12], [0.22, 0.18]]'",
+    "voi example:drilling --cost cost=5000 --cost deposit=90000 --budget 100000",
+)
+
+_TEST = ("--likelihood", "--sensitivity", "--specificity", "--positive", "--repeats", "--test-cost")
+# Each question, with the options that it takes besides the one that asks it.
+_QUESTIONS = {
+    "--graph-order": (),
+    "--timing": ("--of", "--given"),
+    "--control": ("--of", "--given"),
+    "--any-prior": ("--of", "--given"),
+    "--cost": ("--budget", "--other-unit", "--given"),
+    "--of": (*_TEST, "--joint", "--samples", "--seed", "--given"),
+    "the table of all nodes": ("--top", "--given"),
+}
+
+
+def _number(text: str, metavar: str = "NUMBER") -> Any:
+    return Option(metavar=metavar, help=text)
+
+
+def voi(
+    model: opt.Model,
+    of: Annotated[
+        list[str] | None, Option(metavar="NODE", help="What is found out. Repeat it for a set.")
+    ] = None,
+    before: Annotated[
+        list[str] | None, Option(metavar="DECISION", help="Who is told. Default: the first.")
+    ] = None,
+    top: Annotated[int | None, _number("Only the best N nodes.", "N")] = None,
+    timing: Annotated[bool, Option("--timing", help="Each node before each decision.")] = False,
+    graph_order: Annotated[
+        bool, Option("--graph-order", help="The order whatever the numbers. Needs no tables.")
+    ] = False,
+    control: Annotated[bool, Option("--control", help="The value of choosing the node.")] = False,
+    any_prior: Annotated[
+        bool, Option("--any-prior", help="The most it could be worth under any prior.")
+    ] = False,
+    cost: Annotated[
+        list[str] | None, Option(metavar="NODE=PRICE", help="On offer. Finds the best set to buy.")
+    ] = None,
+    budget: Annotated[float | None, _number("The most to spend on them.")] = None,
+    other_unit: Annotated[
+        bool, Option("--other-unit", help="Prices only count against the budget.")
+    ] = False,
+    sensitivity: Annotated[float | None, _number("Of a test of the node.")] = None,
+    specificity: Annotated[float | None, _number("Of a test of the node.")] = None,
+    positive: Annotated[
+        list[str] | None, Option(metavar="STATE", help="What the test looks for. Repeatable.")
+    ] = None,
+    likelihood: Annotated[
+        str | None, Option(metavar="TABLE", help="A test's results for each state, as in a model.")
+    ] = None,
+    repeats: Annotated[int | None, _number("Readings of the test. Default: 1.", "N")] = None,
+    test_cost: Annotated[float | None, _number("Of one reading.")] = None,
+    joint: Annotated[
+        str | None, Option(metavar="TABLE", help="Of an influenced node's outcomes, by option.")
+    ] = None,
+    samples: Annotated[int | None, _number("Estimate from N samples.", "N")] = None,
+    seed: Annotated[int | None, _number("For sampling. Default: 0.", "N")] = None,
+    given: opt.Given = None,
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    time_limit: opt.TimeLimit = None,
+    max_memory: opt.MaxMemory = None,
+    everything: Annotated[
+        bool, Option("--all", help="Every row, and the informed policy.")
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Rank what is worth finding out before a decision."""
+    stated = {
+        f"--{k.replace('_', '-')}" for k, v in locals().items() if v is not None and v is not False
+    }
+    question = _which_question(stated)
+    net = opt.open_model(model, recall, order, need_tables=not graph_order)
+    findings = read_findings(net, opt.read_given(net, given))
+    common: Any = {
+        "given": findings,
+        "time_limit": time_limit,
+        "max_memory": opt.read_size(max_memory),
+    }
+    if (control or any_prior) and not of:
+        raise dn.ModelError(f"{question} needs --of, to name the node.")
+    if (control or stated.intersection(_TEST)) and len(of or ()) > 1:
+        raise dn.ModelError("a test, like --control, is about one node. Give --of once.")
+
+    result: Any
+    with count_bar() as counter, bounds_bar(time_limit) as bounds:
+        if graph_order:
+            result = dn.voi_order(net, before)
+        elif timing:
+            result = dn.voi_timing(net, of, before, progress=counter, **common)
+        elif control and of:
+            result = dn.value_of_control(net, of[0], before, **common)  # type: ignore[arg-type]
+        elif any_prior and of:
+            result = dn.max_voi(net, of, before, **common)
+        elif cost:
+            prices: Any = dict(
+                opt.split_setting(net, each, "--cost", "NODE=PRICE") for each in cost
+            )
+            if len(prices) < len(cost):
+                raise dn.ModelError("--cost gives a node two prices.")
+            common.update(subtract_costs=not other_unit, progress=bounds)
+            result = dn.what_to_buy(net, prices, budget, before, **common)
+        elif of:
+            asked: Any = of
+            if stated.intersection(_TEST):
+                asked = dn.Test(
+                    of[0],
+                    _read_table(likelihood, "--likelihood"),
+                    sensitivity=sensitivity,
+                    specificity=specificity,
+                    positive=positive,
+                    repeats=1 if repeats is None else repeats,
+                    cost=test_cost or 0.0,
+                )
+            common.update(joint=_read_table(joint, "--joint"), samples=samples, seed=seed or 0)
+            result = dn.voi(net, asked, before, **common)
+        else:
+            result = dn.voi_table(net, before, top=top, progress=counter, **common)
+    if as_json and top is not None:
+        print_json({"entries": result, "skipped": result.skipped})
+    elif as_json:
+        print_json(result, everything)
+    else:
+        show_title(net, findings)
+        _show(net, result, everything)
+
+
+def _which_question(stated: set[str]) -> str:
+    question = next(each for each in _QUESTIONS if each in stated or not each.startswith("--"))
+    particular = {*_QUESTIONS, *[option for options in _QUESTIONS.values() for option in options]}
+    for option in sorted(stated & particular - {question, *_QUESTIONS[question]}):
+        homes = [each for each, options in _QUESTIONS.items() if option in options]
+        hint = f" It goes with {' or '.join(homes)}." if homes else " Ask one question at a time."
+        raise dn.ModelError(f"{option} does not go with {question}.{hint}")
+    return question
+
+
+def _read_table(text: str | None, option: str) -> Any:
+    try:
+        return None if text is None else read_yaml(text.encode(errors="replace"))
+    except dn.ModelError as error:
+        raise dn.ModelError(f"{option}: {error}") from None
+
+
+def _show(net: dn.Network, result: Any, everything: bool) -> None:
+    match result:
+        case dn.Information():
+            show.show_information(net, result, everything)
+        case dn.InformationTable():
+            show.show_table(net, result, everything)
+        case dn.TimingTable():
+            show.show_timing(net, result, everything)
+        case dn.InformationOrder():
+            show.show_order(result, everything)
+        case dn.Control():
+            show.show_control(net, result, everything)
+        case dn.MostWorth():
+            show.show_most(net, result)
+        case dn.Purchase():
+            show.show_purchase(net, result)

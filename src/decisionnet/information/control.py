@@ -1,0 +1,97 @@
+"""The value of control: what it is worth to choose a chance node's state."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from decisionnet.errors import Fault, ModelError, quote
+from decisionnet.graph import reachable
+from decisionnet.information.setting import Setting
+from decisionnet.limits import Budget
+from decisionnet.model.findings import Findings, Given, conditioned
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Chance, Decision
+from decisionnet.model.policy import Policy
+from decisionnet.model.results import Answer
+from decisionnet.solvers.dispatch import optimise, solution
+
+
+@dataclass(frozen=True)
+class Control(Answer):
+    """The gain from choosing ``of`` just before the decision ``before``.
+
+    It can be negative, since a node that is chosen no longer tells anything about its causes.
+    In ``network`` the node is a decision, and ``policy`` says what to set it to.
+    """
+
+    of: str
+    before: str | None
+    given: Findings
+    unit: str | None
+    baseline: float
+    policy: Policy = field(repr=False)
+    _network: Network = field(repr=False)
+
+    @property
+    def network(self) -> Network:
+        return self._network
+
+
+def value_of_control(
+    net: Network,
+    of: str,
+    before: str | None = None,
+    *,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+) -> Control:
+    """What it is worth to set a chance node, knowing what the decision ``before`` knows.
+
+    That decision, by default the first, then knows what was set.
+    """
+    budget = Budget(max_memory, time_limit)
+    setting = Setting(net, given, budget)
+    of = net.names[net.number(of)]
+    if not isinstance(net[of], Chance) or of in setting.findings:
+        raise ModelError(Fault("only a chance node that is still uncertain can be controlled.", of))
+    if setting.open or before is not None:
+        before, *others = setting.names(setting.decisions(before))
+        if others:
+            raise ModelError("a node is controlled just before one decision, not several.")
+    controlled = _controlled(setting.settled, of, before)
+    base = optimise(setting.whole, budget.within(budget.seconds_left / 2))
+    problem = conditioned(controlled, setting.findings, budget)
+    best = optimise(problem, budget)
+    lower, upper = best.lower - base.upper, best.upper - base.lower
+    return Control(
+        *(best.lower - base.lower, lower, upper, lower == upper, best.method, net.recall_used),
+        *(of, before, setting.findings, net.unit, net.sign * base.lower + 0.0),
+        solution(controlled, setting.findings, problem, best, budget).policy,
+        controlled,
+    )
+
+
+def _controlled(net: Network, of: str, before: str | None) -> Network:
+    nodes, order = [Decision(of, net[of].states)], list(net.order)
+    if before is not None:
+        below = reachable(net.graph.children, [net.numbers[of]])
+        if net.recall == "perfect":
+            order.insert(order.index(before), of)
+            if earlier := [name for name in order[: order.index(of)] if net.numbers[name] in below]:
+                message = (
+                    f"{quote(earlier[0])} learns something about it, so control it before that."
+                )
+                raise ModelError(Fault(message, of))
+        seen = [name for name in net[before].given if net.numbers[name] not in below]
+        told = replace(net[before], given=tuple(dict.fromkeys((*net[before].given, of))))
+        nodes = [replace(nodes[0], given=seen), told]
+    try:
+        return net.replace(*nodes, order=order if net.recall == "perfect" else ())
+    except ModelError as error:
+        raise ModelError(
+            *[
+                replace(f, message=f"once {quote(of)} can be chosen, {f.message}")
+                for f in error.faults
+            ]
+        ) from None

@@ -1,0 +1,188 @@
+"""Answers any number of questions about one model, each by the cheapest route that applies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import LimitError
+from decisionnet.graph import Nodes
+from decisionnet.information.ceiling import ceiling
+from decisionnet.information.detail import Detail
+from decisionnet.information.lanes import NO_EFFECT, Bounds, Question, Race
+from decisionnet.information.results import Information
+from decisionnet.information.setting import Setting
+from decisionnet.limits import Budget
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
+from decisionnet.solvers.dispatch import optimise, solution
+from decisionnet.solvers.ties import tie_threshold
+
+Counter = Callable[[int, int], None]
+"""Hears how many questions have been answered, and of how many."""
+
+# Where many questions wait, one that needs more memory than this gets bounds instead.
+_MEMORY_IN_A_CROWD = 400_000_000
+
+
+class Inquiry:
+    TOO_COSTLY = "bounds"
+
+    def __init__(
+        self,
+        net: Network,
+        given: Given | None,
+        time_limit: float | None,
+        max_memory: float | None,
+        progress: Counter | None = None,
+    ) -> None:
+        self.budget = Budget(max_memory, time_limit)
+        self.setting, self.time_limit, self.progress = (
+            Setting(net, given, self.budget),
+            time_limit,
+            progress,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "progress": None}
+
+    @cached_property
+    def _race(self) -> Race | None:
+        """None if the model is too large to be solved one dense table at a time."""
+        try:
+            return Race(self.setting.problem, self.budget)
+        except LimitError:
+            return None
+
+    @cached_property
+    def base(self) -> Bounds:
+        with suppress(LimitError):
+            if self._race:
+                return self._race.base
+        return Bounds(*optimise(self.setting.problem, self.budget)[:3])
+
+    @cached_property
+    def baseline_policy(self) -> Policy:
+        setting, budget = self.setting, Budget(self.budget.max_memory, self.time_limit)
+        best = optimise(setting.problem, budget)
+        return solution(setting.net, setting.findings, setting.whole, best, budget).policy
+
+    def optima(
+        self,
+        questions: Sequence[Question],
+        joint: Mapping[str, Any] | None = None,
+        beside: Nodes = (),
+    ) -> dict[Question, Bounds]:
+        """Bounds on the optimum under each question. Those that are too costly get loose ones.
+
+        ``beside`` names nodes that every question includes, all for the same decisions.
+        """
+        setting, found = self.setting, dict[Question, Bounds]()
+        direct = [question for question in questions if not setting.is_influenced(question)]
+        try:
+            with suppress(LimitError):
+                for question, bounds in self._raced(direct, beside):
+                    if bounds:
+                        found[question] = bounds
+                        self._count(len(found), len(questions))
+            waiting = sorted((q for q in questions if q not in found), key=lambda q: q.nodes)
+            for done, question in enumerate(waiting):
+                if done and not self.budget.seconds_left:
+                    break
+                found[question] = self._one(
+                    question, joint or {}, len(waiting) - done, len(questions) > 1
+                )
+                self._count(len(found), len(questions))
+        except KeyboardInterrupt:
+            self.budget.stop()
+        loosest = Bounds(self.base.lower, setting.problem.ceiling(), self.TOO_COSTLY)
+        return {question: found.get(question, loosest) for question in questions}
+
+    def _count(self, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(done, total)
+
+    def _raced(
+        self, questions: list[Question], beside: Nodes
+    ) -> Iterator[tuple[Question, Bounds | None]]:
+        if not questions or not self._race:
+            return
+        if not beside:
+            yield from self._race.answer(questions)
+            return
+        # With the common nodes already told, single additions can share one reverse pass.
+        problem, told = self.setting.problem, questions[0].told
+        graph = problem.graph if problem.graph.perfect_recall else problem.graph.written_out()
+        knowing = tuple(self.setting.remembering(told))
+        race = Race(replace(problem, graph=graph.telling(beside, knowing)), self.budget)
+        told = told if graph.perfect_recall else knowing
+        added = {Question(tuple(n for n in q.nodes if n not in beside), told): q for q in questions}
+        for question, bounds in race.answer(list(added)):
+            yield added[question], bounds and bounds._replace(method="stepwise")
+
+    def _one(
+        self, question: Question, joint: Mapping[str, Any], waiting: int, crowd: bool
+    ) -> Bounds:
+        """Build the informed network and solve it."""
+        setting, base = self.setting, self.base
+        budget = self.budget.within(self.budget.seconds_left / waiting)
+        if crowd:
+            budget = budget.within(max_memory=_MEMORY_IN_A_CROWD)
+        with suppress(LimitError):
+            net = setting.informed(question, joint).net
+            # Condensing can take long to fail, so it is tried only where it is likely to help.
+            condensing = base.method == "condensation" or not (
+                crowd or setting.is_influenced(question)
+            )
+            return Bounds(*optimise(setting.problem_of(net), budget, condensing=condensing)[:3])
+        return Bounds(base.lower, ceiling(setting.problem, question, self.budget), self.TOO_COSTLY)
+
+    def gain(self, optimum: Bounds) -> tuple[float, float, float]:
+        """The value of reaching ``optimum``, and its bounds."""
+        base, scale = self.base, self.setting.problem.scale
+        if optimum.method == NO_EFFECT:
+            return 0.0, 0.0, 0.0
+
+        def over(total: float, other: float) -> float:
+            return total - other if tie_threshold(np.array(total), scale) > other else 0.0
+
+        return (
+            over(optimum.lower, base.lower),
+            over(optimum.lower, base.upper),
+            over(optimum.upper, base.lower),
+        )
+
+    def information(
+        self,
+        question: Question,
+        optimum: Bounds,
+        joint: Mapping[str, Any] | None = None,
+        cost: float = 0.0,
+    ) -> Information:
+        setting, net = self.setting, self.setting.net
+        value, lower, upper = self.gain(optimum)
+        dependence = (
+            ("stated" if joint else "independent") if setting.is_influenced(question) else None
+        )
+        return Information(
+            *(value, lower, upper, lower == upper, optimum.method, net.recall_used),
+            *(setting.names(question.nodes), setting.names(question.told), setting.findings),
+            unit=net.unit,
+            baseline=net.sign * (self.base.lower + setting.constant) + 0.0,
+            dependence=dependence,
+            cost=cost,
+            net_value=value - cost,
+            standard_error=None,
+            samples=None,
+            _detail=Detail(self, question, joint or {}, optimum),
+        )
+
+    def answers(self, questions: Sequence[Question]) -> list[Information]:
+        optima = self.optima(questions)
+        return [self.information(question, optima[question]) for question in questions]

@@ -1,0 +1,62 @@
+"""The order of the values of information, whatever the numbers: ``voi_order``."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from decisionnet.graph.dominance import find_dominance
+from decisionnet.information.setting import Names, Outline
+from decisionnet.model.network import Network
+
+
+@dataclass(frozen=True)
+class InformationOrder:
+    """What the graph alone says about which node is worth more.
+
+    Attributes
+    ----------
+    pairs
+        Each (a, b) where knowing a is worth at least as much as knowing b. Pairs that follow
+        from others are left out, so with one decision they form a tree.
+    top
+        The nodes that may be worth something and have none above them.
+    zero
+        The nodes that are worth nothing.
+    influenced
+        The nodes that the decision influences, which the graph does not order.
+    """
+
+    pairs: tuple[tuple[str, str], ...]
+    top: tuple[str, ...]
+    zero: tuple[str, ...]
+    influenced: tuple[str, ...]
+    before: tuple[str, ...]
+    recall: str
+
+    def at_least(self, first: str, second: str) -> bool:
+        """Whether ``first`` is provably worth at least as much as ``second``."""
+        above: dict[str, list[str]] = {}
+        for higher, lower in self.pairs:
+            above.setdefault(lower, []).append(higher)
+        stack = [second]
+        while stack and stack[-1] != first:
+            stack += above.pop(stack.pop(), [])
+        return bool(stack) or second in self.zero
+
+
+def voi_order(net: Network, before: Names | None = None) -> InformationOrder:
+    """Rank the chance nodes by what they could be worth before a decision. It needs no tables."""
+    outline = Outline(net, {})
+    told = outline.decisions(before)
+    influenced = outline.influenced(told)
+    nodes = [net.numbers[name] for name in net.chance]
+    candidates = [node for node in nodes if node not in influenced]
+    above, zero = find_dominance(net.graph, tuple(outline.remembering(told)), candidates)
+    return InformationOrder(
+        tuple((net.names[higher], net.names[node]) for node in above for higher in above[node]),
+        outline.names([node for node in above if not above[node]]),
+        outline.names(zero),
+        outline.names([node for node in nodes if node in influenced]),
+        outline.names(told),
+        net.recall_used,
+    )

@@ -1,0 +1,146 @@
+"""The most that information could be worth, over every prior (Xu 2003, 3-14).
+
+A policy's regret in each state is what it loses against the best policy for that state. The value
+of information is the least expected regret, so its largest value over the priors is a linear
+program with one constraint for each policy. Only a few of those matter: the model is solved under
+each trial prior, and that policy's regrets are added, until they no longer cut the prior off.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from decisionnet.errors import Fault, ModelError
+from decisionnet.graph import Nodes, reachable
+from decisionnet.information.lanes import Bounds, Race
+from decisionnet.information.setting import Names, Setting
+from decisionnet.limits import Budget
+from decisionnet.model.findings import Findings, Given, observing, read_findings
+from decisionnet.model.network import Network
+from decisionnet.model.problem import Problem
+from decisionnet.model.results import Answer
+from decisionnet.solvers.dispatch import optimise
+from decisionnet.solvers.evaluation.dense import DenseEvaluator
+from decisionnet.solvers.linear import Program
+from decisionnet.tensor import Array, Factor, size_of
+
+MOST_STATES = 4096
+_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class MostWorth(Answer):
+    """``value`` is what knowing ``of`` is worth under ``prior``. No prior makes it pass ``upper``.
+
+    For a set of nodes, the prior's keys are their states joined by commas.
+    """
+
+    of: tuple[str, ...]
+    before: tuple[str, ...]
+    given: Findings
+    unit: str | None
+    prior: dict[str, float]
+
+
+def max_voi(
+    net: Network,
+    of: Names,
+    before: Names | None = None,
+    *,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+) -> MostWorth:
+    """The most that knowing ``of`` could be worth if its probabilities were anything at all.
+
+    Everything else keeps its probabilities given ``of``. The answer is exact when every open
+    decision is told, and may be an interval otherwise.
+    """
+    budget, findings = Budget(max_memory, time_limit), read_findings(net, given)
+    setting = Setting(net, findings, budget)
+    question = setting.question(of, setting.decisions(before))
+    asked = setting.names(question.nodes)
+    for node in question.nodes:
+        if set(setting.open) & reachable(net.graph.parents, [node], setting.taken):
+            message = "it depends on a decision, so it has no prior of its own."
+            raise ModelError(Fault(message, net.names[node]))
+    if size_of(question.nodes, setting.problem.sizes) > MOST_STATES or not asked:
+        raise ModelError(f"a prior can be over 1 to {MOST_STATES:,} combinations of states.")
+    # A state that the model rules out counts too, where the tables say what would follow from it.
+    with suppress(ModelError):
+        roots = [net[name] for name in asked if not net[name].given]
+        even = [
+            replace(node, table=np.full(len(node.states), 1 / len(node.states))) for node in roots
+        ]
+        setting = Setting(net.replace(*even), findings, budget)
+
+    search = _Search(setting.problem, question.nodes, budget)
+    prior, upper = search.run()
+    race = Race(search.under(prior), budget)
+    informed = dict(race.answer([question]))[question] or Bounds(race.base.lower, upper, "")
+    value = min(max(informed.lower - race.base.upper, 0.0), upper)
+    upper = value if upper - value <= 10 * search.tolerance(upper) else upper
+    labels = [
+        ", ".join(net.states[n][s] for n, s in zip(question.nodes, row, strict=True))
+        for row in np.ndindex(prior.shape)
+    ]
+    return MostWorth(
+        *(value, value, upper, value == upper, "linear-program", net.recall_used),
+        *(asked, setting.names(question.told), findings, net.unit),
+        dict(zip(labels, prior.ravel().tolist(), strict=True)),
+    )
+
+
+class _Search:
+    def __init__(self, problem: Problem, nodes: Nodes, budget: Budget) -> None:
+        self.problem, self.nodes, self.budget = problem, nodes, budget
+        self.chances, self.totals = self._best_policy(problem)
+        self.best = np.zeros(self.chances.shape)
+        for row in np.argwhere(self.chances > 0).tolist():
+            known = observing(problem, dict(zip(nodes, row, strict=True)), [], budget)
+            assert known is not None
+            self.best[tuple(row)] = optimise(known, budget).upper
+        self.scale = float((self.best - self.totals).max()) or 1.0
+
+    def tolerance(self, worth: float) -> float:
+        return _TOLERANCE * worth + 1e-13 * float(np.abs(self.best).max())
+
+    def under(self, prior: Array) -> Problem:
+        weights = Factor(self.nodes, prior / np.where(self.chances > 0, self.chances, 1.0))
+        problem = observing(self.problem, {}, [weights], self.budget)
+        assert problem is not None
+        return problem
+
+    def _best_policy(self, variant: Problem) -> tuple[Array, Array]:
+        """Each state's probability in the model, and its total under the variant's policy."""
+        rules = optimise(variant, self.budget).rules
+        chances, weighted = DenseEvaluator(self.problem, rules, self.budget).split(self.nodes)
+        return chances, weighted / np.where(chances > 0, chances, 1.0)
+
+    def run(self) -> tuple[Array, float]:
+        """The worst prior found, and a bound on the least regret under any."""
+        regrets = [self.best - self.totals]
+        while True:
+            prior, upper = self._worst_prior(np.array(regrets))
+            regrets.append(self.best - self._best_policy(self.under(prior))[1])
+            settled = (prior * regrets[-1]).sum() >= upper - self.tolerance(upper)
+            if settled or not self.budget.seconds_left:
+                return prior, upper
+
+    def _worst_prior(self, regrets: Array) -> tuple[Array, float]:
+        program = Program()
+        prior, least = program.variables(self.chances > 0), program.variables(np.array(np.inf))
+        program.add(program.constraints(1.0, np.ones(())), prior)
+        rows = program.constraints(-np.inf, np.zeros(len(regrets)))
+        program.add(rows, least)
+        program.add(
+            rows.reshape(-1, *[1] * prior.ndim), prior, -np.maximum(regrets, 0) / self.scale
+        )
+        program.reward(least, 1.0)
+        outcome = program.maximise()
+        assert outcome.solution is not None
+        found = np.maximum(outcome.solution[prior], 0)
+        return found / found.sum(), outcome.bound * self.scale

@@ -1,0 +1,133 @@
+"""What questions about information return."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+
+from decisionnet.errors import quote, suggestion
+from decisionnet.model.findings import Findings
+from decisionnet.model.network import Network
+from decisionnet.model.policy import NoSuchKey, Policy
+from decisionnet.model.results import Answer
+
+if TYPE_CHECKING:
+    from decisionnet.information.detail import Detail, Report
+
+Entry = TypeVar("Entry")
+
+
+@dataclass(frozen=True)
+class Information(Answer):
+    """What it is worth to know ``of`` before taking the decisions in ``before``.
+
+    When minimising, it is the cost saved. The properties are worked out when first asked for.
+
+    Attributes
+    ----------
+    baseline
+        The best expected total without the information.
+    dependence
+        None, unless a decision influences what is asked about. Then what is revealed is its
+        outcome under each option, and this says whether those outcomes were taken as
+        ``"independent"`` or their joint was ``"stated"``.
+    cost, net_value
+        What the tests cost, and the value less that.
+    standard_error, samples
+        Of a sampled value, and otherwise None.
+    """
+
+    of: tuple[str, ...]
+    before: tuple[str, ...]
+    given: Findings
+    unit: str | None
+    baseline: float
+    dependence: str | None
+    cost: float
+    net_value: float
+    standard_error: float | None
+    samples: int | None
+    _detail: Detail = field(repr=False, compare=False)
+
+    @property
+    def dependence_range(self) -> tuple[float, float]:
+        """Bounds on the value that hold however the outcomes depend on each other."""
+        return self._detail.dependence_range[:2]
+
+    @property
+    def range_is_tight(self) -> bool:
+        """Whether some dependence attains each end of ``dependence_range``."""
+        return self._detail.dependence_range[2]
+
+    @property
+    def has_policy(self) -> bool:
+        """False if the informed model was too large to solve, so that what follows will be too."""
+        return self._detail.optimum.method != self._detail.inquiry.TOO_COSTLY
+
+    @property
+    def network(self) -> Network:
+        """The model with the information in it."""
+        return self._detail.informed.net
+
+    @property
+    def policy(self) -> Policy:
+        """The best policy in ``network``."""
+        return self._detail.solution.policy
+
+    @property
+    def chance_of_change(self) -> float:
+        """The probability that a decision that is told does better by changing its choice."""
+        return self._detail.chance_of_change
+
+    @property
+    def reports(self) -> list[Report]:
+        """Each report that can occur. The mean of their values is ``value``."""
+        return self._detail.reports
+
+
+@dataclass(frozen=True)
+class ByNode(Mapping[str, Entry]):
+    entries: dict[str, Entry]
+
+    def __getitem__(self, name: str) -> Entry:
+        if name not in self.entries:
+            raise NoSuchKey(f"{quote(name)} is not in the table. {suggestion(name, [*self])}")
+        return self.entries[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+
+@dataclass(frozen=True)
+class InformationTable(ByNode[Information]):
+    """Each chance node's value of information, best first.
+
+    ``skipped`` counts the nodes that a search for the top few did not have to evaluate.
+    """
+
+    before: tuple[str, ...]
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class TimingTable(ByNode[dict[str, Information]]):
+    """For each node, its value before each decision: ``table[node][decision]``."""
+
+    decisions: tuple[str, ...]
+
+    def cost_of_delay(self, node: str) -> dict[str, tuple[float, float]]:
+        """Bounds on what is lost by learning ``node`` only before each decision, not the first."""
+        first = self[node][self.decisions[0]]
+        return {
+            decision: (0.0, 0.0)
+            if entry is first
+            else (first.lower - entry.upper, first.upper - entry.lower)
+            for decision, entry in self[node].items()
+        }

@@ -1,0 +1,133 @@
+"""A model with its findings, as every question about information sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from decisionnet.errors import Fault, ModelError, listing
+from decisionnet.graph import VALUE, Nodes, reachable
+from decisionnet.information.canonical import CanonicalForm, Outcomes
+from decisionnet.information.lanes import Question
+from decisionnet.limits import Budget
+from decisionnet.model.cells import is_list
+from decisionnet.model.findings import Findings, Given, conditioned, read_findings
+from decisionnet.model.network import Network
+from decisionnet.model.problem import Problem
+from decisionnet.model.transform import fix_decision
+from decisionnet.solvers.stepwise import expected_total
+
+Names = str | Sequence[str]
+
+
+class Informed(NamedTuple):
+    """The network in which the information has arrived, as the nodes in ``report``."""
+
+    net: Network
+    report: list[str]
+    mapped: dict[str, Outcomes]
+
+
+class Outline:
+    """Who is told what, and what they influence. It needs no tables."""
+
+    def __init__(self, net: Network, given: Given | None) -> None:
+        self.findings: Findings = read_findings(net, given)
+        self.net = net
+        self.taken = {net.numbers[name] for name in self.findings} & net.graph.turn.keys()
+        self.open = [decision for decision in net.graph.decisions if decision not in self.taken]
+        self._influenced: dict[Nodes, set[int]] = {}
+
+    def names(self, nodes: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.net.names[node] for node in nodes)
+
+    def decisions(self, before: Names | None) -> Nodes:
+        """The decisions that are told. By default, the first that is still open."""
+        if not self.open:
+            raise ModelError("there is no decision left for information to inform.")
+        told = self.open[:1] if before is None else read_nodes(self.net, before, "before")
+        for node in told:
+            if node in self.taken:
+                raise ModelError(Fault("it has already been taken.", self.net.names[node]))
+            if node not in self.net.graph.turn:
+                message = f"it is not a decision. Choose from {listing(self.names(self.open))}."
+                raise ModelError(Fault(message, self.net.names[node]))
+        return tuple(told)
+
+    def question(self, of: Names, told: Nodes) -> Question:
+        nodes = read_nodes(self.net, of, "of")
+        for node in nodes:
+            name = self.net.names[node]
+            if self.net.graph.kinds[node] == VALUE:
+                message = "a value node cannot be observed. Ask about the nodes that it is given."
+                raise ModelError(Fault(message, name))
+            if node in self.open and node in self.influenced(told):
+                then = listing(self.names(told))
+                message = f"this choice is not yet made before {then}, so it cannot be known then."
+                raise ModelError(Fault(message, name))
+        return Question(tuple(node for node in nodes if node not in self.taken), told)
+
+    def remembering(self, told: Nodes) -> list[int]:
+        """The open decisions that come to know what ``told`` are told."""
+        return [d for d in self.net.graph.remembering(told) if d not in self.taken]
+
+    def influenced(self, told: Nodes) -> set[int]:
+        if told not in self._influenced:
+            below = reachable(self.net.graph.children, self.remembering(told), self.taken)
+            self._influenced[told] = below - self.taken
+        return self._influenced[told]
+
+    def is_influenced(self, question: Question) -> bool:
+        return not self.influenced(question.told).isdisjoint(question.nodes)
+
+
+class Setting(Outline):
+    """``problem`` leaves out the value nodes that no decision affects. They add the same
+    ``constant`` with and without information, and could drown the difference in rounding."""
+
+    def __init__(self, net: Network, given: Given | None, budget: Budget) -> None:
+        super().__init__(net, given)
+        self.budget, self.whole = budget, conditioned(net, self.findings, budget)
+        affected = reachable(net.graph.children, self.open, self.taken)
+        self.steady = [net.names[value] for value in net.graph.values if value not in affected]
+        self.problem = self.varying(net, self.whole)
+
+    def varying(self, net: Network, problem: Problem) -> Problem:
+        return problem.without_values({net.numbers[name] for name in self.steady})
+
+    def problem_of(self, net: Network) -> Problem:
+        """For a network made from ``settled``."""
+        return self.varying(net, conditioned(net, self.findings, self.budget))
+
+    @cached_property
+    def constant(self) -> float:
+        steady = self.whole.ancestors([self.net.numbers[name] for name in self.steady])
+        return float(expected_total(self.whole.part(steady), self.budget)) if steady else 0.0
+
+    @cached_property
+    def settled(self) -> Network:
+        """The network with its recall stated, and each decision already taken as a certain node."""
+        net = self.net.with_recall_stated()
+        for name in (self.net.names[decision] for decision in self.taken):
+            unrestricted = net.replace(replace(net[name], forbidden=None))
+            net = fix_decision(unrestricted, name, self.findings[name])
+        return net
+
+    def informed(self, question: Question, joint: Mapping[str, Any]) -> Informed:
+        net, knowing = self.settled, self.names(self.remembering(question.told))
+        form = CanonicalForm(net, knowing, joint)
+        report = form.reveal(self.names(question.nodes))
+        decisions = [
+            replace(net[name], given=tuple(dict.fromkeys((*net[name].given, *report))))
+            for name in (self.names(question.told) if net.recall == "perfect" else knowing)
+        ]
+        return Informed(net.replace(*form.nodes.values(), *decisions), report, form.mapped)
+
+
+def read_nodes(net: Network, names: Any, key: str) -> Nodes:
+    listed = names if is_list(names) or isinstance(names, set | frozenset) else [names]
+    if not (nodes := tuple(dict.fromkeys(net.number(name) for name in listed))):
+        raise ModelError(f"{key!r} is empty. Name at least one node.")
+    return nodes
