@@ -35,9 +35,9 @@ def reachable(arcs: Arcs, starts: Iterable[int], stops: Container[int] = ()) -> 
     return found
 
 
-def topological_order(parents: Arcs) -> list[int]:
+def topological_order(parents: Arcs, children: Arcs | None = None) -> list[int]:
     """Parents before children, and otherwise by number. What a cycle holds up is left out."""
-    children = invert(parents)
+    children = children or invert(parents)
     waiting = [len(sources) for sources in parents]
     ready = [node for node, count in enumerate(waiting) if not count]
     order = []

@@ -11,14 +11,15 @@ With more decisions, each node is told in turn and the network is peeled again.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from decisionnet.graph.dag import CHANCE, VALUE, Graph, Nodes, reachable, topological_order
 from decisionnet.graph.exposure import Exposure
 from decisionnet.graph.separation import bayes_ball
 
-_TOP = -1
+_TOP, _DONE = -1, -2
 
 
 class Dominance(NamedTuple):
@@ -56,7 +57,7 @@ class _OneDecision:
         (decision,) = graph.decisions
         self.graph, self.known = graph, {decision, *graph.parents[decision]}
         values = [n for n in reachable(graph.children, [decision]) if graph.kinds[n] == VALUE]
-        self.targets = [parent for value in values for parent in graph.parents[value]]
+        self.targets = {parent: None for value in values for parent in graph.parents[value]}
         self.inside = reachable(graph.parents, [*self.targets, *self.known])
         self.tree = _Tree()
         self._cut_vertices()
@@ -84,30 +85,34 @@ class _OneDecision:
             self._opened[node] = reach.connected
         return self._opened[node]
 
+    def _neighbours(self, vertex: int) -> Sequence[int]:
+        """Each family is one extra vertex, so that marrying parents adds no quadratic edges."""
+        graph, count = self.graph, len(self.graph.kinds)
+        if vertex == _TOP or vertex >= count:
+            family = (
+                self.targets if vertex == _TOP else (vertex - count, *graph.parents[vertex - count])
+            )
+            return tuple([member for member in family if member not in self.known])
+        heads = [count + node for node in (vertex, *graph.children[vertex]) if node in self.inside]
+        return (*heads, _TOP) if vertex in self.targets else tuple(heads)
+
     def _cut_vertices(self) -> None:
-        # Each family is one extra vertex, so that marrying parents adds no quadratic edges.
-        count = len(self.graph.kinds)
-        links: dict[int, list[int]] = {_TOP: []}
-        families = [(count + node, (node, *self.graph.parents[node])) for node in self.inside]
-        for family, members in [(_TOP, tuple(self.targets)), *families]:
-            for member in members:
-                if member not in self.known:
-                    links.setdefault(family, []).append(member)
-                    links.setdefault(member, []).append(family)
-        found, lowest, came_from = {_TOP: 0}, {_TOP: 0}, {}
-        stack = [(_TOP, iter(links[_TOP]))]
-        while stack:
-            vertex, rest = stack[-1]
-            if (other := next(rest, None)) is None:
-                stack.pop()
-                if stack:
-                    lowest[stack[-1][0]] = min(lowest[stack[-1][0]], lowest[vertex])
+        # The stack holds plain numbers: thousands of live lists would keep the collector busy.
+        found, lowest, came_from = {_TOP: 0}, {_TOP: 0}, dict[int, int]()
+        path, pending = [_TOP], [_DONE, *self._neighbours(_TOP)]
+        while path:
+            vertex, other = path[-1], pending.pop()
+            if other == _DONE:
+                path.pop()
+                if path:
+                    lowest[path[-1]] = min(lowest[path[-1]], lowest[vertex])
             elif other in found:
                 lowest[vertex] = min(lowest[vertex], found[other])
             else:
                 found[other] = lowest[other] = len(found)
                 came_from[other] = vertex
-                stack.append((other, iter(links[other])))
+                path.append(other)
+                pending += (_DONE, *self._neighbours(other))
         for vertex, source in came_from.items():
             cuts = lowest[vertex] >= found[source]
             self.tree.add(vertex, source if cuts else self.tree.parent[source])
@@ -116,7 +121,7 @@ class _OneDecision:
         graph, tree = self.graph, self.tree
         outside = [
             node
-            for node in topological_order(graph.parents)
+            for node in topological_order(graph.parents, graph.children)
             if node not in self.inside and graph.kinds[node] == CHANCE
         ]
         for node in outside:
@@ -124,7 +129,7 @@ class _OneDecision:
                 tree.add(node, tree.common_ancestor(sources))
 
         # Unlinked causes that feed two linked nodes can open a path between them.
-        links: list[list[int]] = [[] for _ in graph.kinds]
+        links: Any = defaultdict(list)
         for node in set(outside).union(self.inside).difference(tree.parent):
             family = [n for n in (node, *graph.parents[node]) if n not in self.known]
             for member in family:

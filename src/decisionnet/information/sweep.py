@@ -46,6 +46,7 @@ class Sweep:
         self.state, self.tail, self.decision = state, tail, tail.decision
         self.known = state.peeling.graph.knows(tail.decision)
         self.layouts: dict[Plan, _Layout] = {}
+        self._shared: dict[tuple[Axes, Axes, int], Plan] = {}
         values = [state.tables[value] for value in tail.values]
         axes = tuple({axis: None for value in values for axis in value.axes})
         self.tagged = len(values) > 1 and size_of(axes, state.sizes) > _LARGEST_SUMMED_UTILITY
@@ -93,7 +94,7 @@ class Sweep:
         for place, (node, joint) in enumerate(zip(nodes, joints, strict=True)):
             axes = (decision, node, *observed)
             if outside is not None:
-                joint = _contracted([joint, self.utilities[0]], axes, state)
+                joint = self._with_utility(joint, node, axes)
             weighted = joint.aligned(axes)
             if self.tagged:
                 weighted = weighted.imag / state.problem.tag
@@ -105,6 +106,22 @@ class Sweep:
             chance: Array = _contracted(tables, axes, state).aligned(axes)[0]
             worth /= np.where(chance > 0, chance, 1.0)
         return Factor((SCENARIO, *observed), worth)
+
+    def _with_utility(self, joint: Factor, node: int, axes: Axes) -> Factor:
+        """Nodes of the same size share a plan, made with a stand-in for the node's axis."""
+        utility, sizes = self.utilities[0], self.state.sizes
+        if node in utility.axes:
+            return _contracted([joint, utility], axes, self.state)
+        stand_in = len(sizes)
+        scope, keep = (
+            tuple([stand_in if a == node else a for a in each]) for each in (joint.axes, axes)
+        )
+        if (plan := self._shared.get(key := (scope, keep, sizes[node]))) is None:
+            plan = plan_contraction([scope, utility.axes], keep, [*sizes, sizes[node]])
+            self.state.budget.require(plan.peak, "Ranking the information")
+            self._shared[key] = plan
+        result = tuple([node if axis == stand_in else axis for axis in plan.result_axes])
+        return Factor(result, plan.result([joint.array, utility.array]))
 
 
 def _contracted(tables: list[Factor], keep: Axes, state: Stepwise) -> Factor:
