@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import against_pyagrum, coupled, engine, information
+from benchmarks import against_pyagrum, coupled, engine, information, staged
 
 SECTIONS = {
     section.__name__: section
@@ -20,6 +20,10 @@ SECTIONS = {
         information.top_five,
         coupled.proofs,
         coupled.asymmetry,
+        staged.stages,
+        staged.flat,
+        staged.ring,
+        staged.follow_up,
         engine.length,
         engine.contractions,
         engine.startup,
@@ -38,7 +42,9 @@ if __name__ == "__main__":
         sys.exit(f"Unknown section {sorted(unknown)}. Choose from {', '.join(SECTIONS)}.")
     # The children read these as they start, so both sides get one thread.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-    packages = ", ".join(f"{name} {version(name)}" for name in ("decisionnet", "numpy", "pyagrum"))
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("decisionnet", "numpy", "pyagrum", "quantecon")
+    )
     print(f"{processor()}, one thread; Python {platform.python_version()}, {packages}")
     for name in sys.argv[1:] or SECTIONS:
         print(f"\n## {name}")

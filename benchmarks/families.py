@@ -211,3 +211,39 @@ def sketch(count):
         nodes.append(dn.Chance(f"x{i}", labels(2), sorted(parents) if i else []))
     matter = [f"x{count * share // 4}" for share in (1, 2, 3)]
     return dn.Network([*nodes, dn.Decision("d", labels(2)), dn.Value("v", ["d", *matter])])
+
+
+def flat(states, stages, discount=0.95, branches=None, actions=4):
+    """One observed node. With `branches`, each move can lead to only that many states."""
+    rng = np.random.default_rng(0)
+    moves = rows(rng, states, actions, states)
+    if branches:
+        moves = np.zeros(moves.shape)
+        targets = rng.integers(0, states, (states, actions, branches))
+        np.put_along_axis(moves, targets, rng.random(targets.shape) + 0.1, axis=-1)
+        moves /= moves.sum(axis=-1, keepdims=True)
+    return dn.Network(
+        [
+            dn.Chance("x", labels(states), ["x@-1", "d@-1"], moves, first=rows(rng, states)),
+            dn.Decision("d", labels(actions), ["x"]),
+            dn.Value("v", ["x", "d"], rng.random((states, actions))),
+        ],
+        stages=stages,
+        discount=discount,
+        recall="perfect",
+    )
+
+
+def staged_ring(machines, stages):
+    """The ring, as one stage that repeats."""
+    rng = np.random.default_rng(0)
+    names = [f"m{i}" for i in range(machines)]
+    nodes = [dn.Decision("d", labels(machines + 1), names)]
+    for i, name in enumerate(names):
+        given, table = (
+            [f"{name}@-1", f"{names[i - 1]}@-1", "d@-1"],
+            rows(rng, 2, 2, machines + 1, 2),
+        )
+        nodes.append(dn.Chance(name, labels(2), given, table, first=rows(rng, 2)))
+        nodes.append(dn.Value(f"v{i}", [name, "d"], rng.random((2, machines + 1))))
+    return dn.Network(nodes, stages=stages, recall="perfect")

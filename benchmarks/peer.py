@@ -22,13 +22,15 @@ def diagram(net):
         for parent in reversed(node.given):
             built.addArc(plain(parent), plain(node.name))
         if not isinstance(node, dn.Decision):
+            criterion = net.criteria.get(getattr(node, "criterion", None), {})
+            weight = criterion.get("weight", 1)
             table = built.cpt if isinstance(node, dn.Chance) else built.utility
-            table(plain(node.name)).fillWith(node.table.ravel().tolist())
+            table(plain(node.name)).fillWith((weight * node.table).ravel().tolist())
     return built
 
 
 def plain(name):
-    return name.replace(" ", "_")
+    return name.replace(" ", "_").replace("@", "_")
 
 
 def optimum(built, order):
@@ -40,7 +42,7 @@ def optimum(built, order):
 
 
 def solve(net):
-    built, order = diagram(net), list(net.decisions) if net.recall == "perfect" else []
+    built, order = diagram(net), [*map(plain, net.decisions)] if net.recall == "perfect" else []
     return lambda: optimum(built, order)
 
 

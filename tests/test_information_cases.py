@@ -179,3 +179,39 @@ def test_results_survive_pickling():
 def test_bad_questions(ask, message):
     with pytest.raises(dn.ModelError, match=message):
         ask()
+
+
+def test_sampling_a_rare_event_is_unbiased_and_never_sure_of_zero():
+    net = dn.Network(
+        [
+            dn.Chance("x", ["a", "b"], table=[0.999, 0.001]),
+            dn.Decision("d", ["a", "b"]),
+            dn.Value("u", ["d", "x"], [[0, -1e6], [-2000, -2000]]),
+        ]
+    )
+    results = [dn.voi(net, "x", samples=1000, seed=seed) for seed in range(100)]
+    assert np.mean([result.value for result in results]) == close(998, 300)
+    assert all(abs(result.value - 998) <= 3 * result.standard_error for result in results)
+
+
+def test_a_change_in_a_later_decision_counts():
+    # Told of the oil, the wildcatter always skips the test, and so changes a choice for certain.
+    assert dn.voi(OIL, "oil").chance_of_change == close(1)
+    untestable = OIL.replace(dn.Value("test cost", ["test"], [-99, 0]))
+    assert dn.voi(untestable, "oil").chance_of_change == close(0.5)
+
+
+def test_a_report_too_large_for_any_rule_gets_bounds():
+    result = dn.voi(families.team(2), "x2", time_limit=0.1)
+    assert 0 == result.lower < result.upper
+
+
+def test_a_joint_goes_to_the_node_that_is_tested():
+    assert dn.voi(SPACE, dn.Test("mission", np.eye(2)), joint=both_succeed(0.48)).value == close(
+        10.8
+    )
+
+
+def test_the_order_refuses_a_wrong_name():
+    with pytest.raises(dn.ModelError, match="Did you mean 'weather'"):
+        dn.voi_order(UMBRELLA).at_least("wether", "forecast")

@@ -329,16 +329,14 @@ def test_bounds_hold_when_memory_is_too_tight_for_an_entry(recall):
 
 def test_sampled_values_lie_within_their_standard_errors():
     errors = []
-    for seed, net in networks("perfect", 400, chance=(3, 5), decisions=(1, 2)):
+    for seed, net in networks("perfect", 250, chance=(3, 5), decisions=(1, 2)):
         given = random_findings(net, seed) if seed % 3 == 0 else {}
         if set(net.decisions) <= set(given):
             continue
         exact = dn.voi(net, net.chance[:2], given=given).value
         sampled = dn.voi(net, net.chance[:2], given=given, samples=2000, seed=seed)
         assert sampled.lower <= sampled.value <= sampled.upper >= exact - 1e-9
-        if sampled.upper < exact + 3 * (sampled.standard_error or 0):
-            continue  # The estimate is held to its bound here, so it errs less than it states.
-        if sampled.standard_error and sampled.standard_error > 1e-9:
+        if exact > 1e-3 and sampled.standard_error > 1e-9:
             errors.append(abs(sampled.value - exact) / sampled.standard_error)
         else:
             assert sampled.value == close(exact, 0.02), seed

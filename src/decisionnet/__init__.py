@@ -5,18 +5,19 @@
 22.5
 """
 
+from decisionnet.analysis.simulation import Simulation, simulate
 from decisionnet.analysis.structure import Analysis, analyze
 from decisionnet.errors import DecisionNetError, Fault, LimitError, ModelError
 from decisionnet.formats.files import examples, load, load_policy, save
 from decisionnet.information.canonical import canonical_form
 from decisionnet.information.control import Control, value_of_control
-from decisionnet.information.detail import Report
+from decisionnet.information.curve import voi_curve
 from decisionnet.information.imperfect import Test
 from decisionnet.information.order import InformationOrder, voi_order
 from decisionnet.information.perfect import voi, voi_table, voi_timing
 from decisionnet.information.prior import MostWorth, max_voi
 from decisionnet.information.purchase import Purchase, what_to_buy
-from decisionnet.information.results import Information, InformationTable, TimingTable
+from decisionnet.information.results import Information, InformationTable, Report, TimingTable
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
 from decisionnet.model.policy import Policy
@@ -24,8 +25,7 @@ from decisionnet.model.results import Solution
 from decisionnet.model.rule import Row, Rule
 from decisionnet.model.transform import fix_decision, prune, reverse_arc, smooth
 from decisionnet.solvers.condensation import Condensation, condense
-from decisionnet.solvers.dispatch import solve
-from decisionnet.solvers.evaluation.outcome import Evaluation, evaluate
+from decisionnet.solvers.front import Evaluation, evaluate, solve
 
 __version__ = "0.1.0"
 
@@ -50,6 +50,7 @@ __all__ = [
     "Report",
     "Row",
     "Rule",
+    "Simulation",
     "Solution",
     "Test",
     "TimingTable",
@@ -66,10 +67,12 @@ __all__ = [
     "prune",
     "reverse_arc",
     "save",
+    "simulate",
     "smooth",
     "solve",
     "value_of_control",
     "voi",
+    "voi_curve",
     "voi_order",
     "voi_table",
     "voi_timing",

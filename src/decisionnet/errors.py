@@ -51,6 +51,10 @@ class LimitError(DecisionNetError):
     """A limit on memory or time left no answer at all."""
 
 
+class TimeLimitError(LimitError):
+    """More time would have given an answer."""
+
+
 def quote(text: object, longest: int = 80) -> str:
     """Quote a user's text for a message, with control characters made visible."""
     plain = str(text)

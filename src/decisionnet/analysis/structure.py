@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from decisionnet.analysis.over_time import forecast_staged
 from decisionnet.errors import Fault, ModelError
 from decisionnet.graph import Graph, Peeling
 from decisionnet.graph.coupling import mutually_dependent, untangling_arcs
@@ -16,7 +17,12 @@ from decisionnet.graph.pruning import find_pruning
 from decisionnet.graph.tails import requisite_observations
 from decisionnet.limits import Budget
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.stages import ENDLESS
 from decisionnet.solvers.forecast import forecast
+from decisionnet.solvers.staged.solving import spreading_variables
+
+_STAGES_ANALYSED = 4
 
 Names = tuple[str, ...]
 Arc = tuple[str, str]
@@ -47,6 +53,9 @@ class Analysis:
     method, operations, memory, fits
         What ``solve`` will do, its arithmetic and peak bytes, and whether that is within the
         limit. A figure is None where it depends on the numbers, or is past all counting.
+    spreading, stages_analysed
+        In a staged model: the hidden nodes that make each decision need the whole history, and
+        how many of the first stages the rest describes. The method and cost are for all of them.
     """
 
     recall: str
@@ -59,6 +68,8 @@ class Analysis:
     operations: int | None
     memory: int | None
     fits: bool
+    spreading: Names
+    stages_analysed: int | None
     solution_order: Names = field(repr=False)
     tails: dict[str, Names] = field(repr=False)
     requisite: dict[str, Names] = field(repr=False)
@@ -88,6 +99,15 @@ class Analysis:
 def analyze(net: Network, *, max_memory: float | None = None) -> Analysis:
     """Explain a network's structure, and what solving it will cost. It needs no tables."""
     require_network(net)
+    budget, spreading, stages = Budget(max_memory, math.inf), tuple[str, ...](), None
+    if isinstance(net, StagedNetwork):
+        cost, spreading = forecast_staged(net, budget), spreading_variables(net)
+        stages = min(
+            net.clock.horizon or ENDLESS, max(_STAGES_ANALYSED, 2 * net.template.deepest + 2)
+        )
+        net = net.unroll(stages)
+    else:
+        cost = forecast(net.skeleton, net.has_tables, budget)
     graph, names = net.graph, net.names
 
     def named(nodes: Iterable[int]) -> Names:
@@ -113,7 +133,9 @@ def analyze(net: Network, *, max_memory: float | None = None) -> Analysis:
         zhang.normal,
         zhang.stepwise_decomposable,
         soluble,
-        *forecast(net.skeleton, net.has_tables, Budget(max_memory, math.inf)),
+        *cost,
+        spreading,
+        stages,
         tuple(tails),
         tails,
         {names[decision]: named(requisite[decision]) for decision in graph.decisions},

@@ -9,8 +9,11 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from decisionnet.errors import LimitError
 from decisionnet.information.results import Information
+from decisionnet.model.results import Solution
 from decisionnet.model.rule import Rule
 
 MOST_ROWS = 10_000
@@ -18,12 +21,16 @@ MOST_ROWS = 10_000
 
 def print_json(result: Any, everything: bool = False) -> None:
     shown = _plain(result, everything)
+    if isinstance(result, Solution):
+        shown["totals"] = result.totals
     if isinstance(result, Information):
         for name in ("chance_of_change", "reports", "policy"):
             shown[name] = None
             with suppress(LimitError):
                 shown[name] = (
-                    _plain(getattr(result, name), everything) if result.has_policy else None
+                    _plain(getattr(result, name), everything)
+                    if result.has_policy and result.exact
+                    else None
                 )
     json.dump(shown, sys.stdout, indent=2, allow_nan=False)
     print()
@@ -39,6 +46,8 @@ def _plain(item: Any, everything: bool) -> Any:
         if isinstance(item, Information):
             public += ["dependence_range", "range_is_tight"]
         return {name: _plain(getattr(item, name), everything) for name in public}
+    if isinstance(item, np.ndarray):
+        return item.tolist()
     if isinstance(item, list | tuple):
         return [_plain(part, everything) for part in item]
     return item

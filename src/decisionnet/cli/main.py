@@ -9,8 +9,10 @@ import io
 import os
 import sys
 import threading
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -20,15 +22,21 @@ from decisionnet.cli import options as opt
 from decisionnet.cli import voi
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
-from decisionnet.cli.show_policy import show_evaluation, show_solution
+from decisionnet.cli.show_policy import show_evaluation, show_solution, show_title
+from decisionnet.cli.show_stages import show_simulation
 from decisionnet.cli.show_structure import show_analysis
 from decisionnet.cli.terminal import counted, plain, say, table
 from decisionnet.formats.files import holds_policy, placed_in_policy, resolve, write_atomically
 from decisionnet.limits import Budget
 from decisionnet.model.findings import conditioned, read_findings
+from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.dispatch import METHODS
 
 _MOST_FAULTS = 50
+_PolicyFile = Annotated[
+    Path | None,
+    Argument(metavar="[POLICY]", help="A saved or hand-written policy. Default: the best."),
+]
 
 app = typer.Typer(
     add_completion=False,
@@ -70,8 +78,12 @@ def solve(
     given: opt.Given = None,
     recall: opt.Recall = None,
     order: opt.Order = None,
+    stages: opt.Stages = None,
     save_policy: Annotated[
         Path | None, Option(metavar="FILE", help="Write the policy as YAML or JSON.")
+    ] = None,
+    stage: Annotated[
+        int | None, Option(metavar="K", help="Show this stage's rules, with their figures.")
     ] = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help=f"{', '.join(METHODS)}. Default: what suits.")
@@ -82,7 +94,7 @@ def solve(
     as_json: opt.Json = False,
 ) -> None:
     """Find the best policy and its value."""
-    net = opt.open_model(model, recall, order)
+    net = opt.open_model(model, recall, order, stages)
     occupied = save_policy and save_policy.is_file() and save_policy.stat().st_size
     if save_policy and occupied and not holds_policy(save_policy):
         raise dn.ModelError(f"{save_policy} holds something other than a policy. Use another name.")
@@ -95,41 +107,94 @@ def solve(
             method=method,
             progress=progress,
         )
+    shown = best if stage is None else replace(best, policy=_one_stage(net, best.policy, stage))
     if as_json:
-        print_json(best, everything)
+        print_json(shown, everything)
     else:
-        show_solution(net, best, everything)
+        show_solution(net, shown, everything)
     if save_policy:
         dn.save(best.policy, save_policy)
+
+
+def _one_stage(net: dn.Network, policy: dn.Policy, stage: int) -> dn.Policy:
+    if not isinstance(net, StagedNetwork) or stage < 0:
+        raise dn.ModelError("--stage picks a stage, counted from 0, in a model with stages.")
+    names = [f"{name}@{stage}" for name in net.decisions if name not in net.template.once]
+    return dn.Policy({name: policy[name] for name in names if net.stage_of(name) is not None})
 
 
 app.command(epilog=_examples(*voi.EXAMPLES))(voi.voi)
 
 
-@app.command(epilog=_examples("evaluate example:oil best.yaml"))
+@app.command(epilog=_examples("evaluate example:oil mine.yaml", "evaluate example:machine"))
 def evaluate(
     model: opt.Model,
-    policy: Annotated[Path, Argument(metavar="POLICY", help="A saved or hand-written policy.")],
+    policy: _PolicyFile = None,
     given: opt.Given = None,
     recall: opt.Recall = None,
     order: opt.Order = None,
+    stages: opt.Stages = None,
     max_memory: opt.MaxMemory = None,
     everything: opt.Everything = False,
     as_json: opt.Json = False,
 ) -> None:
     """Work out what any policy earns, and where."""
-    net = opt.open_model(model, recall, order)
-    rules, memory = dn.load_policy(policy, net), opt.read_size(max_memory)
-    findings = opt.read_given(net, given) if given else None
+    net = opt.open_model(model, recall, order, stages)
+    findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
+    rules = _policy_or_best(net, policy, findings, memory)
     # Faults in the findings come first, so that the rest can be blamed on the policy's file.
-    conditioned(net, read_findings(net, findings), Budget(memory))
-    with placed_in_policy(policy):
+    if not net.stages:
+        conditioned(net, read_findings(net, findings), Budget(memory))
+    with placed_in_policy(policy) if policy else nullcontext():
         result = dn.evaluate(net, rules, given=findings, max_memory=memory)
     if as_json:
-        keys = ("value", "recall", "given", "shares", "probabilities", "policy")
+        keys = ("value", "recall", "given", "shares", "totals", "probabilities", "policy")
         print_json({key: getattr(result, key) for key in keys}, everything)
     else:
         show_evaluation(net, result, everything)
+
+
+def _policy_or_best(
+    net: dn.Network, path: Path | None, given: Any, memory: float | None
+) -> dn.Policy:
+    return (
+        dn.load_policy(path, net) if path else dn.solve(net, given=given, max_memory=memory).policy
+    )
+
+
+@app.command(
+    epilog=_examples("simulate example:oil --show 3", "simulate example:toymaker --seed 7")
+)
+def simulate(
+    model: opt.Model,
+    policy: _PolicyFile = None,
+    runs: Annotated[int, Option(metavar="N", help="How many histories.")] = 1000,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same runs.")] = 0,
+    show: Annotated[int, Option(metavar="N", help="How many of them to print.")] = 1,
+    until: Annotated[
+        int | None, Option(metavar="N", help="Stop after N stages. Needed if there is no end.")
+    ] = None,
+    given: opt.Given = None,
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    stages: opt.Stages = None,
+    max_memory: opt.MaxMemory = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Draw histories at random under a policy."""
+    net = opt.open_model(model, recall, order, stages)
+    if net.stages == "infinite" and until is None:
+        raise dn.ModelError("the model has no end, so say when to stop with --until.")
+    findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
+    rules = _policy_or_best(net, policy, findings, memory)
+    result = dn.simulate(
+        net, rules, runs, seed=seed, stages=until, given=findings, max_memory=memory
+    )
+    if as_json:
+        print_json(result)
+    else:
+        show_title(net, findings)
+        show_simulation(net, result, show)
 
 
 @app.command(epilog=_examples("check example:oil", "check example:agents"))
@@ -137,12 +202,13 @@ def check(
     model: opt.Model,
     recall: opt.Recall = None,
     order: opt.Order = None,
+    stages: opt.Stages = None,
     max_memory: opt.MaxMemory = None,
     everything: Annotated[bool, Option("--all", help="Do not cut long lists short.")] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Validate a model, and explain its structure and what solving it will cost."""
-    net = opt.open_model(model, recall, order, need_tables=False)
+    net = opt.open_model(model, recall, order, stages, need_tables=False)
     analysis = dn.analyze(net, max_memory=opt.read_size(max_memory))
     return print_json(analysis) if as_json else show_analysis(net, analysis, everything)
 
@@ -151,18 +217,20 @@ def check(
 def convert(
     model: opt.Model,
     out: Annotated[Path, Argument(metavar="OUT", help="Its ending picks the format.")],
+    unroll: Annotated[bool, Option("--unroll", help="With every stage written out.")] = False,
     canonical: Annotated[
         bool, Option("--canonical", help="In canonical form: no decision influences a chance.")
     ] = False,
     recall: opt.Recall = None,
     order: opt.Order = None,
+    stages: opt.Stages = None,
     as_json: opt.Json = False,
 ) -> None:
     """Write a model in another format."""
-    net = opt.open_model(model, recall, order, need_tables=False)
+    net = opt.open_model(model, recall, order, stages, need_tables=False)
     if out.exists() and (out.samefile(resolve(model)) or holds_policy(out)):
         raise dn.ModelError(f"{out} holds the model itself or a policy. Use another name.")
-    dn.save(dn.canonical_form(net) if canonical else net, out)
+    dn.save(dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out)
     _report_written(out, as_json)
 
 

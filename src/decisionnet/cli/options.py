@@ -23,6 +23,9 @@ Order = Annotated[
     list[str] | None,
     Option(metavar="DECISION", help="Repeat it, earliest first, where the arcs give no order."),
 ]
+Stages = Annotated[
+    str | None, Option(metavar="N|infinite", help="The number of stages. Overrides the file.")
+]
 Given = Annotated[
     list[str] | None,
     Option(
@@ -45,9 +48,15 @@ _SIZE = re.compile(r"(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
 def open_model(
-    path: str, recall: str | None, order: list[str] | None, need_tables: bool = True
+    path: str,
+    recall: str | None,
+    order: list[str] | None,
+    stages: str | None,
+    need_tables: bool = True,
 ) -> Network:
-    return load_with(path, {"recall": recall, "order": order}, need_tables)
+    return load_with(
+        path, {"recall": recall, "order": order or None, "stages": stages}, need_tables
+    )
 
 
 def read_size(text: str | None) -> float | None:
@@ -66,7 +75,7 @@ def split_setting(net: Network, text: str, option: str, form: str) -> tuple[str,
     if not splits:
         raise ModelError(f"{option} takes {form}, not {quote(text)}.")
     name, rest = next((split for split in splits if split[0] in net), splits[0])
-    net.number(name)
+    net[name]
     return name, rest.strip()
 
 
@@ -74,7 +83,7 @@ def read_given(net: Network, texts: list[str] | None) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for text in texts or ():
         name, state = split_setting(net, text, "--given", "NODE=STATE")
-        is_state = state in net.states[net.numbers[name]] or "," not in state
+        is_state = state in getattr(net[name], "states", ()) or "," not in state
         finding = state if is_state else state.strip("[]()").split(",")
         if given.setdefault(name, finding) != finding:
             raise ModelError(f"--given says two different things about {quote(name)}.")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 
 from decisionnet.cli.show_policy import show_policy, total_name
 from decisionnet.cli.terminal import amount, counted, heading, names, number, percent, say, table
@@ -50,7 +49,7 @@ def _more(count: int, noun: str) -> None:
 
 
 def show_information(net: Network, entry: Information, everything: bool) -> None:
-    asked = f"Knowing {names(entry.of)} before {names(entry.before)} is worth"
+    asked = f"Knowing {names(entry.of)} before {names(entry.before)}{_when(entry)} is worth"
     if entry.standard_error is None:
         say(f"{asked} {_worth(entry, net.unit)}", "answer")
         _footing(entry)
@@ -61,17 +60,32 @@ def show_information(net: Network, entry: Information, everything: bool) -> None
             f"is surely within {_between(entry.lower, entry.upper)}. Recall: {entry.recall}.",
             "dim",
         )
-    say(f"Without it, the best {total_name(net)} is {amount(entry.baseline, net.unit)}.")
+    say(_without(net, entry))
     if entry.cost:
         say(f"It costs {number(entry.cost)}, so its net value is {number(entry.net_value)}.")
     if entry.dependence:
         _show_dependence(entry)
-    if entry.has_policy:
-        with suppress(LimitError):
-            say(f"The chance that it changes the choice is {percent(entry.chance_of_change)}.")
+    if entry.has_policy and entry.exact:
+        try:
+            if (chance := entry.chance_of_change) is not None:
+                say(f"The chance that it changes a choice is {percent(chance)}.")
             _show_reports(entry, everything)
-        if everything:
-            show_policy(entry.network, entry.policy, everything, taken=entry.given)
+        except LimitError:
+            say("There is too much that could happen to list each report.", "dim")
+    if entry.has_policy and everything:
+        show_policy(entry.network, entry.policy, everything, taken=entry.given)
+
+
+def _without(net: Network, entry: Information) -> str:
+    found = "" if entry.baseline_is_exact else " found"
+    return f"Without it, the best {total_name(net)}{found} is {amount(entry.baseline, net.unit)}."
+
+
+def _when(entry: Information) -> str:
+    if entry.lag is None:
+        return ""
+    late = f", {counted(entry.lag, 'stage')} late" if entry.lag > 0 else ""
+    return f" at every stage{', a stage ahead' if entry.lag < 0 else late}"
 
 
 def _show_dependence(entry: Information) -> None:
@@ -106,8 +120,9 @@ def _show_reports(entry: Information, everything: bool) -> None:
 
 
 def show_table(net: Network, ranked: InformationTable, everything: bool) -> None:
-    say(f"What it is worth to know each node before {names(ranked.before)}", "bold")
     entries = list(ranked.values())
+    when = _when(entries[0]) if entries else ""
+    say(f"What it is worth to know each node before {names(ranked.before)}{when}", "bold")
     shown = entries if everything else entries[:_MOST_ROWS]
     columns = ["node", _in_unit("value", net)]
     rows = [[entry.of[0], _between(entry.lower, entry.upper)] for entry in shown]
@@ -133,12 +148,35 @@ def _table_footing(net: Network, entries: Sequence[Information]) -> None:
     sure = "Exact."
     if inexact := sum(not entry.exact for entry in entries):
         sure = f"Exact, but for {counted(inexact, 'range')} where that would cost too much."
-    without = (
-        f" Without it, the best {total_name(net)} is {amount(entries[0].baseline, net.unit)}."
-        if entries
-        else ""
-    )
-    say(f"{sure} Recall: {net.recall_used}.{without}", "dim")
+    if entries and inexact == len(entries):
+        sure = "Each true figure lies in its range."
+    say(f"{sure} Recall: {net.recall_used}. {_without(net, entries[0]) if entries else ''}", "dim")
+
+
+def show_curve(net: Network, curve: Mapping[int, Information], by: str) -> None:
+    say(f"What it is worth, by {by}", "bold")
+    columns = [by, "knowing", "before", _in_unit("value", net)]
+    rows = [
+        [
+            str(point),
+            names(e.of) + _when(e),
+            names(e.before),
+            _between(e.lower, e.upper) + "*" * bool(e.dependence),
+        ]
+        for point, e in curve.items()
+    ]
+    if any(entry.cost for entry in curve.values()):
+        columns.append("net of costs")
+        for row, entry in zip(rows, curve.values(), strict=True):
+            row.append(_between(entry.lower - entry.cost, entry.upper - entry.cost))
+    table(columns, rows, right=[0, 3, 4])
+    _table_footing(net, list(curve.values()))
+    _star_note(curve.values())
+
+
+def _star_note(entries: Iterable[Information]) -> None:
+    if any(entry.dependence for entry in entries):
+        say(f"* The decision influences it: {_REVEALED}, taken as independent.", "dim")
 
 
 def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
@@ -164,8 +202,7 @@ def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
     _more(len(timing.decisions) - len(decisions), "decision")
     entries = [entry for cells in timing.values() for entry in cells.values()]
     _table_footing(net, entries)
-    if any(entry.dependence for entry in entries):
-        say(f"* The decision influences it: {_REVEALED}, taken as independent.", "dim")
+    _star_note(entries)
 
 
 def show_order(order: InformationOrder, everything: bool) -> None:
@@ -200,15 +237,23 @@ def show_control(net: Network, control: Control, everything: bool) -> None:
     when = f" just before {control.before}" if control.before else ""
     say(f"Choosing {control.of}{when} is worth {_worth(control, net.unit)}", "answer")
     _footing(control)
-    say(f"Left to chance, the best {total_name(net)} is {amount(control.baseline, net.unit)}.")
+    found = "" if control.exact else " found"
+    say(
+        f"Left to chance, the best {total_name(net)}{found} is {amount(control.baseline, net.unit)}."
+    )
     show_policy(control.network, control.policy, everything, taken=control.given)
 
 
 def show_most(net: Network, most: MostWorth) -> None:
     asked = f"Under any prior, knowing {names(most.of)} before {names(most.before)}"
     say(f"{asked} is worth at most {amount(most.upper, net.unit)}", "answer")
-    _footing(most)
-    heading(f"It is worth {amount(most.value, net.unit)} under this prior")
+    sure = "Exact." if most.exact else "That is a bound, and no prior was shown to reach it."
+    say(f"{sure} Method: {most.method}. Recall: {most.recall}.", "dim")
+    if not most.value:
+        return
+    heading(
+        f"It is worth {'' if most.exact else 'at least '}{amount(most.value, net.unit)} under this prior"
+    )
     rows = [(state, percent(chance)) for state, chance in most.prior.items() if chance > 1e-12]
     table([names(most.of), "probability"], rows, right=[1])
 

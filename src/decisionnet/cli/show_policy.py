@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from itertools import islice
+from typing import Any
 
 from decisionnet.cli.as_json import with_figures_if_possible
+from decisionnet.cli.show_stages import show_clock, show_course, show_totals
 from decisionnet.cli.terminal import amount, counted, heading, names, number, percent, say, table
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Row, Rule
-from decisionnet.solvers.evaluation.outcome import Evaluation
+from decisionnet.model.staged.checks import ONCE
+from decisionnet.solvers.front import Evaluation
 
 _MOST_DECISIONS = 20
 _MOST_ROWS = 24
@@ -22,11 +25,15 @@ def show_title(net: Network, given: Findings | None = None) -> None:
     if net.name:
         say(net.name, "bold")
     if given:
-        shown = [
-            f"{name} = {each if isinstance(each, str) else [*each.values()]}"
-            for name, each in given.items()
-        ]
+        shown = [f"{name} = {_finding(each)}" for name, each in given.items()]
         say(f"Given: {names(shown)}")
+
+
+def _finding(finding: Any) -> str:
+    if isinstance(finding, str):
+        return finding
+    weights = finding.values() if isinstance(finding, dict) else finding
+    return f"likelihoods {', '.join(str(weight).strip() for weight in weights)}"
 
 
 def total_name(net: Network) -> str:
@@ -42,28 +49,41 @@ def show_solution(net: Network, best: Solution, everything: bool) -> None:
         ends = f"{number(best.lower, 10)} and {number(best.upper, 10)}"
         sure = f"Not proven best: the optimum lies between {ends}."
     say(f"{sure} Method: {best.method}. Recall: {best.recall}.", "dim")
+    show_clock(net)
+    if net.criteria:
+        show_totals(net, best.totals)
     show_policy(net, best.policy, everything, taken=best.given)
 
 
 def show_policy(net: Network, policy: Policy, everything: bool, taken: Findings) -> None:
     rules = [rule for name, rule in policy.items() if name not in taken]
-    for rule in islice(rules, None if everything else _MOST_DECISIONS):
-        _show_rule(net, with_figures_if_possible(rule), everything)
+    shown = [
+        with_figures_if_possible(rule)
+        for rule in islice(rules, None if everything else _MOST_DECISIONS)
+    ]
+    for rule in shown:
+        _show_rule(net, rule, everything)
+    if net.stages and not all(rule.has_figures for rule in shown):
+        say()
+        say("--stage K shows one stage's rules with their values and chances.", "dim")
     if not everything and len(rules) > _MOST_DECISIONS:
         say()
         say(f"{counted(len(rules) - _MOST_DECISIONS, 'more decision')}: --all shows them.", "dim")
 
 
 def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
+    if net.stages and not rule.has_figures and rule.choices.min() == rule.choices.max() >= 0:
+        heading(f"{_title(net, rule)}: choose {rule.choose()}")
+        return
     rows = list(rule.rows(everything, None if everything else _MOST_ROWS))
     if not rule.given:
-        heading(f"{rule.decision}: choose {_choice(rows[0])}")
+        heading(f"{_title(net, rule)}: choose {_choice(rows[0])}")
         if rows[0].values is not None:
             totals = [(option, _total(rows[0], option)) for option in rule.options]
             table(["option", total_name(net)], totals, right=[1])
         return
 
-    heading(f"{rule.decision}: depends on {names(rule.given)}")
+    heading(f"{_title(net, rule)}: depends on {names(rule.given)}")
     columns = [*rule.given, "choose"]
     cells = [[*row.observed.values(), _choice(row)] for row in rows]
     if rows and rows[0].values is not None:
@@ -91,6 +111,15 @@ def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
         say(f"Not shown: {' and '.join(hidden)}{'' if everything else ' (--all)'}.", "dim")
 
 
+def _title(net: Network, rule: Rule) -> str:
+    name, _, stages = rule.decision.partition("@")
+    if not net.stages or (not stages and net[name].at in ONCE):
+        return rule.decision
+    if not stages or stages.endswith("-"):
+        return f"{name}, from stage {stages[:-1]} on" if stages else f"{name}, at every stage"
+    return f"{name}, stage{'' if stages.isdigit() else 's'} {stages.replace('-', ' to ')}"
+
+
 def _choice(row: Row) -> str:
     tie = f" (ties with {names(row.ties, 3)})" if row.ties else ""
     return f"{row.choice or ''}{tie}" if row.possible else ""
@@ -114,10 +143,16 @@ def show_evaluation(net: Network, result: Evaluation, everything: bool) -> None:
     show_title(net, result.given)
     say(f"This policy's {total_name(net)}: {amount(result, net.unit)}", "answer")
     say(f"Exact. Recall: {result.recall}.", "dim")
+    show_clock(net)
+    if net.criteria:
+        show_totals(net, result.totals)
     most = None if everything else 2 * _MOST_ROWS
     heading("Where it comes from")
     shares = [(name, number(share)) for name, share in result.shares.items()]
     table(["value node", "expected"], shares[:most], right=[1])
+    if net.stages:
+        show_course(net, result, everything)
+        return
     heading("What happens")
     margins = [
         (name, ", ".join(f"{state} {percent(p)}" for state, p in margin.items() if p))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
 from decisionnet.analysis.structure import Analysis, Arc
 from decisionnet.cli.show_policy import show_title
+from decisionnet.cli.show_stages import show_clock
 from decisionnet.cli.terminal import counted, heading, names, say, table
 from decisionnet.limits import format_bytes
 from decisionnet.model.network import Network
@@ -14,6 +16,8 @@ _MOST_ROWS = 20
 
 _METHODS = {
     "stepwise": "one decision at a time, exactly",
+    "staged": "one stage at a time with the same plan, exactly, in time linear in the stages",
+    "policy-iteration": "by improving a rule for every stage until its error bound is rounding",
     "condensation": "over only the situations that can occur, exactly",
     "enumeration": "by trying every policy of the decisions that depend on each other, exactly",
     "integer-program": "by a search that proves the optimum, or bounds it when time runs out",
@@ -38,13 +42,16 @@ _PROPERTIES = {
 
 
 def show_analysis(net: Network, analysis: Analysis, everything: bool) -> None:
-    most = len(net.nodes) ** 2 if everything else _MOST_ROWS
+    most = sys.maxsize if everything else _MOST_ROWS
     show_title(net)
     kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
     sizes = ", ".join(counted(len(each), noun) for each, noun in kinds)
     say(f"Valid{'' if net.has_tables else ', with no tables yet'}: {sizes}.", "answer")
     say(f"Recall: {analysis.recall}.", "dim")
+    show_clock(net)
     _show_cost(analysis)
+    if net.stages:
+        _show_spreading(net, analysis)
     if not analysis.soluble:
         heading("Decisions that depend on each other")
         for group in analysis.coupled[:most]:
@@ -67,6 +74,23 @@ def show_analysis(net: Network, analysis: Analysis, everything: bool) -> None:
     table(["property", "holds", "meaning"], rows)
 
 
+def _show_spreading(net: Network, analysis: Analysis) -> None:
+    heading("Over time")
+    if not analysis.spreading:
+        say("There is no spreading variable: nothing hidden links a decision to the distant past.")
+    else:
+        cost = "So every stage is written out, and the rules grow by a factor with each one."
+        if net.recall == "as-drawn":
+            cost = "So every stage is written out, and the stages' rules must be chosen together."
+        say(
+            f"Spreading: {names(analysis.spreading)}. This is hidden and carries over from stage to "
+            f"stage, so all that came before says something about it. {cost} Letting a decision "
+            "see it, even some stages late, would end that."
+        )
+    if analysis.stages_analysed != net.stages:
+        say(f"What follows describes the first {analysis.stages_analysed} stages.", "dim")
+
+
 def _show_cost(analysis: Analysis) -> None:
     heading("How it will be solved")
     say(f"Method: {analysis.method}, that is, {_METHODS[analysis.method]}.")
@@ -81,7 +105,9 @@ def _show_cost(analysis: Analysis) -> None:
     if not analysis.fits:
         widest = max(analysis.requisite, key=lambda d: len(analysis.requisite[d]), default=None)
         advice = "Raise --max-memory, or give the nodes fewer parents"
-        if widest and (count := len(analysis.requisite[widest])) > 8:
+        if analysis.spreading:
+            advice = "Use fewer stages, or let a decision see what is spreading"
+        elif widest and (count := len(analysis.requisite[widest])) > 8:
             advice += f", or let {widest} know less than its {count} observations"
         say(f"That is over the memory limit. {advice}.", "warning")
 
@@ -116,7 +142,7 @@ def _show_pruning(net: Network, analysis: Analysis, most: int) -> None:
         )
     if not analysis.removable_arcs and not analysis.barren_nodes:
         say("Every node and every observation can matter.")
-    if net.recall == "perfect" or len(net.decisions) < 2:
+    if net.recall == "perfect" or len(analysis.requisite) < 2:
         return
     heading("What decisions do not pass on")
     for decision, sources in list(analysis.forgotten.items())[:most]:

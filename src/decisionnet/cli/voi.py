@@ -13,7 +13,6 @@ from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar, count_bar
 from decisionnet.cli.show_policy import show_title
 from decisionnet.formats.document import read_yaml
-from decisionnet.model.findings import read_findings
 
 EXAMPLES = (
     "voi example:oil",
@@ -22,6 +21,8 @@ EXAMPLES = (
     "voi example:umbrella --of weather --positive rain --sensitivity 0.9 --specificity 0.8",
     "voi example:space --of mission --joint '[[0.48, 0.12], [0.22, 0.18]]'",
     "voi example:drilling --cost cost=5000 --cost deposit=90000 --budget 100000",
+    "voi example:toymaker --of market --lag 1",
+    "voi example:toymaker --of market@0 --curve delay",
 )
 
 _TEST = ("--likelihood", "--sensitivity", "--specificity", "--positive", "--repeats", "--test-cost")
@@ -31,9 +32,19 @@ _QUESTIONS = {
     "--timing": ("--of", "--given"),
     "--control": ("--of", "--given"),
     "--any-prior": ("--of", "--given"),
+    "--curve": ("--of", "--lag", "--points", "--fixed-cost", "--waiting-cost", "--given"),
     "--cost": ("--budget", "--other-unit", "--given"),
-    "--of": (*_TEST, "--joint", "--samples", "--seed", "--given"),
-    "the table of all nodes": ("--top", "--given"),
+    "--of": (
+        *_TEST,
+        "--joint",
+        "--samples",
+        "--seed",
+        "--lag",
+        "--fixed-cost",
+        "--waiting-cost",
+        "--given",
+    ),
+    "the table of all nodes": ("--top", "--lag", "--given"),
 }
 
 
@@ -80,9 +91,19 @@ def voi(
     ] = None,
     samples: Annotated[int | None, _number("Estimate from N samples.", "N")] = None,
     seed: Annotated[int | None, _number("For sampling. Default: 0.", "N")] = None,
+    lag: Annotated[
+        int | None, _number("Stages until a staged model's decision is told.", "N")
+    ] = None,
+    curve: Annotated[
+        str | None, Option(metavar="stage|delay", help="The value by stage, or by delay.")
+    ] = None,
+    points: Annotated[int | None, _number("How many stages or delays on the curve.", "N")] = None,
+    fixed_cost: Annotated[float | None, _number("Of the information, once.")] = None,
+    waiting_cost: Annotated[float | None, _number("For each stage of delay.")] = None,
     given: opt.Given = None,
     recall: opt.Recall = None,
     order: opt.Order = None,
+    stages: opt.Stages = None,
     time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
     everything: Annotated[
@@ -95,18 +116,19 @@ def voi(
         f"--{k.replace('_', '-')}" for k, v in locals().items() if v is not None and v is not False
     }
     question = _which_question(stated)
-    net = opt.open_model(model, recall, order, need_tables=not graph_order)
-    findings = read_findings(net, opt.read_given(net, given))
+    net = opt.open_model(model, recall, order, stages, need_tables=not graph_order)
+    findings = opt.read_given(net, given)
     common: Any = {
         "given": findings,
         "time_limit": time_limit,
         "max_memory": opt.read_size(max_memory),
     }
-    if (control or any_prior) and not of:
+    if (control or any_prior or curve) and not of:
         raise dn.ModelError(f"{question} needs --of, to name the node.")
-    if (control or stated.intersection(_TEST)) and len(of or ()) > 1:
-        raise dn.ModelError("a test, like --control, is about one node. Give --of once.")
+    if (control or curve or stated.intersection(_TEST)) and len(of or ()) > 1:
+        raise dn.ModelError("a test, --control and --curve are about one node. Give --of once.")
 
+    costs = {"cost": fixed_cost or 0.0, "waiting_cost": waiting_cost or 0.0}
     result: Any
     with count_bar() as counter, bounds_bar(time_limit) as bounds:
         if graph_order:
@@ -117,6 +139,9 @@ def voi(
             result = dn.value_of_control(net, of[0], before, **common)  # type: ignore[arg-type]
         elif any_prior and of:
             result = dn.max_voi(net, of, before, **common)
+        elif curve and of:
+            common.update(by=curve, lag=lag or 0, points=points, **costs)
+            result = dn.voi_curve(net, of[0], before, **common)  # type: ignore[arg-type]
         elif cost:
             prices: Any = dict(
                 opt.split_setting(net, each, "--cost", "NODE=PRICE") for each in cost
@@ -138,16 +163,16 @@ def voi(
                     cost=test_cost or 0.0,
                 )
             common.update(joint=_read_table(joint, "--joint"), samples=samples, seed=seed or 0)
-            result = dn.voi(net, asked, before, **common)
+            result = dn.voi(net, asked, before, lag=lag, **common | costs)
         else:
-            result = dn.voi_table(net, before, top=top, progress=counter, **common)
+            result = dn.voi_table(net, before, top=top, lag=lag or 0, progress=counter, **common)
     if as_json and top is not None:
         print_json({"entries": result, "skipped": result.skipped})
     elif as_json:
         print_json(result, everything)
     else:
         show_title(net, findings)
-        _show(net, result, everything)
+        show.show_curve(net, result, curve) if curve else _show(net, result, everything)
 
 
 def _which_question(stated: set[str]) -> str:

@@ -40,17 +40,23 @@ def resolve(path: FilePath) -> Path:
     return bundled[name]
 
 
-def load(path: FilePath, *, recall: str | None = None, order: Sequence[str] = ()) -> Network:
+def load(
+    path: FilePath,
+    *,
+    recall: str | None = None,
+    order: Sequence[str] = (),
+    stages: int | str | None = None,
+) -> Network:
     """Open a model: YAML, JSON, GeNIe .xdsl, BIFXML, or a bundled ``example:NAME``.
 
-    ``recall`` and ``order`` override the file.
+    ``recall``, ``order`` and ``stages`` override the file.
 
     Examples
     --------
     >>> load("example:oil").decisions
     ('test', 'drill')
     """
-    return load_with(path, {"recall": recall, "order": order})
+    return load_with(path, {"recall": recall, "order": order or None, "stages": stages})
 
 
 def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = False) -> Network:
@@ -61,12 +67,14 @@ def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = Fal
     with _placed(path, source.locate):
         if source.faults and not source.nodes:
             raise ModelError(*source.faults)
-        settings = source.settings | {key: each for key, each in overrides.items() if each}
+        settings = source.settings | {
+            key: each for key, each in overrides.items() if each is not None
+        }
         faults = list(source.faults)
         try:
             net = Network(source.nodes, **settings)
             if need_tables:
-                net.problem  # noqa: B018  (a sketch raises here, while lines can still be found)
+                net.require_tables()
         except ModelError as error:
             # A table that could not be read is not also missing.
             reported = {fault.node for fault in faults}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
@@ -17,13 +18,12 @@ from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
+from decisionnet.model.stages import read_reference, read_stages
 from decisionnet.tensor import Array
 
 FORMAT = 1
 _SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
 _NOT_SUPPORTED = {
-    "stages": "models over time",
-    "discount": "models over time",
     "risk_tolerance": "risk attitudes",
     "parameters": "parameters and formulas",
 }
@@ -109,38 +109,56 @@ def model_document(net: Network) -> dict[str, Any]:
     document: dict[str, Any] = {"format": FORMAT}
     for key, setting in net.settings.items():
         if setting and (key, setting) != ("goal", "maximize"):
-            document[key] = list(setting) if isinstance(setting, tuple) else setting
+            document[key] = _setting(net, key, setting)
     for node in net.nodes:
         section = next(key for key, kind in _SECTIONS.items() if isinstance(node, kind))
         document.setdefault(section, {})[node.name] = _node_entry(net, node)
     # Sections regroup the nodes, which must not change the sequence of unordered decisions.
-    if len(net.decisions) > 1 and not (net.recall != "as-drawn" and net.graph.perfect_recall):
+    if len(net.decisions) > 1:
         document["decisions"] = {name: document["decisions"][name] for name in net.decisions}
     return document
 
 
+def _setting(net: Network, key: str, setting: Any) -> Any:
+    if key == "duration":
+        return _node_entry(net, Value(key, **setting))
+    if isinstance(setting, dict):
+        return {name: _setting(net, "", part) for name, part in setting.items()}
+    if isinstance(setting, float):
+        return plain_number(setting)
+    return list(setting) if isinstance(setting, tuple) else setting
+
+
 def _node_entry(net: Network, node: Node) -> dict[str, Any]:
+    def leaf(row: Array) -> Any:
+        if not isinstance(node, Chance):
+            return plain_number(float(row))
+        if np.count_nonzero(row) == 1:
+            return node.states[int(row.argmax())]
+        return [plain_number(cell) for cell in row.tolist()]
+
+    def table(array: Array, stage: float) -> Any:
+        given = [p for p in node.given if not net.stages or read_reference(p).lag <= stage]
+        return _nested(array, [net[name].states for name in given], leaf)
+
     entry: dict[str, Any] = {}
-    if not isinstance(node, Value):
-        entry["states" if isinstance(node, Chance) else "options"] = list(node.states)
-    if node.given:
-        entry["given"] = list(node.given)
-    if isinstance(node, Decision):
-        if node.forbidden:
-            entry["forbidden"] = {
-                option: [{name: list(states) for name, states in case.items()} for case in cases]  # type: ignore[union-attr]
-                for option, cases in node.forbidden.items()
+    for key, content in list(vars(node).items())[1:]:
+        if content is None or (key == "given" and not content):
+            continue
+        if key in ("table", "first"):
+            entry[key] = table(content, 0 if key == "first" else math.inf)
+        elif key == "by_stage":
+            earliest = {
+                stages: min(s.start for s in read_stages(stages).spans) for stages in content
             }
-    elif node.table is not None:
-
-        def leaf(row: Array) -> Any:
-            if not isinstance(node, Chance):
-                return plain_number(float(row))
-            if np.count_nonzero(row) == 1:
-                return node.states[int(row.argmax())]
-            return [plain_number(cell) for cell in row.tolist()]
-
-        entry["table"] = _nested(node.table, [net[name].states for name in node.given], leaf)
+            entry[key] = {stages: table(content[stages], earliest[stages]) for stages in content}
+        elif key == "forbidden":
+            entry[key] = {
+                option: [{name: list(states) for name, states in case.items()} for case in cases]
+                for option, cases in content.items()
+            }
+        else:
+            entry[key] = list(content) if isinstance(content, tuple) else content
     return entry
 
 

@@ -59,6 +59,7 @@ def canonical_form(net: Network, joint: Mapping[str, Any] | None = None) -> Netw
     ``"mission if target=Mars"``. ``joint`` may state, for a node, the joint table of those.
     """
     require_network(net)
+    net = net.unroll()
     form = CanonicalForm(net.with_recall_stated(), net.decisions, joint or {})
     for node in sorted(form.influenced):
         name = form.net.names[node]
@@ -75,7 +76,7 @@ class CanonicalForm:
     """Collects the new and rewritten nodes, for what the decisions in ``told`` influence."""
 
     def __init__(self, net: Network, told: Collection[str], joint: Mapping[str, Any]) -> None:
-        net.problem  # noqa: B018  (a sketch raises here)
+        net.require_tables()
         self.net, self.joint = net, joint
         self.influenced = reachable(net.graph.children, [net.numbers[name] for name in told])
         self.nodes: dict[str, Chance] = {}

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.graph import reachable
+from decisionnet.information.over_time import as_plain
 from decisionnet.information.setting import Setting
 from decisionnet.limits import Budget
 from decisionnet.model.findings import Findings, Given, conditioned
-from decisionnet.model.network import Network
+from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Chance, Decision
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Answer
@@ -51,6 +52,8 @@ def value_of_control(
     That decision, by default the first, then knows what was set.
     """
     budget = Budget(max_memory, time_limit)
+    require_network(net)
+    net, before, given = as_plain(net, [of], before, given, budget)
     setting = Setting(net, given, budget)
     of = net.names[net.number(of)]
     if not isinstance(net[of], Chance) or of in setting.findings:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,31 +13,25 @@ from decisionnet.errors import LimitError
 from decisionnet.information.ceiling import ceiling
 from decisionnet.information.dependence import UNBOUNDED, extremes, has_freedom
 from decisionnet.information.lanes import Bounds, Question
+from decisionnet.information.results import Report
 from decisionnet.information.setting import Informed
 from decisionnet.limits import Budget
 from decisionnet.model.findings import conditioned
-from decisionnet.model.policy import number_policy
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy, number_policy
 from decisionnet.model.problem import Choices
 from decisionnet.model.results import Solution
 from decisionnet.solvers.dispatch import optimise, solution
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.optimum import Optimum
-from decisionnet.tensor import Factor, size_of
+from decisionnet.tensor import Factor, plan_contraction, size_of
 
 if TYPE_CHECKING:
     from decisionnet.information.inquiry import Inquiry
 
-
-@dataclass(frozen=True)
-class Report:
-    """One thing that the information could say (Xu 2003, 2-2)."""
-
-    observed: dict[str, str]
-    probability: float
-    value: float
-    """The expected total after it, less the baseline. Bad news makes it negative."""
-    choice: str | None
-    """What the first decision that is told then takes, if the report alone settles that."""
+_DETAILS = "Going through the reports"
+_MOST_MEMORY = 1_000_000_000
+_ENTRIES_PER_REPORT = 1000
 
 
 class Detail:
@@ -51,6 +44,18 @@ class Detail:
     def _budget(self) -> Budget:
         """These are asked for later, so each starts the clock again."""
         return Budget(self.setting.budget.max_memory, self.inquiry.time_limit)
+
+    @property
+    def has_policy(self) -> bool:
+        return self.optimum.method != self.inquiry.TOO_COSTLY
+
+    @property
+    def network(self) -> Network:
+        return self.informed.net
+
+    @property
+    def policy(self) -> Policy:
+        return self.solution.policy
 
     @cached_property
     def informed(self) -> Informed:
@@ -75,35 +80,45 @@ class Detail:
 
     @cached_property
     def chance_of_change(self) -> float:
-        net, budget = self.informed.net, self._budget()
-        problem = self.setting.problem_of(net)
-        old, new = self.baseline_rules(), self._best.rules
-        told = [net.numbers[name] for name in self.setting.names(self.question.told)]
-        keep = tuple({node: None for d in told for node in (*new[d].observed, *old[d].observed)})
-        budget.require(4 * size_of(keep, problem.sizes), "Finding the chance of a change")
-        changed = np.zeros([problem.sizes[node] for node in keep], dtype=bool)
-        for decision in told:
-            rule, before = new[decision], old[decision].tabulated(problem.sizes)
-            # Keeping the old choice is no change where it is still as good as any.
-            tied = self.solution.policy[net.names[decision]].tied()
-            was = Factor(before.observed, before.options).aligned(keep)
-            for option in range(problem.sizes[decision]):
-                stays = rule._replace(options=tied[..., option].T.astype(int)).tabulated(
-                    problem.sizes
-                )
-                changed |= (was == option) & (
-                    Factor(rule.observed, stays.options).aligned(keep) == 0
-                )
-        chances = DenseEvaluator(problem, new, budget).split(keep)[0]
-        return min(float((chances * changed).sum()), 1.0)
+        """One less the chance that every informed decision would do as well to keep its choice."""
+        net, budget = self.informed.net, self._small_budget()
+        problem, old = self.setting.problem_of(net), self.baseline_rules()
+        followed = DenseEvaluator(problem, self._best.rules, budget).followed
+        told = self.setting.names(self.setting.remembering(self.question.told))
+        keeping = []
+        for name in told:
+            rule, before = self._best.rules[net.numbers[name]], old[net.numbers[name]]
+            axes = tuple(dict.fromkeys((*rule.observed, *before.observed)))
+            budget.require(size_of((*axes, net.numbers[name]), problem.sizes), _DETAILS)
+            was = Factor(before.observed, before.tabulated(problem.sizes).options).aligned(axes)
+            keeps = np.zeros([problem.sizes[node] for node in axes])
+            for option, tied in enumerate(self.policy[name].tied().T):
+                good = rule._replace(options=tied.astype(int)).tabulated(problem.sizes).options
+                keeps += (was == option) & (Factor(rule.observed, good).aligned(axes) == 1)
+            keeping.append(Factor(axes, keeps))
+        above = followed.ancestors([axis for factor in keeping for axis in factor.axes])
+        factors = keeping + [followed.tables[node] for node in above]
+        plan = plan_contraction([factor.axes for factor in factors], (), problem.sizes)
+        budget.require(plan.peak, _DETAILS)
+        changed = 1 - float(plan.result([factor.array for factor in factors]))
+        return changed if changed > 1e-14 else 0.0
+
+    def _small_budget(self) -> Budget:
+        """Refuses at once where the reports alone are too many to go through."""
+        net, report, _ = self.informed
+        budget = self._budget().within(max_memory=_MOST_MEMORY)
+        budget.require(
+            _ENTRIES_PER_REPORT * size_of([net.numbers[n] for n in report], net.problem.sizes),
+            _DETAILS,
+        )
+        return budget
 
     @cached_property
     def reports(self) -> list[Report]:
-        (net, report, _), budget = self.informed, self._budget()
+        (net, report, _), budget = self.informed, self._small_budget()
         problem = conditioned(net, self.setting.findings, budget)
         first = min(net.numbers[name] for name in self.setting.names(self.question.told))
         keep = (*[net.numbers[name] for name in report], first)
-        budget.require(40 * size_of(keep, problem.sizes), "Listing the reports")
         chances, weighted = DenseEvaluator(problem, self._best.rules, budget).split(keep)
         baseline = self.inquiry.base.lower + self.setting.constant
         reports = []

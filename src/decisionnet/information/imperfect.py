@@ -75,14 +75,14 @@ def with_tests(net: Network, items: Sequence[Any]) -> tuple[Network, list[Any], 
             names.append(item)
             costs.append(0.0)
             continue
-        tested = net[net.names[net.number(item.of)]]
+        tested = net[getattr(item.of, "name", item.of)]
         name = item.name or f"test of {tested.name}"
         while name in net or name in nodes:
             name += "'"
         if not isinstance(tested, Chance):
             raise ModelError(Fault("only a chance node can be tested.", tested.name))
         results, table = _repeated(*_reading(item, tested, name), item.repeats)
-        nodes[name] = Chance(name, results, [tested.name], table)
+        nodes[name] = Chance(name, results, [tested.name], table, at=tested.at)
         names.append(name)
         costs.append(item.repeats * read_cost(item.cost, f"the cost of {quote(name)}"))
     return net.replace(*nodes.values()) if nodes else net, names, costs

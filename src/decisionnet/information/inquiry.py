@@ -78,16 +78,18 @@ class Inquiry:
         questions: Sequence[Question],
         joint: Mapping[str, Any] | None = None,
         beside: Nodes = (),
+        room: float = _MEMORY_IN_A_CROWD,
     ) -> dict[Question, Bounds]:
         """Bounds on the optimum under each question. Those that are too costly get loose ones.
 
-        ``beside`` names nodes that every question includes, all for the same decisions.
+        ``beside`` names nodes that every question includes, all for the same decisions. ``room``
+        is the memory that a question may need, beyond which it counts as too costly.
         """
         setting, found = self.setting, dict[Question, Bounds]()
         direct = [question for question in questions if not setting.is_influenced(question)]
         try:
             with suppress(LimitError):
-                for question, bounds in self._raced(direct, beside):
+                for question, bounds in self._raced(direct, beside, room):
                     if bounds:
                         found[question] = bounds
                         self._count(len(found), len(questions))
@@ -95,9 +97,7 @@ class Inquiry:
             for done, question in enumerate(waiting):
                 if done and not self.budget.seconds_left:
                     break
-                found[question] = self._one(
-                    question, joint or {}, len(waiting) - done, len(questions) > 1
-                )
+                found[question] = self._one(question, joint or {}, len(waiting) - done, room)
                 self._count(len(found), len(questions))
         except KeyboardInterrupt:
             self.budget.stop()
@@ -109,12 +109,12 @@ class Inquiry:
             self.progress(done, total)
 
     def _raced(
-        self, questions: list[Question], beside: Nodes
+        self, questions: list[Question], beside: Nodes, room: float
     ) -> Iterator[tuple[Question, Bounds | None]]:
         if not questions or not self._race:
             return
         if not beside:
-            yield from self._race.answer(questions)
+            yield from self._race.answer(questions, room)
             return
         # With the common nodes already told, single additions can share one reverse pass.
         problem, told = self.setting.problem, questions[0].told
@@ -123,17 +123,16 @@ class Inquiry:
         race = Race(replace(problem, graph=graph.telling(beside, knowing)), self.budget)
         told = told if graph.perfect_recall else knowing
         added = {Question(tuple(n for n in q.nodes if n not in beside), told): q for q in questions}
-        for question, bounds in race.answer(list(added)):
+        for question, bounds in race.answer(list(added), room):
             yield added[question], bounds and bounds._replace(method="stepwise")
 
     def _one(
-        self, question: Question, joint: Mapping[str, Any], waiting: int, crowd: bool
+        self, question: Question, joint: Mapping[str, Any], waiting: int, room: float
     ) -> Bounds:
         """Build the informed network and solve it."""
         setting, base = self.setting, self.base
-        budget = self.budget.within(self.budget.seconds_left / waiting)
-        if crowd:
-            budget = budget.within(max_memory=_MEMORY_IN_A_CROWD)
+        budget = self.budget.within(self.budget.seconds_left / waiting, room)
+        crowd = room <= _MEMORY_IN_A_CROWD
         with suppress(LimitError):
             net = setting.informed(question, joint).net
             # Condensing can take long to fail, so it is tried only where it is likely to help.
@@ -175,7 +174,9 @@ class Inquiry:
             *(setting.names(question.nodes), setting.names(question.told), setting.findings),
             unit=net.unit,
             baseline=net.sign * (self.base.lower + setting.constant) + 0.0,
+            baseline_is_exact=self.base.lower == self.base.upper,
             dependence=dependence,
+            lag=None,
             cost=cost,
             net_value=value - cost,
             standard_error=None,

@@ -7,6 +7,7 @@ whose tables come to have the same axes are stacked along the batch axis and fin
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,7 @@ from decisionnet.tensor import SCENARIO, Factor, size_of
 # Stacking saves the fixed price of each step, which only matters for small tables.
 _LARGEST_STACKED = 4096
 _WORK_PER_ROUND = 20_000
+_BYTES_PER_ROW = 4000
 
 
 class Question(NamedTuple):
@@ -72,7 +74,7 @@ class Race:
         )
         self.tails = self.exposure.tails
         self.found: dict[Question, Bounds | LimitError] = {AS_IT_STANDS: base} if base else {}
-        self._unanswered = 0
+        self._unanswered, self._room, self._searched = 0, budget, False
 
     @property
     def base(self) -> Bounds:
@@ -82,11 +84,17 @@ class Race:
             raise base
         return base
 
-    def answer(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Bounds | None]]:
+    def answer(
+        self, questions: Sequence[Question], room: float = math.inf
+    ) -> Iterator[tuple[Question, Bounds | None]]:
         """Each question's optimum, cheapest first, or None if memory or time did not allow it.
 
-        The first round always runs to its end, whatever the time.
+        The first round always runs to its end, whatever the time, but for its searches. A question
+        may use ``room`` bytes, or more where the model itself needs nearly that.
         """
+        sizes = self.problem.sizes
+        widest = max([size_of(tail.observed, sizes) for tail in self.tails], default=0)
+        self._room = self.budget.within(max_memory=max(room, _BYTES_PER_ROW * widest))
         lanes: dict[Hashable, dict[int, Question]] = defaultdict(dict)
         unaffected = []
         for question in dict.fromkeys(questions):
@@ -186,7 +194,7 @@ class Race:
             return []
         try:
             step = state.plan_step(tail)
-            state.budget.require(step.plan.peak, "Solving with the information")
+            self._room.require(step.plan.peak, "Solving with the information")
             state.peeling.cut(tail)
             state.add(step)
             state.run()
@@ -205,6 +213,10 @@ class Race:
         state, questions = lane.state, lane.questions or list(lane.exits.values())
         try:
             if state.peeling.undecided and len(questions) == 1:
+                if questions != [AS_IT_STANDS]:
+                    if self._searched and not self.budget.seconds_left:
+                        return
+                    self._searched = True
                 # A search takes its share of the time. Every answer rests on the first one.
                 shares = (
                     min(self._unanswered + 1, 3)

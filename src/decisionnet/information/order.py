@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.graph.dominance import find_dominance
+from decisionnet.information.over_time import as_plain
 from decisionnet.information.setting import Names, Outline
-from decisionnet.model.network import Network
+from decisionnet.limits import Budget
+from decisionnet.model.network import Network, require_network
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class InformationOrder:
 
     def at_least(self, first: str, second: str) -> bool:
         """Whether ``first`` is provably worth at least as much as ``second``."""
+        nodes = [*self.top, *[lower for _, lower in self.pairs], *self.zero, *self.influenced]
+        for name in {first, second}.difference(nodes):
+            raise ModelError(f"{quote(name)} is not a chance node. {suggestion(name, nodes)}")
         above: dict[str, list[str]] = {}
         for higher, lower in self.pairs:
             above.setdefault(lower, []).append(higher)
@@ -46,6 +52,8 @@ class InformationOrder:
 
 def voi_order(net: Network, before: Names | None = None) -> InformationOrder:
     """Rank the chance nodes by what they could be worth before a decision. It needs no tables."""
+    require_network(net)
+    net, before, _ = as_plain(net, None, before, None, Budget())
     outline = Outline(net, {})
     told = outline.decisions(before)
     influenced = outline.influenced(told)

@@ -16,10 +16,12 @@ import numpy as np
 from decisionnet.errors import Fault, ModelError
 from decisionnet.graph import Nodes, reachable
 from decisionnet.information.lanes import Bounds, Race
+from decisionnet.information.over_time import as_plain
 from decisionnet.information.setting import Names, Setting
 from decisionnet.limits import Budget
+from decisionnet.model.cells import as_list
 from decisionnet.model.findings import Findings, Given, observing, read_findings
-from decisionnet.model.network import Network
+from decisionnet.model.network import Network, require_network
 from decisionnet.model.problem import Problem
 from decisionnet.model.results import Answer
 from decisionnet.solvers.dispatch import optimise
@@ -59,7 +61,10 @@ def max_voi(
     Everything else keeps its probabilities given ``of``. The answer is exact when every open
     decision is told, and may be an interval otherwise.
     """
-    budget, findings = Budget(max_memory, time_limit), read_findings(net, given)
+    require_network(net)
+    budget = Budget(max_memory, time_limit)
+    net, before, given = as_plain(net, as_list(of), before, given, budget)
+    findings = read_findings(net, given)
     setting = Setting(net, findings, budget)
     question = setting.question(of, setting.decisions(before))
     asked = setting.names(question.nodes)

@@ -19,8 +19,10 @@ from decisionnet.information.ceiling import ceiling
 from decisionnet.information.imperfect import read_cost, with_tests
 from decisionnet.information.inquiry import Inquiry
 from decisionnet.information.lanes import Bounds, Question
+from decisionnet.information.over_time import as_plain
 from decisionnet.information.results import Information
 from decisionnet.information.setting import Names
+from decisionnet.limits import Budget
 from decisionnet.model.findings import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.results import Answer
@@ -30,6 +32,8 @@ from decisionnet.tensor import size_of
 # A bound from a set with more rows than this would cost more than it saves.
 _LARGEST_BOUNDING_SET = 20_000
 _TOLERANCE = 1e-10
+_PATIENCE = 2
+_LARGEST_DIVE = 100_000
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ def what_to_buy(
     require_network(net)
     if not isinstance(costs, Mapping) or not costs:
         raise ModelError("'costs' maps each node or test on offer to its price.")
+    net, before, given = as_plain(net, list(costs), before, given, Budget(max_memory, time_limit))
     net, names, own = with_tests(net, list(costs))
     inquiry = Inquiry(net, given, time_limit, max_memory)
     setting = inquiry.setting
@@ -141,6 +146,7 @@ class _Search:
         self.chosen: tuple[Nodes, Bounds] = ((), inquiry.base._replace(method="graph"))
         self.best = self.unsettled = 0.0
         self.evaluated = 0
+        self._alone: dict[int, float] = {}
         everything = Question(tuple(prices), told)
         top = ceiling(inquiry.setting.problem, everything, inquiry.budget)
         self.most = inquiry.gain(Bounds(inquiry.base.lower, top, ""))[2]
@@ -193,15 +199,24 @@ class _Search:
         return worth
 
     def _dive(self, items: Nodes) -> None:
-        """A greedy pass, so that there is a good set however soon the time ends."""
+        """A greedy pass, so that there is a good set however soon the time ends.
+
+        It goes on past a few steps that gain nothing, since the next pair may.
+        """
         nodes: Nodes = ()
-        while (offer := self._affordable(nodes, items)) and (
-            self.inquiry.budget.seconds_left or not nodes
-        ):
-            self._extend(nodes, offer)
-            if self.chosen[0] == nodes:
+        sizes, budget = self.inquiry.setting.problem.sizes, self.inquiry.budget
+        while (offer := self._affordable(nodes, items)) and (budget.seconds_left or not nodes):
+            worth = self._extend(nodes, offer)
+            nodes = (
+                *nodes,
+                max(worth, key=lambda item: (round(worth[item], 12), self._alone.get(item, 0))),
+            )
+            self._alone = self._alone or worth
+            if (
+                len(nodes) - len(self.chosen[0]) > _PATIENCE
+                or size_of(nodes, sizes) > _LARGEST_DIVE
+            ):
                 return
-            nodes = self.chosen[0]
 
     def _split(
         self, nodes: Nodes, items: Nodes, gross: float

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeVar
 
 from decisionnet.errors import quote, suggestion
 from decisionnet.model.findings import Findings
@@ -12,10 +12,34 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import NoSuchKey, Policy
 from decisionnet.model.results import Answer
 
-if TYPE_CHECKING:
-    from decisionnet.information.detail import Detail, Report
-
 Entry = TypeVar("Entry")
+
+
+@dataclass(frozen=True)
+class Report:
+    """One thing that the information could say (Xu 2003, 2-2)."""
+
+    observed: dict[str, str]
+    probability: float
+    value: float
+    """The expected total after it, less the baseline. Bad news makes it negative."""
+    choice: str | None
+    """What the first decision that is told then takes, if the report alone settles that."""
+
+
+class Details(Protocol):
+    @property
+    def has_policy(self) -> bool: ...
+    @property
+    def network(self) -> Network: ...
+    @property
+    def policy(self) -> Policy: ...
+    @property
+    def dependence_range(self) -> tuple[float, float, bool]: ...
+    @property
+    def chance_of_change(self) -> float | None: ...
+    @property
+    def reports(self) -> Sequence[Report]: ...
 
 
 @dataclass(frozen=True)
@@ -26,14 +50,17 @@ class Information(Answer):
 
     Attributes
     ----------
-    baseline
-        The best expected total without the information.
+    baseline, baseline_is_exact
+        The best expected total found without the information, and whether it is proven best.
+    lag
+        For a standing observation in a staged model, how many stages late it comes. Such a
+        result has no ``reports`` or ``chance_of_change``.
     dependence
         None, unless a decision influences what is asked about. Then what is revealed is its
         outcome under each option, and this says whether those outcomes were taken as
         ``"independent"`` or their joint was ``"stated"``.
     cost, net_value
-        What the tests cost, and the value less that.
+        What the information costs, and the value less that.
     standard_error, samples
         Of a sampled value, and otherwise None.
     """
@@ -43,12 +70,14 @@ class Information(Answer):
     given: Findings
     unit: str | None
     baseline: float
+    baseline_is_exact: bool
     dependence: str | None
+    lag: int | None
     cost: float
     net_value: float
     standard_error: float | None
     samples: int | None
-    _detail: Detail = field(repr=False, compare=False)
+    _detail: Details = field(repr=False, compare=False)
 
     @property
     def dependence_range(self) -> tuple[float, float]:
@@ -63,27 +92,31 @@ class Information(Answer):
     @property
     def has_policy(self) -> bool:
         """False if the informed model was too large to solve, so that what follows will be too."""
-        return self._detail.optimum.method != self._detail.inquiry.TOO_COSTLY
+        return self._detail.has_policy
 
     @property
     def network(self) -> Network:
         """The model with the information in it."""
-        return self._detail.informed.net
+        return self._detail.network
 
     @property
     def policy(self) -> Policy:
         """The best policy in ``network``."""
-        return self._detail.solution.policy
+        return self._detail.policy
 
     @property
-    def chance_of_change(self) -> float:
-        """The probability that a decision that is told does better by changing its choice."""
+    def chance_of_change(self) -> float | None:
+        """The probability that some decision that comes to know does better to change."""
         return self._detail.chance_of_change
 
     @property
-    def reports(self) -> list[Report]:
+    def reports(self) -> Sequence[Report]:
         """Each report that can occur. The mean of their values is ``value``."""
         return self._detail.reports
+
+
+def with_cost(entry: Information, cost: float) -> Information:
+    return replace(entry, cost=cost, net_value=entry.value - cost)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from decisionnet.tensor import SCENARIO, Array
 
 DEFAULT_SAMPLES = 10_000
 _CHUNK = 1000
+_FEW = 10
 _CHUNK_MEMORY = 400_000_000
 
 
@@ -54,16 +55,18 @@ def sampled_gain(
         drawn = _draw(problem, nodes, min(_CHUNK, samples - start), rng)
         gains.append(_optima(problem, drawn, budget) - _optima(followed, drawn, budget))
     every = np.maximum(np.concatenate(gains), 0)
-    return Estimate(
-        float(every.mean()), float(every.std(ddof=1)) / math.sqrt(len(every)), len(every)
-    )
+    error = float(every.std(ddof=1)) / math.sqrt(len(every))
+    if np.count_nonzero(every) < _FEW:
+        # Gains this rare may have been missed altogether, so allow for one of the largest size.
+        widest = sum(float(np.ptp(problem.tables[value].array)) for value in problem.graph.values)
+        error = math.hypot(error, widest / len(every))
+    return Estimate(float(every.mean()), error, len(every))
 
 
 def _draw(problem: Problem, nodes: Nodes, count: int, rng: np.random.Generator) -> dict[int, Array]:
     states: dict[int, Array] = {}
     for node in problem.in_order(problem.ancestors(nodes)):
-        cumulative = problem.tables[node].sliced(states).array.cumsum(axis=-1)
-        states[node] = (rng.random((count, 1)) * cumulative[..., -1:] >= cumulative).sum(axis=-1)
+        states[node] = problem.draw(node, states, count, rng)
     return {node: states[node] for node in nodes}
 
 

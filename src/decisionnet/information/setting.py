@@ -12,7 +12,7 @@ from decisionnet.graph import VALUE, Nodes, reachable
 from decisionnet.information.canonical import CanonicalForm, Outcomes
 from decisionnet.information.lanes import Question
 from decisionnet.limits import Budget
-from decisionnet.model.cells import is_list
+from decisionnet.model.cells import as_list
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network
 from decisionnet.model.problem import Problem
@@ -127,7 +127,6 @@ class Setting(Outline):
 
 
 def read_nodes(net: Network, names: Any, key: str) -> Nodes:
-    listed = names if is_list(names) or isinstance(names, set | frozenset) else [names]
-    if not (nodes := tuple(dict.fromkeys(net.number(name) for name in listed))):
+    if not (nodes := tuple(dict.fromkeys(net.number(name) for name in as_list(names)))):
         raise ModelError(f"{key!r} is empty. Name at least one node.")
     return nodes

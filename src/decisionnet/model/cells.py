@@ -33,6 +33,11 @@ def is_list(item: object) -> bool:
     return isinstance(item, Sequence) and not isinstance(item, str | bytes)
 
 
+def as_list(items: Any) -> list[Any]:
+    """Several items, or one on its own."""
+    return list(items) if is_list(items) or isinstance(items, set | frozenset) else [items]
+
+
 def as_text(item: object) -> str | None:
     """A name or state as text, or None if it is a collection. Python numbers are spelt out."""
     if isinstance(item, str | numbers.Number | np.generic):

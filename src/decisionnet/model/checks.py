@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, listing, quote, suggestion
+from decisionnet.errors import Fault, Path, listing, quote, suggestion
 from decisionnet.model.cells import as_text, describe, is_list
 from decisionnet.model.forbidden import allowed_options, conditions_of, read_forbidden
 from decisionnet.model.nodes import Chance, Decision, Node, Value
@@ -25,6 +25,7 @@ from decisionnet.tensor import Array
 
 NO_TABLE = "it has no table. Give it one."
 _MOST_SUGGESTIONS = 50
+_TIMING = ("first", "by_stage", "at", "otherwise", "counting")
 
 
 def read_names(
@@ -69,8 +70,9 @@ class NodeChecker:
         self._entries = 0
         for node in written:
             self._read_names(node)
-        for node in self.nodes.values():
-            self._check_parents(node)
+        for name, node in self.nodes.items():
+            self.nodes[name] = self._check_timing(node)
+            self._check_parents(self.nodes[name])
 
     def read_tables(self) -> None:
         tabled = [node for node in self.nodes.values() if not isinstance(node, Decision)]
@@ -102,6 +104,8 @@ class NodeChecker:
         fields: dict[str, Any] = {"name": name, "given": given or ()}
         if given is None:
             self._unsound.add(name)
+        if isinstance(node, Value) and node.criterion is not None:
+            fields["criterion"] = str(node.criterion)
         if not isinstance(node, Value):
             key = "states" if isinstance(node, Chance) else "options"
             fields[key] = read_names(node.states, key, name, self.faults) or ()
@@ -110,6 +114,13 @@ class NodeChecker:
             else:
                 self._unsound.add(name)
         self.nodes[name] = replace(node, **fields)
+
+    def _check_timing(self, node: Node) -> Node:
+        for key in _TIMING:
+            if getattr(node, key, None) is not None:
+                message = f"{quote(key)} is for a model over time. Add 'stages' to the model."
+                self.faults.append(Fault(message, node.name, (key,)))
+        return node
 
     def _check_parents(self, node: Node) -> None:
         for place, parent in enumerate(node.given):
@@ -129,9 +140,9 @@ class NodeChecker:
                 continue
             self.faults.append(Fault(message, node.name, ("given", place)))
 
-    def _frame(self, node: Node, given: Sequence[str], key: str, built: bool) -> Frame | None:
+    def _frame(self, node: Node, given: Sequence[str], key: Path, built: bool) -> Frame | None:
         """The axes of a table, unless it is too large to build."""
-        frame = Frame(node.name, given, [self.states[name] for name in given], key=(key,))
+        frame = Frame(node.name, given, [self.states[name] for name in given], key=key)
         entries = math.prod(frame.shape) * len(self.states.get(node.name, "1"))
         if len(given) > MOST_PARENTS:
             message = f"its table depends on {len(given)} nodes, and the limit is {MOST_PARENTS}."
@@ -143,20 +154,25 @@ class NodeChecker:
         else:
             self._entries += 0 if built else entries
             return frame
-        self.faults.append(Fault(message, node.name, (key,)))
+        self.faults.append(Fault(message, node.name, key))
         return None
 
     def _with_table(self, node: Chance | Value) -> Node:
-        frame = self._frame(node, node.given, "table", built=isinstance(node.table, np.ndarray))
+        return replace(node, table=self._read_table(node, node.table, node.given, ("table",)))
+
+    def _read_table(
+        self, node: Chance | Value, written: Any, given: Sequence[str], key: Path
+    ) -> Any:
+        frame = self._frame(node, given, key, built=isinstance(written, np.ndarray))
         if frame is None:
-            return node
+            return written
         if isinstance(node, Chance):
-            table = read_probabilities(node.table, frame, node.states)
+            table = read_probabilities(written, frame, node.states)
         else:
-            table = read_values(node.table, frame)
+            table = read_values(written, frame)
         self.faults.extend(frame.faults)
         table.flags.writeable = False
-        return replace(node, table=table)
+        return table
 
     def _with_forbidden(self, node: Decision) -> Decision:
         if node.forbidden is None or (isinstance(node.forbidden, Mapping) and not node.forbidden):
@@ -165,7 +181,7 @@ class NodeChecker:
         forbidden = read_forbidden(node, self.states, self.faults)
         if len(self.faults) > before:
             return replace(node, forbidden=None)
-        if frame := self._frame(node, conditions_of(forbidden), "forbidden", built=False):
+        if frame := self._frame(node, conditions_of(forbidden), ("forbidden",), built=False):
             self.allowed[node.name] = allowed_options(forbidden, node.options, frame)
             self.faults.extend(frame.faults)
         return replace(node, forbidden=forbidden)

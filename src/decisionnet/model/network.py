@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,15 +15,17 @@ from decisionnet.graph import CHANCE, DECISION, VALUE, Graph, find_cycle, topolo
 from decisionnet.limits import Budget
 from decisionnet.model.cells import as_text, describe
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
+from decisionnet.model.criteria import Criteria, read_criteria, weight_of
 from decisionnet.model.forbidden import conditions_of
 from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.problem import Problem
 from decisionnet.model.recall import RECALLS, build_graph
-from decisionnet.model.tables import Frame
+from decisionnet.model.tables import Frame, filled
 from decisionnet.tensor import Array, Factor
 
-SETTINGS = ("name", "unit", "goal", "recall", "order")
+TIMING = ("stages", "discount", "discount_rate", "stage_length", "duration", "counting")
+SETTINGS = ("name", "unit", "goal", "recall", "order", *TIMING, "criteria")
 _GOALS = {
     "maximize": "maximize",
     "maximise": "maximize",
@@ -48,6 +50,17 @@ class Network:
         ``"as-drawn"``: it knows only what it is given. It may be left out when the two agree.
     order
         Decisions in the order they are taken, where the arcs leave that open.
+    criteria
+        For each kind of value, its ``weight`` in the total and, over time, its own discount.
+    stages
+        A number, or ``"infinite"``. The nodes are then those of one stage, and ``"x@-1"`` is a
+        parent one stage back.
+    discount, discount_rate, stage_length
+        A factor for each stage; or a yearly rate, with a stage's length in years.
+    duration
+        ``{"given": ..., "table": ...}``: how many stage lengths pass, if that varies.
+    counting
+        When a stage's reward counts: ``"start"``, ``"end"`` or ``"half-cycle"``.
 
     Raises
     ------
@@ -70,6 +83,9 @@ class Network:
     goal: str
     recall: str | None
     order: tuple[str, ...]
+    criteria: Criteria
+    stages: int | str | None = None
+    discount = discount_rate = stage_length = duration = counting = None
     nodes: tuple[Node, ...]
     """In the order written, with tuples for names and read-only arrays for tables."""
     names: tuple[str, ...]
@@ -83,6 +99,13 @@ class Network:
     skeleton: Problem
     """The problem's axes and sizes, which are enough to plan with. A sketch's arrays are empty."""
 
+    def __new__(cls, *_: Any, stages: int | str | None = None, **__: Any) -> Network:
+        if stages is None:
+            return super().__new__(cls)
+        from decisionnet.model.staged.network import StagedNetwork
+
+        return super().__new__(StagedNetwork)
+
     def __init__(
         self,
         nodes: Iterable[Node],
@@ -92,38 +115,60 @@ class Network:
         goal: str = "maximize",
         recall: str | None = None,
         order: Sequence[str] = (),
+        criteria: Mapping[str, Any] | None = None,
+        stages: int | str | None = None,
+        discount: float | None = None,
+        discount_rate: float | str | None = None,
+        stage_length: float | str | None = None,
+        duration: Mapping[str, Any] | None = None,
+        counting: str | None = None,
     ) -> None:
         faults: list[Fault] = []
-        checker = NodeChecker(nodes, faults)
-        if not checker.nodes and not faults:
-            faults.append(Fault("the model has no nodes."))
         state = vars(self)
         state["name"] = _read_text(name, "name", faults)
         state["unit"] = _read_text(unit, "unit", faults)
         state["goal"] = _GOALS.get(_read_choice(goal, "goal", list(_GOALS), faults) or "")
         state["recall"] = recall and _read_choice(recall, "recall", RECALLS, faults)
-        state["order"] = _read_order(order, checker.nodes, faults)
+        state["order"] = order
+        timing = (stages, discount, discount_rate, stage_length, duration, counting)
+        self._build(nodes, dict(zip(TIMING, timing, strict=True)), criteria, faults)
+
+    def _build(
+        self, nodes: Iterable[Node], timing: dict[str, Any], criteria: Any, faults: list[Fault]
+    ) -> None:
+        for key in (key for key, setting in timing.items() if setting is not None):
+            faults.append(
+                Fault(f"{quote(key)} is for a model over time. Add 'stages'.", path=(key,))
+            )
+        checker = NodeChecker(nodes, faults)
+        self._adopt(checker.nodes, faults)
         sound = not faults
         checker.read_tables()
-        state["_by_name"] = checker.nodes
-        state["nodes"] = tuple(checker.nodes.values())
+        vars(self)["nodes"] = tuple(checker.nodes.values())
+        vars(self)["criteria"] = read_criteria(criteria, self.nodes, False, faults)
         try:
             self._build_graph(sound)
         except ModelError as error:
             faults.extend(error.faults)
         if faults:
             raise ModelError(*faults)
-        state["has_tables"] = all(
-            isinstance(n, Decision) or n.table is not None for n in self.nodes
+        vars(self)["skeleton"] = self._compile(checker.allowed)
+
+    def _adopt(self, nodes: dict[str, Node], faults: list[Fault]) -> None:
+        if not nodes and not faults:
+            faults.append(Fault("the model has no nodes."))
+        vars(self).update(
+            _by_name=nodes,
+            nodes=tuple(nodes.values()),
+            order=_read_order(self.order, nodes, faults),
+            has_tables=all(isinstance(n, Decision) or n.table is not None for n in nodes.values()),
         )
-        state["skeleton"] = self._compile(checker.allowed)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Network cannot be changed. Use replace() to make another.")
 
     def __getitem__(self, name: str) -> Any:
-        self.number(name)
-        return self._by_name[name]
+        return self._by_name[self.names[self.number(name)]]
 
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
@@ -134,7 +179,8 @@ class Network:
     def __repr__(self) -> str:
         title = f" {self.name!r}" if self.name else ""
         counts = f"{len(self.chance)} chance, {len(self.decisions)} decision, {len(self.values)}"
-        return f"<Network{title}: {counts} value nodes>"
+        stages = f", {self.stages} stages" if self.stages else ""
+        return f"<Network{title}: {counts} value nodes{stages}>"
 
     @property
     def chance(self) -> tuple[str, ...]:
@@ -168,24 +214,29 @@ class Network:
     @property
     def problem(self) -> Problem:
         """The numbers, for the solvers. A sketch has none."""
+        self.require_tables()
+        return self.skeleton
+
+    def require_tables(self) -> None:
         if not self.has_tables:
             raise ModelError(*[missing_table(n) for n in self.nodes if not isinstance(n, Decision)])
-        return self.skeleton
+
+    def unroll(self, stages: int | None = None) -> Network:
+        """The equivalent plain network. One with no stages is that already."""
+        return self
 
     def replace(self, *nodes: Node, without: Iterable[str] = (), **settings: Any) -> Network:
         """A new network with these nodes added or put in place of their namesakes."""
         changed = {**self._by_name, **{node.name: node for node in nodes}}
         for name in [without] if isinstance(without, str) else without:
-            self.number(name)
-            changed.pop(name, None)
+            changed.pop(self[name].name, None)
         order = [name for name in self.order if isinstance(changed.get(name), Decision)]
         return Network(changed.values(), **{**self.settings, "order": order, **settings})
 
     def filled_table(self, name: str) -> Array:
         """A chance node's table, with any row that cannot occur made even."""
         table: Array = self._by_name[name].table  # type: ignore[union-attr]
-        empty = ~table.any(axis=-1, keepdims=True)
-        return np.where(empty, 1 / table.shape[-1], table) if empty.any() else table
+        return filled(table)
 
     def with_recall_stated(self) -> Network:
         """The same network, safe to add arcs to: its memory no longer rests on the drawn paths."""
@@ -245,7 +296,7 @@ class Network:
     def _compile(self, allowed: dict[str, Array]) -> Problem:
         graph = self.graph
         sizes = [len(states) or 1 for states in self.states]
-        tables, empty_rows, scale = {}, {}, 0.0
+        tables, empty_rows, scales = {}, {}, {}
         for number, name in enumerate(self.names):
             node = self._by_name[name]
             if not self.has_tables and not isinstance(node, Decision):
@@ -253,16 +304,17 @@ class Network:
                 axes = (*graph.parents[number], *own)
                 tables[number] = Factor(axes, np.empty([int(sizes[axis] == 1) for axis in axes]))
             elif isinstance(node, Value):
-                utilities = node.table if self.sign > 0 else np.asarray(0.0 - node.table)
+                weight = self.sign * weight_of(node, self.criteria)
+                utilities = node.table if weight == 1 else np.asarray(weight * node.table + 0.0)
                 tables[number] = Factor(graph.parents[number], utilities)
-                scale = max(scale, float(np.abs(utilities).max()))
+                scales[number] = float(np.abs(utilities).max())
             elif isinstance(node, Chance):
                 if (table := self.filled_table(name)) is not node.table:
                     empty_rows[number] = ~node.table.any(axis=-1)
                 tables[number] = Factor((*graph.parents[number], number), table)
             elif name in allowed:
                 tables[number] = Factor((*graph.conditions[number], number), allowed[name])
-        problem = Problem(graph, [*sizes, 1], tables, scale)
+        problem = Problem(graph, [*sizes, 1], tables, max(scales.values(), default=0.0), scales)
         if empty_rows:
             self._check_empty_rows(problem, empty_rows)
         certain = {n: 0 for n, size in enumerate(sizes) if size == 1 and graph.kinds[n] != VALUE}

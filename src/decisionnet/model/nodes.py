@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 Situation = Mapping[str, Any]
@@ -23,12 +23,19 @@ class Chance:
     table
         An array or nested lists with one axis for each of ``given`` and its own states last,
         or a nested mapping as in the model file.
+    first, by_stage, at
+        In a staged model: its table while parents from earlier stages do not exist yet; tables
+        for some stages; and ``"start"`` or ``"end"`` if it exists only once.
     """
 
     name: str
     states: Sequence[str]
     given: Sequence[str] = ()
     table: Any = None
+    _: KW_ONLY
+    first: Any = None
+    by_stage: Any = None
+    at: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +51,18 @@ class Decision:
     forbidden
         For an option, the situation in which it may not be chosen, or a list of situations:
         ``{"drill": {"permit": "refused"}}``.
+    at, otherwise
+        In a staged model: ``"start"`` or ``"end"`` if it is taken once; or the stages in which it
+        is taken, and the option that holds in the others.
     """
 
     name: str
     options: Sequence[str]
     given: Sequence[str] = ()
     forbidden: Mapping[str, Situation | Sequence[Situation]] | None = None
+    _: KW_ONLY
+    at: Any = None
+    otherwise: str | None = None
 
     @property
     def states(self) -> Sequence[str]:
@@ -61,11 +74,20 @@ class Value:
     """One part of the total that is maximised or minimised.
 
     ``table`` has one axis for each of ``given``, or is a nested mapping as in the model file.
+    ``criterion`` says what kind of value it is. In a staged model, ``first`` and ``by_stage`` are
+    as for ``Chance``; ``at`` makes it a one-off amount, at the start, the end or some stages; and
+    ``counting`` overrides the model's.
     """
 
     name: str
     given: Sequence[str] = ()
     table: Any = None
+    _: KW_ONLY
+    criterion: str | None = None
+    first: Any = None
+    by_stage: Any = None
+    at: Any = None
+    counting: str | None = None
 
 
 Node = Chance | Decision | Value

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
-from decisionnet.model.cells import as_text, describe
+from decisionnet.model.cells import CellError, as_text, describe
 from decisionnet.model.checks import read_names
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.nodes import Decision
 from decisionnet.model.problem import NO_CHOICE, Choices
 from decisionnet.model.rule import FigureSource, Rule
+from decisionnet.model.stages import ENDLESS, Schedule, named_twice, read_reference, read_stages
 from decisionnet.model.tables import MOST_PARENTS, Frame, NestedTable, Row
 from decisionnet.tensor import Array
 
@@ -48,10 +52,17 @@ class Policy(Mapping[str, Rule]):
     """
 
     given: dict[str, Any]
+    _by_stage: FigureSource | None
+    _rules: dict[str, Rule]
 
     def __init__(
-        self, rules: Mapping[str, Any], net: Network | None = None, given: Given | None = None
+        self,
+        rules: Mapping[str, Any],
+        net: Network | None = None,
+        given: Given | None = None,
+        by_stage: FigureSource | None = None,
     ) -> None:
+        self._by_stage = rules._by_stage if isinstance(rules, Policy) and net is None else by_stage
         if net is not None:
             require_network(net)
         self.given = dict(
@@ -59,24 +70,74 @@ class Policy(Mapping[str, Rule]):
         )
         if not isinstance(rules, Mapping):
             raise ModelError(f"a policy maps each decision to its rule, not {describe(rules)}.")
-        self._rules: dict[str, Rule] = {}
+        self._rules = {}
         faults: list[Fault] = []
-        for name, rule in rules.items():
+        for name, rule in (rules._rules if isinstance(rules, Policy) else rules).items():
             try:
-                self._rules[name] = rule if isinstance(rule, Rule) else _read_rule(name, rule, net)
+                self._rules[str(name)] = (
+                    rule if isinstance(rule, Rule) else _read_rule(str(name), rule, net)
+                )
             except ModelError as error:
                 faults.extend(error.faults)
+        for name, (keys, _) in self._schedules.items() if net is not None and net.stages else ():
+            if (
+                twice := named_twice([read_stages(key.rpartition("@")[2]) for key in keys])
+            ) is not None:
+                faults.append(Fault(f"the policy has two rules for stage {twice}.", name))
         if faults:
             raise ModelError(*faults)
 
     def __getitem__(self, decision: str) -> Rule:
-        if decision not in self._rules:
+        """A rule by its key; or one stage's, as ``"treat@2"``; or by its bare name, the rule that
+        a decision settles on in a model with no end."""
+        name, _, stage = read_reference(str(decision))
+        if (key := self._find(str(decision))) is None:
+            runs = [key for key in self._rules if key.rpartition("@")[0] == decision]
             hint = suggestion(str(decision), list(self._rules))
+            if runs:
+                hint = (
+                    f"It differs by stage: ask for one, as in '{name}@0', or for {listing(runs)}."
+                )
             raise NoSuchKey(f"the policy has no rule for {quote(decision)}. {hint}")
-        return self._rules[decision]
+        rule = self._rules[key]
+        return rule if stage is None else rule.at_stage(stage, self._by_stage)
 
     def __contains__(self, decision: object) -> bool:
-        return decision in self._rules
+        return self._find(str(decision)) is not None
+
+    def _find(self, decision: str) -> str | None:
+        if decision in self._rules:
+            return decision
+        name, _, stage = read_reference(decision)
+        return self.key_for(name, ENDLESS - 1 if stage is None else stage)
+
+    def key_for(self, decision: str, stage: int) -> str | None:
+        """The key of the rule that holds at a stage. A bare name covers what no other key does."""
+        keys, schedule = self._schedules.get(decision, ([], None))
+        if schedule and (found := schedule.find(stage)) is not None:
+            return keys[found]
+        return decision if decision in self._rules else None
+
+    @property
+    def last_change(self) -> int:
+        """The stage after which no rule changes."""
+        return max(
+            (ENDLESS if s.skips else s.last_named + 1 for _, s in self._schedules.values()),
+            default=0,
+        )
+
+    @cached_property
+    def _schedules(self) -> dict[str, tuple[list[str], Schedule]]:
+        keys: dict[str, list[str]] = {}
+        for key in self._rules:
+            with suppress(CellError):
+                name, _, stages = key.rpartition("@")
+                read_stages(stages)
+                keys.setdefault(name, []).append(key)
+        return {
+            n: (each, Schedule([key.rpartition("@")[2] for key in each]))
+            for n, each in keys.items()
+        }
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rules)
@@ -124,11 +185,16 @@ def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> dict[
         for name in net.decisions
         if name not in policy and name not in settled
     ]
+    # A staged policy may have rules for stages that this network leaves out.
+    for key in policy:
+        if key not in net and f"{key.rpartition('@')[0] or key}@0" not in net:
+            hint = suggestion(key, net.decisions)
+            faults.append(Fault(f"the model has no such decision. {hint}", key))
     rules = {}
-    for name, rule in policy.items():
+    for name in net.decisions:
         try:
-            if name not in settled:
-                rules[_decision_number(net, name)] = number_rule(net, name, rule, settled)
+            if name in policy and name not in settled:
+                rules[net.numbers[name]] = number_rule(net, name, policy[name], settled)
         except ModelError as error:
             faults.extend(error.faults)
     if faults:
@@ -136,11 +202,21 @@ def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> dict[
     return rules
 
 
-def _decision_number(net: Network, name: str) -> int:
-    if net.numbers.get(name) not in net.graph.turn:
-        hint = suggestion(str(name), net.decisions)
-        raise ModelError(Fault(f"the model has no such decision. {hint}", str(name)))
-    return net.numbers[name]
+def _decision(net: Network, key: str) -> Decision:
+    """In a staged model, a key may say in which stages its rule holds."""
+    name, _, stages = key.partition("@") if net.stages else (key, "", "")
+    if name not in net or not isinstance(net[name], Decision):
+        raise ModelError(
+            Fault(f"the model has no such decision. {suggestion(name, net.decisions)}", key)
+        )
+    try:
+        if stages and isinstance(net.stages, int) and read_stages(stages).last_named >= net.stages:
+            raise CellError(f"the stages are 0 to {net.stages - 1:,}.")
+        if stages:
+            read_stages(stages)
+    except CellError as error:
+        raise ModelError(Fault(str(error), key)) from None
+    return net[name]  # type: ignore[no-any-return]
 
 
 def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = ()) -> Choices:
@@ -152,13 +228,14 @@ def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = (
             raise ModelError(Fault(message, name))
         return np.array([place[state] for state in listed], dtype=int)
 
-    decision = _decision_number(net, name)
+    decision = net.numbers[_decision(net, name).name]
+    seen = [given if given in net else rule.placed(given) for given in rule.given]
     knows = net.graph.knows(decision)
-    for given in rule.given:
+    for given in seen:
         if given == name or given not in net or not (knows(net.numbers[given]) or given in settled):
             message = f"the rule depends on {quote(given)}, which this decision does not know."
             raise ModelError(Fault(message, name, ("given",)))
-    observed = tuple(net.numbers[given] for given in rule.given)
+    observed = tuple(net.numbers[given] for given in seen)
     moves = [places(node, states) for node, states in zip(observed, rule.states, strict=True)]
     # NO_CHOICE is -1, so it picks the entry that is appended here.
     options = np.append(places(decision, rule.options), NO_CHOICE)[rule.choices]
@@ -171,8 +248,7 @@ def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = (
 
 
 def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
-    if net is not None:
-        _decision_number(net, name)
+    decision = net and _decision(net, name)
     if (always := as_text(written)) is not None:
         written = {"given": [], "table": always} | ({} if net else {"options": [always]})
     if not isinstance(written, Mapping) or "table" not in written:
@@ -183,16 +259,17 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
         for key in written
         if key not in _RULE_KEYS
     ]
-    given = written.get("given", net[name].given if net else ())
-    options = written.get("options", net[name].options if net else None)
+    always = as_text(written["table"])
+    given = written.get("given", decision.given if decision and always is None else ())
+    options = written.get("options", decision.options if decision else None)
     if not isinstance(given, Mapping):
         given = dict.fromkeys(read_names(given, "given", name, faults) or ())
         for node in given:
             if net is not None and node not in net:
-                hint = suggestion(node, net.names)
+                hint = suggestion(node, [each.name for each in net.nodes])
                 faults.append(Fault(f"{quote(node)} is not a node. {hint}", name, ("given",)))
             elif net is not None:
-                given[node] = net.states[net.numbers[node]]
+                given[node] = getattr(net[node], "states", ())
     if not faults and (options is None or None in given.values()):
         message = "this rule does not list its options and states, so it needs the model too."
         faults.append(Fault(message, name))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,14 +59,15 @@ class Problem:
     tables
         A chance node's probabilities, its own axis last; a value node's utilities; and for a
         decision with forbidden options, which are allowed, its own axis last.
-    scale
-        The size of the largest utility.
+    scale, scales
+        The size of the largest utility, and where it is known, of each value node's.
     """
 
     graph: Graph
     sizes: Sizes
     tables: Mapping[int, Factor]
     scale: float
+    scales: Mapping[int, float] = field(default_factory=dict)
 
     def fixed(self, states: Mapping[int, int | Array]) -> Problem:
         """The problem in which these nodes are set to these states, whatever their parents.
@@ -156,10 +157,25 @@ class Problem:
         """These nodes and all that they depend on, by number."""
         return sorted(reachable(self.graph.parents, nodes))
 
-    def in_order(self, nodes: Collection[int]) -> list[int]:
-        """These nodes, parents first. Findings can turn arcs against the numbering."""
-        wanted = set(nodes)
-        return [node for node in topological_order(self.graph.parents) if node in wanted]
+    def in_order(
+        self, nodes: Collection[int], rules: Mapping[int, Choices] | None = None
+    ) -> list[int]:
+        """These nodes, each after its parents and what its rule observes.
+
+        The numbering will not do, since findings can turn arcs against it.
+        """
+        parents, wanted = list(self.graph.parents), set(nodes)
+        for decision, rule in (rules or {}).items():
+            parents[decision] = rule.observed
+        return [node for node in topological_order(parents) if node in wanted]
+
+    def draw(
+        self, node: int, drawn: Mapping[int, Array], count: int, rng: np.random.Generator
+    ) -> Array:
+        """States of a chance node, given those already drawn for its parents."""
+        cumulative = self.tables[node].sliced(drawn).array.cumsum(axis=-1)
+        passed = rng.random((count, 1)) * cumulative[..., -1:] >= cumulative
+        return np.asarray(passed.sum(axis=-1), dtype=np.int32)
 
     def allowed(self, decision: int, observed: Nodes) -> Array:
         """Which options may be taken, over ``observed`` and then the options."""

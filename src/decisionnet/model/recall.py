@@ -33,13 +33,7 @@ def build_graph(
             nearest = nearest_upstream_decisions(kinds, precedes)
             remembers = {decision: above for decision, above in nearest.items() if above}
         else:
-            first, second = (names[node] for node in unordered)
-            message = (
-                f"under perfect recall the decisions need an order, and nothing says whether "
-                f"{quote(first)} or {quote(second)} comes first. List them under 'order:' "
-                "(or --order)."
-            )
-            raise ModelError(Fault(message, path=("recall",)))
+            raise ModelError(unordered_fault(*(names[node] for node in unordered)))
     graph = Graph(kinds, parents, decisions, remembers, conditions)
 
     faults = [
@@ -65,6 +59,14 @@ def build_graph(
         )
         raise ModelError(Fault(message, names[arc[1]], ("given",)))
     return graph
+
+
+def unordered_fault(first: str, second: str) -> Fault:
+    message = (
+        f"under perfect recall the decisions need an order, and nothing says whether {quote(first)} "
+        f"or {quote(second)} comes first. List them under 'order:' (or --order)."
+    )
+    return Fault(message, path=("recall",))
 
 
 def _gained_by_remembering(graph: Graph) -> tuple[int, int] | None:

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from decisionnet.model.findings import Findings
 from decisionnet.model.policy import Policy
+
+
+class HasTotals(Protocol):
+    @property
+    def totals(self) -> dict[str, float]: ...
 
 
 @dataclass(frozen=True)
@@ -39,4 +45,13 @@ class Solution(Answer):
     goal: str
     unit: str | None
     given: Findings
+    stages: int | str | None
+    counting: str | None
+    """When each stage's reward is counted, in a staged model."""
     policy: Policy = field(repr=False)
+    _outcome: HasTotals = field(repr=False, compare=False)
+
+    @property
+    def totals(self) -> dict[str, float]:
+        """Each criterion's expected total under the policy, discounted but not weighted."""
+        return self._outcome.totals

@@ -11,6 +11,7 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.problem import NO_CHOICE
+from decisionnet.model.stages import read_reference
 from decisionnet.tensor import Array
 
 
@@ -56,9 +57,21 @@ class Rule:
     choices, situations
         The numbers of the chosen options, with one axis for each of ``given``. A rule that lists
         only the rows that can occur has one entry for each row of ``situations`` instead.
+    stage
+        In a staged model, the stage that it is for. ``given`` is counted from there, as in
+        ``market@-1``, and ``choose`` also takes names such as ``market@2``.
     """
 
-    __slots__ = ("_source", "choices", "decision", "given", "options", "situations", "states")
+    __slots__ = (
+        "_source",
+        "choices",
+        "decision",
+        "given",
+        "options",
+        "situations",
+        "stage",
+        "states",
+    )
 
     def __init__(
         self,
@@ -69,7 +82,9 @@ class Rule:
         choices: Array,
         situations: Array | None = None,
         source: FigureSource | None = None,
+        stage: int | None = None,
     ) -> None:
+        self.stage = stage
         self.decision, self.options, self.given, self.states = decision, options, given, states
         self.choices, self.situations, self._source = choices, situations, source
 
@@ -78,9 +93,23 @@ class Rule:
             return f"<Rule for {self.decision!r}: {self.choose()!r}>"
         return f"<Rule for {self.decision!r}, given {listing(self.given)}>"
 
+    def placed(self, name: str) -> str:
+        """An observation's name in the unrolled network, if it is in every stage."""
+        reference = read_reference(name)
+        return name if self.stage is None else f"{reference.name}@{reference.at(self.stage)}"
+
+    def at_stage(self, stage: int, source: FigureSource | None = None) -> Rule:
+        """The same rule, as one stage's."""
+        name = f"{self.decision.rpartition('@')[0] or self.decision}@{stage}"
+        fields = (self.options, self.given, self.states, self.choices, self.situations)
+        return Rule(name, *fields, source or self._source, stage)
+
     def choose(self, observed: Mapping[str, Any] | None = None) -> str:
         """The option to take. Observations that do not matter are ignored."""
-        observed = observed or {}
+        observed = dict(observed or {})
+        for name in self.given:
+            if name not in observed and self.placed(name) in observed:
+                observed[name] = observed[self.placed(name)]
         index: list[int | slice] = []
         for name, states in zip(self.given, self.states, strict=True):
             if name not in observed:
@@ -104,6 +133,11 @@ class Rule:
             unstated = listing(name for name in self.given if name not in observed)
             message = f"the choice also depends on {unstated}. Say what was observed."
         raise ModelError(Fault(message, self.decision))
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether its rows come with values and probabilities."""
+        return self._source is not None
 
     @property
     def size(self) -> int:
@@ -157,7 +191,7 @@ class Rule:
     def without_figures(self) -> Rule:
         """The choices alone, which can be listed without any computation."""
         fields = (self.decision, self.options, self.given, self.states)
-        return Rule(*fields, self.choices, self.situations)
+        return Rule(*fields, self.choices, self.situations, None, self.stage)
 
     def _listed(self, impossible: bool) -> Array:
         if impossible:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -28,6 +29,8 @@ MOST_PARENTS = 60
 _MOST_FAULTS_PER_TABLE = 5
 
 Row = tuple[int, ...]
+
+_COMPLETE: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
 
 @dataclass
@@ -285,6 +288,8 @@ def read_values(table: Any, frame: Frame) -> Array:
 
 def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array:
     """A chance node's table, each row summing to 1 or all zero. Faults are added to ``frame``."""
+    if is_complete(table) and table.shape == (*frame.shape, len(states)):
+        return table  # type: ignore[no-any-return]
     exempt: Array | bool = False
     if (array := _as_array(table, (*frame.shape, len(states)), frame)) is None:
         reader = _ProbabilityTable(frame, states)
@@ -295,7 +300,7 @@ def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array
 
     sums = array.sum(axis=-1)
     if array.min() >= 0 and np.abs(sums - 1).max() <= 1e-15:
-        return array
+        return _noted(array, not frame.faults)
     negative = np.asarray((array < 0).any(axis=-1))
     for row in _first_few(negative):
         frame.complain(f"a probability cannot be negative, found {array[row].min():.6g}.", row)
@@ -311,4 +316,26 @@ def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array
         frame.complain(f"the probabilities sum to {sums[row]:.6g}, not {whole}. {hint}", row)
     rescale = (sums > 0) & (np.abs(sums - 1) > 1e-15)
     np.divide(array, sums[..., None], out=array, where=rescale[..., None])
-    return array
+    return _noted(array, not frame.faults and bool(sums.all()))
+
+
+def is_complete(table: Any) -> bool:
+    """Whether this very array has been checked, with no row of zeros, and cannot have changed.
+
+    Such a table is shared between networks, not checked and copied again. That is what keeps
+    unrolling a large table cheap.
+    """
+    return _COMPLETE.get(id(table)) is table and table is not None and not table.flags.writeable
+
+
+def filled(table: Array) -> Array:
+    """Probabilities with any row that cannot occur made even."""
+    if is_complete(table) or not (empty := ~table.any(axis=-1, keepdims=True)).any():
+        return table
+    return np.where(empty, 1 / table.shape[-1], table)
+
+
+def _noted(table: Array, complete: bool) -> Array:
+    if complete:
+        _COMPLETE[id(table)] = table
+    return table

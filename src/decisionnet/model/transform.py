@@ -26,6 +26,7 @@ def prune(net: Network) -> Network:
 
     Ask about information on the whole network, since knowing more can make these matter again.
     """
+    net = net.unroll()
     requisite = dict(requisite_observations(net.graph))
     arcs, barren = find_pruning(net.graph, requisite, remembered=net.recall == "perfect")
     if len(barren) == len(net.nodes):
@@ -41,6 +42,7 @@ def prune(net: Network) -> Network:
 
 def reverse_arc(net: Network, parent: str, child: str) -> Network:
     """Turn round an arc between two chance nodes by Bayes' rule. Each gains the other's parents."""
+    net = net.unroll()
     source, target = net.number(parent), net.number(child)
     if not (isinstance(net[parent], Chance) and isinstance(net[child], Chance)):
         raise ModelError("only an arc between two chance nodes can be reversed.")
@@ -63,6 +65,7 @@ def reverse_arc(net: Network, parent: str, child: str) -> Network:
 
 def smooth(net: Network) -> Network:
     """Reverse arcs until none leads from a decision's downstream set to what it knows."""
+    net = net.unroll()
     decomposition = Decomposition(net.graph)
     if decomposition.smooth:
         return net
@@ -85,7 +88,8 @@ def smooth(net: Network) -> Network:
 
 def fix_decision(net: Network, decision: str, rule: Rule | str | Mapping[str, Any]) -> Network:
     """Make a decision follow a rule, as a chance node. Later decisions remember what they did."""
-    choices = number_rule(net, decision, Policy({decision: rule}, net)[decision])
+    rules, net = Policy({decision: rule}, net), net.unroll()
+    choices = number_rule(net, decision, rules[decision])
     number, problem = net.numbers[decision], net.skeleton
     conditions = [
         node for node in problem.graph.conditions.get(number, ()) if node not in choices.observed

@@ -17,6 +17,8 @@ from decisionnet.model.findings import Findings, Given, certain_states, conditio
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, number_policy
 from decisionnet.model.problem import NO_CHOICE, Problem
+from decisionnet.model.staged.findings import stage_findings
+from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers import sections as numeric
 from decisionnet.solvers.evaluation.dense import BadRow
 from decisionnet.solvers.evaluation.outcome import bad_row_error
@@ -132,6 +134,9 @@ def condense(
     from scipy.sparse import csr_array
 
     budget = Budget(max_memory, math.inf)
+    if isinstance(net, StagedNetwork):
+        given = stage_findings(net, given)
+        net = net.unroll()
     findings = read_findings(net, given)
     problem = conditioned(net, findings, budget)
     first, *later = sections = numeric.condense_tails(problem, all_tails(problem), budget, executor)

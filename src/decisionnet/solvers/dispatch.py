@@ -6,13 +6,14 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
 
-from decisionnet.errors import LimitError, ModelError, quote, suggestion
+from decisionnet.errors import LimitError, TimeLimitError
 from decisionnet.graph import Peeling
 from decisionnet.limits import BYTES_PER_ENTRY, Budget
-from decisionnet.model.findings import Findings, Given, conditioned, read_findings
+from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
 from decisionnet.model.problem import Problem
-from decisionnet.model.results import Solution
+from decisionnet.model.results import HasTotals, Solution
 from decisionnet.solvers.condensation import all_tails, not_soluble
 from decisionnet.solvers.coupled.enumeration import enumerate_policies
 from decisionnet.solvers.coupled.search import search
@@ -29,73 +30,34 @@ _WORTH_CONDENSING = 50_000_000
 _ENTRIES_PER_STATE = 40
 
 
-def solve(
-    net: Network,
-    *,
-    given: Given | None = None,
-    time_limit: float | None = None,
-    max_memory: float | None = None,
-    method: str | None = None,
-    executor: Executor | None = None,
-    progress: Progress | None = None,
-) -> Solution:
-    """Find the best policy and what it is worth.
-
-    Parameters
-    ----------
-    given
-        Findings: a state for a chance node, an option for a decision already taken, or a
-        likelihood for each state of a chance node.
-    time_limit
-        Seconds for methods that search. The default is 60. At the limit, or on Ctrl-C, the
-        best policy so far is returned with true bounds.
-    max_memory
-        Bytes. The default is half of this machine's memory.
-    method
-        ``"stepwise"``, ``"condensation"``, ``"enumeration"`` or ``"integer-program"``. By default
-        it is chosen to suit the network.
-    executor
-        Works out the sections side by side, when the method is ``"condensation"``.
-    progress
-        Called with the lower and upper bound as a search goes on.
-
-    Raises
-    ------
-    ModelError
-        If a finding is wrong or impossible.
-    LimitError
-        If no answer fits the limits.
-    """
-    if method is not None and method not in METHODS:
-        raise ModelError(f"there is no method {quote(method)}. {suggestion(str(method), METHODS)}")
-    budget = Budget(max_memory, time_limit)
-    findings = read_findings(net, given)
-    problem = conditioned(net, findings, budget)
-
-    def report(lower: float, upper: float) -> None:
-        if progress:
-            progress(*sorted((net.sign * lower, net.sign * upper)))
-
-    optimum = optimise(problem, budget, method, executor, report)
-    return solution(net, findings, problem, optimum, budget)
-
-
 def solution(
     net: Network, findings: Findings, problem: Problem, optimum: Optimum, budget: Budget
 ) -> Solution:
-    """An optimum in the user's names and sign."""
+    outcome = Outcome(net, findings, problem, optimum.rules, budget)
+    return answer(net, findings, optimum, outcome.policy(), outcome)
+
+
+def answer(
+    net: Network, findings: Findings, optimum: Optimum, policy: Policy, totals: HasTotals
+) -> Solution:
+    """An optimum in the user's sign."""
     earned, bound = net.sign * optimum.lower + 0.0, net.sign * optimum.upper + 0.0
     return Solution(
-        earned,
-        min(earned, bound),
-        max(earned, bound),
-        earned == bound,
-        optimum.method,
-        net.recall_used,
-        net.goal,
-        net.unit,
-        findings,
-        Outcome(net, findings, problem, optimum.rules, budget).policy(),
+        *(
+            earned,
+            min(earned, bound),
+            max(earned, bound),
+            earned == bound,
+            optimum.method,
+            net.recall_used,
+        ),
+        goal=net.goal,
+        unit=net.unit,
+        given=findings,
+        stages=net.stages,
+        counting=(net.counting or "start") if net.stages else None,
+        policy=policy,
+        _outcome=totals,
     )
 
 
@@ -123,8 +85,12 @@ def optimise(
         budget.require(stepwise.peak, "Solving one decision at a time")
     except LimitError:
         if condensing and may_condense(problem, budget):
-            with suppress(LimitError):
+            try:
                 return _condensed(problem, budget)
+            except TimeLimitError:
+                raise
+            except LimitError:
+                pass
         raise
     if condensing and (spare := condensing_budget(stepwise)) and may_condense(problem, spare):
         with suppress(LimitError):

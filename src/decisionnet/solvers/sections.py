@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.errors import LimitError
+from decisionnet.errors import TimeLimitError
 from decisionnet.graph import DECISION, Nodes, Tail
 from decisionnet.limits import Budget
 from decisionnet.model.problem import Choices, Problem
@@ -27,6 +27,7 @@ from decisionnet.tensor import Array, Factor, size_of
 from decisionnet.tensor.rows import distinct_rows, every_row, with_column
 
 _JOB = "Condensing the network"
+_TOO_LONG = f"{_JOB} would take too long. Raise time_limit (--time-limit)."
 _CHUNK_ENTRIES = 2**22
 _MOST_OPERATIONS_PER_SECOND = 5 * 10**8
 _NEGLIGIBLE_SECONDS = 0.001
@@ -86,6 +87,8 @@ def condense_tails(
     for work in works:
         # The start, and a decision that affects no value, follow no other section.
         states = reached.pop(work.decision) if work.decision in reached else _every_state(work)
+        if len(states) > _LARGEST_DENSE_RULE and not budget.seconds_left:
+            raise TimeLimitError(_TOO_LONG)
         section, onward = (
             _compute(work, states) if whole is None else _cut(*next(whole), states, work)
         )
@@ -238,7 +241,7 @@ def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], as
     work.budget.require(peak, _JOB)
     seconds = plan.operations * len(rows) / chunk / _MOST_OPERATIONS_PER_SECOND
     if seconds > max(work.budget.seconds_left, _NEGLIGIBLE_SECONDS):
-        raise LimitError(f"{_JOB} would take too long. Raise time_limit (--time-limit).")
+        raise TimeLimitError(_TOO_LONG)
     parts = [np.zeros((0, asked))]
     for start in range(0, len(rows), chunk):
         some = rows[start : start + chunk]

@@ -53,6 +53,7 @@ class Stepwise:
         self.solved_axes: dict[int, Axes] = {}
         """The solved decisions that stand as value nodes, and their axes."""
         self._held = 0
+        self._scales = dict(problem.scales)
 
     def plan_all(self) -> bool:
         """Plan every decision that can be solved. True if that is all of them."""
@@ -122,7 +123,7 @@ class Stepwise:
     def run(self) -> None:
         """Run what has been planned."""
         self.budget.require(self.peak, "Solving one decision at a time")
-        tables, tag, scale = self.tables, self.problem.tag, self.problem.scale
+        tables, tag, scales = self.tables, self.problem.tag, self._scales
         for tail, axes, plan in self.steps:
             operands = [tables.pop(value).array for value in tail.values]
             for node in tail.tables:
@@ -133,7 +134,11 @@ class Stepwise:
                 continue
             if decision in tables:
                 expected = np.where(tables[decision].aligned(axes), expected, -np.inf)
-            best, chosen = first_best(expected, scale)
+            # Ties are judged by this tail's own size, which late in a discounted chain is tiny.
+            scales[decision] = max(
+                [scales.get(v, self.problem.scale) for v in tail.values], default=0
+            )
+            best, chosen = first_best(expected, scales[decision])
             self.rules[decision] = Choices(axes[1:], chosen)
             tables[decision] = Factor(axes[1:], best)
         self.steps = []

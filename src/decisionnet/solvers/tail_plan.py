@@ -10,6 +10,7 @@ repeating model share one.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -139,6 +140,21 @@ class TailPlan:
         if total is None:
             return np.zeros(self.shape)
         return total if total.shape == self.shape else np.broadcast_to(total, self.shape)
+
+    def using_sparse(self, fixed: Mapping[int, Array]) -> TailPlan:
+        """The plan for when these operands are always these tables."""
+
+        def bound(each: _Expectation) -> _Expectation:
+            inputs = {
+                len(each.terms) + i: fixed[t] for i, t in enumerate(each.tables) if t in fixed
+            }
+            return each._replace(plan=each.plan.using_sparse(inputs))
+
+        plan = copy.copy(self)
+        plan.parts = {
+            key: (chance, [*map(bound, parts)]) for key, (chance, parts) in self.parts.items()
+        }
+        return plan
 
     def _expectations(self, terms: list[_Term], budget: Budget) -> list[_Expectation]:
         if len(terms) == 1 and self.all_needed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from string import ascii_letters
+from typing import Any
 
 import numpy as np
 
@@ -121,6 +122,16 @@ class MatrixProduct(Kernel):
         self.shape = [sizes[axis] for axis in self.axes]
         self.operations, self.scratch = b * k * m * n, b * k * (m + n)
 
+    def for_sparse(self, large: Array) -> Kernel | None:
+        """The same step for this very table, held by its nonzeros, unless it is a stack of matrices."""
+        (order, (count, summed, columns)), _ = self.layouts
+        if self.stack_last or count > 1:
+            return None
+        from scipy.sparse import csr_array
+
+        rows = np.moveaxis(large.transpose(order).reshape(summed, columns), 0, 1)
+        return _SparseProduct(self, csr_array(rows))
+
     def __call__(self, *operands: Array) -> Array:
         (large_order, large_shape), (small_order, small_shape) = self.layouts
         large = operands[0].transpose(large_order).reshape(large_shape)
@@ -134,3 +145,16 @@ class MatrixProduct(Kernel):
         else:
             result = small @ large
         return result.reshape(self.shape)
+
+
+class _SparseProduct(Kernel):
+    __slots__ = ("dense", "matrix")
+
+    def __init__(self, dense: MatrixProduct, matrix: Any) -> None:
+        self.dense, self.matrix = dense, matrix
+        self.axes, self.operations, self.scratch = dense.axes, matrix.nnz, dense.scratch
+
+    def __call__(self, *operands: Array) -> Array:
+        order, (_, rows, summed) = self.dense.layouts[1]
+        result: Array = self.matrix @ operands[1].transpose(order).reshape(rows, summed).T
+        return (result if self.dense.swap else result.T).reshape(self.dense.shape)

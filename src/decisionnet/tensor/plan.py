@@ -7,8 +7,9 @@ list, so it is costed and run in the same way.
 
 from __future__ import annotations
 
+import copy
 import heapq
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _STEP_OVERHEAD = 10_000
 _MOST_EINSUM_OPERANDS = 16
 _MOST_EINSUM_AXES = 52
 _PARTNERS_TRIED = 6
+_SMALLEST_SPARSE = 100_000
+_DENSEST_SPARSE = 0.1
 
 
 class Plan:
@@ -70,6 +73,23 @@ class Plan:
                 slots[slot] = _RELEASED
         return slots
 
+    def using_sparse(self, fixed: Mapping[int, Array]) -> Plan:
+        """The plan for when these inputs are always these tables. Any that is large and mostly
+        zeros is multiplied as a sparse matrix."""
+        plan = copy.copy(self)
+        plan.steps = list(self.steps)
+        for index, (kernel, operands) in enumerate(self.steps):
+            table = fixed.get(operands[0])
+            large = table is not None and table.size >= _SMALLEST_SPARSE
+            if (
+                large
+                and isinstance(kernel, MatrixProduct)
+                and table is not None
+                and _mostly_zeros(table)
+            ):
+                plan.steps[index] = (kernel.for_sparse(table) or kernel, operands)
+        return plan
+
     def add(self, kernel: Kernel, operands: Sequence[int], sizes: Sizes) -> int:
         self.steps.append((kernel, operands))
         self.axes.append(kernel.axes)
@@ -96,6 +116,12 @@ class Plan:
 
 
 _RELEASED: Array = np.empty(0)
+
+
+def _mostly_zeros(table: Array) -> bool:
+    # A thin, evenly spread sample is enough, since a wrong guess costs only speed.
+    sample = table.flat[:: table.size // 997]
+    return bool(np.count_nonzero(sample) <= _DENSEST_SPARSE * sample.size)
 
 
 def plan_contraction(scopes: Sequence[Axes], keep: Axes, sizes: Sizes) -> Plan:

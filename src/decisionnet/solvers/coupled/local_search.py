@@ -15,7 +15,7 @@ from decisionnet.limits import Budget
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.evaluation.dense import RowWeights, RuleGradients, by_row
 from decisionnet.solvers.ties import first_best, tie_threshold
-from decisionnet.tensor import Array
+from decisionnet.tensor import Array, size_of
 
 Rows = dict[int, Array]
 """Each decision's option in each row."""
@@ -30,8 +30,9 @@ class LocalSearch:
     def __init__(self, problem: Problem, budget: Budget) -> None:
         self.problem, parents = problem, problem.graph.parents
         decisions = list(problem.graph.decisions)
+        entries = sum(size_of((*parents[d], d), problem.sizes) for d in decisions)
+        budget.require(12 * entries, "Searching for a policy")
         allowed = {d: problem.allowed(d, parents[d]) for d in decisions}
-        budget.require(6 * sum(each.size for each in allowed.values()), "Searching for a policy")
         self.allowed = {d: by_row(each) for d, each in allowed.items()}
         even = {
             d: problem.rule_table(d, self._rule(d, self.allowed[d].argmax(axis=1))) for d in allowed

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.limits import Budget
-from decisionnet.model.findings import Findings, Given, certain_states, conditioned, read_findings
-from decisionnet.model.network import Network, require_network
+from decisionnet.model.criteria import totals_by_criterion
+from decisionnet.model.findings import Findings, certain_states, conditioned
+from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, name_policy, number_policy
 from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.model.rule import Figures
@@ -22,60 +21,8 @@ from decisionnet.solvers.ties import tie_threshold
 _LEAST_USABLE_PROBABILITY = 1e-280
 
 
-class Evaluation(float):
-    """A policy's expected total. It is a float, and works out the rest when asked."""
-
-    _outcome: Outcome
-
-    @property
-    def value(self) -> float:
-        return float(self)
-
-    @property
-    def recall(self) -> str:
-        return self._outcome.net.recall_used
-
-    @property
-    def given(self) -> Findings:
-        return self._outcome.findings
-
-    @property
-    def shares(self) -> dict[str, float]:
-        """What each value node adds to the total."""
-        return self._outcome.shares
-
-    @property
-    def probabilities(self) -> dict[str, dict[str, float]]:
-        """For each chance node and decision, the probability of each state under the policy."""
-        return self._outcome.probabilities
-
-    @property
-    def policy(self) -> Policy:
-        """The policy, with the probability of each row and the value of each option."""
-        return self._outcome.policy()
-
-
-def evaluate(
-    net: Network,
-    policy: Policy | Mapping[str, Any],
-    *,
-    given: Given | None = None,
-    max_memory: float | None = None,
-) -> Evaluation:
-    """The expected total of any policy, with each value node's share and each node's probabilities.
-
-    Parameters
-    ----------
-    policy
-        A ``Policy``, or the mapping from which one would be made.
-    given
-        Findings, as for ``solve``. A decision already taken needs no rule. The default is the
-        findings that the policy was made for.
-    """
-    budget = Budget(max_memory)
-    require_network(net)
-    policy = Policy(policy, net)
-    findings = read_findings(net, policy.given if given is None else given)
+def follow(net: Network, policy: Policy, findings: Findings, budget: Budget) -> Outcome:
+    """A user's policy, checked against the network."""
     problem = conditioned(net, findings, budget)
     rules = number_policy(net, policy, findings)
     for node, state in certain_states(net, findings).items():
@@ -87,9 +34,7 @@ def evaluate(
     outcome = Outcome(net, findings, problem, rules, budget)
     if bad := outcome.evaluator.bad_row():
         raise bad_row_error(net, bad)
-    evaluation = Evaluation(net.sign * outcome.evaluator.total() + 0.0)
-    evaluation._outcome = outcome
-    return evaluation
+    return outcome
 
 
 def bad_row_error(net: Network, bad: BadRow) -> ModelError:
@@ -130,6 +75,26 @@ class Outcome:
     def shares(self) -> dict[str, float]:
         net, shares = self.net, self.evaluator.shares()
         return {name: net.sign * shares[net.numbers[name]] + 0.0 for name in net.values}
+
+    def total(self) -> float:
+        return self.net.sign * self.evaluator.total() + 0.0
+
+    @cached_property
+    def amounts(self) -> dict[str, float]:
+        """The shares before the criteria's weights, which may be 0."""
+        if not self.net.criteria:
+            return self.shares
+        unweighted = self.net.replace(criteria=None)
+        problem = conditioned(unweighted, self.findings, self.budget)
+        return Outcome(unweighted, self.findings, problem, self.rules, self.budget).shares
+
+    @property
+    def totals(self) -> dict[str, float]:
+        return (
+            totals_by_criterion(self.net.criteria, self.net.nodes, self.amounts)
+            if self.net.criteria
+            else {}
+        )
 
     @cached_property
     def probabilities(self) -> dict[str, dict[str, float]]:

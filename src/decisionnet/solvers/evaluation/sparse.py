@@ -13,12 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Nodes
 from decisionnet.limits import Budget
 from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.solvers.evaluation.dense import SLIP, BadRow, RowSums, RowWeights
 from decisionnet.tensor import Array, Factor
-from decisionnet.tensor.rows import STATE, distinct_rows, with_column
+from decisionnet.tensor.rows import STATE, distinct_rows, every_row, with_column
+
+_MEMORY_FOR_EVERY_OPTION = 600_000_000
 
 
 class _Move(NamedTuple):
@@ -77,12 +80,35 @@ class SparseEvaluator:
         return shares, bad
 
     def rows(self) -> dict[int, RowSums]:
+        try:
+            return self._rows([0.0, SLIP], self.budget.within(max_memory=_MEMORY_FOR_EVERY_OPTION))
+        except LimitError:
+            pass
+        # Too much can happen to value every option, so only the policy's own path is valued.
+        sums = {}
+        for decision, (followed, _, _, taken) in self._rows([0.0, 0.0], self.budget).items():
+            rule = self.rules[decision]
+            listed = (
+                every_row([*rule.options.T.shape])[:, ::-1]
+                if rule.situations is None
+                else rule.situations
+            )
+            known = followed._replace(weighted=np.where(taken, followed.weighted, np.nan))
+            sums[decision] = RowSums(
+                known,
+                known,
+                np.ones(len(listed), bool),
+                self._allowed(decision, rule.observed, listed),
+            )
+        return sums
+
+    def _rows(self, slips: list[float], budget: Budget) -> dict[int, RowSums]:
         moves = []
         held = 0
-        for move in self._walk([*self.rules, *self.problem.graph.values], [0.0, SLIP]):
+        for move in self._walk([*self.rules, *self.problem.graph.values], slips):
             moves.append(move)
             held += move.rows.size + 8 * len(move.origin)
-            self.budget.require(held, "Working out the probability and value of each row")
+            budget.require(4 * held, "Working out the probability and value of each row")
         sums = {}
         future: Array = np.zeros(1)
         for move in reversed(moves):

@@ -1,0 +1,135 @@
+"""Models over time: growth with the stages, and beside quantecon and pyAgrum."""
+
+import math
+import tracemalloc
+
+import decisionnet as dn
+from benchmarks import families
+from benchmarks.timing import Timing, duration, header, measure, row, target
+
+FINITE_STAGES = 100
+
+
+def long_flat(stages):
+    # Undiscounted, so that every stage does its full work.
+    net = families.flat(10, stages, discount=1)
+    tracemalloc.start()
+    dn.solve(net)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return lambda: (len(dn.solve(net).policy), peak)
+
+
+def stages():
+    header("stages of a 10-state model", "time", "rules kept", "peak of the solve")
+    short, long = (measure(long_flat, count) for count in (10_000, 100_000))
+    for count, timed in ((10_000, short), (100_000, long)):
+        row(
+            f"{count:,}",
+            duration(timed.seconds),
+            timed.answer[0],
+            f"{timed.answer[1] / 1000:.0f} kB",
+        )
+    growth = long.seconds / short.seconds
+    target("Ten times the stages, target 12x", f"{growth:.1f}x", growth <= 12)
+
+
+def flat_ours(*shape):
+    net = families.flat(*shape)
+    return lambda: dn.solve(net).value
+
+
+def flat_theirs(method, states, stages, discount, branches):
+    import numpy as np
+    from quantecon.markov import DiscreteDP, backward_induction
+    from scipy.sparse import csr_matrix
+
+    net = families.flat(states, stages, discount, branches)
+    rewards, moves, start = (
+        np.array(each) for each in (net["v"].table, net["x"].table, net["x"].first)
+    )
+    model = DiscreteDP(rewards, moves, discount)
+    if branches:
+        pairs = np.indices(rewards.shape).reshape(2, -1)
+        model = DiscreteDP(rewards.ravel(), csr_matrix(moves.reshape(-1, states)), discount, *pairs)
+
+    def job():
+        if stages == "infinite":
+            return start @ model.solve(method, epsilon=1e-9, max_iter=10**5).v
+        return start @ backward_induction(model, stages)[0][0]
+
+    job()  # Compiles its numba kernels.
+    return job
+
+
+def flat():
+    header(
+        "states, 4 options",
+        "stages",
+        "decisionnet",
+        "quantecon",
+        "ratio",
+        "its modified policy iteration",
+    )
+    slowest = math.inf
+    for states, branches in ((200, None), (1000, None), (3000, None), (3000, 5)):
+        for count in (FINITE_STAGES, "infinite"):
+            shape = (states, count, 0.95, branches)
+            ours, theirs = measure(flat_ours, *shape), measure(flat_theirs, "pi", *shape)
+            if not math.isclose(ours.answer, theirs.answer, rel_tol=1e-9):
+                raise SystemExit(f"The answers differ for {shape}.")
+            modified = (
+                duration(measure(flat_theirs, "mpi", *shape).seconds) if count == "infinite" else ""
+            )
+            ratio = theirs.seconds / ours.seconds
+            slowest = min(slowest, ratio)
+            name = f"{states:,}{', sparse' if branches else ''}"
+            row(
+                name,
+                count,
+                duration(ours.seconds),
+                duration(theirs.seconds),
+                f"{ratio:.2f}x",
+                modified,
+            )
+    target("Slowest against quantecon's default method, target 1x", f"{slowest:.2f}x", slowest >= 1)
+
+
+def ring_job():
+    net = families.staged_ring(16, 50)
+    return lambda: dn.solve(net).value
+
+
+def ring():
+    timed = measure(ring_job)
+    measured = f"{duration(timed.seconds)}, {timed.megabytes:.0f} MB"
+    target("16 machines over 50 stages, target under 2 GB", measured, timed.megabytes < 2000)
+
+
+def follow_up_job(recall):
+    net = dn.load("example:follow-up")
+    if recall is None:
+        return lambda: dn.solve(net).value
+    from benchmarks import peer
+
+    return peer.solve(net.replace(recall=recall).unroll())
+
+
+def follow_up():
+    ours = measure(follow_up_job, None)
+    header("follow-up, 12 stages", "time", "ratio")
+    row("decisionnet", duration(ours.seconds), "")
+    ratios = []
+    for recall in ("perfect", "as-drawn"):
+        theirs = measure(follow_up_job, recall)
+        if isinstance(theirs, Timing) and not math.isclose(ours.answer, theirs.answer):
+            theirs = "gives another answer"
+        if isinstance(theirs, Timing):
+            ratios.append(theirs.seconds / ours.seconds)
+            row(f"pyAgrum unrolled, {recall}", duration(theirs.seconds), f"{ratios[-1]:.1f}x")
+        else:
+            row(f"pyAgrum unrolled, {recall}", theirs, "left out")
+    if ratios:
+        target(
+            "Against pyAgrum's faster setting, target 15x", f"{min(ratios):.1f}x", min(ratios) >= 15
+        )

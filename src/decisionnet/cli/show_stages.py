@@ -1,0 +1,93 @@
+"""What is particular to staged models in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from decisionnet.analysis.simulation import Simulation
+from decisionnet.cli.terminal import amount, counted, heading, number, percent, say, table
+from decisionnet.model.network import Network
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.stages import read_reference
+from decisionnet.solvers.front import Evaluation
+
+_MOST_STAGES = 24
+_MOST_COLUMNS = 10
+_COUNTED = {
+    "start": "counted at the start of each stage",
+    "end": "counted at the end of each stage",
+    "half-cycle": "counted half at the start of each stage and half at its end",
+}
+
+
+def show_clock(net: Network) -> None:
+    if not isinstance(net, StagedNetwork):
+        return
+    clock = net.clock
+    factors = [
+        f"{number(f)}{f' for {name}' if name else ''}" for name, f in clock.factors.items() if f < 1
+    ]
+    if len(set(clock.factors.values())) == 1:
+        factors = [number(factor) for factor in set(clock.factors.values()) if factor < 1]
+    unit = "unit of duration" if net.duration else "stage"
+    discount = f"discounted by {', '.join(factors)} per {unit}" if factors else "not discounted"
+    length = counted(clock.horizon, "stage") if clock.horizon else "No end"
+    say(f"{length}. Rewards are {_COUNTED[clock.counting]}, and {discount}.", "dim")
+
+
+def show_totals(net: Network, totals: Mapping[str, float]) -> None:
+    heading("By criterion")
+    rows = [
+        (name, amount(total, net.criteria[name].get("unit")), number(net.criteria[name]["weight"]))
+        for name, total in totals.items()
+    ]
+    table(["criterion", "expected total", "weight"], rows, right=[1, 2])
+
+
+def show_course(net: Network, result: Evaluation, everything: bool) -> None:
+    """Each node's probabilities, stage by stage."""
+    for name, rows in result.by_stage(None if everything else _MOST_STAGES + 1).items():
+        heading(f"{name}, by stage" if len(rows) > 1 else name)
+        likeliest = sorted(
+            rows.max(axis=0).argsort()[::-1][: None if everything else _MOST_COLUMNS]
+        )
+        shown = rows if everything else rows[:_MOST_STAGES]
+        cells = [
+            [str(stage), *[percent(row[i]) for i in likeliest]] for stage, row in enumerate(shown)
+        ]
+        table(
+            ["stage", *[net[name].states[i] for i in likeliest]],
+            cells,
+            right=range(len(likeliest) + 1),
+        )
+        if len(shown) < len(rows) or len(likeliest) < rows.shape[1]:
+            say("Not shown: later stages or rarer states (--all).", "dim")
+
+
+def show_simulation(net: Network, result: Simulation, count: int) -> None:
+    error = (
+        ""
+        if result.standard_error is None
+        else f", standard error {number(result.standard_error, 2)}"
+    )
+    say(
+        f"Mean total of {counted(result.runs, 'run')}: {number(result.mean)} {net.unit or ''}".rstrip()
+        + error,
+        "answer",
+    )
+    say(f"Seed: {result.seed}. Recall: {result.recall}.", "dim")
+    for run in range(min(count, result.runs)):
+        heading(f"Run {run + 1}: total {number(result.totals[run])}")
+        by_stage: dict[int | None, dict[str, str]] = {}
+        for node, state in result.history(run).items():
+            name, _, stage = read_reference(node) if net.stages else (node, 0, None)
+            by_stage.setdefault(stage, {})[name] = state
+        if once := by_stage.pop(None, {}):
+            say(", ".join(f"{name} = {state}" for name, state in once.items()))
+        if by_stage:
+            columns = list(by_stage[0])
+            rows = [
+                [str(stage), *[row.get(name, "") for name in columns]]
+                for stage, row in by_stage.items()
+            ]
+            table(["stage", *columns], rows, right=[0])

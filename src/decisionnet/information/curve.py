@@ -1,0 +1,101 @@
+"""The value of information over time: by the stage at which it comes, or by its delay."""
+
+from __future__ import annotations
+
+from decisionnet.errors import ModelError, quote, suggestion
+from decisionnet.information.imperfect import read_cost
+from decisionnet.information.inquiry import Inquiry
+from decisionnet.information.over_time import Standing, as_plain, in_every_stage
+from decisionnet.information.results import Information, with_cost
+from decisionnet.limits import Budget
+from decisionnet.model.cells import read_count
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.staged.checks import MOST_LAG
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.stages import read_reference
+
+_CURVES = ("stage", "delay")
+_DEFAULT_POINTS = {"stage": 20, "delay": 20, "standing": 4}
+
+
+def voi_curve(
+    net: Network,
+    of: str,
+    before: str | None = None,
+    *,
+    by: str = "stage",
+    lag: int = 0,
+    points: int | None = None,
+    cost: float = 0.0,
+    waiting_cost: float = 0.0,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+) -> dict[int, Information]:
+    """What a node is worth in a staged model, as a mapping from a stage or a delay to its value.
+
+    Parameters
+    ----------
+    by
+        ``"stage"``: one look at the node, before the decision ``lag`` stages later, for each stage.
+        ``"delay"``: for one stage's copy, such as ``"market@0"``, how much it is still worth before
+        each later decision; for a bare name, a standing observation with each lag.
+    points
+        The most stages or delays, from 0. The default is 20, or 4 lags.
+    cost, waiting_cost
+        A fixed cost, and one for each stage of delay. They come off each ``net_value``.
+    """
+    require_network(net)
+    if not isinstance(net, StagedNetwork):
+        raise ModelError("a curve needs a model with stages. For others there is the timing table.")
+    if by not in _CURVES:
+        raise ModelError(f"a curve cannot be by {quote(by)}. {suggestion(str(by), _CURVES)}")
+    budget, horizon = Budget(max_memory, time_limit), net.clock.horizon
+    fixed, waiting = read_cost(cost, "the cost"), read_cost(waiting_cost, "the cost of waiting")
+    standing = Standing(net, before, given, budget)
+    bare = in_every_stage(net, of)
+    count = (
+        _DEFAULT_POINTS["standing" if bare and by == "delay" else by]
+        if points is None
+        else read_count(points, "points", 1)
+    )
+    if by == "delay" and bare:
+        lags = range(min(count, horizon or count, MOST_LAG + 1))
+        return {n: standing.worth([of], n, fixed + n * waiting, 1 / (len(lags) - n)) for n in lags}
+    if by == "stage" and not bare:
+        raise ModelError(
+            f"a curve by stage is for a node in every stage, by its bare name, not {quote(of)}."
+        )
+
+    name, _, own = read_reference(of)
+    if by == "stage":
+        cells = {
+            t: (f"{name}@{t}", t + lag, max(lag, 0))
+            for t in range(max(-lag, 0), count + max(-lag, 0))
+        }
+    else:
+        cells = {delay: (of, (own or 0) + delay, delay) for delay in range(count)}
+    cells = {
+        point: cell
+        for point, cell in cells.items()
+        if horizon is None or max(cell[1], read_reference(cell[0]).stage or 0) < horizon
+    }
+    asked = {
+        point: (node, [f"{d}@{stage}" for d in standing.told])
+        for point, (node, stage, _) in cells.items()
+    }
+    named = [each for node, told in asked.values() for each in (node, *told)]
+    plain, _, given = as_plain(net, named, None, given, budget)
+    inquiry = Inquiry(plain, given, time_limit, max_memory)
+    asked = {
+        point: pair for point, pair in asked.items() if pair[1][0] not in inquiry.setting.findings
+    }
+    questions = [
+        inquiry.setting.question(node, inquiry.setting.decisions(told))
+        for node, told in asked.values()
+    ]
+    return {
+        point: with_cost(entry, fixed + waiting * cells[point][2])
+        for point, entry in zip(asked, inquiry.answers(questions), strict=True)
+    }

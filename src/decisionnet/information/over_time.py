@@ -1,0 +1,283 @@
+"""Information in a staged model (Xu 2003, 3.1, 4.4 and 4.5).
+
+One stage's copy of a node is asked about in a plain network: the first stages, with the best of
+what follows already worked out. A *standing* observation is made at every stage, so it is a change
+to the stage itself, and the model is solved with it and without.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from decisionnet.errors import Fault, LimitError, ModelError, listing, quote
+from decisionnet.information.canonical import CanonicalForm
+from decisionnet.information.imperfect import Test, with_tests
+from decisionnet.information.results import Information
+from decisionnet.limits import Budget
+from decisionnet.model.cells import as_list
+from decisionnet.model.criteria import weight_of
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Decision, Value
+from decisionnet.model.policy import Policy
+from decisionnet.model.results import Solution
+from decisionnet.model.staged.checks import MOST_LAG
+from decisionnet.model.staged.findings import stage_findings
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.stages import lagged
+from decisionnet.solvers.front import evaluate, solve
+from decisionnet.solvers.staged.recursion import longest_discount
+from decisionnet.solvers.staged.solving import shortened
+
+_READINGS = "(readings)"
+
+
+def node_of(item: Any) -> Any:
+    return item.of if isinstance(item, Test) else getattr(item, "name", item)
+
+
+def in_every_stage(net: Network, item: Any) -> bool:
+    """Whether this is a bare name that stands for a copy in each stage."""
+    name = node_of(item)
+    return (
+        isinstance(net, StagedNetwork)
+        and net.stage_of(name) is None
+        and name not in net.template.once
+    )
+
+
+def as_plain(
+    net: Network, of: Sequence[Any] | None, before: Any, given: Given | None, budget: Budget
+) -> tuple[Network, Any, Given | None]:
+    """A plain network in which to ask about these copies, or with None about any.
+
+    Also ``before`` and ``given`` in its names. A bare decision means every stage's.
+    """
+    if not isinstance(net, StagedNetwork):
+        return net, before, given
+    for name in (node_of(item) for item in of or () if in_every_stage(net, item)):
+        raise ModelError(
+            Fault(f"this question is about one stage's copy. Name it, as in '{name}@0'.", name)
+        )
+    given, told = stage_findings(net, given), [] if before is None else as_list(before)
+    everywhere = net.recall == "as-drawn" and any(in_every_stage(net, name) for name in told)
+    if of is None or everywhere:
+        plain = net.unroll()
+    else:
+        # The first open decision may be in the stage after the last finding.
+        latest = max([net.stage_of(name) or 0 for name in given], default=-1) + 1
+        first = [f"{name}@{latest}" for name in net.decisions if in_every_stage(net, name)]
+        first = first if latest < (net.clock.horizon or latest + 1) else []
+        closed = shortened(net, [*map(node_of, of), *told, *given, *first], budget)
+        if not closed.converged:
+            raise LimitError("The later stages were not solved in time. Raise the time limit.")
+        plain = closed.net
+    copies = [
+        copy
+        for name in told
+        for copy in every_copy(net, plain, name)
+        if copy not in given or copy == name
+    ]
+    if not everywhere and len(told) == 1:
+        copies = copies[:1]
+    return plain, None if before is None else copies, given
+
+
+def every_copy(net: Network, plain: Network, name: Any) -> list[Any]:
+    if not in_every_stage(net, name):
+        return [name]
+    return [copy for copy in plain.names if copy.partition("@")[0] == node_of(name)]
+
+
+class Standing:
+    """Standing observations in one model. It is solved as it stands only once."""
+
+    def __init__(
+        self, net: StagedNetwork, before: Any, given: Given | None, budget: Budget
+    ) -> None:
+        self.net, self.given, self.budget = net, given, budget
+        each_stage = [name for name in net.decisions if name not in net.template.once]
+        self.told = (
+            each_stage[:1] if before is None else [node_of(name) for name in as_list(before)]
+        )
+        for name in self.told:
+            if name not in each_stage:
+                net[name]
+                raise ModelError(
+                    f"a bare node means every stage's, so it goes with a decision that is taken at "
+                    f"every stage, and {quote(name)} is not one. Name one stage's node, as in 'x@0'."
+                )
+        if not self.told:
+            raise ModelError(
+                "no decision is taken at each stage. Name one stage's node, as in 'x@0'."
+            )
+        if net.recall is None and not net.in_line:
+            raise ModelError("a stage's decisions have no order, so state the recall first.")
+
+    def _solve(self, net: Network, share: float = 1) -> Solution:
+        seconds = self.budget.seconds_left * share
+        return solve(net, given=self.given, time_limit=seconds, max_memory=self.budget.max_memory)
+
+    @cached_property
+    def base(self) -> Solution:
+        return self._solve(self.net, 1 / 3)
+
+    def worth(
+        self, items: Sequence[Any], lag: int, cost: float = 0.0, share: float = 1 / 2
+    ) -> Information:
+        """``cost`` is a fixed one. A test's own cost is paid at every stage."""
+        if not isinstance(lag, int) or not -1 <= lag <= MOST_LAG:
+            raise ModelError(
+                f"'lag' is a whole number of stages from -1 to {MOST_LAG}, not {lag!r}."
+            )
+        stated = self.net.replace(recall=self.net.recall or "perfect")
+        net, names, prices = with_tests(stated, items)
+        assert isinstance(net, StagedNetwork)
+        names = [net[node_of(name)].name for name in names]
+        for name in names:
+            if isinstance(net[name], Value):
+                raise ModelError(Fault("a value node cannot be observed.", name))
+        base, sign = self.base, net.sign
+        foreseen = lag < 0 or (lag == 0 and not self._influenced(net).isdisjoint(names))
+        informed: Network | None = None
+        best, free = None, foreseen
+        with suppress(LimitError):
+            informed, free = (
+                self._foreseeing(net, names, lag)
+                if foreseen
+                else (self._seeing(net, names, lag), False)
+            )
+            best = self._solve(informed, share)
+        lowest, highest = sorted((sign * base.lower, sign * base.upper))
+        most = max(_ceiling(net) - lowest, 0.0)
+        value, lower, upper = 0.0, 0.0, most
+        if best:
+            ends = sorted((sign * best.lower, sign * best.upper))
+            noise = 1e-12 * max(abs(lowest), abs(ends[0]))
+            value, lower, upper = (
+                g if g > noise else 0.0
+                for g in (ends[0] - lowest, ends[0] - highest, ends[1] - lowest)
+            )
+        if sum(prices):
+            cost += sum(prices) * self._readings(net, lag)
+        return Information(
+            *(
+                value,
+                lower,
+                upper,
+                lower == upper,
+                best.method if best else "bounds",
+                self.net.recall_used,
+            ),
+            *(tuple(names), tuple(self.told), base.given),
+            unit=net.unit,
+            baseline=base.value,
+            baseline_is_exact=base.exact,
+            dependence="independent" if foreseen else None,
+            lag=lag,
+            cost=cost,
+            net_value=value - cost,
+            standard_error=None,
+            samples=None,
+            _detail=_StandingDetail(
+                informed, best, (0.0, most, False) if free else (lower, upper, lower == upper)
+            ),
+        )
+
+    def _influenced(self, net: StagedNetwork) -> set[str]:
+        """What those who are told influence within a stage."""
+        found = set(self.told)
+        if net.recall == "perfect":
+            found.update(net.decisions[min(map(net.decisions.index, self.told)) :])
+        while more := {node.name for node in net.nodes if found.intersection(node.given)} - found:
+            found |= more
+        return found
+
+    def _seeing(self, net: StagedNetwork, names: list[str], lag: int) -> Network:
+        seen = [name if name in net.template.once else lagged(name, lag) for name in names]
+        return net.replace(*[_seeing_too(net[decision], seen) for decision in self.told])
+
+    def _foreseeing(self, net: StagedNetwork, names: list[str], lag: int) -> tuple[Network, bool]:
+        """Each stage in canonical form, and whether that leaves any dependence open."""
+        for name in names:
+            if isinstance(net[name], Decision):
+                raise ModelError(
+                    Fault(f"this choice is not yet made before {listing(self.told)}.", name)
+                )
+        plain, nodes, free = net.unroll().with_recall_stated(), dict[str, Any](), False
+        for stage in range(net.clock.horizon or 0):
+            told = [f"{name}@{stage}" for name in self.told]
+            knowing = plain.graph.remembering([plain.numbers[name] for name in told])
+            form = CanonicalForm(plain, [plain.names[decision] for decision in knowing], {})
+            report = form.reveal(
+                [c for n in names if (c := net.copy_name(n, stage - lag)) in plain]
+            )
+            if twice := nodes.keys() & form.nodes.keys():
+                raise ModelError(
+                    f"two stages' decisions influence {quote(min(twice))} directly, so it cannot be "
+                    "foreseen at every stage. Ask about one stage's copy."
+                )
+            nodes |= form.nodes | {name: _seeing_too(plain[name], report) for name in told}
+            free |= any(len(outcomes.free) > 1 for outcomes in form.mapped.values())
+        return plain.replace(*nodes.values()), free
+
+    def _readings(self, net: StagedNetwork, lag: int) -> float:
+        """The discounted number of readings that come in time to be used."""
+        last = None if net.clock.horizon is None else net.clock.horizon - 1 - max(lag, 0)
+        if last is not None and last < 0:
+            return 0.0
+        ones = Value(_READINGS, table=1, at=f"0-{'' if last is None else last}")
+        counted = net.replace(
+            ones, without=net.values, criteria=None, discount=net.clock.own, discount_rate=None
+        )
+        return float(evaluate(counted, self.base.policy))
+
+
+def _seeing_too(decision: Decision, names: Sequence[str]) -> Decision:
+    return replace(decision, given=tuple(dict.fromkeys((*decision.given, *names))))
+
+
+def _ceiling(net: StagedNetwork) -> float:
+    """What no policy can pass, whatever it knows: every value node at its best, at every stage."""
+    horizon, total = net.clock.horizon, 0.0
+    for node in (net[name] for name in net.values):
+        weight = net.sign * weight_of(node, net.criteria)
+        tables = [node.table, node.first, *(node.by_stage or {}).values()]
+        best = max(float((weight * table).max()) for table in tables if table is not None)
+        factor = longest_discount(net) if net.duration else net.clock.factors[node.criterion]
+        stages = (
+            (horizon or 0)
+            if factor == 1
+            else (1 - (factor**horizon if horizon else 0)) / (1 - factor)
+        )
+        total += max(best, 0.0) * (1 if node.name in net.template.once else stages)
+    return total
+
+
+class _StandingDetail:
+    """A standing observation has no single report, and no single choice to change."""
+
+    chance_of_change = None
+    reports: tuple[()] = ()
+
+    def __init__(
+        self, net: Network | None, best: Solution | None, span: tuple[float, float, bool]
+    ) -> None:
+        self._net, self._best, self.dependence_range = net, best, span
+        self.has_policy = best is not None
+
+    @property
+    def network(self) -> Network:
+        if self._net is None:
+            raise LimitError("The model with this information is too large to build.")
+        return self._net
+
+    @property
+    def policy(self) -> Policy:
+        if self._best is None:
+            raise LimitError("The model with this information is too large to solve.")
+        return self._best.policy

@@ -1,0 +1,1 @@
+"""Models over time: one stage is written, and stands for any number."""

@@ -1,0 +1,182 @@
+"""Checks the nodes of a staged model, and gives them a standard form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from decisionnet.errors import Fault, Path, listing, quote, suggestion
+from decisionnet.model.cells import CellError, describe, is_list
+from decisionnet.model.checks import NodeChecker
+from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.staged.clock import read_counting
+from decisionnet.model.stages import Stages, lagged, named_twice, read_reference, read_stages
+
+MOST_LAG = 100
+ONCE = ("start", "end")
+
+
+def lag_of(parent: str) -> int:
+    return read_reference(parent).lag
+
+
+class StagedChecker(NodeChecker):
+    def __init__(self, written: Iterable[Node], horizon: int | None, faults: list[Fault]) -> None:
+        self.horizon = horizon
+        super().__init__(written, faults)
+
+    def _complain(self, node: Node, message: str, *path: str | int) -> None:
+        self.faults.append(Fault(message, node.name, path))
+        self._unsound.add(node.name)
+
+    def _check_timing(self, node: Node) -> Node:
+        if "@" in node.name:
+            self._complain(node, "in a staged model '@' marks a stage, so a name cannot have one.")
+        given = tuple(self._reference(node, p, ("given", i)) for i, p in enumerate(node.given))
+        if len(set(given)) < len(given):
+            self._complain(node, "'given' lists a node more than once.", "given")
+        node = replace(node, given=given)
+        if isinstance(node, Decision) and isinstance(node.forbidden, Mapping):
+            for written in node.forbidden.values():
+                for case in written if is_list(written) else [written]:
+                    for parent in case if isinstance(case, Mapping) else ():
+                        self._reference(node, str(parent), ("forbidden",))
+        if node.at == "end" and self.horizon is None:
+            self._complain(node, "the model has no end, so nothing can be 'at: end'.", "at")
+        if node.at is not None and not (isinstance(node.at, str) and node.at in ONCE):
+            if isinstance(node, Chance):
+                self._complain(node, "a chance node is 'at' start or end, or in every stage.", "at")
+            stages = self._stages(node, node.at, ("at",))
+            node = replace(node, at=stages and str(stages))
+        return self._check_own_keys(node)
+
+    def _check_own_keys(self, node: Node) -> Node:
+        once = node.at in ONCE
+        if isinstance(node, Decision):
+            sometimes = node.at is not None and not once
+            otherwise = None if node.otherwise is None else str(node.otherwise)
+            if sometimes and otherwise not in node.options:
+                hint = suggestion(otherwise or "", node.options)
+                message = f"'otherwise' must name the option that holds in the other stages. {hint}"
+                self._complain(node, message, "otherwise")
+            elif otherwise is not None and not sometimes and node.name not in self._unsound:
+                self._complain(
+                    node, "'otherwise' goes with a list of stages under 'at'.", "otherwise"
+                )
+            return replace(node, otherwise=otherwise)
+        for key in ("first", "by_stage") if once else ():
+            if getattr(node, key) is not None:
+                self._complain(node, f"it exists once, so it cannot have {quote(key)}.", key)
+        if isinstance(node, Value) and node.counting is not None:
+            try:
+                read_counting(node.counting)
+                if node.at is not None:
+                    raise CellError("an amount with 'at' is one-off, and is counted only then.")
+            except CellError as error:
+                self._complain(node, f"'counting': {error}", "counting")
+        return node
+
+    def _reference(self, node: Node, text: str, path: Path) -> str:
+        """The parent in standard form, with its states filed under that."""
+        name, lag, stage = read_reference(text)
+        if (parent := self.nodes.get(name)) is None:
+            return name
+        message = None
+        if lag < 0:
+            message = f"it is given {quote(text)}, a parent from the future. Only earlier stages can be parents, as in {quote(lagged(name, 1))}."
+        elif stage:
+            message = f"it is given {quote(text)}. A parent is counted back from this stage, as in {quote(lagged(name, stage))}."
+        elif lag > MOST_LAG:
+            message = f"a parent can be at most {MOST_LAG} stages back."
+        elif lag and (parent.at in ONCE or node.at == "start"):
+            which = name if parent.at in ONCE else node.name
+            message = f"it is given {quote(text)}, but {quote(which)} exists only once."
+        elif parent.at == "end" and node.at != "end":
+            message = f"it is given {quote(text)}, which exists only at the end."
+        elif stage == 0 and node.at != "start":
+            message = f"it is given {quote(text)}. For the same stage, write {quote(name)}."
+        if message:
+            self._complain(node, message, *path)
+        if name in self.states:
+            self.states[text] = self.states[lagged(name, lag)] = self.states[name]
+        return lagged(name, lag) if name in self.states else name
+
+    def _stages(self, node: Node, written: Any, path: Path) -> Stages | None:
+        try:
+            stages = read_stages(written)
+        except CellError as error:
+            self._complain(node, str(error), *path)
+            return None
+        if self.horizon is None and stages.repeats_forever:
+            self._complain(
+                node, "a model with no end must settle, so it cannot skip stages for ever.", *path
+            )
+        elif self.horizon is not None and stages.last_named >= self.horizon + isinstance(
+            node, Chance
+        ):
+            message = f"there is no stage {stages.last_named}: the {self.horizon:,} stages are 0 to {self.horizon - 1:,}."
+            self._complain(node, message, *path)
+        return stages
+
+    def _with_table(self, node: Chance | Value) -> Node:
+        deepest = 0 if node.at in ONCE else max(map(lag_of, node.given), default=0)
+        if node.first is not None and not deepest:
+            self._complain(
+                node, "it has no parent in an earlier stage, so it needs no 'first'.", "first"
+            )
+            return node
+        present = [parent for parent in node.given if not lag_of(parent)]
+        first = (
+            None if node.first is None else self._read_table(node, node.first, present, ("first",))
+        )
+        by_stage, sets = self._by_stage(node, deepest)
+        needed = read_stages(node.at) if node.at is not None and node.at not in ONCE else None
+        early = range(min(deepest, self.horizon or deepest))
+        bare = [
+            t for t in early if not any(s.has(t) for s in sets) and (not needed or needed.has(t))
+        ]
+        if first is None and bare and node.name not in self._unsound:
+            absent = listing(parent for parent in node.given if lag_of(parent) > bare[0])
+            over = f"over {listing(present)}" if present else "with no parents"
+            self._complain(
+                node, f"stage {bare[0]} has no {absent}. Add 'first': its table there, {over}."
+            )
+        table = self._read_table(node, node.table, node.given, ("table",))
+        return replace(node, table=table, first=first, by_stage=by_stage or None)
+
+    def _by_stage(self, node: Chance | Value, deepest: int) -> tuple[dict[str, Any], list[Stages]]:
+        tables: dict[str, Any] = {}
+        sets: list[Stages] = []
+        written = dict(enumerate(node.by_stage)) if is_list(node.by_stage) else node.by_stage or {}
+        if not isinstance(written, Mapping):
+            self._complain(
+                node,
+                f"'by_stage' maps stages to tables, but it is {describe(written)}.",
+                "by_stage",
+            )
+            return tables, sets
+        for key, table in written.items():
+            path = ("by_stage", key if isinstance(key, int | str) else str(key))
+            if (stages := self._stages(node, key, path)) is None:
+                continue
+            earliest = min(span.start for span in stages.spans)
+            given = _existing(node.given, earliest)
+            later = [
+                t
+                for span in stages.spans
+                for t in span[: deepest + 1]
+                if _existing(node.given, t) != given
+            ]
+            if later:
+                message = f"stage {earliest} has fewer parents than stage {later[0]}, so they need a table each."
+                self._complain(node, message, *path)
+            tables[str(stages)] = self._read_table(node, table, given, path)
+            sets.append(stages)
+        if (twice := named_twice(sets)) is not None:
+            self._complain(node, f"'by_stage' has two tables for stage {twice}.", "by_stage")
+        return tables, sets
+
+
+def _existing(given: Sequence[str], stage: int) -> list[str]:
+    return [parent for parent in given if lag_of(parent) <= stage]

@@ -1,0 +1,110 @@
+"""How many stages there are, how they are discounted, and when their rewards count."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from decisionnet.errors import Fault, Path, quote, suggestion
+from decisionnet.model.cells import CellError, describe, read_number
+from decisionnet.model.criteria import Criteria
+
+MOST_STAGES = 10_000_000
+COUNTINGS = ("start", "end", "half-cycle")
+
+_IN_YEARS = {"year": 1.0, "quarter": 1 / 4, "month": 1 / 12, "week": 7 / 365.25, "day": 1 / 365.25}
+_LENGTH = re.compile(rf"(.*?)\s*({'|'.join(_IN_YEARS)})s?", re.IGNORECASE | re.DOTALL)
+
+
+class Clock:
+    """``horizon`` is None if there is no end. ``factors`` has each criterion's discount for one
+    stage, and under None the model's own. ``settings`` is what was written, in standard form."""
+
+    def __init__(self, written: Mapping[str, Any], criteria: Criteria, faults: list[Fault]) -> None:
+        self._faults = faults
+        self.settings: dict[str, Any] = {}
+        for key, read in _READERS.items():
+            self.settings[key] = None
+            try:
+                self.settings[key] = None if written.get(key) is None else read(written[key])
+            except CellError as error:
+                self._complain(f"{quote(key)}: {error}", (key,))
+        stages = self.settings["stages"]
+        self.horizon: int | None = None if stages == "infinite" else stages or 1
+        self.counting: str = self.settings["counting"] or "start"
+        self.own = own = self._factor(self.settings, (), 1.0)
+        self.factors: dict[str | None, float] = {None: own} if not criteria else {}
+        for name, criterion in criteria.items():
+            self.factors[name] = self._factor(criterion, ("criteria", name), own)
+        for kind, factor in self.factors.items() if self.horizon is None and not faults else ():
+            if factor == 1:
+                which = "its total" if kind is None else f"the total of {quote(kind)}"
+                message = f"a model with no end needs a discount, or {which} has no limit."
+                self._complain(f"{message} Add 'discount' or 'discount_rate'.", ("stages",))
+
+    def _complain(self, message: str, path: Path) -> None:
+        self._faults.append(Fault(message, path=path))
+
+    def _factor(self, entry: Mapping[str, Any], path: Path, default: float) -> float:
+        factor, rate = entry.get("discount"), entry.get("discount_rate")
+        if factor is not None and rate is not None:
+            self._complain("give 'discount' or 'discount_rate', not both.", (*path, "discount"))
+        elif factor is not None and not 0 < factor <= 1:
+            message = (
+                f"'discount' is a factor above 0 and up to 1, not {factor:g}. For a yearly rate, "
+                "write discount_rate: 3%."
+            )
+            self._complain(message, (*path, "discount"))
+        elif rate is not None and not 0 <= rate < 1:
+            message = f"'discount_rate' is a yearly rate such as 3% or 0.03, not {rate:g}."
+            self._complain(message, (*path, "discount_rate"))
+        elif rate is not None:
+            return float((1 + rate) ** -(self.settings["stage_length"] or 1))
+        return default if factor is None else float(factor)
+
+
+def _read_horizon(written: Any) -> int | str:
+    if written == "infinite" or written == float("inf"):
+        return "infinite"
+    try:
+        count = read_number(written)
+    except CellError:
+        count = 0
+    if count % 1 or not 1 <= count <= MOST_STAGES:
+        raise CellError(
+            f"expected 'infinite' or a whole number from 1 to {MOST_STAGES:,}, found {describe(written)}."
+        )
+    return int(count)
+
+
+def _read_factor(written: Any) -> float:
+    # 3% as a factor would be a rate mistaken for one, and silently wrong.
+    if isinstance(written, str) and written.strip().endswith("%") and read_number(written) < 0.5:
+        raise CellError("this is a factor for each stage. For a yearly rate, write discount_rate.")
+    return read_number(written)
+
+
+def _read_length(written: Any) -> float:
+    match = _LENGTH.fullmatch(written.strip()) if isinstance(written, str) else None
+    years = (
+        read_number(match[1] or 1) * _IN_YEARS[match[2].lower()] if match else read_number(written)
+    )
+    if years <= 0:
+        raise CellError("a stage lasts a positive number of years, or say '3 months'.")
+    return years
+
+
+def read_counting(written: Any) -> str:
+    if not isinstance(written, str) or written not in COUNTINGS:
+        raise CellError(f"it cannot be {describe(written)}. {suggestion(str(written), COUNTINGS)}")
+    return written
+
+
+_READERS: dict[str, Any] = {
+    "stages": _read_horizon,
+    "discount": _read_factor,
+    "discount_rate": read_number,
+    "stage_length": _read_length,
+    "counting": read_counting,
+}

@@ -1,0 +1,153 @@
+"""``solve`` and ``evaluate``, for plain and staged networks alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+from decisionnet.errors import ModelError, quote, suggestion
+from decisionnet.limits import Budget
+from decisionnet.model.findings import Findings, Given, conditioned, read_findings
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.policy import Policy
+from decisionnet.model.results import Solution
+from decisionnet.model.staged.findings import stage_findings
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.solvers.dispatch import METHODS, optimise, solution
+from decisionnet.solvers.evaluation.outcome import Outcome, follow
+from decisionnet.solvers.optimum import Progress
+from decisionnet.solvers.staged.outcome import StagedOutcome
+from decisionnet.solvers.staged.solving import solve_staged
+from decisionnet.tensor import Array
+
+
+def solve(
+    net: Network,
+    *,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    method: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    """Find the best policy and what it is worth.
+
+    Parameters
+    ----------
+    given
+        Findings: a state for a chance node, an option for a decision already taken, or a
+        likelihood for each state of a chance node.
+    time_limit
+        Seconds for methods that search. The default is 60. At the limit, or on Ctrl-C, the
+        best policy so far is returned with true bounds.
+    max_memory
+        Bytes. The default is half of this machine's memory.
+    method
+        ``"stepwise"``, ``"condensation"``, ``"enumeration"`` or ``"integer-program"``. By default
+        it is chosen to suit the network.
+    executor
+        Works out the sections side by side, when the method is ``"condensation"``.
+    progress
+        Called with the lower and upper bound as a search goes on.
+
+    Raises
+    ------
+    ModelError
+        If a finding is wrong or impossible.
+    LimitError
+        If no answer fits the limits.
+    """
+    if method is not None and method not in METHODS:
+        raise ModelError(f"there is no method {quote(method)}. {suggestion(str(method), METHODS)}")
+    budget = Budget(max_memory, time_limit)
+    require_network(net)
+
+    def report(lower: float, upper: float) -> None:
+        if progress:
+            progress(*sorted((net.sign * lower, net.sign * upper)))
+
+    if isinstance(net, StagedNetwork):
+        return solve_staged(net, given, budget, method, executor, report)
+    findings = read_findings(net, given)
+    problem = conditioned(net, findings, budget)
+    return solution(
+        net, findings, problem, optimise(problem, budget, method, executor, report), budget
+    )
+
+
+class Evaluation(float):
+    """A policy's expected total. It is a float, and works out the rest when asked."""
+
+    _outcome: Outcome | StagedOutcome
+
+    @property
+    def value(self) -> float:
+        return float(self)
+
+    @property
+    def recall(self) -> str:
+        return self._outcome.net.recall_used
+
+    @property
+    def given(self) -> Findings:
+        return self._outcome.findings
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """What each value node adds to the total."""
+        return self._outcome.shares
+
+    @property
+    def totals(self) -> dict[str, float]:
+        """Each criterion's expected total, discounted but not weighted."""
+        return self._outcome.totals
+
+    def by_stage(self, stages: int | None = None) -> dict[str, Array]:
+        """For each node of a staged model, an array of its states' probabilities by stage."""
+        if not isinstance(self._outcome, StagedOutcome):
+            raise ModelError("the model has no stages. Use 'probabilities'.")
+        return self._outcome.by_stage(stages)
+
+    @property
+    def probabilities(self) -> dict[str, dict[str, float]]:
+        """For each chance node and decision, the probability of each state under the policy."""
+        return self._outcome.probabilities
+
+    @property
+    def policy(self) -> Policy:
+        """The policy, with the probability of each row and the value of each option."""
+        return self._outcome.policy()
+
+
+def evaluate(
+    net: Network,
+    policy: Policy | Mapping[str, Any],
+    *,
+    given: Given | None = None,
+    max_memory: float | None = None,
+) -> Evaluation:
+    """The expected total of any policy, with each value node's share and each node's probabilities.
+
+    Parameters
+    ----------
+    policy
+        A ``Policy``, or the mapping from which one would be made.
+    given
+        Findings, as for ``solve``. A decision already taken needs no rule. The default is the
+        findings that the policy was made for.
+    """
+    budget = Budget(max_memory)
+    require_network(net)
+    policy = Policy(policy, net)
+    given = policy.given if given is None else given
+    outcome: Outcome | StagedOutcome
+    if isinstance(net, StagedNetwork):
+        net.require_tables()
+        outcome = StagedOutcome(net, policy, dict(stage_findings(net, given)), budget)
+    else:
+        outcome = follow(net, policy, read_findings(net, given), budget)
+    evaluation = Evaluation(outcome.total())
+    evaluation._outcome = outcome
+    return evaluation

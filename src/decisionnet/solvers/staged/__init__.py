@@ -1,0 +1,1 @@
+"""Models over time, solved and evaluated without writing their stages out."""

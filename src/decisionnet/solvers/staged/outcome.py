@@ -1,0 +1,127 @@
+"""What a policy earns in a staged model, and how the states move under it."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from decisionnet.limits import Budget
+from decisionnet.model.cells import read_count
+from decisionnet.model.criteria import totals_by_criterion, weight_of
+from decisionnet.model.findings import Findings, read_findings
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Value
+from decisionnet.model.policy import Policy
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.stages import read_reference
+from decisionnet.solvers.evaluation.outcome import Outcome, follow
+from decisionnet.solvers.staged.forward import Forward
+from decisionnet.solvers.staged.recursion import longest_discount
+from decisionnet.tensor import Array
+
+STAGES_SHOWN = 20
+"""Of a model with no end, unless more are asked for."""
+_NEGLIGIBLE = 1e-15
+
+
+class StagedOutcome:
+    def __init__(
+        self, net: StagedNetwork, policy: Policy, findings: Findings, budget: Budget
+    ) -> None:
+        self.net, self.findings, self.budget, self._policy = net, findings, budget, policy
+
+    def policy(self) -> Policy:
+        return self._policy
+
+    def total(self) -> float:
+        return math.fsum(self.shares.values())
+
+    @cached_property
+    def _forward(self) -> Forward | None:
+        forward = Forward(self.net, self._policy, self.budget)
+        return forward if forward.applies and not self.findings else None
+
+    @cached_property
+    def _enough(self) -> int:
+        """A number of stages after which nothing is left that rounding would keep."""
+        if horizon := self.net.clock.horizon:
+            return horizon
+        discount = longest_discount(self.net)
+        named = max((read_reference(name).stage or 0 for name in self.findings), default=0)
+        return named + math.ceil(math.log(_NEGLIGIBLE * (1 - discount), discount))
+
+    @cached_property
+    def _unrolled(self) -> Outcome:
+        plain: Network = self.net.unroll(self._enough)
+        return follow(plain, self._policy, read_findings(plain, self.findings), self.budget)
+
+    @cached_property
+    def _amounts(self) -> dict[str, float]:
+        """Each value node's discounted sum over the stages, before its criterion's weight."""
+        template, amounts = self.net.template, dict.fromkeys(self.net.values, 0.0)
+        if self._forward is None:
+            for name, amount in self._unrolled.amounts.items():
+                amounts[template.origin[read_reference(name).name]] += amount
+            return amounts
+        endless, before = self.net.clock.horizon is None, None
+        steady = max(template.settles, self._policy.last_change)
+        for stage, passed in enumerate(islice(self._forward, self._enough + 1)):
+            for_ever = endless and passed is before and stage > steady and not self.net.duration
+            for node, expected in passed.rewards:
+                factor = template.factor(node)
+                amounts[template.origin[node.name]] += (
+                    expected * factor**stage / (1 - factor * for_ever)
+                )
+            if for_ever:
+                break
+            before = passed
+        return amounts
+
+    @property
+    def shares(self) -> dict[str, float]:
+        criteria = self.net.criteria
+        return {
+            name: weight_of(self.net[name], criteria) * a + 0.0 for name, a in self._amounts.items()
+        }
+
+    @property
+    def totals(self) -> dict[str, float]:
+        return (
+            totals_by_criterion(self.net.criteria, self.net.nodes, self._amounts)
+            if self.net.criteria
+            else {}
+        )
+
+    def by_stage(self, stages: int | None = None) -> dict[str, Array]:
+        """For each node that is in every stage, a row of probabilities for each stage."""
+        net = self.net
+        count = (
+            (net.clock.horizon + 1 if net.clock.horizon else STAGES_SHOWN)
+            if stages is None
+            else read_count(stages, "stages", 1)
+        )
+        rows: dict[str, list[Array]] = defaultdict(list)
+        if self._forward is None:
+            for name, margin in self._unrolled.probabilities.items():
+                rows[read_reference(name).name].append(np.array([*margin.values()]))
+        else:
+            for passed in islice(self._forward, count):
+                for name, chances in passed.margins.items():
+                    rows[name].append(chances)
+        return {
+            n.name: np.array(rows[n.name][:count])
+            for n in net.nodes
+            if not isinstance(n, Value) and rows[n.name]
+        }
+
+    @cached_property
+    def probabilities(self) -> dict[str, dict[str, float]]:
+        return {
+            self.net.copy_name(name, stage): dict(zip(self.net[name].states, row, strict=True))
+            for name, rows in self.by_stage().items()
+            for stage, row in enumerate(rows.tolist())
+        }

@@ -1,0 +1,188 @@
+"""Solves a staged model, and gives its policy as runs of stages that share a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import LimitError, listing
+from decisionnet.graph.spreading import spreading_nodes
+from decisionnet.limits import Budget
+from decisionnet.model.findings import Findings, Given, conditioned, read_findings
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy, number_policy
+from decisionnet.model.problem import Choices
+from decisionnet.model.results import Solution
+from decisionnet.model.rule import Figures, Rule
+from decisionnet.model.staged.findings import stage_findings
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.template import RUNNING
+from decisionnet.model.stages import ENDLESS, Stages, lagged, read_reference
+from decisionnet.solvers.dispatch import answer, optimise
+from decisionnet.solvers.evaluation.outcome import Outcome
+from decisionnet.solvers.optimum import Progress
+from decisionnet.solvers.staged.outcome import StagedOutcome
+from decisionnet.solvers.staged.recursion import Closed, Recursion, Run
+
+
+def solve_staged(
+    net: StagedNetwork,
+    given: Given | None,
+    budget: Budget,
+    method: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    given = stage_findings(net, given)
+    closed = _whole(net) if method else shortened(net, given, budget)
+    plain = closed.net
+    findings = read_findings(plain, given)
+    try:
+        best = optimise(conditioned(plain, findings, budget), budget, method, executor, progress)
+    except LimitError as error:
+        raise LimitError(f"{error}{_why_unrolled(net) if closed.whole else ''}") from None
+    lower, upper = best.lower + closed.below, best.upper + closed.above
+    if closed.converged:
+        upper = lower + (best.upper - best.lower)
+    name = best.method
+    if not closed.whole and best.method == "stepwise":
+        name = "staged" if net.clock.horizon else "policy-iteration"
+    policy = _policy(net, closed, best.rules, findings, budget)
+    outcome = StagedOutcome(net, policy, findings, budget)
+    return answer(
+        net, findings, best._replace(lower=lower, upper=upper, method=name), policy, outcome
+    )
+
+
+def shortened(net: StagedNetwork, named: Iterable[Any], budget: Budget) -> Closed:
+    """A plain network that can answer any question about these nodes: short, if that can be."""
+    net.require_tables()
+    named = list(named)
+    stages = [net.stage_of(name) for name in named]
+    at_the_end = any(net[getattr(name, "name", name)].at == "end" for name in named)
+    recursion = Recursion.plan(net, budget)
+    if recursion and not at_the_end and not (named and recursion.uses_start):
+        count = recursion.stages_needed(max([s or 0 for s in stages], default=None))
+        if count < (net.clock.horizon or ENDLESS):
+            return recursion.close(count)
+    if net.clock.horizon is None:
+        reason = _why_unrolled(net) or " What is asked about bears on every stage."
+        raise LimitError(
+            f"This model has no end, and cannot be solved one stage at a time.{reason}"
+        )
+    return _whole(net)
+
+
+def _whole(net: StagedNetwork) -> Closed:
+    return Closed(net.unroll(), {}, 0.0, 0.0, whole=True)
+
+
+def spreading_variables(net: StagedNetwork) -> tuple[str, ...]:
+    """The hidden nodes through which what a decision needs to know reaches back for ever."""
+    deepest = net.template.deepest
+    count = deepest * (len(net.chance) + 3)
+    window = net.first_stages(2 * count)
+    stages = [read_reference(name).stage for name in window.names]
+    found = spreading_nodes(window.graph, stages, count, deepest)
+    names = {read_reference(window.names[node]).name for node in found}
+    return tuple(name for name in (*net.chance, *net.template.running.values()) if name in names)
+
+
+def _why_unrolled(net: StagedNetwork) -> str:
+    if not (spreading := spreading_variables(net)):
+        return ""
+    return (
+        f" No decision sees {listing(spreading)}, so each needs the whole history, and the work "
+        "multiplies with every stage. Use fewer stages (--stages), or let a decision see it."
+    )
+
+
+def _policy(
+    net: StagedNetwork,
+    closed: Closed,
+    rules: Mapping[int, Choices],
+    findings: Findings,
+    budget: Budget,
+) -> Policy:
+    plain, runs = closed.net, {name: list(each) for name, each in closed.runs.items()}
+    for decision in reversed(plain.graph.decisions):
+        name, _, stage = read_reference(plain.names[decision])
+        first = (net.clock.horizon if net[name].at == "end" else stage) or 0
+        observed, options, situations = rules[decision]
+        seen = [read_reference(plain.names[node]) for node in observed]
+        given = tuple(n if s is None else lagged(n, first - s) for n, _, s in seen)
+        runs.setdefault(name, []).append(Run(first, first + 1, given, options, situations))
+    source, named = _Figures(net, plain, findings, budget), {}
+    for name in net.decisions:
+        merged: list[Run] = []
+        for run in map(_still_running, reversed(runs[name])):
+            if merged and _same_rule(merged[-1], run):
+                merged[-1] = merged[-1]._replace(stop=run.stop)
+            else:
+                merged.append(run)
+        for first, stop, given, choices, situations in merged:
+            key = f"{name}@{Stages((range(first, stop),))}" if len(merged) > 1 else name
+            once = name in net.template.once
+            named[key] = Rule(
+                *(key, net[name].options, given[::-1], [net[each].states for each in given[::-1]]),
+                choices.T,
+                None if situations is None else situations[:, ::-1],
+                source if once else None,
+                first if once else None,
+            )
+    source.policy = Policy(named, given=findings, by_stage=source)
+    return source.policy
+
+
+def _still_running(run: Run) -> Run:
+    """Without the nodes that stand for random lengths: once they stop, nothing matters."""
+    clocks = [name.startswith(RUNNING) for name in run.given]
+    if not any(clocks):
+        return run
+    given = tuple(name for name, clock in zip(run.given, clocks, strict=True) if not clock)
+    if run.situations is None:
+        return run._replace(
+            given=given, choices=run.choices[(*[0 if c else slice(None) for c in clocks], ...)]
+        )
+    kept = ~run.situations[:, clocks].any(axis=1)
+    situations = run.situations[kept][:, np.logical_not(clocks)]
+    return run._replace(given=given, choices=run.choices[kept], situations=situations)
+
+
+def _same_rule(first: Run, second: Run) -> bool:
+    dense = first.situations is None and second.situations is None
+    return dense and first.given == second.given and np.array_equal(first.choices, second.choices)
+
+
+class _Figures:
+    """The figures of one stage's rule, from a plain network that reaches that stage."""
+
+    policy: Policy
+
+    def __init__(
+        self, net: StagedNetwork, plain: Network, findings: Findings, budget: Budget
+    ) -> None:
+        self.net, self.plain, self.findings = net, plain, findings
+        self.max_memory = budget.max_memory
+
+    def figures(self, decision: str) -> Figures:
+        if decision not in self.plain:
+            self.plain = shortened(
+                self.net, [decision, *self.findings], Budget(self.max_memory)
+            ).net
+            vars(self).pop("_outcome", None)
+        return self._outcome.figures(decision)
+
+    @cached_property
+    def _outcome(self) -> Outcome:
+        plain, budget = self.plain, Budget(self.max_memory)
+        rules = number_policy(
+            plain, Policy({name: self.policy[name] for name in plain.decisions}), ()
+        )
+        return Outcome(
+            plain, self.findings, conditioned(plain, self.findings, budget), rules, budget
+        )
