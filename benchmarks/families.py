@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -232,6 +233,14 @@ def flat(states, stages, discount=0.95, branches=None, actions=4):
         discount=discount,
         recall="perfect",
     )
+
+
+def cycling(states, stages, discount=1):
+    """A flat model that goes round in a fixed cycle, so that its values never settle."""
+    net = flat(states, stages, discount)
+    phase = np.arange(states) % 2
+    moves = net["x"].table * (phase[:, None, None] != phase)
+    return net.replace(replace(net["x"], table=moves / moves.sum(axis=-1, keepdims=True)))
 
 
 def staged_ring(machines, stages):

@@ -8,11 +8,11 @@ from benchmarks import families
 from benchmarks.timing import Timing, duration, header, measure, row, target
 
 FINITE_STAGES = 100
+DISCOUNT = 0.95
 
 
 def long_flat(stages):
-    # Undiscounted, so that every stage does its full work.
-    net = families.flat(10, stages, discount=1)
+    net = families.cycling(10, stages)
     tracemalloc.start()
     dn.solve(net)
     peak = tracemalloc.get_traced_memory()[1]
@@ -21,7 +21,9 @@ def long_flat(stages):
 
 
 def stages():
-    header("stages of a 10-state model", "time", "rules kept", "peak of the solve")
+    header(
+        "stages of a 10-state model that never settles", "time", "rules kept", "peak of the solve"
+    )
     short, long = (measure(long_flat, count) for count in (10_000, 100_000))
     for count, timed in ((10_000, short), (100_000, long)):
         row(
@@ -34,24 +36,30 @@ def stages():
     target("Ten times the stages, target 12x", f"{growth:.1f}x", growth <= 12)
 
 
+def flat_model(states, stages, kind):
+    if kind == "never settles":
+        return families.cycling(states, stages, DISCOUNT)
+    return families.flat(states, stages, DISCOUNT, 5 if kind == "sparse" else None)
+
+
 def flat_ours(*shape):
-    net = families.flat(*shape)
+    net = flat_model(*shape)
     return lambda: dn.solve(net).value
 
 
-def flat_theirs(method, states, stages, discount, branches):
+def flat_theirs(method, states, stages, kind):
     import numpy as np
     from quantecon.markov import DiscreteDP, backward_induction
     from scipy.sparse import csr_matrix
 
-    net = families.flat(states, stages, discount, branches)
+    net = flat_model(states, stages, kind)
     rewards, moves, start = (
         np.array(each) for each in (net["v"].table, net["x"].table, net["x"].first)
     )
-    model = DiscreteDP(rewards, moves, discount)
-    if branches:
+    model = DiscreteDP(rewards, moves, DISCOUNT)
+    if kind == "sparse":
         pairs = np.indices(rewards.shape).reshape(2, -1)
-        model = DiscreteDP(rewards.ravel(), csr_matrix(moves.reshape(-1, states)), discount, *pairs)
+        model = DiscreteDP(rewards.ravel(), csr_matrix(moves.reshape(-1, states)), DISCOUNT, *pairs)
 
     def job():
         if stages == "infinite":
@@ -72,9 +80,10 @@ def flat():
         "its modified policy iteration",
     )
     slowest = math.inf
-    for states, branches in ((200, None), (1000, None), (3000, None), (3000, 5)):
+    kinds = [(200, "dense"), (1000, "dense"), (3000, "dense"), (3000, "sparse")]
+    for states, kind in [*kinds, (200, "never settles"), (1000, "never settles")]:
         for count in (FINITE_STAGES, "infinite"):
-            shape = (states, count, 0.95, branches)
+            shape = (states, count, kind)
             ours, theirs = measure(flat_ours, *shape), measure(flat_theirs, "pi", *shape)
             if not math.isclose(ours.answer, theirs.answer, rel_tol=1e-9):
                 raise SystemExit(f"The answers differ for {shape}.")
@@ -83,7 +92,7 @@ def flat():
             )
             ratio = theirs.seconds / ours.seconds
             slowest = min(slowest, ratio)
-            name = f"{states:,}{', sparse' if branches else ''}"
+            name = f"{states:,}, {kind}"
             row(
                 name,
                 count,

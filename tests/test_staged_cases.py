@@ -399,3 +399,12 @@ def test_a_fault_in_a_file_has_its_line(tmp_path):
     line = text[: text.index("8-12:")].count("\n") + 1
     with pytest.raises(dn.ModelError, match=rf"yaml:{line}: node 'demand'"):
         dn.load(tmp_path / "m.yaml")
+
+
+@pytest.mark.parametrize("discount", [1, 0.97])
+@pytest.mark.parametrize("family", [families.flat, families.cycling])
+def test_long_flat_models_against_plain_backward_induction(family, discount):
+    net, future = family(6, 400, discount), np.zeros(6)
+    for _ in range(400):
+        future = (net["v"].table + discount * net["x"].table @ future).max(axis=1)
+    assert dn.solve(net).value == close(net["x"].first @ future)

@@ -238,9 +238,8 @@ def show_control(net: Network, control: Control, everything: bool) -> None:
     say(f"Choosing {control.of}{when} is worth {_worth(control, net.unit)}", "answer")
     _footing(control)
     found = "" if control.exact else " found"
-    say(
-        f"Left to chance, the best {total_name(net)}{found} is {amount(control.baseline, net.unit)}."
-    )
+    baseline = amount(control.baseline, net.unit)
+    say(f"Left to chance, the best {total_name(net)}{found} is {baseline}.")
     show_policy(control.network, control.policy, everything, taken=control.given)
 
 
@@ -251,9 +250,8 @@ def show_most(net: Network, most: MostWorth) -> None:
     say(f"{sure} Method: {most.method}. Recall: {most.recall}.", "dim")
     if not most.value:
         return
-    heading(
-        f"It is worth {'' if most.exact else 'at least '}{amount(most.value, net.unit)} under this prior"
-    )
+    least = "" if most.exact else "at least "
+    heading(f"It is worth {least}{amount(most.value, net.unit)} under this prior")
     rows = [(state, percent(chance)) for state, chance in most.prior.items() if chance > 1e-12]
     table([names(most.of), "probability"], rows, right=[1])
 

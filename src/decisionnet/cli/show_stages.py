@@ -70,11 +70,8 @@ def show_simulation(net: Network, result: Simulation, count: int) -> None:
         if result.standard_error is None
         else f", standard error {number(result.standard_error, 2)}"
     )
-    say(
-        f"Mean total of {counted(result.runs, 'run')}: {number(result.mean)} {net.unit or ''}".rstrip()
-        + error,
-        "answer",
-    )
+    mean = f"{number(result.mean)} {net.unit or ''}".rstrip()
+    say(f"Mean total of {counted(result.runs, 'run')}: {mean}{error}", "answer")
     say(f"Seed: {result.seed}. Recall: {result.recall}.", "dim")
     for run in range(min(count, result.runs)):
         heading(f"Run {run + 1}: total {number(result.totals[run])}")

@@ -83,8 +83,8 @@ def _show_spreading(net: Network, analysis: Analysis) -> None:
         if net.recall == "as-drawn":
             cost = "So every stage is written out, and the stages' rules must be chosen together."
         say(
-            f"Spreading: {names(analysis.spreading)}. This is hidden and carries over from stage to "
-            f"stage, so all that came before says something about it. {cost} Letting a decision "
+            f"Spreading: {names(analysis.spreading)}. This is hidden and carries over from stage "
+            f"to stage, so all that came before says something about it. {cost} Letting a decision "
             "see it, even some stages late, would end that."
         )
     if analysis.stages_analysed != net.stages:

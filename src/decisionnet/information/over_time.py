@@ -75,7 +75,7 @@ def as_plain(
         closed = shortened(net, [*map(node_of, of), *told, *given, *first], budget)
         if not closed.converged:
             raise LimitError("The later stages were not solved in time. Raise the time limit.")
-        plain = closed.net
+        plain = closed.network()
     copies = [
         copy
         for name in told
@@ -109,7 +109,8 @@ class Standing:
                 net[name]
                 raise ModelError(
                     f"a bare node means every stage's, so it goes with a decision that is taken at "
-                    f"every stage, and {quote(name)} is not one. Name one stage's node, as in 'x@0'."
+                    f"every stage, and {quote(name)} is not one. Name one stage's node, as in "
+                    "'x@0'."
                 )
         if not self.told:
             raise ModelError(
@@ -218,8 +219,8 @@ class Standing:
             )
             if twice := nodes.keys() & form.nodes.keys():
                 raise ModelError(
-                    f"two stages' decisions influence {quote(min(twice))} directly, so it cannot be "
-                    "foreseen at every stage. Ask about one stage's copy."
+                    f"two stages' decisions influence {quote(min(twice))} directly, so it cannot "
+                    "be foreseen at every stage. Ask about one stage's copy."
                 )
             nodes |= form.nodes | {name: _seeing_too(plain[name], report) for name in told}
             free |= any(len(outcomes.free) > 1 for outcomes in form.mapped.values())

@@ -95,7 +95,7 @@ class Setting(Outline):
         self.problem = self.varying(net, self.whole)
 
     def varying(self, net: Network, problem: Problem) -> Problem:
-        return problem.without_values({net.numbers[name] for name in self.steady})
+        return problem.with_values(without={net.numbers[name] for name in self.steady})
 
     def problem_of(self, net: Network) -> Problem:
         """For a network made from ``settled``."""

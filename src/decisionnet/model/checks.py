@@ -28,6 +28,12 @@ _MOST_SUGGESTIONS = 50
 _TIMING = ("first", "by_stage", "at", "otherwise", "counting")
 
 
+class _Checked(tuple[str, ...]):
+    """Names that need not be checked again when their node goes into another network."""
+
+    __slots__ = ()
+
+
 def read_names(
     written: Any, key: str, node: str | None, faults: list[Fault]
 ) -> tuple[str, ...] | None:
@@ -36,6 +42,8 @@ def read_names(
     def complain(message: str) -> None:
         faults.append(Fault(message, node, (key,)))
 
+    if type(written) is _Checked and (written or key == "given"):
+        return written
     if key == "given" and (written is None or isinstance(written, str)):
         return (written,) if written else ()
     if not is_list(written):
@@ -50,7 +58,7 @@ def read_names(
     elif not names and key in ("states", "options"):
         complain(f"{quote(key)} is empty. List at least one.")
     else:
-        return names
+        return _Checked(names)
     return None
 
 

@@ -79,9 +79,11 @@ def certain_states(net: Network, findings: Findings) -> dict[int, int]:
     }
 
 
-def conditioned(net: Network, findings: Findings, budget: Budget) -> Problem:
-    """The network's problem, given the findings."""
-    problem = net.problem
+def conditioned(
+    net: Network, findings: Findings, budget: Budget, added: Sequence[Factor] = ()
+) -> Problem:
+    """The network's problem, with any value tables ``added``, given the findings."""
+    problem = net.problem.with_values(added)
     if not findings:
         return problem
     certain = certain_states(net, findings)

@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.graph import ABSENT, CHANCE, DECISION, Graph, Nodes, reachable, topological_order
+from decisionnet.graph import (
+    ABSENT,
+    CHANCE,
+    DECISION,
+    VALUE,
+    Graph,
+    Nodes,
+    reachable,
+    topological_order,
+)
 from decisionnet.tensor import SCENARIO, Array, Factor, Sizes
 from decisionnet.tensor.rows import find_rows
 
@@ -110,14 +119,26 @@ class Problem:
         changed = Graph(kinds, parents, decisions, graph.remembers if decisions else {}, conditions)
         return replace(self, graph=changed, tables={**self.tables, **chances})
 
-    def without_values(self, values: Collection[int]) -> Problem:
-        if not values:
+    def with_values(self, added: Sequence[Factor] = (), without: Collection[int] = ()) -> Problem:
+        """With these value nodes numbered after the others, and those gone."""
+        if not added and not without:
             return self
         graph = self.graph
-        kinds = [ABSENT if node in values else kind for node, kind in enumerate(graph.kinds)]
-        parents = [() if node in values else each for node, each in enumerate(graph.parents)]
-        return replace(
-            self, graph=Graph(kinds, parents, graph.decisions, graph.remembers, graph.conditions)
+        kinds = [ABSENT if node in without else kind for node, kind in enumerate(graph.kinds)]
+        parents = [() if node in without else each for node, each in enumerate(graph.parents)]
+        scales = {n: float(np.abs(t.array).max(initial=0)) for n, t in enumerate(added, len(kinds))}
+        return Problem(
+            Graph(
+                kinds + [VALUE] * len(added),
+                parents + [table.axes for table in added],
+                graph.decisions,
+                graph.remembers,
+                graph.conditions,
+            ),
+            [*self.sizes[:SCENARIO], *[1] * len(added), self.sizes[SCENARIO]],
+            {**self.tables, **dict(enumerate(added, len(kinds)))},
+            max([self.scale, *scales.values()]),
+            {**self.scales, **scales},
         )
 
     def part(self, nodes: Sequence[int]) -> Problem:

@@ -63,8 +63,8 @@ def build_graph(
 
 def unordered_fault(first: str, second: str) -> Fault:
     message = (
-        f"under perfect recall the decisions need an order, and nothing says whether {quote(first)} "
-        f"or {quote(second)} comes first. List them under 'order:' (or --order)."
+        "under perfect recall the decisions need an order, and nothing says whether "
+        f"{quote(first)} or {quote(second)} comes first. List them under 'order:' (or --order)."
     )
     return Fault(message, path=("recall",))
 

@@ -100,7 +100,8 @@ def read_stages(written: Any) -> Stages:
         if spans:
             return Stages(tuple(spans))
     raise CellError(
-        f"expected stages, counted from 0, such as 3, 2-5, 4- or 'every 3 from 1'; found {describe(written)}."
+        "expected stages, counted from 0, such as 3, 2-5, 4- or 'every 3 from 1'; found "
+        f"{describe(written)}."
     )
 
 

@@ -21,6 +21,7 @@ from decisionnet.model.cells import (
     read_number,
 )
 from decisionnet.tensor import Array
+from decisionnet.tensor.sparse import note_if_sparse
 
 ROW_SUM_TOLERANCE = 1e-4
 MOST_ENTRIES = 100_000_000
@@ -338,4 +339,5 @@ def filled(table: Array) -> Array:
 def _noted(table: Array, complete: bool) -> Array:
     if complete:
         _COMPLETE[id(table)] = table
+        note_if_sparse(table)
     return table

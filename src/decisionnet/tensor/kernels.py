@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.tensor.factor import Alignment, Array, Axes, Sizes, size_of
+from decisionnet.tensor.sparse import sparse_rows
 
 TINY = 400
 """A step that visits no more entries than this is fastest as a single ``einsum``."""
@@ -122,15 +123,13 @@ class MatrixProduct(Kernel):
         self.shape = [sizes[axis] for axis in self.axes]
         self.operations, self.scratch = b * k * m * n, b * k * (m + n)
 
-    def for_sparse(self, large: Array) -> Kernel | None:
-        """The same step for this very table, held by its nonzeros, unless it is a stack of matrices."""
-        (order, (count, summed, columns)), _ = self.layouts
-        if self.stack_last or count > 1:
-            return None
-        from scipy.sparse import csr_array
-
-        rows = np.moveaxis(large.transpose(order).reshape(summed, columns), 0, 1)
-        return _SparseProduct(self, csr_array(rows))
+    def for_sparse(self, large: Array) -> Kernel:
+        """The step for this very table: sparse, if it is and only its last axis is summed."""
+        (order, (count, summed, _)), _ = self.layouts
+        by_rows = order == [large.ndim - 1, *range(large.ndim - 1)] and summed == large.shape[-1]
+        if self.stack_last or count > 1 or not by_rows or (matrix := sparse_rows(large)) is None:
+            return self
+        return _SparseProduct(self, matrix)
 
     def __call__(self, *operands: Array) -> Array:
         (large_order, large_shape), (small_order, small_shape) = self.layouts

@@ -22,8 +22,6 @@ _STEP_OVERHEAD = 10_000
 _MOST_EINSUM_OPERANDS = 16
 _MOST_EINSUM_AXES = 52
 _PARTNERS_TRIED = 6
-_SMALLEST_SPARSE = 100_000
-_DENSEST_SPARSE = 0.1
 
 
 class Plan:
@@ -79,15 +77,8 @@ class Plan:
         plan = copy.copy(self)
         plan.steps = list(self.steps)
         for index, (kernel, operands) in enumerate(self.steps):
-            table = fixed.get(operands[0])
-            large = table is not None and table.size >= _SMALLEST_SPARSE
-            if (
-                large
-                and isinstance(kernel, MatrixProduct)
-                and table is not None
-                and _mostly_zeros(table)
-            ):
-                plan.steps[index] = (kernel.for_sparse(table) or kernel, operands)
+            if operands[0] in fixed and isinstance(kernel, MatrixProduct):
+                plan.steps[index] = (kernel.for_sparse(fixed[operands[0]]), operands)
         return plan
 
     def add(self, kernel: Kernel, operands: Sequence[int], sizes: Sizes) -> int:
@@ -116,12 +107,6 @@ class Plan:
 
 
 _RELEASED: Array = np.empty(0)
-
-
-def _mostly_zeros(table: Array) -> bool:
-    # A thin, evenly spread sample is enough, since a wrong guess costs only speed.
-    sample = table.flat[:: table.size // 997]
-    return bool(np.count_nonzero(sample) <= _DENSEST_SPARSE * sample.size)
 
 
 def plan_contraction(scopes: Sequence[Axes], keep: Axes, sizes: Sizes) -> Plan:

@@ -84,9 +84,15 @@ class StagedChecker(NodeChecker):
             return name
         message = None
         if lag < 0:
-            message = f"it is given {quote(text)}, a parent from the future. Only earlier stages can be parents, as in {quote(lagged(name, 1))}."
+            message = (
+                f"it is given {quote(text)}, a parent from the future. Only earlier stages can be "
+                f"parents, as in {quote(lagged(name, 1))}."
+            )
         elif stage:
-            message = f"it is given {quote(text)}. A parent is counted back from this stage, as in {quote(lagged(name, stage))}."
+            message = (
+                f"it is given {quote(text)}. A parent is counted back from this stage, as in "
+                f"{quote(lagged(name, stage))}."
+            )
         elif lag > MOST_LAG:
             message = f"a parent can be at most {MOST_LAG} stages back."
         elif lag and (parent.at in ONCE or node.at == "start"):
@@ -115,7 +121,10 @@ class StagedChecker(NodeChecker):
         elif self.horizon is not None and stages.last_named >= self.horizon + isinstance(
             node, Chance
         ):
-            message = f"there is no stage {stages.last_named}: the {self.horizon:,} stages are 0 to {self.horizon - 1:,}."
+            message = (
+                f"there is no stage {stages.last_named}: the {self.horizon:,} stages are 0 to "
+                f"{self.horizon - 1:,}."
+            )
             self._complain(node, message, *path)
         return stages
 
@@ -169,7 +178,10 @@ class StagedChecker(NodeChecker):
                 if _existing(node.given, t) != given
             ]
             if later:
-                message = f"stage {earliest} has fewer parents than stage {later[0]}, so they need a table each."
+                message = (
+                    f"stage {earliest} has fewer parents than stage {later[0]}, so they need a "
+                    "table each."
+                )
                 self._complain(node, message, *path)
             tables[str(stages)] = self._read_table(node, table, given, path)
             sets.append(stages)

@@ -73,7 +73,8 @@ def _read_horizon(written: Any) -> int | str:
         count = 0
     if count % 1 or not 1 <= count <= MOST_STAGES:
         raise CellError(
-            f"expected 'infinite' or a whole number from 1 to {MOST_STAGES:,}, found {describe(written)}."
+            f"expected 'infinite' or a whole number from 1 to {MOST_STAGES:,}, found "
+            f"{describe(written)}."
         )
     return int(count)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -23,7 +23,6 @@ from decisionnet.model.staged.template import Template
 from decisionnet.model.stages import read_reference, read_stages
 
 MOST_UNROLLED_NODES = 500_000
-LATER = "(later stages)"
 _DURATION = "(duration)"
 _MOST_STAGES_TO_CHECK = 5000
 
@@ -36,6 +35,8 @@ class StagedNetwork(Network):
 
     template: Template
     clock: Clock
+    _short: Mapping[int, Network] = {}
+    """The first few stages, on which nearly every plan is made."""
 
     def _build(
         self, nodes: Iterable[Node], timing: dict[str, Any], criteria: Any, faults: list[Fault]
@@ -58,6 +59,8 @@ class StagedNetwork(Network):
             clock.settings, duration=stated, template=Template(checker.nodes, clock, duration)
         )
         self._check_unrolled()
+        deepest = self.template.deepest
+        state["_short"] = {count: self.first_stages(count) for count in (deepest, deepest + 1)}
 
     def _check_unrolled(self) -> None:
         """Cycles, recall and rows of zeros show up in the first few stages."""
@@ -80,7 +83,8 @@ class StagedNetwork(Network):
             count = (horizon or count) if template.skips else min(horizon or count, count)
             if count > _MOST_STAGES_TO_CHECK:
                 raise ModelError(
-                    "a table has rows of zeros, and the model is too large to prove that they can never occur. Fill them in."
+                    "a table has rows of zeros, and the model is too large to prove that they can "
+                    "never occur. Fill them in."
                 )
         try:
             self.first_stages(min(count, horizon or count), closing=True)
@@ -136,7 +140,8 @@ class StagedNetwork(Network):
         if lag or (stage is not None and base in self.template.once):
             which = "exists once" if base in self.template.once else "is named by its stage"
             raise ModelError(
-                f"{quote(text)}: {quote(base)} {which}, as in {quote(base if base in self.template.once else base + '@0')}."
+                f"{quote(text)}: {quote(base)} {which}, as in "
+                f"{quote(base if base in self.template.once else base + '@0')}."
             )
         horizon = self.clock.horizon
         if stage is not None and horizon is not None and stage >= horizon:
@@ -168,10 +173,10 @@ class StagedNetwork(Network):
     def _whole(self) -> Network:
         return self.first_stages(self.clock.horizon or 0, closing=True)
 
-    def first_stages(
-        self, count: int, closing: bool = False, later: Sequence[Value] = ()
-    ) -> Network:
-        """Stages 0 to ``count - 1``. ``later`` stands for all after them, in today's value."""
+    def first_stages(self, count: int, closing: bool = False) -> Network:
+        """Stages 0 to ``count - 1``, and with ``closing`` what follows the last."""
+        if count in self._short and not closing:
+            return self._short[count]
         template = self.template
         if count * len(template.each) > MOST_UNROLLED_NODES:
             raise LimitError(
@@ -186,9 +191,6 @@ class StagedNetwork(Network):
             groups.append((count, template.closing(count)))
         nodes = [self._placed(node, stage) for stage, group in groups for node in group]
         criteria = {name: {"weight": each["weight"]} for name, each in self.criteria.items()}
-        if later:
-            nodes += [replace(value, criterion=LATER if criteria else None) for value in later]
-            criteria |= {LATER: {"weight": 1.0}} if criteria else {}
         order = []
         if self.recall != "as-drawn":
             for stage, group in groups:

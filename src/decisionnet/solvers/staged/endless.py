@@ -19,6 +19,7 @@ from decisionnet.solvers.staged.step import StageStep
 from decisionnet.tensor import Array
 
 _TARGET = 1e-12
+_ROUNDING = 8 * 2.0**-52
 _SLOW = 0.5
 _MOST_EVALUATIONS = 200
 _MOST_KRYLOV_STEPS = 300
@@ -37,17 +38,18 @@ class Stationary(NamedTuple):
 def solve_endless(
     step: StageStep, stage: int, carried: list[Array], discount: float, steady: bool, budget: Budget
 ) -> Stationary:
-    """``discount`` is the most that a stage can leave of what follows. If ``steady``, it always does."""
+    """A stage leaves at most ``discount`` of what follows it; if ``steady``, just that."""
     ahead = discount / (1 - discount)
     gap, evaluations = np.inf, 0
     while True:
         following, choices = step.run(stage, carried, rewards=1)
         changes = [new - old for new, old in zip(following, carried, strict=True)]
-        low, high = (ahead * float(sum(map(pick, changes))) for pick in (np.min, np.max))
+        low = ahead * float(sum([change.min() for change in changes]))
+        high = ahead * float(sum([change.max() for change in changes]))
         if not steady:
             low, high = min(low, 0), max(high, 0)
         size = sum(float(np.abs(table).max()) for table in following)
-        rounding = 8 * np.finfo(float).eps * ahead * size
+        rounding = _ROUNDING * ahead * size
         converged = high - low <= max(_TARGET * (size + abs(low)), rounding)
         if converged or not budget.seconds_left:
             if steady and following:

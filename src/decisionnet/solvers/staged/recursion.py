@@ -18,14 +18,16 @@ from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
 from decisionnet.model.staged.clock import MOST_STAGES
-from decisionnet.model.staged.network import LATER, StagedNetwork
+from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import ENDLESS
 from decisionnet.solvers.staged.endless import solve_endless
 from decisionnet.solvers.staged.step import ReachesBack, Scopes, StageStep
-from decisionnet.tensor import Array
+from decisionnet.tensor import Array, Factor
 
 _MOST_STEP_PLANS = 200
 _NEGLIGIBLE = 1e-13
+_CHECK_EVERY = 4
+_LATER = "(later stages)"
 
 
 class Run(NamedTuple):
@@ -44,13 +46,29 @@ class Closed(NamedTuple):
     The staged model's optimum is the plain one's plus from ``below`` to ``above``.
     """
 
-    net: Network
+    first: Network
+    later: list[Factor]
+    """Value tables over the nodes of ``first``, for the best of all that follows."""
     runs: dict[str, list[Run]]
     below: float
     above: float
     converged: bool = True
     """Whether those two are apart by no more than rounding."""
     whole: bool = False
+
+    def network(self) -> Network:
+        net, criterion = self.first, _LATER if self.first.criteria else None
+        values = [
+            Value(
+                f"{_LATER} {index}",
+                [net.names[node] for node in axes],
+                np.asarray(net.sign * table),
+                criterion=criterion,
+            )
+            for index, (axes, table) in enumerate(self.later)
+        ]
+        criteria = net.criteria and net.criteria | {_LATER: {"weight": 1}}
+        return net.replace(*values, criteria=criteria) if values else net
 
 
 class Recursion:
@@ -77,6 +95,8 @@ class Recursion:
             raise ReachesBack
         every = [*self.steps.values(), *filter(None, [self.closing])]
         self.uses_start = any(step.uses_start for step in every)
+        one_rate = net.duration or len(set(net.clock.factors.values())) == 1
+        self._stationary = one_rate and not net.template.skips
         self.peak = max(step.peak for step in every)
 
     @classmethod
@@ -143,22 +163,38 @@ class Recursion:
             scopes = self.closing.passes_on
             note(self.closing, horizon, horizon + 1, choices)
         step = self.steps[scopes]
-        for stage in range(horizon - 1, count - 1, -1):
-            carried, choices = step.run(stage, carried)
-            note(step, stage, stage + 1, choices)
-            if step is not self.steady or scopes != step.passes_on:
-                step = self.steps[scopes := step.passes_on]
+        alike = max(count, net.template.settles + self.earliest) if self._stationary else horizon
+        stage = horizon - 1
+        while stage >= count:
+            before, (carried, choices) = carried, step.run(stage, carried)
+            first = stage
+            if scopes != step.passes_on:
+                scopes = step.passes_on
+            elif (
+                stage > alike
+                and not stage % _CHECK_EVERY
+                and (rise := _even_rise(before, carried)) is not None
+            ):
+                # Once a stage adds the same to every state, so do all before it, by one rule.
+                first, skipped = alike, stage - alike
+                series = (
+                    skipped
+                    if discount == 1
+                    else -discount * math.expm1(skipped * math.log(discount)) / (1 - discount)
+                )
+                carried[:1] = [table + rise * series for table in carried[:1]]
+            note(step, first, stage + 1, choices)
+            step, stage = self.steps[scopes], first - 1
 
-        weight = net.sign * discount ** (count - 1)
+        prefix, weight = net.first_stages(count), discount ** (count - 1)
         later = [
-            Value(
-                f"{LATER} {index}",
-                [net.copy_name(name, count - 1) for name in scope],
+            Factor(
+                tuple(prefix.numbers[net.copy_name(name, count - 1)] for name in scope),
                 np.asarray(weight * table),
             )
-            for index, (scope, table) in enumerate(zip(scopes, carried, strict=True))
+            for scope, table in zip(scopes, carried, strict=True)
         ]
-        return Closed(net.first_stages(count, later=later), runs, below, above, converged)
+        return Closed(prefix, later, runs, below, above, converged)
 
     def _states(self, name: str) -> tuple[str, ...]:
         window = self.steady.window
@@ -189,6 +225,19 @@ class Recursion:
         for factor, size in fading:
             error += size * factor**stage / (1 - factor)
         return stage, error
+
+
+def _even_rise(before: list[Array], after: list[Array]) -> float | None:
+    """How much the carried total rose, if that is the same in every state to within rounding."""
+    rise = 0.0
+    for old, new in zip(before, after, strict=True):
+        change = new - old
+        low, high = float(change.min()), float(change.max())
+        # The least entry sets the rounding, so that a huge penalty cannot hide real change.
+        if high - low > 1e-14 * max(float(np.abs(new).min()), abs(low)):
+            return None
+        rise += (low + high) / 2
+    return rise
 
 
 def longest_discount(net: StagedNetwork) -> float:

@@ -13,7 +13,6 @@ from decisionnet.errors import LimitError, listing
 from decisionnet.graph.spreading import spreading_nodes
 from decisionnet.limits import Budget
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
-from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, number_policy
 from decisionnet.model.problem import Choices
 from decisionnet.model.results import Solution
@@ -39,10 +38,12 @@ def solve_staged(
 ) -> Solution:
     given = stage_findings(net, given)
     closed = _whole(net) if method else shortened(net, given, budget)
-    plain = closed.net
+    plain = closed.first
     findings = read_findings(plain, given)
     try:
-        best = optimise(conditioned(plain, findings, budget), budget, method, executor, progress)
+        best = optimise(
+            conditioned(plain, findings, budget, closed.later), budget, method, executor, progress
+        )
     except LimitError as error:
         raise LimitError(f"{error}{_why_unrolled(net) if closed.whole else ''}") from None
     lower, upper = best.lower + closed.below, best.upper + closed.above
@@ -78,7 +79,7 @@ def shortened(net: StagedNetwork, named: Iterable[Any], budget: Budget) -> Close
 
 
 def _whole(net: StagedNetwork) -> Closed:
-    return Closed(net.unroll(), {}, 0.0, 0.0, whole=True)
+    return Closed(net.unroll(), [], {}, 0.0, 0.0, whole=True)
 
 
 def spreading_variables(net: StagedNetwork) -> tuple[str, ...]:
@@ -108,7 +109,7 @@ def _policy(
     findings: Findings,
     budget: Budget,
 ) -> Policy:
-    plain, runs = closed.net, {name: list(each) for name, each in closed.runs.items()}
+    plain, runs = closed.first, {name: list(each) for name, each in closed.runs.items()}
     for decision in reversed(plain.graph.decisions):
         name, _, stage = read_reference(plain.names[decision])
         first = (net.clock.horizon if net[name].at == "end" else stage) or 0
@@ -116,7 +117,7 @@ def _policy(
         seen = [read_reference(plain.names[node]) for node in observed]
         given = tuple(n if s is None else lagged(n, first - s) for n, _, s in seen)
         runs.setdefault(name, []).append(Run(first, first + 1, given, options, situations))
-    source, named = _Figures(net, plain, findings, budget), {}
+    source, named = _Figures(net, closed, findings, budget), {}
     for name in net.decisions:
         merged: list[Run] = []
         for run in map(_still_running, reversed(runs[name])):
@@ -164,22 +165,20 @@ class _Figures:
     policy: Policy
 
     def __init__(
-        self, net: StagedNetwork, plain: Network, findings: Findings, budget: Budget
+        self, net: StagedNetwork, closed: Closed, findings: Findings, budget: Budget
     ) -> None:
-        self.net, self.plain, self.findings = net, plain, findings
+        self.net, self.closed, self.findings = net, closed, findings
         self.max_memory = budget.max_memory
 
     def figures(self, decision: str) -> Figures:
-        if decision not in self.plain:
-            self.plain = shortened(
-                self.net, [decision, *self.findings], Budget(self.max_memory)
-            ).net
+        if decision not in self.closed.first:
+            self.closed = shortened(self.net, [decision, *self.findings], Budget(self.max_memory))
             vars(self).pop("_outcome", None)
         return self._outcome.figures(decision)
 
     @cached_property
     def _outcome(self) -> Outcome:
-        plain, budget = self.plain, Budget(self.max_memory)
+        plain, budget = self.closed.network(), Budget(self.max_memory)
         rules = number_policy(
             plain, Policy({name: self.policy[name] for name in plain.decisions}), ()
         )

@@ -3,7 +3,7 @@
 The plan is made on a *window*: the first few stages written out, with the last standing for any
 later one. All that is still to come is *carried* as value tables over that stage and those before
 it. The stage's decisions are solved one at a time, and then its chance nodes are summed out of what
-is left, which gives the tables to carry to the stage before. Tables over different nodes stay apart.
+is left. That gives the tables to carry to the stage before. Those over different nodes stay apart.
 
 This holds if no tail needs a table from the window's first stages. Otherwise what a decision needs
 to know reaches back for ever, and the hidden nodes that it passes through are *spreading*.
@@ -12,25 +12,23 @@ to know reaches back for ever, and the hidden nodes that it passes through are *
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.graph import ABSENT, VALUE, Graph, Nodes, Tail, reachable
+from decisionnet.graph import VALUE, Nodes, Tail, reachable
 from decisionnet.limits import Budget
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.forbidden import allowed_options
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
-from decisionnet.model.problem import Problem
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import Frame, filled
 from decisionnet.solvers.stepwise import Step, Stepwise
 from decisionnet.solvers.tail_plan import TailPlan
 from decisionnet.solvers.ties import first_best
-from decisionnet.tensor import SCENARIO, Array, Factor
+from decisionnet.tensor import Array, Factor
 
 Scopes = tuple[tuple[str, ...], ...]
 """The nodes of each carried table, named relative to the latest stage that is not yet solved."""
@@ -77,7 +75,12 @@ class StageStep:
             if name in net.template.once:
                 self.stage_of[node] = last if net[name].at == "end" else None
         self.inputs = range(len(window.names), len(window.names) + len(carried))
-        stepwise = Stepwise(_with_carried(self, carried), budget)
+        scopes = [
+            tuple(window.numbers[net.copy_name(name, last)] for name in each) for each in carried
+        ]
+        earlier = {value for value in window.graph.values if self.stage_of[value] != last}
+        problem = window.skeleton.with_values([Factor(s, np.empty(0)) for s in scopes], earlier)
+        stepwise = Stepwise(problem, budget)
         self._solve_decisions(stepwise)
         self._collect(stepwise)
         self.steps: list[Step] = stepwise.steps
@@ -177,7 +180,7 @@ class StageStep:
         ):
             expected = plan.run([tables[node] for node in operands], self._tag)
             if (decision := tail.decision) is None:
-                passed.append(expected * self._discount)
+                passed.append(np.multiply(expected, self._discount, order="C"))
             elif rules:
                 choices.append(rules[len(choices)])
                 tables[decision] = np.take_along_axis(expected, choices[-1][None], axis=0)[0]
@@ -202,7 +205,8 @@ class StageStep:
             if self.stage_of[number] is None:
                 tables[number] = template_table
             elif isinstance(node, Chance):
-                tables[number] = filled(node.table).reshape(template_table.shape)
+                table, shape = filled(node.table), template_table.shape
+                tables[number] = table if table.shape == shape else table.reshape(shape)
             elif isinstance(node, Value):
                 weighted = net.sign * weight_of(node, net.criteria) * node.table
                 tables[number] = np.reshape(weighted, template_table.shape)
@@ -230,30 +234,3 @@ class StageStep:
             allowed_options(decision.forbidden or {}, decision.options, frame),
         )
         return allowed.sliced({node: 0 for node in conditions if len(window.states[node]) == 1})
-
-
-def _with_carried(step: StageStep, carried: Scopes) -> Problem:
-    """The window with only its last stage's value nodes, and the carried ones after them."""
-    net, window, problem = step.net, step.window, step.window.skeleton
-    graph = problem.graph
-    scopes = [
-        tuple(window.numbers[net.copy_name(name, step.last)] for name in each) for each in carried
-    ]
-    gone = {value for value in graph.values if step.stage_of[value] != step.last}
-    kinds = [ABSENT if node in gone else kind for node, kind in enumerate(graph.kinds)]
-    parents = [() if node in gone else each for node, each in enumerate(graph.parents)]
-    return replace(
-        problem,
-        graph=Graph(
-            kinds + [VALUE] * len(scopes),
-            parents + scopes,
-            graph.decisions,
-            graph.remembers,
-            graph.conditions,
-        ),
-        sizes=[*problem.sizes[:SCENARIO], *[1] * len(scopes), 1],
-        tables={
-            **problem.tables,
-            **{n: Factor(s, np.empty(0)) for n, s in zip(step.inputs, scopes, strict=True)},
-        },
-    )
