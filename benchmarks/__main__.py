@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import against_pyagrum, coupled, engine, information, staged
+from benchmarks import against_pyagrum, coupled, engine, hidden, information, staged
 
 SECTIONS = {
     section.__name__: section
@@ -24,6 +24,7 @@ SECTIONS = {
         staged.flat,
         staged.ring,
         staged.follow_up,
+        hidden.beliefs,
         engine.length,
         engine.contractions,
         engine.startup,

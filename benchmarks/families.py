@@ -1,5 +1,6 @@
 """The models that are timed. Tables are seeded random numbers unless a file is named."""
 
+import csv
 import gzip
 import os
 import re
@@ -11,6 +12,14 @@ import numpy as np
 import decisionnet as dn
 
 CORPUS = Path(os.environ.get("DECISIONNET_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
+
+
+def pomdp_references():
+    """Other solvers' results for the corpus's .pomdp and .mdp files."""
+    if not CORPUS.exists():
+        return []
+    with (CORPUS / "pomdp" / "REFERENCE.tsv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def labels(count):

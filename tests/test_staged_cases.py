@@ -266,7 +266,8 @@ def test_spreading_variables():
     for net in (SEEING, late, dn.load("example:follow-up")):
         assert (dn.analyze(net).spreading, dn.analyze(net).method) == ((), "staged")
     with pytest.raises(dn.LimitError, match="No decision sees 'market'"):
-        dn.solve(TOYS.replace(stages=100))
+        dn.solve(TOYS.replace(stages="infinite", recall="as-drawn"))
+    assert dn.analyze(TOYS.replace(stages=100)).method == "beliefs"
 
 
 @pytest.mark.parametrize("name", ["inventory", "follow-up"])
@@ -408,3 +409,47 @@ def test_long_flat_models_against_plain_backward_induction(family, discount):
     for _ in range(400):
         future = (net["v"].table + discount * net["x"].table @ future).max(axis=1)
     assert dn.solve(net).value == close(net["x"].first @ future)
+
+
+WEATHER = dn.Network(
+    [
+        dn.Chance("w", ["dry", "wet"], table=[0.6, 0.4]),
+        dn.Decision("d", ["no", "yes"]),
+        dn.Value("v", ["w", "d"], [[10, 6], [0, 5]]),
+    ],
+    recall="perfect",
+    stages=4,
+    discount=0.9,
+)
+FOUR_STAGES = 1 + 0.9 + 0.81 + 0.729
+
+
+def gauge(node):
+    return dn.Test(node, sensitivity=1, specificity=1, positive="wet", cost=1)
+
+
+def test_a_tests_cost_follows_the_informed_policys_clock():
+    look = dn.voi(WEATHER.replace(duration={"given": ["d"], "table": [3, 3]}), gauge("w@3"), "d@3")
+    assert (look.value, look.cost, look.chance_of_change) == close((2 * 0.9**9, 0.9**9, 0.4))
+    assert [report.choice for report in look.reports] == ["yes", "no"]
+    standing = dn.voi(WEATHER.replace(duration={"given": ["d"], "table": [1, 3]}), gauge("w"))
+    assert standing.cost == close(sum((0.6 * 0.9 + 0.4 * 0.729) ** t for t in range(4)))
+
+
+def test_a_tests_cost_takes_the_criterias_discount():
+    value = dn.Value("v", ["w", "d"], [[10, 6], [0, 5]], criterion="c")
+    net = WEATHER.replace(value, discount=None, criteria={"c": {"weight": 1, "discount": 0.9}})
+    assert dn.voi(net, gauge("w")).cost == close(FOUR_STAGES)
+    assert dn.voi(net, gauge("w@2"), "d@2").cost == close(0.81)
+    assert dn.voi(net.replace(stages="infinite"), gauge("w")).cost == close(10)
+
+
+def test_foresight_is_worth_at_least_seeing_on_time():
+    result = dn.voi(WEATHER, gauge("w"), lag=-1)
+    assert (result.value, result.cost) == close((2 * FOUR_STAGES, FOUR_STAGES))
+    assert result.dependence is None
+
+
+def test_fixing_a_decision_in_too_many_stages_is_refused():
+    with pytest.raises(dn.LimitError, match="written out"):
+        dn.solve(WEATHER.replace(stages=10_000_000), given={"d": "no"})

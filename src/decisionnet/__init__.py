@@ -5,6 +5,8 @@
 22.5
 """
 
+from decisionnet.analysis.episode import Episode
+from decisionnet.analysis.ladder import Rung, ladder
 from decisionnet.analysis.simulation import Simulation, simulate
 from decisionnet.analysis.structure import Analysis, analyze
 from decisionnet.errors import DecisionNetError, Fault, LimitError, ModelError
@@ -13,11 +15,13 @@ from decisionnet.information.canonical import canonical_form
 from decisionnet.information.control import Control, value_of_control
 from decisionnet.information.curve import voi_curve
 from decisionnet.information.imperfect import Test
+from decisionnet.information.inspection import inspection_bounds
 from decisionnet.information.order import InformationOrder, voi_order
 from decisionnet.information.perfect import voi, voi_table, voi_timing
 from decisionnet.information.prior import MostWorth, max_voi
 from decisionnet.information.purchase import Purchase, what_to_buy
 from decisionnet.information.results import Information, InformationTable, Report, TimingTable
+from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
 from decisionnet.model.policy import Policy
@@ -34,8 +38,10 @@ __all__ = [
     "Chance",
     "Condensation",
     "Control",
+    "Controller",
     "Decision",
     "DecisionNetError",
+    "Episode",
     "Evaluation",
     "Fault",
     "Information",
@@ -50,6 +56,7 @@ __all__ = [
     "Report",
     "Row",
     "Rule",
+    "Rung",
     "Simulation",
     "Solution",
     "Test",
@@ -61,6 +68,8 @@ __all__ = [
     "evaluate",
     "examples",
     "fix_decision",
+    "inspection_bounds",
+    "ladder",
     "load",
     "load_policy",
     "max_voi",

@@ -7,9 +7,12 @@ from decisionnet.limits import BYTES_PER_ENTRY, Budget
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.forecast import Forecast, forecast
 from decisionnet.solvers.staged.recursion import Recursion
+from decisionnet.solvers.staged.route import needs_beliefs
 
 
 def forecast_staged(net: StagedNetwork, budget: Budget) -> Forecast:
+    if needs_beliefs(net, budget):
+        return Forecast("beliefs", None, None, True)
     horizon = net.clock.horizon
     method = "staged" if horizon else "policy-iteration"
     try:

@@ -20,7 +20,7 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import ENDLESS
 from decisionnet.solvers.forecast import forecast
-from decisionnet.solvers.staged.solving import spreading_variables
+from decisionnet.solvers.staged.route import spreading_variables
 
 _STAGES_ANALYSED = 4
 

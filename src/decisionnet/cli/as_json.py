@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import LimitError
+from decisionnet.formats.controller import steps_document
 from decisionnet.information.results import Information
+from decisionnet.model.controller import Controller
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Rule
 
@@ -39,6 +41,9 @@ def print_json(result: Any, everything: bool = False) -> None:
 def _plain(item: Any, everything: bool) -> Any:
     if isinstance(item, Rule):
         return _rule(item, everything)
+    if isinstance(item, Controller):
+        shown = item.steps[: None if everything else MOST_ROWS]
+        return {"steps": steps_document(shown), "steps_omitted": len(item.steps) - len(shown)}
     if isinstance(item, Mapping):
         return {key: _plain(part, everything) for key, part in item.items()}
     if is_dataclass(item):

@@ -18,10 +18,12 @@ import typer
 from typer import Argument, Option
 
 import decisionnet as dn
+from decisionnet.analysis.ladder import RUNGS
 from decisionnet.cli import options as opt
 from decisionnet.cli import voi
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
+from decisionnet.cli.show_hidden import show_inspections, show_ladder
 from decisionnet.cli.show_policy import show_evaluation, show_solution, show_title
 from decisionnet.cli.show_stages import show_simulation
 from decisionnet.cli.show_structure import show_analysis
@@ -30,7 +32,8 @@ from decisionnet.formats.files import holds_policy, placed_in_policy, resolve, w
 from decisionnet.limits import Budget
 from decisionnet.model.findings import conditioned, read_findings
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.solvers.dispatch import METHODS
+from decisionnet.solvers.belief.solving import DEFAULT_GAP
+from decisionnet.solvers.front import METHODS
 
 _MOST_FAULTS = 50
 _PolicyFile = Annotated[
@@ -88,6 +91,10 @@ def solve(
     method: Annotated[
         str | None, Option(metavar="NAME", help=f"{', '.join(METHODS)}. Default: what suits.")
     ] = None,
+    gap: Annotated[
+        float,
+        Option(metavar="SHARE", help="With a hidden state, stop when the bounds are this close."),
+    ] = DEFAULT_GAP,
     time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
     everything: opt.Everything = False,
@@ -105,6 +112,7 @@ def solve(
             time_limit=time_limit,
             max_memory=opt.read_size(max_memory),
             method=method,
+            gap=gap,
             progress=progress,
         )
     shown = best if stage is None else replace(best, policy=_one_stage(net, best.policy, stage))
@@ -195,6 +203,34 @@ def simulate(
     else:
         show_title(net, findings)
         show_simulation(net, result, show)
+
+
+@app.command(epilog=_examples("ladder example:tiger", "ladder example:bridge --inspections"))
+def ladder(
+    model: opt.Model,
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help=f"Repeat for several. Default: {', '.join(RUNGS)}."),
+    ] = None,
+    inspections: Annotated[
+        bool, Option("--inspections", help="Instead, bound what one look is worth at each stage.")
+    ] = False,
+    recall: opt.Recall = None,
+    order: opt.Order = None,
+    stages: opt.Stages = None,
+    time_limit: opt.TimeLimit = None,
+    max_memory: opt.MaxMemory = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Bound a model with a hidden state by simpler ones that see less, or more."""
+    net, memory = opt.open_model(model, recall, order, stages), opt.read_size(max_memory)
+    if inspections and method:
+        raise dn.ModelError("--inspections takes no --method.")
+    if inspections:
+        bounds = dn.inspection_bounds(net, time_limit=time_limit, max_memory=memory)
+        return print_json(bounds) if as_json else show_inspections(net, bounds)
+    rungs = dn.ladder(net, method or RUNGS, time_limit=time_limit, max_memory=memory)
+    return print_json(rungs) if as_json else show_ladder(net, rungs)
 
 
 @app.command(epilog=_examples("check example:oil", "check example:agents"))

@@ -8,6 +8,7 @@ from typing import Any
 from decisionnet.cli.as_json import with_figures_if_possible
 from decisionnet.cli.show_stages import show_clock, show_course, show_totals
 from decisionnet.cli.terminal import amount, counted, heading, names, number, percent, say, table
+from decisionnet.model.controller import Controller, Step
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -18,6 +19,8 @@ from decisionnet.solvers.front import Evaluation
 
 _MOST_DECISIONS = 20
 _MOST_ROWS = 24
+_MOST_STEPS = 12
+_MOST_BRANCHES = 4
 _MOST_OPTION_COLUMNS = 5
 
 
@@ -56,6 +59,9 @@ def show_solution(net: Network, best: Solution, everything: bool) -> None:
 
 
 def show_policy(net: Network, policy: Policy, everything: bool, taken: Findings) -> None:
+    if isinstance(policy, Controller):
+        _show_steps(policy, everything)
+        return
     rules = [rule for name, rule in policy.items() if name not in taken]
     shown = [
         with_figures_if_possible(rule)
@@ -69,6 +75,28 @@ def show_policy(net: Network, policy: Policy, everything: bool, taken: Findings)
     if not everything and len(rules) > _MOST_DECISIONS:
         say()
         say(f"{counted(len(rules) - _MOST_DECISIONS, 'more decision')}: --all shows them.", "dim")
+
+
+def _show_steps(policy: Controller, everything: bool) -> None:
+    def onward(step: Step) -> str:
+        cases = [f"{', '.join(seen)}: {to}" if seen else str(to) for seen, to in step.then.items()]
+        more = "; ..." if not everything and len(cases) > _MOST_BRANCHES else ""
+        return "; ".join(cases[:_MOST_BRANCHES] if more else cases) + more
+
+    steps = policy.steps[: None if everything else _MOST_STEPS + 1]
+    heading(f"The policy, in {counted(len(policy.steps) - 1, 'step')}")
+    rows = [
+        [
+            str(n or "start"),
+            f"{step.decision}: {step.option}" if n else "",
+            ", ".join(step.sees),
+            onward(step),
+        ]
+        for n, step in enumerate(steps)
+    ]
+    table(["step", "choose", "then see", "and go to step"], rows, right=[0], bold=[1])
+    if more := len(policy.steps) - len(steps):
+        say(f"Not shown: {counted(more, 'later step')} (--all).", "dim")
 
 
 def _show_rule(net: Network, rule: Rule, everything: bool) -> None:

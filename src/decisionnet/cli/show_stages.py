@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 from decisionnet.analysis.simulation import Simulation
@@ -25,14 +26,23 @@ def show_clock(net: Network) -> None:
         return
     clock = net.clock
     factors = [
-        f"{number(f)}{f' for {name}' if name else ''}" for name, f in clock.factors.items() if f < 1
+        f"{number(f, _digits(f))}{f' for {name}' if name else ''}"
+        for name, f in clock.factors.items()
+        if f < 1
     ]
     if len(set(clock.factors.values())) == 1:
-        factors = [number(factor) for factor in set(clock.factors.values()) if factor < 1]
+        factors = [
+            number(factor, _digits(factor)) for factor in set(clock.factors.values()) if factor < 1
+        ]
     unit = "unit of duration" if net.duration else "stage"
     discount = f"discounted by {', '.join(factors)} per {unit}" if factors else "not discounted"
     length = counted(clock.horizon, "stage") if clock.horizon else "No end"
     say(f"{length}. Rewards are {_COUNTED[clock.counting]}, and {discount}.", "dim")
+
+
+def _digits(factor: float) -> int:
+    """Enough to tell a discount from 1."""
+    return max(6, 2 - math.floor(math.log10(1 - factor)))
 
 
 def show_totals(net: Network, totals: Mapping[str, float]) -> None:

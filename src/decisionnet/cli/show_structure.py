@@ -18,6 +18,7 @@ _METHODS = {
     "stepwise": "one decision at a time, exactly",
     "staged": "one stage at a time with the same plan, exactly, in time linear in the stages",
     "policy-iteration": "by improving a rule for every stage until its error bound is rounding",
+    "beliefs": "over beliefs about the hidden state: exactly if in reach, or else between bounds",
     "condensation": "over only the situations that can occur, exactly",
     "enumeration": "by trying every policy of the decisions that depend on each other, exactly",
     "integer-program": "by a search that proves the optimum, or bounds it when time runs out",
@@ -80,7 +81,9 @@ def _show_spreading(net: Network, analysis: Analysis) -> None:
         say("There is no spreading variable: nothing hidden links a decision to the distant past.")
     else:
         cost = "So every stage is written out, and the rules grow by a factor with each one."
-        if net.recall == "as-drawn":
+        if analysis.method == "beliefs":
+            cost = "So what has been seen is summed up in a belief about it."
+        elif net.recall == "as-drawn":
             cost = "So every stage is written out, and the stages' rules must be chosen together."
         say(
             f"Spreading: {names(analysis.spreading)}. This is hidden and carries over from stage "

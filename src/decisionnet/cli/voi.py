@@ -180,7 +180,11 @@ def _which_question(stated: set[str]) -> str:
     particular = {*_QUESTIONS, *[option for options in _QUESTIONS.values() for option in options]}
     for option in sorted(stated & particular - {question, *_QUESTIONS[question]}):
         homes = [each for each, options in _QUESTIONS.items() if option in options]
-        hint = f" It goes with {' or '.join(homes)}." if homes else " Ask one question at a time."
+        hint = (
+            f" It goes with {' or '.join(homes)}{' alone' * stated.issuperset(homes)}."
+            if homes
+            else " Ask one question at a time."
+        )
         raise dn.ModelError(f"{option} does not go with {question}.{hint}")
     return question
 

@@ -23,6 +23,7 @@ FilePath = str | os.PathLike[str]
 MOST_FILE_BYTES = 200_000_000
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
 _YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif")
+_CASSANDRA = (".pomdp", ".mdp")
 
 
 def examples() -> dict[str, Path]:
@@ -47,7 +48,7 @@ def load(
     order: Sequence[str] = (),
     stages: int | str | None = None,
 ) -> Network:
-    """Open a model: YAML, JSON, GeNIe .xdsl, BIFXML, or a bundled ``example:NAME``.
+    """Open a model: YAML, JSON, GeNIe .xdsl, BIFXML, .pomdp, .mdp, or a bundled ``example:NAME``.
 
     ``recall``, ``order`` and ``stages`` override the file.
 
@@ -85,8 +86,12 @@ def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = Fal
 
 
 def _read_source(data: bytes, suffix: str) -> Source:
+    if suffix in _CASSANDRA:
+        from decisionnet.formats.pomdp import read_pomdp
+
+        return read_pomdp(data)
     if suffix not in _XML:
-        return native.read_model(_read_document(data, suffix, _XML), data)
+        return native.read_model(_read_document(data, suffix, _XML + _CASSANDRA), data)
     from decisionnet.formats.bifxml import read_bifxml
     from decisionnet.formats.xdsl import read_xdsl
     from decisionnet.formats.xml_tree import read_xml
@@ -129,7 +134,14 @@ def holds_policy(path: FilePath) -> bool:
 
 
 def save(subject: Network | Policy, path: FilePath) -> None:
-    """Write a model or a policy as YAML or JSON, by the file's ending."""
+    """Write a model or a policy as YAML or JSON, or a model as .pomdp or .mdp, by its ending."""
+    if isinstance(subject, Network) and Path(path).suffix.lower() in _CASSANDRA:
+        from decisionnet.formats.pomdp_writer import write_pomdp
+
+        with _placed(path):
+            data = write_pomdp(subject)
+        write_atomically(path, data)
+        return
     if isinstance(subject, Network):
         document = native.model_document(subject)
     elif isinstance(subject, Policy):
@@ -137,7 +149,8 @@ def save(subject: Network | Policy, path: FilePath) -> None:
     else:
         raise ModelError(f"save takes a Network or a Policy first, not {type(subject).__name__}.")
     if (suffix := Path(path).suffix.lower()) not in _YAML + _JSON:
-        message = f"the name must end with one of: {', '.join(_YAML + _JSON)}."
+        endings = _YAML + _JSON + (_CASSANDRA if isinstance(subject, Network) else ())
+        message = f"the name must end with one of: {', '.join(endings)}."
         raise ModelError(Fault(message, file=os.fspath(path)))
     write_atomically(path, write_json(document) if suffix in _JSON else write_yaml(document))
 

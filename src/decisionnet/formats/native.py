@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, Path, quote, suggestion
+from decisionnet.formats.controller import read_steps, steps_document
 from decisionnet.formats.document import Lines, plain_number
 from decisionnet.formats.source import Locator, Source
 from decisionnet.model.cells import describe
+from decisionnet.model.controller import Controller
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.policy import Policy
@@ -22,6 +24,7 @@ from decisionnet.model.stages import read_reference, read_stages
 from decisionnet.tensor import Array
 
 FORMAT = 1
+_CONTROLLER = "controller"
 _SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
 _NOT_SUPPORTED = {
     "risk_tolerance": "risk attitudes",
@@ -176,18 +179,24 @@ def read_policy(document: Any, net: Network | None) -> Policy:
     _check_top(document, "a policy file")
     if "policy" not in document:
         raise ModelError(Fault("a policy file lists its rules under the key 'policy'.", line=1))
-    if faults := _unknown_keys(document, ["format", "given", "policy"], None):
+    has_steps = document["policy"] == _CONTROLLER
+    if faults := _unknown_keys(
+        document, ["format", "given", "policy", *["steps"] * has_steps], None
+    ):
         raise ModelError(*faults)
     if not isinstance(given := document.get("given") or {}, dict):
         raise ModelError(Fault("'given' maps nodes to their findings.", path=("given",)))
+    if has_steps:
+        steps = read_steps(document.get("steps"))
+        return Controller(lambda: steps, given)
     return Policy(document["policy"] or {}, net, given)
 
 
 def policy_document(policy: Policy) -> dict[str, Any]:
-    rules = {name: _rule_entry(rule) for name, rule in policy.items()}
-    return (
-        {"format": FORMAT} | ({"given": policy.given} if policy.given else {}) | {"policy": rules}
-    )
+    top = {"format": FORMAT} | ({"given": policy.given} if policy.given else {})
+    if isinstance(policy, Controller):
+        return top | {"policy": _CONTROLLER, "steps": steps_document(policy.steps)}
+    return top | {"policy": {name: _rule_entry(rule) for name, rule in policy.items()}}
 
 
 def _rule_entry(rule: Rule) -> dict[str, Any]:

@@ -61,8 +61,10 @@ def voi_curve(
         else read_count(points, "points", 1)
     )
     if by == "delay" and bare:
-        lags = range(min(count, horizon or count, MOST_LAG + 1))
-        return {n: standing.worth([of], n, fixed + n * waiting, 1 / (len(lags) - n)) for n in lags}
+        count = min(count, horizon or count, MOST_LAG + 1)
+        return {
+            n: standing.worth([of], n, fixed + n * waiting, 1 / (count - n)) for n in range(count)
+        }
     if by == "stage" and not bare:
         raise ModelError(
             f"a curve by stage is for a node in every stage, by its bare name, not {quote(of)}."
@@ -81,6 +83,14 @@ def voi_curve(
         for point, cell in cells.items()
         if horizon is None or max(cell[1], read_reference(cell[0]).stage or 0) < horizon
     }
+    lags = {stage - (read_reference(node).stage or 0) for node, stage, _ in cells.values()}
+    if name not in net.template.once and all(standing.can_look_once([name], each) for each in lags):
+        return {
+            point: standing.worth(
+                [name], delay, fixed + waiting * delay, 1 / (len(cells) - done), stage - delay
+            )
+            for done, (point, (_, stage, delay)) in enumerate(cells.items())
+        }
     asked = {
         point: (node, [f"{d}@{stage}" for d in standing.told])
         for point, (node, stage, _) in cells.items()

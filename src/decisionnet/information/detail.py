@@ -24,6 +24,7 @@ from decisionnet.model.results import Solution
 from decisionnet.solvers.dispatch import optimise, solution
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.optimum import Optimum
+from decisionnet.solvers.staged.solving import without_clocks
 from decisionnet.tensor import Factor, plan_contraction, size_of
 
 if TYPE_CHECKING:
@@ -63,7 +64,8 @@ class Detail:
 
     @cached_property
     def _best(self) -> Optimum:
-        return optimise(self.setting.problem_of(self.informed.net), self._budget())
+        best = optimise(self.setting.problem_of(self.informed.net), self._budget())
+        return best._replace(rules=without_clocks(self.informed.net, best.rules))
 
     @cached_property
     def solution(self) -> Solution:
@@ -76,7 +78,10 @@ class Detail:
 
     def baseline_rules(self) -> dict[int, Choices]:
         """The best policy without the information, numbered for the informed network."""
-        return number_policy(self.informed.net, self.inquiry.baseline_policy, self.setting.findings)
+        net = self.informed.net
+        return without_clocks(
+            net, number_policy(net, self.inquiry.baseline_policy, self.setting.findings)
+        )
 
     @cached_property
     def chance_of_change(self) -> float:

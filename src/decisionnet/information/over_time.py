@@ -13,6 +13,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from decisionnet.errors import Fault, LimitError, ModelError, listing, quote
 from decisionnet.information.canonical import CanonicalForm
 from decisionnet.information.imperfect import Test, with_tests
@@ -22,7 +24,7 @@ from decisionnet.model.cells import as_list
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network
-from decisionnet.model.nodes import Decision, Value
+from decisionnet.model.nodes import Chance, Decision, Value
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.staged.checks import MOST_LAG
@@ -31,6 +33,7 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import lagged
 from decisionnet.solvers.front import evaluate, solve
 from decisionnet.solvers.staged.recursion import longest_discount
+from decisionnet.solvers.staged.route import needs_beliefs
 from decisionnet.solvers.staged.solving import shortened
 
 _READINGS = "(readings)"
@@ -128,9 +131,14 @@ class Standing:
         return self._solve(self.net, 1 / 3)
 
     def worth(
-        self, items: Sequence[Any], lag: int, cost: float = 0.0, share: float = 1 / 2
+        self,
+        items: Sequence[Any],
+        lag: int,
+        cost: float = 0.0,
+        share: float = 1 / 2,
+        only_at: int | None = None,
     ) -> Information:
-        """``cost`` is a fixed one. A test's own cost is paid at every stage."""
+        """``cost`` is a fixed one. A test's own cost is paid at every stage, or ``only_at`` one."""
         if not isinstance(lag, int) or not -1 <= lag <= MOST_LAG:
             raise ModelError(
                 f"'lag' is a whole number of stages from -1 to {MOST_LAG}, not {lag!r}."
@@ -145,13 +153,15 @@ class Standing:
         base, sign = self.base, net.sign
         foreseen = lag < 0 or (lag == 0 and not self._influenced(net).isdisjoint(names))
         informed: Network | None = None
-        best, free = None, foreseen
+        best, told, mapped, free = None, self.told, foreseen and not lag, foreseen
         with suppress(LimitError):
-            informed, free = (
-                self._foreseeing(net, names, lag)
-                if foreseen
-                else (self._seeing(net, names, lag), False)
-            )
+            if foreseen:
+                informed, mapped, free = self._foreseeing(net, names, lag)
+            elif only_at is None:
+                informed = self._seeing(net, names, lag)
+            else:
+                looks = [_only_at(net, name, only_at) for name in names]
+                informed = self._seeing(net.replace(*looks), [look.name for look in looks], lag)
             best = self._solve(informed, share)
         lowest, highest = sorted((sign * base.lower, sign * base.upper))
         most = max(_ceiling(net) - lowest, 0.0)
@@ -164,7 +174,19 @@ class Standing:
                 for g in (ends[0] - lowest, ends[0] - highest, ends[1] - lowest)
             )
         if sum(prices):
-            cost += sum(prices) * self._readings(net, lag)
+            horizon = net.clock.horizon
+            span = (
+                (0, horizon and horizon - max(lag, 0))
+                if only_at is None
+                else (only_at, only_at + 1)
+            )
+            acting = (informed, best.policy) if informed and best else (self.net, base.policy)
+            cost += sum(prices) * discounted_readings(self.net, *span, *acting, base.given)
+        if only_at is not None:
+            names, told = (
+                [f"{n}@{only_at}" for n in names],
+                [f"{d}@{only_at + lag}" for d in self.told],
+            )
         return Information(
             *(
                 value,
@@ -174,12 +196,12 @@ class Standing:
                 best.method if best else "bounds",
                 self.net.recall_used,
             ),
-            *(tuple(names), tuple(self.told), base.given),
+            *(tuple(names), tuple(told), base.given),
             unit=net.unit,
             baseline=base.value,
             baseline_is_exact=base.exact,
-            dependence="independent" if foreseen else None,
-            lag=lag,
+            dependence="independent" if mapped else None,
+            lag=lag if only_at is None else None,
             cost=cost,
             net_value=value - cost,
             standard_error=None,
@@ -189,7 +211,20 @@ class Standing:
             ),
         )
 
-    def _influenced(self, net: StagedNetwork) -> set[str]:
+    def can_look_once(self, names: Sequence[Any], lag: int) -> bool:
+        """Whether one stage's copies, told this late, are best asked about over beliefs."""
+        net = self.net
+        plain_sight = lag > 0 or (
+            lag == 0 and self._influenced(net.replace(recall="perfect")).isdisjoint(names)
+        )
+        return (
+            lag <= MOST_LAG
+            and plain_sight
+            and all(isinstance(net[name], Chance) for name in names)
+            and needs_beliefs(net, self.budget)
+        )
+
+    def _influenced(self, net: Network) -> set[str]:
         """What those who are told influence within a stage."""
         found = set(self.told)
         if net.recall == "perfect":
@@ -198,24 +233,30 @@ class Standing:
             found |= more
         return found
 
-    def _seeing(self, net: StagedNetwork, names: list[str], lag: int) -> Network:
+    def _seeing(self, net: Any, names: list[str], lag: int) -> Network:
         seen = [name if name in net.template.once else lagged(name, lag) for name in names]
-        return net.replace(*[_seeing_too(net[decision], seen) for decision in self.told])
+        informed: Network = net.replace(*[_seeing_too(net[name], seen) for name in self.told])
+        return informed
 
-    def _foreseeing(self, net: StagedNetwork, names: list[str], lag: int) -> tuple[Network, bool]:
-        """Each stage in canonical form, and whether that leaves any dependence open."""
+    def _foreseeing(
+        self, net: StagedNetwork, names: list[str], lag: int
+    ) -> tuple[Network, bool, bool]:
+        """Each stage in canonical form, whether it maps a node, and if a dependence is open."""
         for name in names:
             if isinstance(net[name], Decision):
                 raise ModelError(
                     Fault(f"this choice is not yet made before {listing(self.told)}.", name)
                 )
         plain, nodes, free = net.unroll().with_recall_stated(), dict[str, Any](), False
+        mapped = False
         for stage in range(net.clock.horizon or 0):
+            # Nobody came before the first decisions to foresee their own stage.
+            ahead = range(stage - lag if stage else 0, stage - lag + 1)
             told = [f"{name}@{stage}" for name in self.told]
             knowing = plain.graph.remembering([plain.numbers[name] for name in told])
             form = CanonicalForm(plain, [plain.names[decision] for decision in knowing], {})
             report = form.reveal(
-                [c for n in names if (c := net.copy_name(n, stage - lag)) in plain]
+                [c for t in ahead for n in names if (c := net.copy_name(n, t)) in plain]
             )
             if twice := nodes.keys() & form.nodes.keys():
                 raise ModelError(
@@ -224,18 +265,95 @@ class Standing:
                 )
             nodes |= form.nodes | {name: _seeing_too(plain[name], report) for name in told}
             free |= any(len(outcomes.free) > 1 for outcomes in form.mapped.values())
-        return plain.replace(*nodes.values()), free
+            mapped |= bool(form.mapped)
+        return plain.replace(*nodes.values()), mapped, free
 
-    def _readings(self, net: StagedNetwork, lag: int) -> float:
-        """The discounted number of readings that come in time to be used."""
-        last = None if net.clock.horizon is None else net.clock.horizon - 1 - max(lag, 0)
-        if last is not None and last < 0:
-            return 0.0
-        ones = Value(_READINGS, table=1, at=f"0-{'' if last is None else last}")
-        counted = net.replace(
-            ones, without=net.values, criteria=None, discount=net.clock.own, discount_rate=None
+
+def look_over_beliefs(
+    net: StagedNetwork,
+    items: Sequence[Any],
+    before: Any,
+    given: Given | None,
+    budget: Budget,
+    cost: float,
+    waiting: float,
+) -> Information | None:
+    """One look at one stage's nodes, if the model is solved over beliefs and that can answer."""
+    told = [] if before is None else as_list(before)
+    stages, told_at = ({net.stage_of(node_of(each)) for each in group} for group in (items, told))
+    if (
+        len(stages) != 1
+        or len(told_at) > 1
+        or None in (stages | told_at)
+        or not needs_beliefs(net, budget)
+    ):
+        return None
+    if not (
+        bare := [net[name].name for name in told or net.decisions[:1]]
+    ) or net.template.once.intersection(bare):
+        return None
+    stage = stages.pop() or 0
+    lag, standing = (told_at.pop() or 0 if told else 0) - stage, Standing(net, bare, given, budget)
+    names = [net[node_of(item)].name for item in items]
+    if not standing.can_look_once(names, lag):
+        return None
+    asked = [
+        replace(item, of=name) if isinstance(item, Test) else name
+        for item, name in zip(items, names, strict=True)
+    ]
+    return standing.worth(asked, lag, cost + waiting * lag, only_at=stage)
+
+
+def discounted_readings(
+    net: StagedNetwork,
+    first: int,
+    stop: int | None,
+    informed: Network,
+    policy: Policy,
+    given: Given,
+) -> float:
+    """What paying 1 at each of these stages comes to today. With durations the policy matters."""
+    factor, stated = (
+        net.clock.own,
+        any(net.clock.settings[key] is not None for key in ("discount", "discount_rate")),
+    )
+    if not stated and len(factors := set(net.clock.factors.values())) == 1:
+        factor = min(factors)
+    elif not stated or (net.duration and factor != 1 and factor not in net.template.running):
+        raise ModelError(
+            "the criteria are discounted differently, so it is unclear how to discount the test's "
+            "cost. Give the model the 'discount' of the criterion that pays."
         )
-        return float(evaluate(counted, self.base.policy))
+    if stop is not None and (stop <= first or factor == 1):
+        return max(stop - first, 0)
+    if factor == 1:
+        raise ModelError("with no end, a test's cost needs a 'discount' below 1 for the model.")
+    if not net.duration:
+        return (factor**first - (0 if stop is None else factor**stop)) / (1 - factor)
+    if isinstance(informed, StagedNetwork):
+        ones = Value(_READINGS, table=1, at=f"{first}-{'' if stop is None else stop - 1}")
+        counted = informed.replace(
+            ones, without=informed.values, criteria=None, discount=factor, discount_rate=None
+        )
+        return float(evaluate(counted, policy, given=given))
+    chances = evaluate(informed, policy, given=given).probabilities
+    return sum(
+        chances[f"{net.template.running[factor]}@{stage}"]["yes"]
+        for stage in range(first, stop or 0)
+    )
+
+
+def _only_at(net: StagedNetwork, name: str, stage: int) -> Chance:
+    """A node that shows this one at one stage, and nothing at the others."""
+    states, nothing = net[name].states, "(not looked at)"
+    table = np.eye(len(states) + 1)
+    return Chance(
+        f"{name} (looked at)",
+        (*states, nothing),
+        [name],
+        table[[-1] * len(states)],
+        by_stage={str(stage): table[:-1]},
+    )
 
 
 def _seeing_too(decision: Decision, names: Sequence[str]) -> Decision:

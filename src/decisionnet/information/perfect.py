@@ -19,8 +19,10 @@ from decisionnet.information.lanes import Bounds, Question
 from decisionnet.information.over_time import (
     Standing,
     as_plain,
+    discounted_readings,
     every_copy,
     in_every_stage,
+    look_over_beliefs,
     node_of,
 )
 from decisionnet.information.results import Information, InformationTable, TimingTable, with_cost
@@ -30,6 +32,7 @@ from decisionnet.limits import Budget
 from decisionnet.model.cells import as_list, read_count
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import RUNNING
 
@@ -102,10 +105,21 @@ def voi(
         raise ModelError("'lag' and 'waiting_cost' are for a model with stages.")
     staged, seen = net, [node_of(item) for item in items]
     if isinstance(staged, StagedNetwork) and lag is not None:
+        if before is not None and not all(in_every_stage(net, name) for name in as_list(before)):
+            raise ModelError(
+                "'lag' picks the decision's stage. Leave it out, or give the decision's bare name."
+            )
         stage = max(staged.stage_of(name) or 0 for name in seen) + lag
         before = [
             f"{name}@{max(stage, 0)}" for name in Standing(staged, before, given, budget).told
         ]
+    if (
+        isinstance(staged, StagedNetwork)
+        and joint is None
+        and samples is None
+        and (look := look_over_beliefs(staged, items, before, given, budget, fixed, waiting))
+    ):
+        return look
     net, before, given = as_plain(net, items, before, given, budget)
     net, names, costs = with_tests(net, items)
     result = _one_look(
@@ -115,9 +129,15 @@ def voi(
         return with_cost(result, fixed + sum(costs))
     stages = [staged.stage_of(name) or 0 for name in seen]
     delay = max(min(staged.stage_of(name) or 0 for name in result.before) - max(stages), 0)
-    readings = sum(
-        price * staged.clock.own**stage for price, stage in zip(costs, stages, strict=True)
-    )
+    readings = 0.0
+    for price, stage in zip(costs, stages, strict=True):
+        if price:
+            acting = (
+                (result.network, result.policy) if staged.duration and stage else (net, Policy({}))
+            )
+            readings += price * (
+                discounted_readings(staged, stage, stage + 1, *acting, result.given) if stage else 1
+            )
     return with_cost(result, fixed + readings + waiting * delay)
 
 

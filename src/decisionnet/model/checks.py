@@ -171,7 +171,7 @@ class NodeChecker:
     def _read_table(
         self, node: Chance | Value, written: Any, given: Sequence[str], key: Path
     ) -> Any:
-        frame = self._frame(node, given, key, built=isinstance(written, np.ndarray))
+        frame = self._frame(node, given, key, built=hasattr(written, "shape"))
         if frame is None:
             return written
         if isinstance(node, Chance):
@@ -179,7 +179,8 @@ class NodeChecker:
         else:
             table = read_values(written, frame)
         self.faults.extend(frame.faults)
-        table.flags.writeable = False
+        if isinstance(table, np.ndarray):
+            table.flags.writeable = False
         return table
 
     def _with_forbidden(self, node: Decision) -> Decision:

@@ -21,7 +21,7 @@ from decisionnet.model.cells import (
     read_number,
 )
 from decisionnet.tensor import Array
-from decisionnet.tensor.sparse import note_if_sparse
+from decisionnet.tensor.sparse import Nonzeros, SparseTable, note_if_sparse
 
 ROW_SUM_TOLERANCE = 1e-4
 MOST_ENTRIES = 100_000_000
@@ -258,7 +258,7 @@ class _ProbabilityTable(_NumberTable):
 
 def _as_array(table: Any, shape: Row, frame: Frame) -> Array | None:
     """A table that is already numbers of the right shape, as a new array."""
-    if not isinstance(table, np.ndarray) or table.dtype.kind not in "biuf":
+    if not isinstance(table, np.ndarray | SparseTable) or table.dtype.kind not in "biuf":
         return None
     if table.shape != shape:
         frame.complain(f"expected an array of shape {shape}, found {table.shape}.")
@@ -289,6 +289,8 @@ def read_values(table: Any, frame: Frame) -> Array:
 
 def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array:
     """A chance node's table, each row summing to 1 or all zero. Faults are added to ``frame``."""
+    if hasattr(table, "tocsr"):
+        table = _from_scipy(table, (*frame.shape, len(states)), frame)
     if is_complete(table) and table.shape == (*frame.shape, len(states)):
         return table  # type: ignore[no-any-return]
     exempt: Array | bool = False
@@ -320,12 +322,33 @@ def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array
     return _noted(array, not frame.faults and bool(sums.all()))
 
 
+def _from_scipy(matrix: Any, shape: Row, frame: Frame) -> Any:
+    """A sparse matrix has one row for each row of the table, and each must sum to 1."""
+    rows = matrix.tocsr().astype(float)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    sums = np.asarray(rows.sum(axis=1)).ravel()
+    if rows.shape != (wanted := (math.prod(shape[:-1]), shape[-1])):
+        frame.complain(f"expected a sparse matrix of shape {wanted}, found {rows.shape}.")
+    elif not (rows.data > 0).all():
+        frame.complain("a probability is negative, or not a number.")
+    else:
+        for row in _first_few((np.abs(sums - 1) > ROW_SUM_TOLERANCE).reshape(shape[:-1])):
+            frame.complain(
+                f"the probabilities sum to {sums.reshape(shape[:-1])[row]:.6g}, not 1.", row
+            )
+    entries = rows.data / np.repeat(np.where(sums > 0, sums, 1), np.diff(rows.indptr))
+    return SparseTable(shape, Nonzeros(entries, rows.indices, rows.indptr))
+
+
 def is_complete(table: Any) -> bool:
     """Whether this very array has been checked, with no row of zeros, and cannot have changed.
 
     Such a table is shared between networks, not checked and copied again. That is what keeps
     unrolling a large table cheap.
     """
+    if isinstance(table, SparseTable):
+        return True
     return _COMPLETE.get(id(table)) is table and table is not None and not table.flags.writeable
 
 

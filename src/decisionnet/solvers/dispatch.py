@@ -22,7 +22,7 @@ from decisionnet.solvers.optimum import Optimum, Progress
 from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
 from decisionnet.solvers.stepwise import Stepwise
 
-METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
+PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 
 # Dense tables up to this size are quick enough, however much of them cannot occur.
 _WORTH_CONDENSING = 50_000_000

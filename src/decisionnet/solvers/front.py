@@ -4,22 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
 from typing import Any
 
-from decisionnet.errors import ModelError, quote, suggestion
+from decisionnet.errors import LimitError, ModelError, quote, suggestion
 from decisionnet.limits import Budget
+from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
-from decisionnet.model.staged.findings import stage_findings
+from decisionnet.model.staged.findings import read_staged_findings, stage_findings
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.solvers.dispatch import METHODS, optimise, solution
+from decisionnet.solvers.belief.outcome import ControllerOutcome
+from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.belief.solving import BELIEF_METHODS, DEFAULT_GAP, solve_over_beliefs
+from decisionnet.solvers.dispatch import PLAIN_METHODS, optimise, solution
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.optimum import Progress
 from decisionnet.solvers.staged.outcome import StagedOutcome
+from decisionnet.solvers.staged.route import needs_beliefs, require_memory_and_stages
 from decisionnet.solvers.staged.solving import solve_staged
 from decisionnet.tensor import Array
+
+METHODS = (*PLAIN_METHODS, *BELIEF_METHODS)
 
 
 def solve(
@@ -29,6 +37,7 @@ def solve(
     time_limit: float | None = None,
     max_memory: float | None = None,
     method: str | None = None,
+    gap: float = DEFAULT_GAP,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Solution:
@@ -45,8 +54,11 @@ def solve(
     max_memory
         Bytes. The default is half of this machine's memory.
     method
-        ``"stepwise"``, ``"condensation"``, ``"enumeration"`` or ``"integer-program"``. By default
-        it is chosen to suit the network.
+        ``"stepwise"``, ``"condensation"``, ``"enumeration"`` or ``"integer-program"``. For a hidden
+        state also ``"reachable-beliefs"``, ``"incremental-pruning"`` or ``"belief-search"``. By
+        default it is chosen to suit the network.
+    gap
+        The search over beliefs stops once its bounds are within this share of the value.
     executor
         Works out the sections side by side, when the method is ``"condensation"``.
     progress
@@ -61,6 +73,8 @@ def solve(
     """
     if method is not None and method not in METHODS:
         raise ModelError(f"there is no method {quote(method)}. {suggestion(str(method), METHODS)}")
+    if not isinstance(gap, int | float) or not gap >= 0:
+        raise ModelError(f"gap is a share of the value, 0 or more, not {gap!r}.")
     budget = Budget(max_memory, time_limit)
     require_network(net)
 
@@ -68,6 +82,18 @@ def solve(
         if progress:
             progress(*sorted((net.sign * lower, net.sign * upper)))
 
+    if method in BELIEF_METHODS or (
+        not method and isinstance(net, StagedNetwork) and needs_beliefs(net, budget)
+    ):
+        try:
+            process = _process(net, given, budget)
+        except LimitError as refusal:
+            # Written out, a short model may still fit, and takes any findings.
+            with suppress(LimitError):
+                if not method and isinstance(net, StagedNetwork) and net.clock.horizon:
+                    return solve_staged(net, given, budget, None, executor, report)
+            raise refusal from None
+        return solve_over_beliefs(process, budget, method, gap, report)
     if isinstance(net, StagedNetwork):
         return solve_staged(net, given, budget, method, executor, report)
     findings = read_findings(net, given)
@@ -75,6 +101,11 @@ def solve(
     return solution(
         net, findings, problem, optimise(problem, budget, method, executor, report), budget
     )
+
+
+def _process(net: Network, given: Given | None, budget: Budget) -> Process:
+    staged = require_memory_and_stages(net)
+    return Process(staged, read_staged_findings(staged, given), budget)
 
 
 class Evaluation(float):
@@ -140,10 +171,13 @@ def evaluate(
     """
     budget = Budget(max_memory)
     require_network(net)
-    policy = Policy(policy, net)
+    policy = as_policy(policy, net)
     given = policy.given if given is None else given
     outcome: Outcome | StagedOutcome
-    if isinstance(net, StagedNetwork):
+    if isinstance(policy, Controller):
+        staged = require_memory_and_stages(net)
+        outcome = ControllerOutcome(staged, policy, read_staged_findings(staged, given), budget)
+    elif isinstance(net, StagedNetwork):
         net.require_tables()
         outcome = StagedOutcome(net, policy, dict(stage_findings(net, given)), budget)
     else:

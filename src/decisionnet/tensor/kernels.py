@@ -104,7 +104,7 @@ class MatrixProduct(Kernel):
             as_stored = [[*stack, *summed, *columns], [*stack, *columns, *summed]]
         # A table that must be copied anyway, or is small beside the result, is put in the order
         # that later steps want.
-        if list(large) not in as_stored or n >= 4 * k:
+        if copied := list(large) not in as_stored or n >= 4 * k:
             for group in (stack, summed, columns):
                 group.sort(key=rank.__getitem__)
         self.swap = bool(rows and columns) and rank[columns[0]] < rank[rows[0]] and n >= 16
@@ -121,7 +121,7 @@ class MatrixProduct(Kernel):
             for scope, (order, shape) in zip((large, small), grouped, strict=True)
         ]
         self.shape = [sizes[axis] for axis in self.axes]
-        self.operations, self.scratch = b * k * m * n, b * k * (m + n)
+        self.operations, self.scratch = b * k * m * n, b * k * (m * copied + n)
 
     def for_sparse(self, large: Array) -> Kernel:
         """The step for this very table: sparse, if it is and only its last axis is summed."""

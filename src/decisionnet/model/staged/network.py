@@ -21,6 +21,7 @@ from decisionnet.model.staged.checks import StagedChecker, lag_of
 from decisionnet.model.staged.clock import Clock
 from decisionnet.model.staged.template import Template
 from decisionnet.model.stages import read_reference, read_stages
+from decisionnet.model.tables import is_complete
 
 MOST_UNROLLED_NODES = 500_000
 _DURATION = "(duration)"
@@ -72,7 +73,10 @@ class StagedNetwork(Network):
             if isinstance(n, Chance)
             for t in (n.table, n.first, *(n.by_stage or {}).values())
         ]
-        if any(table is not None and not table.any(axis=-1).all() for table in tables):
+        if any(
+            table is not None and not is_complete(table) and not table.any(axis=-1).all()
+            for table in tables
+        ):
             # Whatever can ever occur does so before the states that are carried on have run out.
             carried = {
                 p for node in template.each for p in node.given if lag_of(p) or p in template.once
@@ -173,16 +177,19 @@ class StagedNetwork(Network):
     def _whole(self) -> Network:
         return self.first_stages(self.clock.horizon or 0, closing=True)
 
+    def require_room_for(self, count: int) -> None:
+        if count * len(self.template.each) > MOST_UNROLLED_NODES:
+            raise LimitError(
+                f"This needs {count:,} stages written out, which is over the limit of "
+                f"{MOST_UNROLLED_NODES:,} nodes. Use fewer stages."
+            )
+
     def first_stages(self, count: int, closing: bool = False) -> Network:
         """Stages 0 to ``count - 1``, and with ``closing`` what follows the last."""
         if count in self._short and not closing:
             return self._short[count]
         template = self.template
-        if count * len(template.each) > MOST_UNROLLED_NODES:
-            raise LimitError(
-                f"This needs {count:,} stages written out, which is over the limit of "
-                f"{MOST_UNROLLED_NODES:,} nodes. Use fewer stages."
-            )
+        self.require_room_for(count)
         groups = [
             (0, template.start()),
             *[(stage, template.stage(stage)) for stage in range(count)],

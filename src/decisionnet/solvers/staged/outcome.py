@@ -14,7 +14,6 @@ from decisionnet.model.cells import read_count
 from decisionnet.model.criteria import totals_by_criterion, weight_of
 from decisionnet.model.findings import Findings, read_findings
 from decisionnet.model.network import Network
-from decisionnet.model.nodes import Value
 from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
@@ -104,6 +103,10 @@ class StagedOutcome:
             if stages is None
             else read_count(stages, "stages", 1)
         )
+        rows = self._margins(count)
+        return {n.name: np.array(rows[n.name][:count]) for n in net.nodes if rows.get(n.name)}
+
+    def _margins(self, count: int) -> dict[str, list[Array]]:
         rows: dict[str, list[Array]] = defaultdict(list)
         if self._forward is None:
             for name, margin in self._unrolled.probabilities.items():
@@ -112,11 +115,7 @@ class StagedOutcome:
             for passed in islice(self._forward, count):
                 for name, chances in passed.margins.items():
                     rows[name].append(chances)
-        return {
-            n.name: np.array(rows[n.name][:count])
-            for n in net.nodes
-            if not isinstance(n, Value) and rows[n.name]
-        }
+        return rows
 
     @cached_property
     def probabilities(self) -> dict[str, dict[str, float]]:

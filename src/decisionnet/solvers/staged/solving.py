@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from functools import cached_property
@@ -10,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import LimitError, listing
-from decisionnet.graph.spreading import spreading_nodes
 from decisionnet.limits import Budget
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
+from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, number_policy
 from decisionnet.model.problem import Choices
 from decisionnet.model.results import Solution
@@ -26,6 +27,9 @@ from decisionnet.solvers.evaluation.outcome import Outcome
 from decisionnet.solvers.optimum import Progress
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.recursion import Closed, Recursion, Run
+from decisionnet.solvers.staged.route import spreading_variables
+
+_CLOCK = re.compile(rf"{re.escape(RUNNING)}( \d+)?\)(@-?\d+)?")
 
 
 def solve_staged(
@@ -82,23 +86,17 @@ def _whole(net: StagedNetwork) -> Closed:
     return Closed(net.unroll(), [], {}, 0.0, 0.0, whole=True)
 
 
-def spreading_variables(net: StagedNetwork) -> tuple[str, ...]:
-    """The hidden nodes through which what a decision needs to know reaches back for ever."""
-    deepest = net.template.deepest
-    count = deepest * (len(net.chance) + 3)
-    window = net.first_stages(2 * count)
-    stages = [read_reference(name).stage for name in window.names]
-    found = spreading_nodes(window.graph, stages, count, deepest)
-    names = {read_reference(window.names[node]).name for node in found}
-    return tuple(name for name in (*net.chance, *net.template.running.values()) if name in names)
-
-
 def _why_unrolled(net: StagedNetwork) -> str:
     if not (spreading := spreading_variables(net)):
         return ""
     return (
-        f" No decision sees {listing(spreading)}, so each needs the whole history, and the work "
-        "multiplies with every stage. Use fewer stages (--stages), or let a decision see it."
+        f" No decision sees {listing(spreading)}, so it links every stage with all before it. Use "
+        "fewer stages (--stages), or let a decision see it."
+        + (
+            " With perfect recall it can be solved over beliefs."
+            if net.recall == "as-drawn"
+            else ""
+        )
     )
 
 
@@ -141,7 +139,7 @@ def _policy(
 
 def _still_running(run: Run) -> Run:
     """Without the nodes that stand for random lengths: once they stop, nothing matters."""
-    clocks = [name.startswith(RUNNING) for name in run.given]
+    clocks = [bool(_CLOCK.fullmatch(name)) for name in run.given]
     if not any(clocks):
         return run
     given = tuple(name for name, clock in zip(run.given, clocks, strict=True) if not clock)
@@ -152,6 +150,17 @@ def _still_running(run: Run) -> Run:
     kept = ~run.situations[:, clocks].any(axis=1)
     situations = run.situations[kept][:, np.logical_not(clocks)]
     return run._replace(given=given, choices=run.choices[kept], situations=situations)
+
+
+def without_clocks(plain: Network, rules: Mapping[int, Choices]) -> dict[int, Choices]:
+    """The same for the rules of an unrolled model, so that they act as if time never ran out."""
+    kept = {}
+    for decision, (observed, *table) in rules.items():
+        run = _still_running(Run(0, 0, tuple(plain.names[node] for node in observed), *table))  # type: ignore[arg-type]
+        kept[decision] = Choices(
+            tuple(plain.numbers[name] for name in run.given), run.choices, run.situations
+        )
+    return kept
 
 
 def _same_rule(first: Run, second: Run) -> bool:

@@ -1,0 +1,40 @@
+"""The bounds for a hidden state, in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from decisionnet.analysis.ladder import Rung
+from decisionnet.cli.show_policy import show_title, total_name
+from decisionnet.cli.show_stages import show_clock
+from decisionnet.cli.terminal import amount, heading, number, say, table
+from decisionnet.model.network import Network
+
+
+def show_ladder(net: Network, rungs: Sequence[Rung]) -> None:
+    show_title(net)
+    show_clock(net)
+    heading(f"Bounds on the best {total_name(net)}{f', in {net.unit}' if net.unit else ''}")
+    rows = [
+        [
+            rung.method,
+            rung.bound,
+            "over the limits" if rung.value is None else number(rung.value),
+            "" if rung.most_lost is None else number(rung.most_lost, 3),
+        ]
+        for rung in rungs
+    ]
+    table(["method", "bound", "value", "loses at most"], rows, right=[2, 3])
+    if any(rung.most_lost is not None for rung in rungs):
+        say("A row with a loss is what some policy earns. The others no policy can beat.", "dim")
+
+
+def show_inspections(net: Network, bounds: Mapping[str, float]) -> None:
+    show_title(net)
+    show_clock(net)
+    heading("One look at the whole hidden state, in today's value")
+    table(
+        ["before", "worth at most"],
+        [(name, amount(most, net.unit)) for name, most in bounds.items()],
+        right=[1],
+    )

@@ -1,0 +1,55 @@
+"""A policy for a hidden state: numbered steps, linked by what is seen next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network
+from decisionnet.model.policy import NoSuchKey, Policy
+from decisionnet.model.rule import Rule
+
+
+class Step(NamedTuple):
+    """Take ``option``. Then what the next decision ``sees`` picks the next step, by its number.
+
+    Step 0 is the start, and has no decision.
+    """
+
+    decision: str | None
+    option: str | None
+    sees: tuple[str, ...]
+    then: dict[tuple[str, ...], int]
+
+
+class Controller(Policy):
+    """A policy with a memory of its own, in place of a table over every history.
+
+    It has ``steps`` and no rules. ``Episode`` follows it one observation at a time.
+    """
+
+    def __init__(self, steps: Callable[[], Sequence[Step]], given: Given | None = None) -> None:
+        super().__init__({}, given=given)
+        self._list_steps = steps
+
+    @cached_property
+    def steps(self) -> Sequence[Step]:
+        return self._list_steps()
+
+    def __getitem__(self, decision: str) -> Rule:
+        raise NoSuchKey(
+            "this policy is a controller: it has steps, and no table for one decision. Follow it "
+            "with Episode(net, policy), or ask for the best choice after some findings (--given)."
+        )
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<Controller with {len(self.steps) - 1:,} steps>"
+
+
+def as_policy(policy: Any, net: Network) -> Policy:
+    return policy if isinstance(policy, Controller) else Policy(policy, net)

@@ -1,0 +1,1 @@
+"""Staged models whose state is hidden, solved over beliefs about it."""

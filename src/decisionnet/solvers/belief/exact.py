@@ -1,0 +1,191 @@
+"""The exact optimum of a model with an end, from both directions.
+
+Forwards, every reachable belief is listed, with equal ones merged. Backwards, each layer's
+whole value function is built as value vectors, by incremental pruning (Cassandra, Littman and Zhang
+1997). Each grows exponentially on some models and not on others. So whichever has cost less so far
+takes the next step, until they meet.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from decisionnet.errors import LimitError, TimeLimitError
+from decisionnet.limits import Budget
+from decisionnet.solvers.belief.plans import Plans, Pool
+from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.belief.pruning import FINE, Pruner
+from decisionnet.solvers.belief.sawtooth import belief_keys
+from decisionnet.tensor import Array
+
+REACHABLE, VECTORS = "reachable-beliefs", "incremental-pruning"
+_JOB = "Solving exactly over beliefs"
+# About how long it takes to list one entry of a belief, and later to back it up.
+_SECONDS_PER_ENTRY = 1e-7
+_SECONDS_BEFORE_JUDGING = 0.5
+# Work is counted and not timed, so that the same model always takes the same way.
+_SECONDS_PER_OPERATION = 1e-4
+_CHUNK_ENTRIES = 2**22
+
+
+class Exact(NamedTuple):
+    """With the most that pruning can have lost: at the start, and at any belief of any layer."""
+
+    pool: Pool
+    method: str
+    lost: float
+    lost_anywhere: float
+
+
+def solve_exactly(
+    process: Process, budget: Budget, method: str | None = None, tolerance: float = FINE
+) -> Exact:
+    """Raises ``LimitError`` if neither direction, or not the one named, gets there."""
+    meeting = _Meeting(process, budget, [method] if method else [REACHABLE, VECTORS], tolerance)
+    while meeting.to_go:
+        if not meeting.ways or (not method and meeting.is_hopeless()):
+            raise TimeLimitError(f"{_JOB} is out of reach within the limits.")
+        meeting.step()
+    pool, solved, lost = meeting.pool, meeting.solved, meeting.lost
+    for index in reversed(range(solved)):
+        pool.plans[index] = [
+            _at_beliefs(pool, index, place, points, budget)
+            for place, points in enumerate(meeting.reached[index])
+        ]
+        lost *= process.layers[index].discount
+    return Exact(
+        pool,
+        REACHABLE if 2 * solved > len(process.layers) + 1 else VECTORS,
+        lost,
+        meeting.most_lost,
+    )
+
+
+class _Meeting:
+    """The first layers have their beliefs ``reached``. From ``solved`` on they have every plan."""
+
+    def __init__(self, process: Process, budget: Budget, ways: list[str], tolerance: float) -> None:
+        self.process, self.budget, self.ways, self.pool = process, budget, ways, Pool(process)
+        self.reached: list[list[Array]] = [[np.ones((1, 1))]]
+        self.solved, self.lost, self.most_lost = len(process.layers), 0.0, 0.0
+        self._pruner = cache(lambda size: Pruner(size, tolerance))
+        self._spent = {REACHABLE: 0.0, VECTORS: 0.0}
+        self._layers_in_reach = {REACHABLE: math.inf, VECTORS: math.inf}
+        self._judged_from = time.monotonic() + _SECONDS_BEFORE_JUDGING
+        self._held = self._last_entries = 0
+
+    @property
+    def to_go(self) -> int:
+        return self.solved - len(self.reached)
+
+    def is_hopeless(self) -> bool:
+        in_reach = sum(self._layers_in_reach[way] for way in self.ways)
+        return time.monotonic() > self._judged_from and in_reach < self.to_go
+
+    def step(self) -> None:
+        cells = self.process.layers[len(self.reached) - 1].cells
+        entries = sum(
+            len(points) * fan.matrix[0].size
+            for points, cell in zip(self.reached[-1], cells, strict=True)
+            for fan in cell.fans
+        )
+        seconds, started = entries * _SECONDS_PER_ENTRY, time.monotonic()
+        forwards = self._spent[REACHABLE] + seconds
+        if REACHABLE in self.ways and not (
+            self.budget.fits(self._held + 4 * entries) and seconds < self.budget.seconds_left
+        ):
+            self.ways.remove(REACHABLE)
+        elif self.ways == [VECTORS] or (VECTORS in self.ways and self._spent[VECTORS] < forwards):
+            # A step that runs long is put off, in case the other direction gets there first.
+            self._back(self.budget.within(max(4 * forwards, 0.5) if self.ways[1:] else math.inf))
+            took = time.monotonic() - started
+            self._layers_in_reach[VECTORS] = self.budget.seconds_left / max(took, 1e-6)
+        else:
+            self.reached.append(
+                _next_beliefs(self.process, len(self.reached) - 1, self.reached[-1])
+            )
+            self._held += sum(points.size for points in self.reached[-1])
+            self._spent[REACHABLE] += seconds + _SECONDS_PER_OPERATION * len(cells)
+            growth, self._last_entries = entries / (self._last_entries or math.inf), entries
+            affordable = max(self.budget.seconds_left / (seconds or 1), 1)
+            self._layers_in_reach[REACHABLE] = (
+                math.log(affordable, growth) if growth > 1 else math.inf
+            )
+
+    def _back(self, budget: Budget) -> None:
+        index, plans, losses, allowed = self.solved - 1, [], [0.0], budget.seconds_left
+        try:
+            for place, cell in enumerate(self.process.layers[index].cells):
+                pruner = self._pruner(len(cell.states))
+                pruner.lost, pruner.operations = 0.0, 0
+                try:
+                    plans.append(_every_plan(self.pool, index, place, pruner, budget))
+                finally:
+                    self._spent[VECTORS] += _SECONDS_PER_OPERATION * pruner.operations
+                losses.append(pruner.lost)
+        except LimitError:
+            self._spent[VECTORS] += allowed
+            if budget.seconds_left or not self.budget.seconds_left:
+                self.ways.remove(VECTORS)
+            return
+        self.pool.plans[index], self.solved = plans, index
+        self.lost = self.lost * self.process.layers[index].discount + max(losses)
+        self.most_lost = max(self.most_lost, self.lost)
+
+
+def _next_beliefs(process: Process, index: int, reached: list[Array]) -> list[Array]:
+    found = [[np.zeros((0, len(cell.states)))] for cell in process.layers[index + 1].cells]
+    for beliefs, cell in zip(reached, process.layers[index].cells, strict=True):
+        for fan in cell.fans:
+            scaled = fan.onward(beliefs).reshape(-1, fan.matrix.shape[2])
+            chances = scaled.sum(axis=1, keepdims=True)
+            found[fan.target].append(
+                (scaled / np.where(chances > 0, chances, 1))[chances[:, 0] > 0]
+            )
+    beliefs_by_cell = [np.concatenate(parts) for parts in found]
+    return [each[np.unique(belief_keys(each), return_index=True)[1]] for each in beliefs_by_cell]
+
+
+def _at_beliefs(pool: Pool, index: int, place: int, beliefs: Array, budget: Budget) -> Plans:
+    cell = pool.layers[index].cells[place]
+    # A cell that cannot be reached still needs some plan, for others to name.
+    beliefs = beliefs if len(beliefs) else np.ones((1, len(cell.states)))
+    step = max(_CHUNK_ENTRIES // max([fan.matrix[0].size for fan in cell.fans], default=1), 1)
+    parts = []
+    for start in range(0, len(beliefs), step):
+        if not budget.seconds_left:
+            raise TimeLimitError(f"{_JOB} ran out of time. Raise time_limit (--time-limit).")
+        parts.append(pool.backed_up(index, place, beliefs[start : start + step])[0])
+    plans = parts[0].plus(*parts[1:])
+    return plans.taking(np.unique(belief_keys(plans.vectors), return_index=True)[1])
+
+
+def _every_plan(pool: Pool, index: int, place: int, pruner: Pruner, budget: Budget) -> Plans:
+    layer = pool.layers[index]
+    cell = layer.cells[place]
+    size = len(cell.states)
+    by_option = []
+    for option in np.flatnonzero(cell.allowed):
+        vectors, links = (
+            layer.rewards[place][[option]],
+            np.zeros((1, cell.edge_count), dtype=np.int32),
+        )
+        for fan in (fan for fan in cell.fans if fan.option == option):
+            onward = pool.plans[layer.following or 0][fan.target].vectors
+            for k in range(len(fan.signals)):
+                projected = layer.discount * onward @ fan.matrix[:, k].T
+                useful = pruner.useful(projected, budget)
+                budget.require(4 * len(vectors) * len(useful) * size, _JOB)
+                sums = (vectors[:, None] + projected[useful]).reshape(-1, size)
+                simple = len(vectors) == 1 or len(useful) == 1
+                kept = np.arange(len(sums)) if simple else pruner.useful(sums, budget)
+                vectors, links = sums[kept], links[kept // len(useful)]
+                links[:, fan.edges.start + k] = useful[kept % len(useful)]
+        by_option.append(Plans(vectors, np.full(len(vectors), option), links))
+    plans = by_option[0].plus(*by_option[1:])
+    return plans.taking(pruner.useful(plans.vectors, budget))

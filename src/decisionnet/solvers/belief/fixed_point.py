@@ -1,0 +1,71 @@
+"""One side of a monotone contraction's fixed point, found quickly and then made certain.
+
+Anderson's method extrapolates from the last few steps, which copes with a discount near 1. It is
+not trusted: if one more step raises nothing by over r, the fixed point is at most r / (1 - modulus)
+above, and the same holds downwards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from decisionnet.limits import Budget
+from decisionnet.tensor import Array
+
+_MEMORY = 12
+_FEWEST_STEPS = 3
+
+
+def bound_fixed_point(
+    step: Callable[[Array], Array],
+    start: Array,
+    modulus: float,
+    side: int,
+    tolerance: float,
+    budget: Budget,
+) -> Array:
+    """Values above the fixed point if ``side`` is 1, and below it if -1.
+
+    It stops within ``tolerance`` of it, or when the time is up.
+    """
+    if not start.size:
+        return start
+    ahead = modulus / (1 - modulus)
+    residuals, images = np.zeros((2, _MEMORY, start.size))
+    point, best, least = start, start, np.inf
+    before: tuple[Array, Array] | None = None
+    held = stale = done = 0
+    while True:
+        image = step(point)
+        residual, done = image - point, done + 1
+        error = ahead * float(np.abs(residual).max())
+        stale += 1
+        if error < least:
+            best, least, stale = (
+                image + side * ahead * max(float((side * residual).max()), 0),
+                error,
+                0,
+            )
+            anchor = image
+        rounding = 1e-15 * ahead * float(np.abs(anchor).max())
+        if least <= max(tolerance, rounding) or (done >= _FEWEST_STEPS and not budget.seconds_left):
+            return best
+        if stale > 2 * _MEMORY or not np.isfinite(error):
+            if stale > 20 * _MEMORY:
+                return best
+            # A plain step from the best point always improves on it.
+            point, before, held, stale = anchor, None, 0, stale if point is anchor else _MEMORY
+            continue
+        if before is not None:
+            residuals[held % _MEMORY], images[held % _MEMORY] = (
+                residual - before[0],
+                image - before[1],
+            )
+            held += 1
+        before, point, used = (residual, image), image, min(held, _MEMORY)
+        if used:
+            gram = residuals[:used] @ residuals[:used].T
+            gram += np.diag(gram.diagonal() * 1e-10 + 1e-300)
+            point = image - np.linalg.solve(gram, residuals[:used] @ residual) @ images[:used]
