@@ -52,6 +52,16 @@ class Pool:
     def __init__(self, process: Process) -> None:
         self.process, self.layers = process, process.layers
         self.plans: list[list[Plans]] = [[] for _ in process.layers]
+        self._retired: dict[tuple[int, int], Array] = {}
+
+    def candidates(self, index: int, place: int) -> tuple[Array, Array]:
+        """The places and vectors of the plans, less those kept only because others name them."""
+        vectors = self.plans[index][place].vectors
+        rows = np.arange(len(vectors))
+        if (retired := self._retired.get((index, place))) is None:
+            return rows, vectors
+        rows = np.delete(rows, retired)
+        return rows, vectors[rows]
 
     @property
     def value(self) -> float:
@@ -73,13 +83,17 @@ class Pool:
         cell = layer.cells[place]
         worth = np.where(cell.allowed, beliefs @ layer.rewards[place].T, -np.inf)
         links = np.zeros((len(beliefs), cell.edge_count), dtype=np.int32)
+        choices = {
+            to: self.candidates(layer.following or 0, to)
+            for to in {fan.target for fan in cell.fans}
+        }
         for fan in cell.fans:
             onward = fan.onward(beliefs)
             # A signal that cannot come still needs a plan, for other beliefs.
             onward += 1e-30 * fan.matrix.sum(axis=0)
-            vectors = self.plans[layer.following or 0][fan.target].vectors
+            rows, vectors = choices[fan.target]
             best, values = best_of(onward.reshape(-1, onward.shape[2]), vectors)
-            links[:, fan.edges] = best.reshape(len(beliefs), len(fan.signals))
+            links[:, fan.edges] = rows[best].reshape(len(beliefs), len(fan.signals))
             worth[:, fan.option] += layer.discount * values.reshape(
                 len(beliefs), len(fan.signals)
             ).sum(axis=1)
@@ -142,7 +156,7 @@ class Pool:
         """Make the plans at least as good at each of these beliefs, and mostly better."""
         # The work is done on a copy, so that an interruption leaves the pool as it was.
         draft = Pool(self.process)
-        draft.plans = [list(cells) for cells in self.plans]
+        draft.plans, draft._retired = [list(cells) for cells in self.plans], dict(self._retired)
         draft._improve_cycle(beliefs, tolerance, budget)
         for index in self.process.once_through():
             for place, points in enumerate(beliefs[index]):
@@ -151,7 +165,7 @@ class Pool:
                         draft.backed_up(index, place, points)[0]
                     )
         draft._prune(beliefs)
-        self.plans = draft.plans
+        self.plans, self._retired = draft.plans, draft._retired
 
     def _improve_cycle(self, beliefs: list[list[Array]], tolerance: float, budget: Budget) -> None:
         """Policy iteration: each new plan also gets a twin that names the new plans in place of the
@@ -196,6 +210,7 @@ class Pool:
             ]
             stand_in.append([pair[0] for pair in pairs])
             kept.append([pair[1] for pair in pairs])
+        leading = [[flags.copy() for flags in cells] for cells in kept]
         waiting = {
             (i, p): np.flatnonzero(flags)
             for i, cells in enumerate(kept)
@@ -225,6 +240,9 @@ class Pool:
             for place, cell in enumerate(layer.cells):
                 plans = self.plans[index][place] = self.plans[index][place].taking(
                     kept[index][place]
+                )
+                self._retired[index, place] = np.flatnonzero(
+                    ~leading[index][place][kept[index][place]]
                 )
                 for fan in cell.fans:
                     rows = plans.options == fan.option

@@ -23,6 +23,7 @@ from decisionnet.tensor import Array
 _AIM = 0.3
 _MOST_TRIALS = 2000
 _MOST_IDLE_ROUNDS = 10
+_MOST_QUICK_PASSES = 3
 
 
 class Search:
@@ -61,12 +62,20 @@ class Search:
                     self._run_trials(max(_AIM * spread, goal / 2), share)
                 explored, tolerance = time.monotonic(), max(spread / 100, goal / 20)
                 beliefs = [[points.beliefs for points in cells] for cells in self.above.points]
-                self.pool.improve(beliefs, tolerance, self.budget.within(share))
+                self._raise_lower(beliefs, tolerance, share)
                 self.above.settle(tolerance, self.budget.within(share))
                 self.upper, upkeep = min(self.upper, self.above.value), time.monotonic() - explored
                 idle = (idle + 1) * (self._stored() == before and self.upper - self.lower >= spread)
         except KeyboardInterrupt:
             self.budget.stop()
+
+    def _raise_lower(self, beliefs: list[list[Array]], tolerance: float, seconds: float) -> None:
+        """Quick passes spread good choices, and a last one values the plans in full."""
+        quick = self.budget.within(seconds / 3)
+        for _ in range(_MOST_QUICK_PASSES if self.process.cycle is not None else 0):
+            if quick.seconds_left:
+                self.pool.improve(beliefs, tolerance, self.budget.within(0))
+        self.pool.improve(beliefs, tolerance, self.budget.within(seconds))
 
     def _run_trials(self, aim: float, seconds: float) -> None:
         """The next batch is made larger or smaller, to fill the time that it is given."""
@@ -143,7 +152,7 @@ class Search:
                 scaled = fan.onward(points.beliefs[rows[some]])
                 lower = best_of(
                     scaled.reshape(-1, scaled.shape[2]),
-                    self.pool.plans[following][fan.target].vectors,
+                    self.pool.candidates(following, fan.target)[1],
                 )[1]
                 chances = scaled.sum(axis=2)
                 gaps = edges[some, fan.edges] - lower.reshape(chances.shape) - aim * chances
