@@ -1,9 +1,7 @@
 """The models that are timed. Tables are seeded random numbers unless a file is named."""
 
 import csv
-import gzip
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -97,58 +95,15 @@ def diagnosis(count=135):
 
 def naming(file, node):
     """A Bayesian network from the corpus, with a decision that earns 100 by naming one node."""
-    path = CORPUS / "bn" / file
-    text = (
-        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    ).decode()
-    declared = re.findall(r"variable\s+(\S+)\s*\{[^{]*\{([^}]*)\}", text)
-    states = {name: re.findall(r"[^\s,]+", listed) for name, listed in declared}
-    nodes = []
-    for head, body in re.findall(r"probability\s*\(([^)]*)\)\s*\{([^}]*)\}", text):
-        name, *given = re.findall(r"[^\s,|]+", head)
-        table = np.zeros([len(states[each]) for each in (*given, name)])
-        for label, cells in re.findall(r"(?:table|\(([^)]*)\))([^;]*);", body):
-            row = [
-                states[p].index(s)
-                for p, s in zip(given, re.findall(r"[^\s,]+", label), strict=True)
-            ]
-            table[tuple(row)] = cells.replace(",", " ").split()
-        nodes.append(dn.Chance(name, states[name], given, table))
-    nodes.append(dn.Decision("guess", states[node]))
-    nodes.append(dn.Value("reward", ["guess", node], 100 * np.eye(len(states[node]))))
-    return dn.Network(nodes)
+    net = dn.load(CORPUS / "bn" / file)
+    return net.with_decision(
+        "name", node, {state: {state: 100, "else": 0} for state in net[node].states}
+    )
 
 
 def uai(stem):
     """An influence diagram from the corpus, in the three files of the UAI format."""
-    model, kinds, blocks = (
-        (CORPUS / "uai" / f"{stem}.{end}").read_text() for end in ("uai", "id", "pvo")
-    )
-    words = iter(model.split()[1:])
-
-    def counted(kind=int):
-        return [kind(next(words)) for _ in range(int(next(words)))]
-
-    sizes = counted()
-    scopes = [counted() for _ in range(int(next(words)))]
-    variables, functions = kinds.split()[1 : len(sizes) + 1], kinds.split()[len(sizes) + 2 :]
-    nodes = []
-    for index, (scope, kind) in enumerate(zip(scopes, functions, strict=True)):
-        table = np.reshape(counted(float), [sizes[v] for v in scope])
-        *given, last = [f"x{v}" for v in scope]
-        if kind == "U":
-            nodes.append(dn.Value(f"u{index}", [*given, last], table))
-        else:
-            nodes.append(dn.Chance(last, labels(sizes[scope[-1]]), given, table))
-    seen, order = [], []
-    for variable in reversed([int(word) for word in blocks.replace(";", " ").split()[2:]]):
-        if variables[variable] == "D":
-            nodes.append(dn.Decision(f"x{variable}", labels(sizes[variable]), seen))
-            order.append(f"x{variable}")
-            seen = []
-        else:
-            seen.append(f"x{variable}")
-    return dn.Network(nodes, recall="perfect", order=order)
+    return dn.load(CORPUS / "uai" / f"{stem}.uai")
 
 
 def oil():

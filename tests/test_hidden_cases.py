@@ -2,7 +2,9 @@
 
 import json
 import tracemalloc
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import decisionnet as dn
@@ -223,3 +225,48 @@ def test_the_commands(tmp_path):
         {"method": "qmdp", "bound": "upper", "value": close(189, 1e-6), "most_lost": None}
     ]
     assert command("ladder", "example:oil").returncode == 2
+
+
+def test_a_discount_of_zero_holds_for_any_number_of_stages(tmp_path):
+    text = SMALL.replace("discount: 0.5", "discount: 0").replace("start: ok", "start: uniform")
+    assert dn.solve(dn.load(written(tmp_path, text), stages=5)).value == close(4)
+
+
+def test_a_huge_penalty_on_an_idle_option_changes_nothing():
+    options = [*TIGER["action"].options, "never"]
+    nodes = [dn.Decision("action", options, ["heard"])]
+    for name in ("tiger", "heard", "reward"):
+        extra = TIGER[name].table[:1] - 1e12 * (name == "reward")
+        nodes.append(replace(TIGER[name], table=np.concatenate([TIGER[name].table, extra])))
+    best = dn.solve(TIGER.replace(*nodes))
+    assert (best.lower, best.upper) == close((TIGER_VALUE,) * 2, 0.02)
+
+
+def test_the_bound_on_one_look_is_tight_with_no_end():
+    # Knowing is worth 10 and a fresh start. Even odds are the worst belief, and are a fresh start.
+    regret = 10 + 0.95 * TIGER_VALUE - TIGER_VALUE
+    assert regret <= dn.inspection_bounds(TIGER)["action@0"] <= regret + 0.05
+
+
+def test_findings_that_leave_out_the_certain_or_add_a_reading():
+    after = dn.solve(TIGER, given={"action@0": "listen", "heard@1": "left"})
+    # The two sides are alike, so the first sound changes nothing in the total.
+    assert after.value == close(TIGER_VALUE, 0.02)
+    bridge, reading = dn.load("example:bridge", stages=4), {"strain@0": "high"}
+    best = dn.solve(bridge, given=reading, method="reachable-beliefs")
+    assert best.value == close(dn.solve(bridge.unroll(), given=reading).value)
+
+
+def test_a_controller_under_other_findings():
+    bridge = dn.load("example:bridge", stages=4)
+    policy, poor = dn.solve(bridge, method="reachable-beliefs").policy, {"survey@0": "poor"}
+    assert dn.evaluate(bridge, policy, given=poor) == close(
+        dn.solve(bridge.unroll(), given=poor).value
+    )
+    with pytest.raises(dn.ModelError, match="Solve again"):
+        dn.evaluate(bridge, policy, given=poor | {"work@0": "rebuild"})
+
+
+def test_what_is_already_seen_is_worth_exactly_nothing():
+    result = dn.voi(TIGER, "heard", time_limit=0.2)
+    assert (result.lower, result.upper, result.exact) == (0, 0, True)

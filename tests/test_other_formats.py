@@ -96,23 +96,31 @@ def test_faults(tmp_path, text, old, new, message):
 
 
 REFUSED = {
-    "xdsl/vehicle_dynamic.xdsl": "dynamic",
+    "pgmx/dan_mediastinet_ce.pgmx": "decision analysis network",
+    "pgmx/pomdp_patrol.pgmx": "type 'POMDP'",
     "xdsl/colorectal_screening.xdsl": "node 'V': <maux>",
-    "bifxml/diabetes.bifxml": "not well-formed",
+    # The manifest gives this file a value, worked out with its negative probabilities.
+    "bifxml/diabetes.bifxml": "node 'BMI'.* cannot be negative, found -0.02",
     "bifxml/gira_bad_rows.bifxml": "node 'te1': the probabilities sum to 1.2",
 }
-READABLE = [name for name in manifest() if name.endswith((".xdsl", "xml")) and name not in REFUSED]
+READABLE = [name for name in manifest() if name not in REFUSED]
 
 
 @needs_corpus
 def test_the_corpus_is_found():
-    assert len(READABLE) == 15
+    assert len(READABLE) == 60
 
 
 @needs_corpus
 @pytest.mark.parametrize("name", READABLE)
 def test_reference_values(name, tmp_path):
-    net = dn.load(families.CORPUS / name)
+    # Hugin's format does not state the recall, and this one file leaves two decisions unordered.
+    recall = "perfect" if name.endswith(".net") else None
+    order = ["Dec:Vaccine", "Dec:Test type"] if name == "pgmx/mid_hpv.pgmx" else ()
+    net = dn.load(families.CORPUS / name, recall=recall, order=order)
+    if not manifest()[name]["meu"]:
+        assert net.stages or len(net.chance) == int(manifest()[name]["chance"])
+        return
     best = dn.solve(net)
     assert best.value == pytest.approx(float(manifest()[name]["meu"]), rel=1e-6, abs=1e-9)
     dn.save(net, tmp_path / "converted.yaml")
@@ -126,16 +134,6 @@ def test_reference_values(name, tmp_path):
 def test_what_cannot_be_read_is_refused_by_name(name):
     with pytest.raises(dn.ModelError, match=REFUSED[name]):
         dn.load(families.CORPUS / name)
-
-
-@needs_corpus
-@pytest.mark.parametrize(
-    "stem",
-    ["jensen", "mdp4-10_3_5_10", "pomdp3-4_4_2_2_3", "ID_from_BN_78_w18d3", "rand-c30d6o1-01"],
-)
-def test_research_benchmarks(stem):
-    expected = float(manifest()[f"uai/{stem}.uai"]["meu"])
-    assert dn.solve(families.uai(stem)).value == pytest.approx(expected, rel=1e-6)
 
 
 @needs_corpus

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from decisionnet.limits import Budget
 from decisionnet.model.cells import as_list
 from decisionnet.model.forbidden import conditions_of
 from decisionnet.model.network import Network
+from decisionnet.model.nodes import Decision
 from decisionnet.model.policy import Policy
 from decisionnet.model.staged.checks import MOST_LAG
 from decisionnet.model.staged.network import StagedNetwork
@@ -45,6 +46,7 @@ _TURNS: dict[str, list[Backup]] = {
 }
 _MOST_GRID_POINTS = 300
 _GRID_ROUNDS = 4
+_SECONDS_PER_ENTRY, _SECONDS_PER_STAGE = 1e-8, 1e-3
 _STAGES_BEFORE_STEADY = 6
 
 
@@ -103,7 +105,10 @@ def ladder(
             below[name] = _forgetful(staged, windows.get(name, 0), part)
         elif name not in above:
             above[name] = _grid(process, part) if name == "grid" else _informed(process, name, part)
-    # Whoever sees more can ignore it.
+    # Whoever sees more can ignore it. This keeps the order when time cuts a method short.
+    for looser, tighter in combinations(reversed(RUNGS[RUNGS.index("best") :]), 2):
+        if {looser, tighter} <= above.keys() and (tighter != "grid" or looser in RUNGS[-2:]):
+            above[tighter] = min(above[tighter], above[looser])
     floor = None
     for name in ("no-observations", *sorted(windows, key=windows.__getitem__), "best"):
         if name in below:
@@ -158,7 +163,7 @@ def _regular_grid(size: int, most: int) -> Array:
         parts += 1
     if parts == 1 or size == 1:
         return np.full((1, size), 1 / size)
-    picks = itertools.combinations_with_replacement(range(size), parts)
+    picks = combinations_with_replacement(range(size), parts)
     return np.array([np.bincount(pick, minlength=size) for pick in picks]) / parts
 
 
@@ -189,6 +194,8 @@ def _forgetful(net: StagedNetwork, window: int, budget: Budget) -> float | None:
             else []
         )
         changed.append(replace(net[name], given=tuple(dict.fromkeys([*needed, *kept]))))
+    if window and _seconds_to_begin(net, changed, window) > budget.seconds_left:
+        return None
     limits: dict[str, Any] = {"time_limit": budget.seconds_left, "max_memory": budget.max_memory}
     try:
         if not window:
@@ -206,6 +213,16 @@ def _forgetful(net: StagedNetwork, window: int, budget: Budget) -> float | None:
         )
     except LimitError:
         return None
+
+
+def _seconds_to_begin(net: StagedNetwork, decisions: list[Decision], window: int) -> float:
+    """About how long one pass over the stages takes. No search for rules can stop sooner."""
+    situations = max(
+        math.prod(len(net[parent].states) for parent in each.given) for each in decisions
+    )
+    largest = max((net[name].table.size for name in net.chance), default=1)
+    stages = net.clock.horizon or 4 * (window + _STAGES_BEFORE_STEADY)
+    return float(stages * (situations * largest * _SECONDS_PER_ENTRY + _SECONDS_PER_STAGE))
 
 
 def _kept_up(net: Network, window: int, budget: Budget) -> Policy:

@@ -79,6 +79,7 @@ def simulate(
     budget.require(runs * (len(plain.names) // 2 + 2 * max(plain.problem.sizes) + 4), "Simulating")
     findings, runner = read_findings(plain, given), None
     if isinstance(policy, Controller):
+        policy.require_start(net, findings)
         runner = _Runner(
             Cutter(require_memory_and_stages(net), findings, budget), plain, policy, runs
         )

@@ -82,6 +82,13 @@ def split_setting(net: Network, text: str, option: str, form: str) -> tuple[str,
 def read_given(net: Network, texts: list[str] | None) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for text in texts or ():
+        if text == "stored":
+            if not net.stored_findings:
+                raise ModelError(
+                    "--given stored applies the findings saved in the file, and it has none."
+                )
+            given = {**net.stored_findings, **given}
+            continue
         name, state = split_setting(net, text, "--given", "NODE=STATE")
         is_state = state in getattr(net[name], "states", ()) or "," not in state
         finding = state if is_state else state.strip("[]()").split(",")

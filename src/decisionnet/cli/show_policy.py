@@ -30,6 +30,8 @@ def show_title(net: Network, given: Findings | None = None) -> None:
     if given:
         shown = [f"{name} = {_finding(each)}" for name, each in given.items()]
         say(f"Given: {names(shown)}")
+    for note in net.not_applied(given or {}):
+        say(f"Note: {note}")
 
 
 def _finding(finding: Any) -> str:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.formats.drafts import Draft, Drafts
 from decisionnet.formats.source import Source
-from decisionnet.formats.xml_tree import line_locator, not_understood, read_cells
+from decisionnet.formats.xml_tree import not_understood
 from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.tables import Frame
 
-_TYPES = ("nature", "decision", "utility")
+_TYPES: dict[str, type[Node]] = {"nature": Chance, "decision": Decision, "utility": Value}
+_POSITION = re.compile(r"\s*position\s*=\s*\(([^,]*),([^)]*)\)\s*")
 # For each element, the children that it has at most once, and those that it may repeat.
 _NETWORK = ("NAME",), ("PROPERTY", "VARIABLE", "DEFINITION", "PROBABILITY")
 _VARIABLE = ("NAME",), ("PROPERTY", "OUTCOME", "VALUE")
@@ -24,37 +26,31 @@ def read_bifxml(root: Any) -> Source:
     network = networks[0]
     faults = not_understood(network, None, *_NETWORK)
     variables = [(_text(each.find("NAME")), each) for each in network.findall("VARIABLE")]
-    states = {name: _outcomes(variable) for name, variable in variables}
-    definitions = _definitions(network, list(states), faults)
-
-    nodes: list[Node] = []
-    lines: dict[str, dict[str | int, int]] = {}
+    definitions, drafts = _definitions(network, [name for name, _ in variables], faults), Drafts()
     for name, variable in variables:
         faults += not_understood(variable, name, *_VARIABLE)
-        lines[name] = {"": variable.line}
-        given: list[str] = []
-        words = None
-        if (definition := definitions.get(name)) is not None:
-            lines[name].update(given=definition.line, table=definition.line_of("TABLE"))
-            given, words = _content(definition)
         kind = variable.get("TYPE", variable.get("type", "nature")).lower()
         if kind not in _TYPES:
-            message = f"its TYPE {quote(kind)} is not known. {suggestion(kind, _TYPES)}"
+            message = f"its TYPE {quote(kind)} is not known. {suggestion(kind, list(_TYPES))}"
             faults.append(Fault(message, name))
-        if kind == "decision":
-            nodes.append(Decision(name, states[name], given))
-            continue
-        table = None
-        if words is not None and all(parent in states for parent in given):
-            frame = Frame(name, given, [states[parent] for parent in given])
-            try:
-                table = read_cells(words, frame, None if kind == "utility" else len(states[name]))
-            except ModelError as error:
-                faults.extend(error.faults)
-        node = Value(name, given, table) if kind == "utility" else None
-        nodes.append(node or Chance(name, states[name], given, table))
-    settings = {"name": _text(network.find("NAME")), "recall": "as-drawn"}
-    return Source(nodes, settings, line_locator(lines), faults)
+        states = [] if kind == "utility" else _outcomes(variable)
+        points = [
+            m.groups()
+            for each in variable.findall("PROPERTY")
+            if (m := _POSITION.fullmatch(_text(each)))
+        ]
+        drafts.declare(
+            name,
+            Draft(
+                _TYPES.get(kind, Chance), states, variable.line, position=next(iter(points), None)
+            ),
+        )
+        if (definition := definitions.get(name)) is not None:
+            drafts.define(name, *_content(definition), definition.line_of("TABLE"))
+            drafts[name].given_line = definition.line
+    source = drafts.source(name=_text(network.find("NAME")), recall="as-drawn")
+    source.faults[:0] = faults
+    return source
 
 
 def _text(element: Any) -> str:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import gzip
 import os
 import shutil
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.formats import native
 from decisionnet.formats.document import read_json, read_yaml, write_json, write_yaml
 from decisionnet.formats.source import Locator, Source
@@ -22,8 +25,16 @@ FilePath = str | os.PathLike[str]
 
 MOST_FILE_BYTES = 200_000_000
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
-_YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif")
+_YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif", ".pgmx")
 _CASSANDRA = (".pomdp", ".mdp")
+# Readers are imported when needed, to keep the command's start quick.
+_BY_GRAMMAR = {
+    **dict.fromkeys(_CASSANDRA, ("pomdp", "read_pomdp")),
+    **dict.fromkeys((".dne", ".dnet"), ("netica", "read_netica")),
+    ".net": ("hugin", "read_hugin"),
+    ".bif": ("bif", "read_bif"),
+    ".limid": ("numbered", "read_limid"),
+}
 
 
 def examples() -> dict[str, Path]:
@@ -48,7 +59,7 @@ def load(
     order: Sequence[str] = (),
     stages: int | str | None = None,
 ) -> Network:
-    """Open a model: YAML, JSON, GeNIe .xdsl, BIFXML, .pomdp, .mdp, or a bundled ``example:NAME``.
+    """Open a model: ours, another tool's, or a bundled ``example:NAME``. The ending says which.
 
     ``recall``, ``order`` and ``stages`` override the file.
 
@@ -64,7 +75,7 @@ def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = Fal
     with _placed(path):
         data, suffix = _read(path)
     with _placed(path, native.locator(data, {})):
-        source = _read_source(data, suffix)
+        source = _read_source(Path(path), data, suffix)
     with _placed(path, source.locate):
         if source.faults and not source.nodes:
             raise ModelError(*source.faults)
@@ -82,25 +93,55 @@ def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = Fal
             faults += [f for f in error.faults if f.node not in reported or f.message != NO_TABLE]
         if faults:
             raise ModelError(*faults)
+        notes = source.notes
+        if source.stored_policies:
+            notes = [
+                f"The file's policy for {listing(source.stored_policies)} is not applied.",
+                *notes,
+            ]
+        vars(net).update(stored_findings=source.stored_findings, notes=tuple(notes))
         return net
 
 
-def _read_source(data: bytes, suffix: str) -> Source:
-    if suffix in _CASSANDRA:
-        from decisionnet.formats.pomdp import read_pomdp
+def _read_source(path: Path, data: bytes, suffix: str) -> Source:
+    if suffix in _BY_GRAMMAR:
+        module, reader = _BY_GRAMMAR[suffix]
+        return getattr(import_module(f"decisionnet.formats.{module}"), reader)(data)  # type: ignore[no-any-return]
+    if suffix == ".uai":
+        from decisionnet.formats.numbered import read_uai
 
-        return read_pomdp(data)
+        return read_uai(data, lambda ending: _beside(path, ending))
+    if suffix == ".jgum":
+        from decisionnet.formats.jgum import read_jgum
+
+        return read_jgum(read_json(data))
     if suffix not in _XML:
-        return native.read_model(_read_document(data, suffix, _XML + _CASSANDRA), data)
+        others = (*_XML, *_BY_GRAMMAR, ".uai", ".jgum")
+        return native.read_model(_read_document(data, suffix, others), data)
     from decisionnet.formats.bifxml import read_bifxml
+    from decisionnet.formats.pgmx import read_pgmx
     from decisionnet.formats.xdsl import read_xdsl
     from decisionnet.formats.xml_tree import read_xml
 
-    root = read_xml(data)
-    if root.tag not in ("smile", "BIF"):
-        message = f"expected <smile> (GeNIe) or <BIF> (BIFXML), found <{root.tag}>."
+    root, readers = (
+        read_xml(data),
+        {"smile": read_xdsl, "BIF": read_bifxml, "ProbModelXML": read_pgmx},
+    )
+    if root.tag not in readers:
+        message = (
+            "expected <smile> (GeNIe), <BIF> (BIFXML) or <ProbModelXML> (OpenMarkov), found "
+            f"<{root.tag}>."
+        )
         raise ModelError(Fault(message, line=root.line))
-    return read_xdsl(root) if root.tag == "smile" else read_bifxml(root)
+    return readers[root.tag](root)
+
+
+def _beside(path: Path, ending: str) -> tuple[str, bytes]:
+    other = path.with_suffix("" if path.suffix.lower() == ".gz" else path.suffix).with_suffix(
+        ending
+    )
+    with _placed(other):
+        return os.fspath(other), _read(other)[0]
 
 
 def _read_document(data: bytes, suffix: str, others: tuple[str, ...] = ()) -> Any:
@@ -174,11 +215,18 @@ def write_atomically(path: FilePath, data: bytes) -> None:
 
 def _read(path: FilePath) -> tuple[bytes, str]:
     file = resolve(path)
-    if file.stat().st_size > MOST_FILE_BYTES:
+    packed = file.suffix.lower() == ".gz"
+    try:
+        with gzip.open(file) if packed else file.open("rb") as stream:
+            too_large = file.stat().st_size > MOST_FILE_BYTES
+            data = b"" if too_large else stream.read(MOST_FILE_BYTES + 1 if packed else -1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise ModelError("the file is not whole, or was not packed with gzip.") from None
+    if too_large or len(data) > MOST_FILE_BYTES:
         raise ModelError(f"the file is larger than the limit of {MOST_FILE_BYTES // 10**6} MB.")
-    if not (data := file.read_bytes()).strip():
+    if not data.strip():
         raise ModelError(Fault("the file is empty.", line=1))
-    return data, file.suffix.lower()
+    return data, Path(file.stem if packed else file).suffix.lower()
 
 
 @contextmanager
@@ -192,7 +240,7 @@ def _placed(path: FilePath, locate: Locator | None = None) -> Iterator[None]:
         lost = [fault for fault in error.faults if not fault.line and (fault.node or fault.path)]
         lines = dict(zip(lost, locate(lost), strict=True)) if locate and lost else {}
         faults = [
-            replace(fault, file=os.fspath(path), line=fault.line or lines.get(fault))
+            replace(fault, file=fault.file or os.fspath(path), line=fault.line or lines.get(fault))
             for fault in error.faults
         ]
         raise ModelError(*sorted(faults, key=lambda fault: fault.line or 0)) from None

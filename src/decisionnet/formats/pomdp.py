@@ -359,7 +359,12 @@ class _Reader:
                 row, onward, chance = row[origin], onward[origin], chance[origin] * odds
         expected = np.bincount(row, chance * self._paid(row, onward, signal), actions * states)
         nodes.append(Decision("action", names["actions"], [seen]))
-        return [*nodes, Value("reward", ["action", "state"], expected.reshape(actions, states))]
+        # A discount of 0 leaves only the first stage, however many are asked for.
+        at = "0" if self.settings["discount"] is None else None
+        return [
+            *nodes,
+            Value("reward", ["action", "state"], expected.reshape(actions, states), at=at),
+        ]
 
     def _paid(self, row: Array, onward: Array, signal: Array) -> Array:
         """The reward of each outcome that can happen. They come sorted by action and state."""

@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.errors import Fault, ModelError, quote
+from decisionnet.formats.drafts import appearance, certain_rows, line_locator, read_cells
+from decisionnet.formats.linear import linear_weights
 from decisionnet.formats.source import Source
-from decisionnet.formats.xml_tree import line_locator, not_understood, read_cells
+from decisionnet.formats.xml_tree import not_understood
 from decisionnet.graph import topological_order
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.stages import lagged
 from decisionnet.model.tables import MOST_ENTRIES, MOST_PARENTS, Frame, read_probabilities
 from decisionnet.tensor import Array
 
@@ -24,25 +28,52 @@ _TABLE_TAG = {
     "decision": "",
     "utility": "utilities",
     "mau": "weights",
+    "maux": "expression",
 }
 _WHY_NOT = {
-    "maux": "it combines utilities by an expression",
     "equation": "it is continuous",
     "noisyadder": "noisy adders are not supported",
 }
-_HARMLESS_AT_TOP = ("nodes", "extensions", "properties", "observationcost", "cases")
+_HARMLESS_AT_TOP = ("nodes", "extensions", "properties", "observationcost", "cases", "dynamic")
+_AT = {"normal": "start", "anchor": "start", "plate": None, "terminal": "end"}
+_SUMS = ("mau", "maux")
 
 
 def read_xdsl(root: Any) -> Source:
     for part in root:
-        says_something = len(part) or (part.text or "").strip() or part.tag == "dynamic"
-        if says_something and part.tag not in _HARMLESS_AT_TOP:
-            what = "it is a dynamic model, which" if part.tag == "dynamic" else f"<{part.tag}>"
-            raise ModelError(Fault(f"{what} cannot be read by this version.", line=part.line))
-    reader = _Reader([element for nodes in root.findall("nodes") for element in nodes])
-    title = root.find("extensions/genie")
+        if (len(part) or (part.text or "").strip()) and part.tag not in _HARMLESS_AT_TOP:
+            raise ModelError(Fault(f"<{part.tag}> cannot be read.", line=part.line))
+    elements = [element for nodes in root.findall("nodes") for element in nodes]
+    reader, title = _Reader(elements), root.find("extensions/genie")
     settings = {"name": (root if title is None else title).get("name"), "recall": "perfect"}
-    return Source(reader.read(), settings, line_locator(reader.lines), reader.faults)
+    nodes = reader.read()
+    if (dynamic := root.find("dynamic")) is not None and any(
+        e.get("dynamic") == "plate" for e in elements
+    ):
+        settings["stages"], nodes = dynamic.get("numslices", ""), reader.over_time(nodes, dynamic)
+    elif moving := [each for each in elements if each.get("dynamic", "normal") != "normal"]:
+        raise ModelError(
+            Fault(
+                "it is dynamic, but the model has no plate with <dynamic numslices>.",
+                moving[0].get("id"),
+                line=moving[0].line,
+            )
+        )
+    looks = {
+        each.get("id"): appearance(each.get("id"), each.findtext("name"), each.words("position"))
+        for each in root.iterfind("extensions//node")
+    }
+    nodes = [replace(node, **looks.get(node.name, {})) for node in reader.weighted(nodes)]
+    source = Source(nodes, settings, line_locator(reader.lines), reader.faults)
+    cases = root.findall("cases/case")
+    for each in cases[0].findall("evidence") if cases else ():
+        at = f"@{each.get('slice')}" if each.get("slice") else ""
+        source.stored_findings[each.get("node", "") + at] = each.get("state", "")
+    if cases[1:]:
+        source.notes.append(f"The file has {len(cases)} cases of findings. Only the first is kept.")
+    if root.find("observationcost/*") is not None:
+        source.notes.append("The file's costs of observation are not applied.")
+    return source
 
 
 class _Reader:
@@ -70,7 +101,7 @@ class _Reader:
             table = None
             try:
                 self._check_understood(element, name)
-                if element.tag not in ("decision", "mau") and all(map(self.states.get, given)):
+                if element.tag not in ("decision", *_SUMS) and all(map(self.states.get, given)):
                     table = self._table(
                         element, Frame(name, given, [self.states[p] for p in given])
                     )
@@ -82,6 +113,66 @@ class _Reader:
                 nodes.append(Value(name, given, table))
             elif self.states[name] or element.tag == "cpt":
                 nodes.append(Chance(name, self.states[name], given, table))
+        return nodes
+
+    def over_time(self, nodes: list[Node], dynamic: Any) -> list[Node]:
+        """<nodes> has slice 0, and <dynamic> the later slices of nodes that look one back."""
+        kinds = {each.get("id", ""): each.get("dynamic", "normal") for each in self.elements}
+        staged: dict[str, Any] = {}
+        for node in nodes:
+            # A terminal node's parents on the plate are those of the last slice.
+            given = [
+                lagged(p, kinds[node.name] == "terminal" and kinds.get(p) == "plate")
+                for p in node.given
+            ]
+            staged[node.name] = replace(node, given=given, at=_AT.get(kinds[node.name]))
+        later = {}
+        for element in dynamic:
+            name = element.get("id", "")
+            if (
+                kinds.get(name) != "plate"
+                or name not in staged
+                or element.get("order") != "1"
+                or name in later
+            ):
+                message = (
+                    "only a node on the plate can look back, once, and by one slice (order 1)."
+                )
+                raise ModelError(Fault(message, name, line=element.line))
+            later[name] = element
+        for name, node in staged.items():
+            now = [parent for parent in node.given if kinds.get(parent) != "anchor"]
+            if name not in later:
+                if kinds[name] == "plate" and len(now) < len(node.given):
+                    raise ModelError(
+                        Fault(
+                            "it has an initial condition, and no table for later slices.",
+                            name,
+                            line=self.lines[name][""],
+                        )
+                    )
+                continue
+            self._check_understood(later[name], name)
+            before = later[name].words("parents")
+            given, keys = [*node.given, *[lagged(parent, 1) for parent in before]], {}
+            if not isinstance(node, Decision) and all(map(self.states.get, [*node.given, *before])):
+                self.lines[name]["first"], self.lines[name]["table"] = (
+                    self.lines[name]["table"],
+                    later[name].line,
+                )
+                sizes = [self.states[parent] for parent in (*node.given, *before)]
+                used = [parent in now or "@" in parent for parent in given]
+                frame = Frame(name, list(compress(given, used)), list(compress(sizes, used)))
+                if (table := self._table(later[name], frame)) is not None:
+                    # Initial conditions bear only on slice 0.
+                    self._reserve(Frame(name, given, sizes), len(self.states[name]) or 1)
+                    table = table[(*[slice(None) if use else None for use in used], ...)]
+                    table = np.broadcast_to(table, (*map(len, sizes), *table.shape[len(sizes) :]))
+                keys = {"first": node.table, "table": table}
+            staged[name] = replace(node, given=given, **keys)
+        return list(staged.values())
+
+    def weighted(self, nodes: list[Node]) -> list[Node]:
         try:
             return nodes if self.faults else self._weighted(nodes)
         except ModelError as error:
@@ -92,8 +183,8 @@ class _Reader:
         if element.tag not in _TABLE_TAG:
             reason = _WHY_NOT.get(element.tag, "this kind of node is not known")
             raise ModelError(Fault(f"<{element.tag}> cannot be read: {reason}.", name))
-        if element.get("dynamic", "normal") != "normal":
-            raise ModelError(Fault("it is dynamic, which this version cannot read.", name))
+        if element.get("dynamic", "normal") not in _AT:
+            raise ModelError(Fault(f"dynamic={quote(element.get('dynamic'))} is not known.", name))
         once = ("parents", "strengths", _TABLE_TAG[element.tag])
         if faults := not_understood(element, name, once, ("state", "property")):
             raise ModelError(*faults)
@@ -111,13 +202,10 @@ class _Reader:
             return _noisy_max(words, element.words("strengths"), frame, states)
         if len(words) != math.prod(frame.shape):
             frame.complain(f"expected {math.prod(frame.shape):,} states, found {len(words):,}.")
-        elif wrong := sorted(set(words).difference(states)):
-            frame.complain(f"it has no state {quote(wrong[0])}. {suggestion(wrong[0], states)}")
-        if frame.faults:
             raise ModelError(*frame.faults)
-        place = {state: index for index, state in enumerate(states)}
-        results = np.array([place[word] for word in words]).reshape(*frame.shape, 1)
-        return np.asarray(results == np.arange(len(states)), dtype=float)
+        return certain_rows(words, states, frame.node, element.line_of("resultingstates")).reshape(
+            *frame.shape, -1
+        )
 
     def _reserve(self, frame: Frame, own: int) -> None:
         self.entries += math.prod(frame.shape) * own
@@ -126,10 +214,11 @@ class _Reader:
             raise ModelError(Fault(message, frame.node))
 
     def _weighted(self, nodes: list[Node]) -> list[Node]:
-        """Fold the weights of the <mau> nodes into the utilities that they add up."""
-        sums = {element.get("id", ""): element for element in self.elements if element.tag == "mau"}
+        """Fold the weights of <mau> and <maux> nodes into the utilities that they add up."""
+        sums = {element.get("id", ""): element for element in self.elements if element.tag in _SUMS}
         names = [*[node.name for node in nodes if isinstance(node, Value)], *sums]
         number = {name: index for index, name in enumerate(names)}
+        staged = any(each.get("dynamic") == "plate" for each in self.elements)
         feeds: list[list[int]] = [[] for _ in names]
         weights: list[list[float]] = [[] for _ in names]
         for name, element in sums.items():
@@ -138,8 +227,23 @@ class _Reader:
                 if parent not in number:
                     message = f"it is given {quote(parent)}, and a <mau> can only add up utilities."
                     raise ModelError(Fault(message, name, ("given",)))
-            cells = read_cells(element.words("weights"), Frame(name, (), ()), len(parents))
-            for parent, weight in zip(parents, cells.tolist(), strict=True):
+            if element.tag == "mau":
+                cells = read_cells(
+                    element.words("weights"), Frame(name, (), ()), len(parents)
+                ).tolist()
+            elif (
+                terms := linear_weights(element.findtext("expression", ""), set(parents))
+            ) is None:
+                message = (
+                    "<maux> cannot be read: its expression is not a weighted sum of its parents."
+                )
+                raise ModelError(Fault(message, name, ("table",)))
+            else:
+                cells = [terms.get(parent, 0.0) for parent in parents]
+                if terms.get(""):
+                    at = _AT.get(element.get("dynamic", "normal")) if staged else None
+                    nodes = [*nodes, Value(name, (), np.array(terms[""]), at=at)]
+            for parent, weight in zip(parents, cells, strict=True):
                 feeds[number[parent]].append(number[name])
                 weights[number[parent]].append(weight)
         if len(order := topological_order(feeds)) < len(names):
@@ -151,11 +255,16 @@ class _Reader:
                 pairs = zip(feeds[index], weights[index], strict=True)
                 totals[index] = sum(totals[above] * weight for above, weight in pairs)
         return [
-            replace(node, table=np.asarray(node.table * totals[number[node.name]]))
-            if isinstance(node, Value) and node.table is not None
-            else node
+            _times(node, totals[number[node.name]]) if isinstance(node, Value) else node
             for node in nodes
         ]
+
+
+def _times(node: Value, weight: float) -> Value:
+    table, first = (
+        None if each is None else np.asarray(each * weight) for each in (node.table, node.first)
+    )
+    return replace(node, table=table, first=first)
 
 
 def _noisy_max(

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from decisionnet.errors import Fault, ModelError
 from decisionnet.formats.document import MOST_DEPTH
-from decisionnet.formats.source import Locator
-from decisionnet.model.cells import CellError, read_number
-from decisionnet.model.tables import Frame
-from decisionnet.tensor import Array
+
+# Older versions of pyAgrum wrote comments with one dash.
+_BROKEN_COMMENT = re.compile(rb"<!- [^<>\n]*->")
 
 
 class Element(ElementTree.Element):
@@ -53,7 +51,7 @@ def read_xml(data: bytes) -> Any:
     parser: Any = DefusedXMLParser(target=builder)
     builder.parser = parser.parser
     try:
-        parser.feed(data)
+        parser.feed(_BROKEN_COMMENT.sub(b"", data))
         return parser.close()
     except ElementTree.ParseError as error:
         message = f"this is not well-formed XML: {str(error).split(':')[0]}."
@@ -66,34 +64,6 @@ def read_xml(data: bytes) -> Any:
     except (LookupError, ValueError) as error:
         message = f"its encoding cannot be read ({error}). Save the file as UTF-8."
         raise ModelError(Fault(message, line=1)) from None
-
-
-def read_cells(words: Sequence[str], frame: Frame, own_states: int | None = None) -> Array:
-    """Numbers listed with the last parent, and then the node's own state, varying fastest."""
-    shape = frame.shape if own_states is None else (*frame.shape, own_states)
-    if len(words) != math.prod(shape):
-        frame.complain(f"expected {math.prod(shape):,} numbers in its table, found {len(words):,}.")
-        raise ModelError(*frame.faults)
-    cells = np.empty(len(words))
-    for place, word in enumerate(words):
-        try:
-            cells[place] = read_number(word)
-        except CellError as error:
-            row = np.unravel_index(place, shape)[: len(frame.given)]
-            frame.complain(str(error), [int(state) for state in row])
-    if frame.faults:
-        raise ModelError(*frame.faults)
-    return cells.reshape(shape)
-
-
-def line_locator(lines: Mapping[str, Mapping[str | int, int]]) -> Locator:
-    """``lines`` has, for each node, the line of each of its keys and under "" its own."""
-
-    def locate(faults: Sequence[Fault]) -> list[int | None]:
-        found = [(lines.get(fault.node or "", {}), fault.path[:1] or ("",)) for fault in faults]
-        return [keys.get(path[0], keys.get("")) for keys, path in found]
-
-    return locate
 
 
 def not_understood(

@@ -71,7 +71,7 @@ def _plans_and_corners(process: Process, budget: Budget) -> tuple[Pool, list[lis
             return pool, [
                 [plans.vectors.max(axis=0) + lost for plans in cells] for cells in pool.plans
             ]
-    search = Search(process, budget.within(budget.seconds_left / 2))
+    search = Search(process, budget.within(budget.seconds_left / 2), everywhere=True)
     search.run(DEFAULT_GAP)
     return search.pool, [[points.corners() for points in cells] for cells in search.above.points]
 

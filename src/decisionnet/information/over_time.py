@@ -155,18 +155,22 @@ class Standing:
         informed: Network | None = None
         best, told, mapped, free = None, self.told, foreseen and not lag, foreseen
         with suppress(LimitError):
-            if foreseen:
+            if not foreseen and self._sees_already(net, names, lag):
+                informed = self.net
+            elif foreseen:
                 informed, mapped, free = self._foreseeing(net, names, lag)
             elif only_at is None:
                 informed = self._seeing(net, names, lag)
             else:
                 looks = [_only_at(net, name, only_at) for name in names]
                 informed = self._seeing(net.replace(*looks), [look.name for look in looks], lag)
-            best = self._solve(informed, share)
+            best = base if informed is self.net else self._solve(informed, share)
         lowest, highest = sorted((sign * base.lower, sign * base.upper))
         most = max(_ceiling(net) - lowest, 0.0)
         value, lower, upper = 0.0, 0.0, most
-        if best:
+        if best is base:
+            upper = 0.0
+        elif best:
             ends = sorted((sign * best.lower, sign * best.upper))
             noise = 1e-12 * max(abs(lowest), abs(ends[0]))
             value, lower, upper = (
@@ -209,6 +213,14 @@ class Standing:
             _detail=_StandingDetail(
                 informed, best, (0.0, most, False) if free else (lower, upper, lower == upper)
             ),
+        )
+
+    def _sees_already(self, net: Network, names: list[str], lag: int) -> bool:
+        lags = range(0 if net.recall == "perfect" else lag, lag + 1)
+        return all(
+            any(lagged(name, each) in net[told].given for each in lags)
+            for name in names
+            for told in self.told
         )
 
     def can_look_once(self, names: Sequence[Any], lag: int) -> bool:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from decisionnet.errors import Fault, Path, listing, quote, suggestion
-from decisionnet.model.cells import as_text, describe, is_list
+from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
 from decisionnet.model.forbidden import allowed_options, conditions_of, read_forbidden
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.tables import (
@@ -112,6 +113,8 @@ class NodeChecker:
         fields: dict[str, Any] = {"name": name, "given": given or ()}
         if given is None:
             self._unsound.add(name)
+        if node.title is not None or node.position is not None:
+            fields |= self._read_look(node, name)
         if isinstance(node, Value) and node.criterion is not None:
             fields["criterion"] = str(node.criterion)
         if not isinstance(node, Value):
@@ -122,6 +125,23 @@ class NodeChecker:
             else:
                 self._unsound.add(name)
         self.nodes[name] = replace(node, **fields)
+
+    def _read_look(self, node: Node, name: str) -> dict[str, Any]:
+        position = None
+        if node.title is not None and as_text(node.title) is None:
+            self.faults.append(
+                Fault(f"'title' must be text, not {describe(node.title)}.", name, ("title",))
+            )
+        if node.position is not None:
+            with suppress(CellError):
+                position = (
+                    tuple(map(read_number, node.position)) if is_list(node.position) else None
+                )
+            if position is None or len(position) != 2:
+                self.faults.append(
+                    Fault("'position' is two numbers, as in [120, 40].", name, ("position",))
+                )
+        return {"title": as_text(node.title), "position": position}
 
     def _check_timing(self, node: Node) -> Node:
         for key in _TIMING:

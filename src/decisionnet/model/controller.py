@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from decisionnet.errors import ModelError, listing
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network
+from decisionnet.model.nodes import Decision
 from decisionnet.model.policy import NoSuchKey, Policy
 from decisionnet.model.rule import Rule
 
@@ -43,6 +45,18 @@ class Controller(Policy):
             "this policy is a controller: it has steps, and no table for one decision. Follow it "
             "with Episode(net, policy), or ask for the best choice after some findings (--given)."
         )
+
+    def require_start(self, net: Network, given: Given) -> None:
+        """Its first step is for the first decision that was open when it was made."""
+        taken, then = (
+            {name for name in each if name in net and isinstance(net[name], Decision)}
+            for each in (given, self.given)
+        )
+        if taken != then:
+            raise ModelError(
+                "this controller was made for other decisions already taken: the findings differ "
+                f"on {listing(sorted(taken ^ then))}. Solve again with these findings."
+            )
 
     def __bool__(self) -> bool:
         return True

@@ -6,14 +6,15 @@ import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, LimitError, ModelError, quote, suggestion
+from decisionnet.errors import Fault, LimitError, ModelError, listing, quote, suggestion
 from decisionnet.graph import CHANCE, DECISION, VALUE, Graph, find_cycle, topological_order
 from decisionnet.limits import Budget
-from decisionnet.model.cells import as_text, describe
+from decisionnet.model.cells import as_list, as_text, describe
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
 from decisionnet.model.criteria import Criteria, read_criteria, weight_of
 from decisionnet.model.forbidden import conditions_of
@@ -94,6 +95,10 @@ class Network:
     """By number: a node's states or options."""
     numbers: dict[str, int]
     graph: Graph
+    stored_findings: Mapping[str, Any] = MappingProxyType({})
+    """Findings that were saved in another tool's file. Pass them as ``given`` to apply them."""
+    notes: tuple[str, ...] = ()
+    """What else that file says, and no answer applies."""
     _by_name: dict[str, Node]
     has_tables: bool
     skeleton: Problem
@@ -231,7 +236,42 @@ class Network:
         for name in [without] if isinstance(without, str) else without:
             changed.pop(self[name].name, None)
         order = [name for name in self.order if isinstance(changed.get(name), Decision)]
-        return Network(changed.values(), **{**self.settings, "order": order, **settings})
+        net = Network(changed.values(), **{**self.settings, "order": order, **settings})
+        vars(net).update(
+            {key: each for key in ("stored_findings", "notes") if (each := getattr(self, key))}
+        )
+        return net
+
+    def with_decision(
+        self, name: str, about: str, utilities: Mapping[str, Any], given: Sequence[str] = ()
+    ) -> Network:
+        """With a decision and its utility added: for each option, a table over ``about``.
+
+        >>> net = Network([Chance("oil", ["dry", "wet"], table=[0.6, 0.4])])
+        >>> net.with_decision("drill", "oil", {"yes": [-70, 200], "no": 0}).values
+        ('drill utility',)
+        """
+        if not isinstance(utilities, Mapping):
+            raise ModelError(
+                f"'utilities' maps each option to its amounts, not {describe(utilities)}."
+            )
+        decision = Decision(name, list(utilities), given)
+        value = Value(f"{name} utility", [name, *as_list(about)], utilities)
+        if taken := [node.name for node in (decision, value) if node.name in self]:
+            raise ModelError(Fault("another node has this name. Choose another.", taken[0]))
+        return self.replace(decision, value)
+
+    def not_applied(self, given: Mapping[str, Any]) -> tuple[str, ...]:
+        """What the model's file says that an answer with these findings leaves out."""
+        if unused := [
+            f"{name} = {state}" for name, state in self.stored_findings.items() if name not in given
+        ]:
+            return (
+                f"The file's findings are not applied: {listing(unused)}. --given stored applies "
+                "them.",
+                *self.notes,
+            )
+        return self.notes
 
     def filled_table(self, name: str) -> Array:
         """A chance node's table, with any row that cannot occur made even."""

@@ -26,6 +26,8 @@ class Chance:
     first, by_stage, at
         In a staged model: its table while parents from earlier stages do not exist yet; tables
         for some stages; and ``"start"`` or ``"end"`` if it exists only once.
+    title, position
+        On any node: a longer name, and where its centre is drawn. They change no answer.
     """
 
     name: str
@@ -36,6 +38,8 @@ class Chance:
     first: Any = None
     by_stage: Any = None
     at: Any = None
+    title: str | None = None
+    position: Sequence[float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +67,8 @@ class Decision:
     _: KW_ONLY
     at: Any = None
     otherwise: str | None = None
+    title: str | None = None
+    position: Sequence[float] | None = None
 
     @property
     def states(self) -> Sequence[str]:
@@ -88,6 +94,8 @@ class Value:
     by_stage: Any = None
     at: Any = None
     counting: str | None = None
+    title: str | None = None
+    position: Sequence[float] | None = None
 
 
 Node = Chance | Decision | Value

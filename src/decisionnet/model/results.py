@@ -48,6 +48,8 @@ class Solution(Answer):
     stages: int | str | None
     counting: str | None
     """When each stage's reward is counted, in a staged model."""
+    notes: tuple[str, ...] = field(repr=False)
+    """What the model's file says, and this answer does not apply."""
     policy: Policy = field(repr=False)
     _outcome: HasTotals = field(repr=False, compare=False)
 

@@ -56,6 +56,7 @@ def answer(
         given=findings,
         stages=net.stages,
         counting=(net.counting or "start") if net.stages else None,
+        notes=net.not_applied(findings),
         policy=policy,
         _outcome=totals,
     )

@@ -176,7 +176,8 @@ def evaluate(
     outcome: Outcome | StagedOutcome
     if isinstance(policy, Controller):
         staged = require_memory_and_stages(net)
-        outcome = ControllerOutcome(staged, policy, read_staged_findings(staged, given), budget)
+        policy.require_start(staged, findings := read_staged_findings(staged, given))
+        outcome = ControllerOutcome(staged, policy, findings, budget)
     elif isinstance(net, StagedNetwork):
         net.require_tables()
         outcome = StagedOutcome(net, policy, dict(stage_findings(net, given)), budget)

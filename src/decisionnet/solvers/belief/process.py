@@ -119,8 +119,12 @@ class Process:
 
     @property
     def scale(self) -> float:
-        """The size of the largest reward."""
-        return max(float(np.abs(each).max()) for cells in self._rewards.values() for each in cells)
+        """The size of the rewards that matter: a huge penalty on a bad option is left out."""
+        return max(
+            float(np.abs(each.max(axis=0)).max())
+            for cells in self._rewards.values()
+            for each in cells
+        )
 
     def counting_only(self, name: str) -> Process:
         """The same process, earning one value node's own amounts and no others."""

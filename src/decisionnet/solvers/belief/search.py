@@ -27,9 +27,12 @@ _MOST_QUICK_PASSES = 3
 
 
 class Search:
-    """``lower`` and ``upper`` are true bounds at every moment, and ``pool`` earns the first."""
+    """``lower`` and ``upper`` are true bounds at every moment, and ``pool`` earns the first.
 
-    def __init__(self, process: Process, budget: Budget) -> None:
+    With ``everywhere`` it also narrows the bounds at each cell's corners and centre.
+    """
+
+    def __init__(self, process: Process, budget: Budget, everywhere: bool = False) -> None:
         self.process, self.budget, self.rng = process, budget, np.random.default_rng(0)
         # Even with no time at all, the first bounds get a moment.
         brief = Budget(budget.max_memory, max(budget.seconds_left / 6, 0.05))
@@ -37,6 +40,25 @@ class Search:
         self.pool.start_blind(brief.within(brief.seconds_left / 2))
         self.above = Sawtooth(process, informed_values(process, [told_late], brief, 1e-6))
         self.upper, self._trials, self._depth = self.above.value, 8, 8
+        self._roots: dict[int, dict[int, Array]] = {}
+        for index, cells in enumerate(self.above.points if everywhere else ()):
+            for place, points in enumerate(cells):
+                size = points.beliefs.shape[1]
+                roots = np.concatenate([points.beliefs, np.full((1, size), 1 / size)])
+                self._roots.setdefault(index, {})[place] = self.above.add(index, place, roots)
+
+    def _spread(self) -> float:
+        spreads = [self.upper - self.lower]
+        for index, cells in self._roots.items():
+            for place, rows in cells.items():
+                points, vectors = (
+                    self.above.points[index][place],
+                    self.pool.plans[index][place].vectors,
+                )
+                spreads.append(
+                    (points.upper[rows] - best_of(points.beliefs[rows], vectors)[1]).max()
+                )
+        return max(spreads)
 
     @property
     def lower(self) -> float:
@@ -48,13 +70,13 @@ class Search:
         try:
             # A round is begun only if there is time to bring the bounds up to date afterwards.
             while (
-                self.upper - self.lower > self._goal(gap)
+                self._spread() > self._goal(gap)
                 and self.budget.seconds_left > upkeep
                 and idle <= _MOST_IDLE_ROUNDS
             ):
                 if progress:
                     progress(self.lower, self.upper)
-                spread, goal, before = self.upper - self.lower, self._goal(gap), self._stored()
+                spread, goal, before = self._spread(), self._goal(gap), self._stored()
                 share = min(
                     max((time.monotonic() - started) / 6, 0.05), self.budget.seconds_left / 4
                 )
@@ -65,7 +87,7 @@ class Search:
                 self._raise_lower(beliefs, tolerance, share)
                 self.above.settle(tolerance, self.budget.within(share))
                 self.upper, upkeep = min(self.upper, self.above.value), time.monotonic() - explored
-                idle = (idle + 1) * (self._stored() == before and self.upper - self.lower >= spread)
+                idle = (idle + 1) * (self._stored() == before and self._spread() >= spread)
         except KeyboardInterrupt:
             self.budget.stop()
 
@@ -111,13 +133,15 @@ class Search:
         index, level, walkers = 0, 0, {0: np.zeros(trials, dtype=int)}
         endless = self.process.cycle is not None
         while (
-            walkers
+            (walkers or (level == index and index in self._roots))
             and (not endless or (level < depth and budget.seconds_left))
             and self.budget.seconds_left
         ):
             layer = self.process.layers[index]
             aim /= layer.discount * (self.process.modulus if self.process.net.duration else 1)
             onward: dict[int, list[Array]] = defaultdict(list)
+            for place, rows in self._roots.get(index, {}).items() if level == index else ():
+                walkers[place] = np.concatenate([walkers.get(place, rows[:0]), rows])
             for place, rows in walkers.items():
                 for target, numbers in self._step(index, place, rows, aim):
                     onward[target].append(numbers)

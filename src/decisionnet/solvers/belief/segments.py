@@ -218,8 +218,10 @@ class _Walk:
         for self.stage in count(self.stage):  # noqa: B020
             while self.pending:
                 node = self.pending[0]
-                finding = cutter.findings.get(name := cutter.net.copy_name(node.name, self.stage))
-                if isinstance(node, Decision) and (finding is None or self.space):
+                name = cutter.net.copy_name(node.name, self.stage)
+                finding = None if self.space else cutter.findings.get(name)
+                if isinstance(node, Decision) and finding is None:
+                    self._take_readings()
                     return self._finish(node)
                 self.pending = self.pending[1:]
                 self.unused.discard(name)
@@ -235,6 +237,24 @@ class _Walk:
             )
             self.pending = cutter.events(self.stage + 1)
         return self._finish(None)
+
+    def _take_readings(self) -> None:
+        """Findings on nodes that nothing depends on, which would otherwise come too late."""
+        net = self.cutter.net
+        for node in self.pending if self.unused else ():
+            name = net.copy_name(node.name, self.stage)
+            idle = not any(
+                read_reference(p).name == node.name for each in net.nodes for p in each.given
+            )
+            if (
+                name in self.unused
+                and idle
+                and isinstance(node, Chance)
+                and set(node.given) <= set(self.columns)
+            ):
+                self.unused.remove(name)
+                self._take(node, self.cutter.findings[name])
+                self._forget()
 
     def _lookup(self, names: Any) -> tuple[Array, ...]:
         return tuple(self.rows[:, self.columns.index(name)] for name in names)
@@ -260,9 +280,14 @@ class _Walk:
                 np.arange(len(self.rows)),
                 np.full(len(self.rows), node.options.index(finding)),
             )
-            if not self._allowed(node)[origin, state].all() or not self.known.issuperset(
-                node.given
-            ):
+            self.known.update(
+                n for n in node.given if n in self.columns and not np.ptp(self._lookup([n]))
+            )
+            if unseen := [
+                self.cutter.net.copy_name(n, self.stage) for n in node.given if n not in self.known
+            ]:
+                raise LimitError(f"{_FINDINGS} Give {listing(unseen)} too.")
+            if not self._allowed(node)[origin, state].all():
                 raise LimitError(_FINDINGS)
             odds: Array = np.ones(len(origin))
         else:

@@ -46,10 +46,13 @@ def next_step(
     step, decision = steps[number], segment.after.decision
     seen = cutter.signal_names(segment)[signal]
     if step.sees != segment.sees:
-        if unseen := [name for name in step.sees if name not in segment.sees]:
+        found = {} if number else cutter.findings
+        known = {name: found.get(cutter.net.copy_name(name, segment.later)) for name in step.sees}
+        known |= zip(segment.sees, seen, strict=True)
+        if unseen := [name for name in step.sees if not isinstance(known[name], str)]:
             message = f"the policy waits to see {listing(unseen)}, which is not newly seen here."
             raise ModelError(Fault(message, decision))
-        seen = tuple(seen[segment.sees.index(name)] for name in step.sees)
+        seen = tuple(str(known[name]) for name in step.sees)
     if (following := step.then.get(seen)) is None:
         what = ", ".join(f"{name} = {state}" for name, state in zip(step.sees, seen, strict=True))
         message = f"the policy does not say what follows step {number}{what and f' when {what}'}."

@@ -1,0 +1,40 @@
+"""The weights in an expression that is linear in some names. It is parsed, and never run."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Container
+
+Weights = dict[str, float]
+"""The constant is under ""."""
+
+
+def linear_weights(expression: str, names: Container[str]) -> Weights | None:
+    try:
+        return _weights(ast.parse(" ".join(expression.split()), mode="eval").body, names)
+    except (SyntaxError, ValueError, ArithmeticError, RecursionError, MemoryError):
+        return None
+
+
+def _weights(part: ast.expr, names: Container[str]) -> Weights:
+    match part:
+        case ast.Constant(value=int() | float() as number):
+            return {"": float(number)}
+        case ast.Name(id=name) if name in names:
+            return {name: 1.0}
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+            return _scaled(_weights(operand, names), -1 if isinstance(sign, ast.USub) else 1)
+        case ast.BinOp(op=operator):
+            left, right = _weights(part.left, names), _weights(part.right, names)
+            if isinstance(operator, ast.Add | ast.Sub):
+                right = _scaled(right, -1 if isinstance(operator, ast.Sub) else 1)
+                return {name: left.get(name, 0) + right.get(name, 0) for name in left | right}
+            if isinstance(operator, ast.Mult | ast.Div) and [*right] == [""]:
+                return _scaled(left, right[""] if isinstance(operator, ast.Mult) else 1 / right[""])
+            if isinstance(operator, ast.Mult) and [*left] == [""]:
+                return _scaled(right, left[""])
+    raise ValueError("not linear")
+
+
+def _scaled(weights: Weights, factor: float) -> Weights:
+    return {name: weight * factor for name, weight in weights.items()}

@@ -1,0 +1,218 @@
+"""Netica .dne and .dnet files. Decisions have perfect recall."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, ModelError, quote
+from decisionnet.formats.document import MOST_DEPTH
+from decisionnet.formats.drafts import Draft, Drafts, certain_rows
+from decisionnet.formats.source import Source
+from decisionnet.formats.tokens import BLOCK_COMMENT, MOST_STATES, STRING, Tokens, unquoted
+from decisionnet.graph import topological_order
+from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.tensor import Array
+
+_KINDS: dict[str, type[Node]] = {"NATURE": Chance, "DECISION": Decision, "UTILITY": Value}
+_NOT_VARIABLES = ("CONSTANT", "ASSUME")
+_IMPOSSIBLE = "@imposs"
+_MOST_FORBIDDEN = 100_000
+
+
+class _Block:
+    """``fields`` has each value's words, and ``blocks`` each inner block by its kind and name."""
+
+    def __init__(self, tokens: Tokens, depth: int = 0) -> None:
+        self.line, self.fields, self.lines = tokens.line, dict[str, list[str]](), dict[str, int]()
+        self.blocks: list[tuple[str, str, _Block]] = []
+        if depth > MOST_DEPTH:
+            raise tokens.fault(
+                f"it is nested more than {MOST_DEPTH} levels deep, which is the limit."
+            )
+        while not tokens.skip("}"):
+            key = tokens.name("a field or '}'")
+            if not tokens.skip("="):
+                while key == "define" and tokens.peek() == "node":
+                    key += " " + tokens.take()
+                name = tokens.name()
+                if tokens.expect("{", "(") == "(":
+                    raise tokens.fault("it inherits from a class, which cannot be read.", name)
+                self.blocks.append((key, name, _Block(tokens, depth + 1)))
+                tokens.expect(";")
+                continue
+            if key in self.fields:
+                raise tokens.fault(f"{quote(key)} appears twice. Keep one.")
+            self.lines[key], self.fields[key] = tokens.line, []
+            for word in tokens.until(";"):
+                if word == "{":
+                    tokens.skip_block()
+                elif word in "}=":
+                    raise tokens.fault(f"expected ';' after the value of {quote(key)}.")
+                elif word not in "(),":
+                    self.fields[key].append(unquoted(word))
+
+    def text(self, key: str) -> str:
+        return " ".join(self.fields.get(key, ()))
+
+
+def read_netica(data: bytes) -> Source:
+    tokens = Tokens(
+        data, rf"//[^\n]*|{BLOCK_COMMENT}", rf'{STRING}|(?:[^\s(){{}}=;,"/]|/(?![/*]))++'
+    )
+    tokens.expect("bnet")
+    title = tokens.name()
+    tokens.expect("{")
+    top, drafts = _Block(tokens), Drafts()
+    tokens.skip(";")
+    tokens.require_end()
+    nodes = [(name, block) for kind, name, block in top.blocks if kind == "node"]
+    constants = {name for name, block in nodes if block.text("kind") in _NOT_VARIABLES}
+    findings, policies, impossible, room = {}, [], {}, MOST_STATES
+    for name, block in nodes:
+        if name in constants:
+            continue
+        draft = drafts.declare(name, _draft(name, block, room))
+        room -= len(draft.states)
+        if draft.kind is Decision and "functable" in block.fields:
+            policies.append(name)
+        if "evidence" in block.fields and draft.kind is not Value:
+            findings[name] = _indexed(block.text("evidence"), draft.states)
+        elif "likelihood" in block.fields:
+            findings[name] = block.fields["likelihood"]  # type: ignore[assignment]
+        if (
+            draft.words is not None
+            and (flags := np.array([str(w) == _IMPOSSIBLE for w in draft.words])).any()
+        ):
+            draft.words = [
+                0 if flag else word for word, flag in zip(draft.words, flags, strict=True)
+            ]
+            impossible[name] = flags
+    source = drafts.source(name=top.text("title") or title, recall="perfect")
+    source.stored_findings, source.stored_policies = findings, policies
+    if impossible and not source.faults:
+        _forbid(source, drafts, impossible)
+    return source
+
+
+def _draft(name: str, block: _Block, room: int) -> Draft:
+    def refusal(reason: str, key: str = "kind") -> ModelError:
+        return ModelError(Fault(reason, name, line=block.lines.get(key, block.line)))
+
+    fields = block.fields
+    if (kind := _KINDS.get(block.text("kind") or "NATURE")) is None:
+        raise refusal(f"its kind, {quote(block.text('kind'))}, cannot be read.")
+    if any(delay not in ("0", "0.0") for delay in fields.get("delays", ())):
+        raise refusal(
+            "it has time-delay links. Expand the time steps in Netica, and save again.", "delays"
+        )
+    levels = fields.get("levels", [])
+    states = fields.get("states") or fields.get("statetitles") or []
+    if not states and levels:
+        states = (
+            levels
+            if block.text("discrete") == "TRUE"
+            else [f"{a} to {b}" for a, b in pairwise(levels)]
+        )
+    elif (
+        not states
+        and re.fullmatch(r"[0-9]{1,9}", count := block.text("numstates"))
+        and int(count) <= room
+    ):
+        states = [f"#{index}" for index in range(int(count))]
+    if kind is not Value and not states:
+        raise refusal(
+            f"it is continuous, or has over {MOST_STATES:,} states. Give it levels in Netica."
+        )
+    centres = [inner.fields.get("center") for key, _, inner in block.blocks if key == "visual"]
+    draft = Draft(
+        kind,
+        () if kind is Value else states,
+        block.line,
+        fields.get("parents", ()),
+        title=block.text("title"),
+        position=next(iter(centres), None),
+    )
+    draft.table_line = block.lines.get("probs", block.lines.get("functable"))
+    if kind is Value and "functable" in fields:
+        draft.words = [_indexed(word, levels) for word in fields["functable"]]
+    elif kind is Chance and "probs" in fields:
+        draft.words = fields["probs"]
+    elif kind is Chance and "functable" in fields:
+        results = [_indexed(word, states) for word in fields["functable"]]
+        draft.words = certain_rows(results, states, name, draft.table_line).tolist()
+    elif kind is not Decision and "equation" in fields:
+        raise refusal(
+            "it has an equation and no table. Use Equation to Table in Netica, and save again.",
+            "equation",
+        )
+    return draft
+
+
+def _indexed(word: str, listed: Sequence[str]) -> str:
+    """``#2`` is the third of those listed."""
+    return (
+        listed[int(word[1:])]
+        if re.fullmatch(r"#[0-9]{1,9}", word) and int(word[1:]) < len(listed)
+        else word
+    )
+
+
+def _forbid(source: Source, drafts: Drafts, impossible: dict[str, Array]) -> None:
+    """An impossible utility rules out an option of the last decision that can avoid it."""
+    place = {name: index for index, name in enumerate(drafts)}
+    order = topological_order([[place[p] for p in d.given if p in place] for d in drafts.values()])
+    turns = [
+        node.name for node in map(source.nodes.__getitem__, order) if isinstance(node, Decision)
+    ]
+    first_seen = {
+        n: turn for turn, d in reversed([*enumerate(turns)]) for n in (d, *drafts[d].given)
+    }
+    for name, flags in impossible.items():
+        if drafts[name].kind is not Value or not (frame := drafts.frame(name)):
+            continue
+        given, left = list(frame.given), flags.reshape(frame.shape)
+        for turn, decision in reversed([*enumerate(turns)]):
+            if decision not in given:
+                continue
+            unknown = tuple(
+                axis for axis, n in enumerate(given) if first_seen.get(n, len(turns)) > turn
+            )
+            ruled: Any = left.all(axis=unknown, keepdims=True)
+            ruled = ruled & ~ruled.all(axis=given.index(decision), keepdims=True)
+            left = left & ~ruled
+            for axis in range(ruled.ndim):
+                ruled = ruled.take([0], axis) if (ruled == ruled.take([0], axis)).all() else ruled
+            if ruled.sum() > _MOST_FORBIDDEN:
+                raise ModelError(
+                    Fault(
+                        f"it forbids over {_MOST_FORBIDDEN:,} situations, which is the limit.",
+                        name,
+                        line=drafts[name].table_line,
+                    )
+                )
+            node = source.nodes[place[decision]]
+            assert isinstance(node, Decision)
+            forbidden: Any = {
+                option: list(cases) for option, cases in (node.forbidden or {}).items()
+            }
+            seen = dict.fromkeys(node.given)
+            for row in np.argwhere(ruled):
+                case = {
+                    n: frame.states[a][row[a]] for a, n in enumerate(given) if ruled.shape[a] > 1
+                }
+                forbidden.setdefault(case.pop(decision), []).append(case)
+                seen |= dict.fromkeys(case)
+            source.nodes[place[decision]] = replace(node, given=tuple(seen), forbidden=forbidden)
+        if left.any():
+            message = (
+                f"no decision can see {_IMPOSSIBLE} coming and avoid it. Put a number in its place."
+            )
+            source.faults.append(
+                Fault(message, name, ("table",), frame.label(np.argwhere(left)[0].tolist()))
+            )
