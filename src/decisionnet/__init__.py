@@ -10,7 +10,9 @@ from decisionnet.analysis.ladder import Rung, ladder
 from decisionnet.analysis.simulation import Simulation, simulate
 from decisionnet.analysis.structure import Analysis, analyze
 from decisionnet.errors import DecisionNetError, Fault, LimitError, ModelError
+from decisionnet.formats.agrum import from_pyagrum, to_pyagrum
 from decisionnet.formats.files import examples, load, load_policy, save
+from decisionnet.formats.frames import to_frame
 from decisionnet.information.canonical import canonical_form
 from decisionnet.information.control import Control, value_of_control
 from decisionnet.information.curve import voi_curve
@@ -68,6 +70,7 @@ __all__ = [
     "evaluate",
     "examples",
     "fix_decision",
+    "from_pyagrum",
     "inspection_bounds",
     "ladder",
     "load",
@@ -79,6 +82,8 @@ __all__ = [
     "simulate",
     "smooth",
     "solve",
+    "to_frame",
+    "to_pyagrum",
     "value_of_control",
     "voi",
     "voi_curve",

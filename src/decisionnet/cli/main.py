@@ -9,6 +9,7 @@ import io
 import os
 import sys
 import threading
+import warnings
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -83,7 +84,10 @@ def solve(
     order: opt.Order = None,
     stages: opt.Stages = None,
     save_policy: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the policy as YAML or JSON.")
+        Path | None,
+        Option(
+            metavar="FILE", help="Write the policy as YAML or JSON, or as a .csv or .xlsx table."
+        ),
     ] = None,
     stage: Annotated[
         int | None, Option(metavar="K", help="Show this stage's rules, with their figures.")
@@ -266,8 +270,9 @@ def convert(
     net = opt.open_model(model, recall, order, stages, need_tables=False)
     if out.exists() and (out.samefile(resolve(model)) or holds_policy(out)):
         raise dn.ModelError(f"{out} holds the model itself or a policy. Use another name.")
-    dn.save(dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out)
-    _report_written(out, as_json)
+    lost = _save(dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out)
+    left = [*net.notes, *["The file's findings are left out."] * bool(net.stored_findings)]
+    _report_written(out, as_json, *left, *lost)
 
 
 @app.command(epilog=_examples("examples", "examples oil", "examples oil mine.yaml"))
@@ -290,15 +295,24 @@ def examples(
     if target.suffix.lower() in (".yaml", ".yml"):
         write_atomically(target, source.read_bytes())
     else:
-        dn.save(dn.load(source), target)
+        return _report_written(target, as_json, *_save(dn.load(source), target))
     return _report_written(target, as_json)
 
 
-def _report_written(path: Path, as_json: bool) -> None:
+def _save(net: dn.Network, path: Path) -> list[str]:
+    """Returns what the format could not keep."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as told:
+        dn.save(net, path)
+    return [str(each.message) for each in told]
+
+
+def _report_written(path: Path, as_json: bool, *notes: str) -> None:
     if as_json:
-        print_json({"written": str(path)})
-    else:
-        say(f"Wrote {path}.")
+        print_json({"written": str(path)} | ({"notes": notes} if notes else {}))
+        return
+    say(f"Wrote {path}.")
+    for note in notes:
+        say(f"Note: {note}")
 
 
 def main() -> None:

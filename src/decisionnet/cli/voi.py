@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -13,6 +14,7 @@ from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar, count_bar
 from decisionnet.cli.show_policy import show_title
 from decisionnet.formats.document import read_yaml
+from decisionnet.formats.files import SHEETS
 
 EXAMPLES = (
     "voi example:oil",
@@ -106,6 +108,9 @@ def voi(
     stages: opt.Stages = None,
     time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the figures to a new .csv or .xlsx file.")
+    ] = None,
     everything: Annotated[
         bool, Option("--all", help="Every row, and the informed policy.")
     ] = False,
@@ -116,6 +121,17 @@ def voi(
         f"--{k.replace('_', '-')}" for k, v in locals().items() if v is not None and v is not False
     }
     question = _which_question(stated)
+    if save and (
+        save.exists()
+        or save.suffix.lower() not in SHEETS
+        or graph_order
+        or control
+        or any_prior
+        or cost
+    ):
+        raise dn.ModelError(
+            "--save writes values of information to a .csv or .xlsx file that is not there yet."
+        )
     net = opt.open_model(model, recall, order, stages, need_tables=not graph_order)
     findings = opt.read_given(net, given)
     common: Any = {
@@ -173,6 +189,8 @@ def voi(
     else:
         show_title(net, findings)
         show.show_curve(net, result, curve) if curve else _show(net, result, everything)
+    if save:
+        dn.save(result, save)
 
 
 def _which_question(stated: set[str]) -> str:

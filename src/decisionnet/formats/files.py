@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import gzip
 import os
+import re
 import shutil
+import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -20,6 +23,8 @@ from decisionnet.formats.source import Locator, Source
 from decisionnet.model.checks import NO_TABLE
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
+from decisionnet.model.tables import Frame
+from decisionnet.tensor import Array
 
 FilePath = str | os.PathLike[str]
 
@@ -27,6 +32,12 @@ MOST_FILE_BYTES = 200_000_000
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
 _YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif", ".pgmx")
 _CASSANDRA = (".pomdp", ".mdp")
+SHEETS = (".csv", ".xlsx")
+_WRITERS = {
+    ".xdsl": "write_xdsl",
+    ".net": "write_hugin",
+    **dict.fromkeys((".bifxml", ".xmlbif", ".xml"), "write_bifxml"),
+}
 # Readers are imported when needed, to keep the command's start quick.
 _BY_GRAMMAR = {
     **dict.fromkeys(_CASSANDRA, ("pomdp", "read_pomdp")),
@@ -58,27 +69,40 @@ def load(
     recall: str | None = None,
     order: Sequence[str] = (),
     stages: int | str | None = None,
+    allow_outside: bool = False,
 ) -> Network:
     """Open a model: ours, another tool's, or a bundled ``example:NAME``. The ending says which.
 
-    ``recall``, ``order`` and ``stages`` override the file.
+    ``recall``, ``order`` and ``stages`` override the file. With ``allow_outside`` it may take
+    tables from spreadsheets that are outside its own folder.
 
     Examples
     --------
     >>> load("example:oil").decisions
     ('test', 'drill')
     """
-    return load_with(path, {"recall": recall, "order": order or None, "stages": stages})
+    return load_with(
+        path,
+        {"recall": recall, "order": order or None, "stages": stages},
+        allow_outside=allow_outside,
+    )
 
 
-def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = False) -> Network:
+def load_with(
+    path: FilePath,
+    overrides: dict[str, Any],
+    need_tables: bool = False,
+    allow_outside: bool = False,
+) -> Network:
     with _placed(path):
         data, suffix = _read(path)
     with _placed(path, native.locator(data, {})):
-        source = _read_source(Path(path), data, suffix)
+        source = _read_source(
+            Path(path), data, suffix, partial(_read_sheet, resolve(path).parent, allow_outside)
+        )
     with _placed(path, source.locate):
-        if source.faults and not source.nodes:
-            raise ModelError(*source.faults)
+        if not source.nodes:
+            raise ModelError(*source.faults or [Fault("the model has no nodes.", line=1)])
         settings = source.settings | {
             key: each for key, each in overrides.items() if each is not None
         }
@@ -103,7 +127,9 @@ def load_with(path: FilePath, overrides: dict[str, Any], need_tables: bool = Fal
         return net
 
 
-def _read_source(path: Path, data: bytes, suffix: str) -> Source:
+def _read_source(
+    path: Path, data: bytes, suffix: str, sheet: Callable[[str, Frame], Array]
+) -> Source:
     if suffix in _BY_GRAMMAR:
         module, reader = _BY_GRAMMAR[suffix]
         return getattr(import_module(f"decisionnet.formats.{module}"), reader)(data)  # type: ignore[no-any-return]
@@ -117,7 +143,7 @@ def _read_source(path: Path, data: bytes, suffix: str) -> Source:
         return read_jgum(read_json(data))
     if suffix not in _XML:
         others = (*_XML, *_BY_GRAMMAR, ".uai", ".jgum")
-        return native.read_model(_read_document(data, suffix, others), data)
+        return native.read_model(_read_document(data, suffix, others), data, sheet)
     from decisionnet.formats.bifxml import read_bifxml
     from decisionnet.formats.pgmx import read_pgmx
     from decisionnet.formats.xdsl import read_xdsl
@@ -136,10 +162,43 @@ def _read_source(path: Path, data: bytes, suffix: str) -> Source:
     return readers[root.tag](root)
 
 
+def _read_sheet(folder: Path, allow_outside: bool, named: str, frame: Frame) -> Array:
+    from decisionnet.formats.sheet_tables import table_from
+    from decisionnet.formats.sheets import csv_readings, workbook_rows
+
+    if not (
+        match := re.fullmatch(
+            r"([^\0]+\.(?:csv|tsv))|([^\0]+?\.xls[xm])(?:#(.+))?", named, re.IGNORECASE
+        )
+    ):
+        raise ModelError(f"{quote(named)} must be a .csv, .tsv or .xlsx file.")
+    path = folder / (match[1] or match[2])
+    if not allow_outside and not Path(os.path.realpath(path)).is_relative_to(
+        os.path.realpath(folder)
+    ):
+        raise ModelError(
+            f"{quote(named)} is outside the model's folder. Copy it in, or load with "
+            "allow_outside=True."
+        )
+    if not os.path.isfile(path):
+        raise ModelError(f"there is no file {quote(os.fspath(path))}.")
+    with _placed(path):
+        data = _read(path)[0]
+        return table_from(
+            csv_readings(data) if match[1] else [("", workbook_rows(data, match[3] or ""))], frame
+        )
+
+
 def _beside(path: Path, ending: str) -> tuple[str, bytes]:
     other = path.with_suffix("" if path.suffix.lower() == ".gz" else path.suffix).with_suffix(
         ending
     )
+    if not other.is_file():
+        message = (
+            f"it does not say which variables are decisions, so it needs {quote(other.name)} "
+            "beside it."
+        )
+        raise ModelError(Fault(message, line=1))
     with _placed(other):
         return os.fspath(other), _read(other)[0]
 
@@ -174,26 +233,42 @@ def holds_policy(path: FilePath) -> bool:
     return isinstance(document, dict) and "policy" in document
 
 
-def save(subject: Network | Policy, path: FilePath) -> None:
-    """Write a model or a policy as YAML or JSON, or a model as .pomdp or .mdp, by its ending."""
-    if isinstance(subject, Network) and Path(path).suffix.lower() in _CASSANDRA:
+def save(subject: Any, path: FilePath) -> None:
+    """Write a model, a policy or a table of information, in the format that the ending names.
+
+    Whatever the format could not keep is told in a warning.
+    """
+    with _placed(path):
+        data, notes = _written(subject, Path(path).suffix.lower())
+    write_atomically(path, data)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+
+
+def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
+    is_model, is_policy = isinstance(subject, Network), isinstance(subject, Policy)
+    if suffix in _YAML + _JSON and (is_model or is_policy):
+        document = (native.model_document if is_model else native.policy_document)(subject)
+        return (write_json if suffix in _JSON else write_yaml)(document), []
+    if is_model and suffix in _CASSANDRA:
         from decisionnet.formats.pomdp_writer import write_pomdp
 
-        with _placed(path):
-            data = write_pomdp(subject)
-        write_atomically(path, data)
-        return
-    if isinstance(subject, Network):
-        document = native.model_document(subject)
-    elif isinstance(subject, Policy):
-        document = native.policy_document(subject)
-    else:
+        return write_pomdp(subject), []
+    if is_model and suffix in _WRITERS:
+        return getattr(import_module("decisionnet.formats.writers"), _WRITERS[suffix])(subject)  # type: ignore[no-any-return]
+    if not is_model and suffix in SHEETS:
+        from decisionnet.formats.frames import rows_of
+        from decisionnet.formats.sheets import write_csv, write_workbook
+
+        return (write_csv if suffix == ".csv" else write_workbook)(rows_of(subject)), []
+    if isinstance(subject, str | os.PathLike):
         raise ModelError(f"save takes a Network or a Policy first, not {type(subject).__name__}.")
-    if (suffix := Path(path).suffix.lower()) not in _YAML + _JSON:
-        endings = _YAML + _JSON + (_CASSANDRA if isinstance(subject, Network) else ())
-        message = f"the name must end with one of: {', '.join(endings)}."
-        raise ModelError(Fault(message, file=os.fspath(path)))
-    write_atomically(path, write_json(document) if suffix in _JSON else write_yaml(document))
+    endings = (
+        (*_YAML, *_JSON, *_WRITERS, *_CASSANDRA)
+        if is_model
+        else (_YAML + _JSON) * is_policy + SHEETS
+    )
+    raise ModelError(f"the name must end with one of: {', '.join(endings)}.")
 
 
 def write_atomically(path: FilePath, data: bytes) -> None:

@@ -33,6 +33,11 @@ def read_jgum(document: Any) -> Source:
             room -= len(states)
     parents = _part(document, "parents", dict)
     tables = {**_part(document, "cpt", dict), **_part(document, "reward", dict)}
+    for section in ("parents", "cpt", "reward"):
+        for name in _part(document, section, dict).keys() - drafts.keys():
+            raise ModelError(
+                Fault(f"{quote(name)} is not a declared variable.", path=(section, name))
+            )
     for name in {**parents, **tables}:
         if not all(isinstance(parent, str) for parent in _part(parents, name, list)):
             raise ModelError(Fault("its parents must be names.", name, line=1))

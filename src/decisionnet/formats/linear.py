@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Container
 
+from decisionnet.model.cells import read_number
+
 Weights = dict[str, float]
 """The constant is under ""."""
 
@@ -19,7 +21,7 @@ def linear_weights(expression: str, names: Container[str]) -> Weights | None:
 def _weights(part: ast.expr, names: Container[str]) -> Weights:
     match part:
         case ast.Constant(value=int() | float() as number):
-            return {"": float(number)}
+            return {"": read_number(number)}
         case ast.Name(id=name) if name in names:
             return {name: 1.0}
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
@@ -37,4 +39,4 @@ def _weights(part: ast.expr, names: Container[str]) -> Weights:
 
 
 def _scaled(weights: Weights, factor: float) -> Weights:
-    return {name: weight * factor for name, weight in weights.items()}
+    return {name: read_number(weight * factor) for name, weight in weights.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,18 @@ from decisionnet.formats.controller import read_steps, steps_document
 from decisionnet.formats.document import Lines, plain_number
 from decisionnet.formats.source import Locator, Source
 from decisionnet.model.cells import describe
+from decisionnet.model.checks import read_names
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.stages import read_reference, read_stages
+from decisionnet.model.tables import MOST_PARENTS, Frame
 from decisionnet.tensor import Array
 
 FORMAT = 1
+_SHEET = "table_from"
 _CONTROLLER = "controller"
 _SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
 _NOT_SUPPORTED = {
@@ -32,7 +35,8 @@ _NOT_SUPPORTED = {
 }
 
 
-def read_model(document: Any, data: bytes) -> Source:
+def read_model(document: Any, data: bytes, sheet: Callable[[str, Frame], Array]) -> Source:
+    """``sheet`` reads a table from the spreadsheet that a node names."""
     _check_top(document, "a model")
     if "policy" in document:
         raise ModelError("this file holds a policy, not a model.")
@@ -56,6 +60,27 @@ def read_model(document: Any, data: bytes) -> Source:
         for name, entry in entries.items():
             section_of[name] = section
             nodes.append(_read_node(_SECTIONS[section], name, entry, faults))
+    states = {
+        node.name: each
+        for node in nodes
+        if isinstance(each := getattr(node, "states", None), list)
+        and each
+        and all(isinstance(state, str) for state in each)
+    }
+    for place, node in enumerate(nodes):
+        if (
+            isinstance(entry := document[section_of[node.name]].get(node.name), dict)
+            and _SHEET in entry
+            and not isinstance(node, Decision)
+        ):
+            try:
+                nodes[place] = replace(
+                    node, table=sheet(*_sheet_wanted(node, entry[_SHEET], states))
+                )
+            except ModelError as error:
+                faults += [
+                    replace(f, node=node.name, path=f.path or (_SHEET,)) for f in error.faults
+                ]
     settings = {key: document[key] for key in SETTINGS if document.get(key)}
     return Source(nodes, settings, locator(data, section_of), faults)
 
@@ -65,9 +90,27 @@ def _read_node(kind: type[Node], name: str, entry: Any, faults: list[Fault]) -> 
     if entry and not isinstance(entry, dict):
         faults.append(Fault(f"expected {', '.join(keys)} here, found {describe(entry)}.", name))
     entry = entry if isinstance(entry, dict) else {}
-    faults.extend(_unknown_keys(entry, keys, name))
+    faults.extend(_unknown_keys(entry, keys + [_SHEET] * (kind is not Decision), name))
     written: Any = {key: None if entry.get(key) == "" else entry.get(key) for key in keys}
     return kind(name, **written)
+
+
+def _sheet_wanted(
+    node: Chance | Value, named: Any, states: Mapping[str, list[str]]
+) -> tuple[str, Frame]:
+    if not isinstance(named, str) or not named or node.table is not None:
+        raise ModelError(
+            f"{quote(_SHEET)} names a file, as in costs.csv or book.xlsx#Costs, in place of "
+            "'table'."
+        )
+    axes = [
+        *(read_names(node.given, "given", node.name, []) or ()),
+        *[node.name] * isinstance(node, Chance),
+    ]
+    listed = [states.get(name) or states.get(read_reference(name).name) or [] for name in axes]
+    if not all(listed) or len(axes) > MOST_PARENTS:
+        raise ModelError("its table cannot be looked up until its states and parents are right.")
+    return named, Frame(node.name, axes, listed)
 
 
 def _unknown_keys(entry: dict[str, Any], keys: Sequence[str], node: str | None) -> list[Fault]:

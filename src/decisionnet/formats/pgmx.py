@@ -196,6 +196,11 @@ class _Reader:
                     )
                 ),
             )
+        if any(self.variables[clock.name].get("role") == "utility" for clock in potential.clocks):
+            raise potential.fault(
+                f"it combines utilities by {quote(potential.kind)}. Only a Sum or a Product can be "
+                "read."
+            )
         readings = {clock: self._reading(clock.later(shift)) for clock in potential.clocks}
         self._reserve(potential.axes, key.name)
         return _Table([axis.later(shift) for axis in potential.axes], potential.table(readings))

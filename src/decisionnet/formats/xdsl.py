@@ -16,7 +16,9 @@ from decisionnet.formats.linear import linear_weights
 from decisionnet.formats.source import Source
 from decisionnet.formats.xml_tree import not_understood
 from decisionnet.graph import topological_order
+from decisionnet.model.cells import LARGEST_NUMBER
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.noisy import strongest
 from decisionnet.model.stages import lagged
 from decisionnet.model.tables import MOST_ENTRIES, MOST_PARENTS, Frame, read_probabilities
 from decisionnet.tensor import Array
@@ -44,6 +46,8 @@ def read_xdsl(root: Any) -> Source:
         if (len(part) or (part.text or "").strip()) and part.tag not in _HARMLESS_AT_TOP:
             raise ModelError(Fault(f"<{part.tag}> cannot be read.", line=part.line))
     elements = [element for nodes in root.findall("nodes") for element in nodes]
+    for element in (each for each in elements if not each.get("id")):
+        raise ModelError(Fault(f"this <{element.tag}> has no id.", line=element.line))
     reader, title = _Reader(elements), root.find("extensions/genie")
     settings = {"name": (root if title is None else title).get("name"), "recall": "perfect"}
     nodes = reader.read()
@@ -80,7 +84,7 @@ class _Reader:
     def __init__(self, elements: list[Any]) -> None:
         self.elements = elements
         self.faults: list[Fault] = []
-        self.entries = 0
+        self.entries, self.noisy = 0, dict[str, Any]()
         self.states = {
             element.get("id", ""): [state.get("id", "") for state in element.findall("state")]
             for element in elements
@@ -112,7 +116,9 @@ class _Reader:
             elif element.tag == "utility":
                 nodes.append(Value(name, given, table))
             elif self.states[name] or element.tag == "cpt":
-                nodes.append(Chance(name, self.states[name], given, table))
+                nodes.append(
+                    Chance(name, self.states[name], given, table, noisy=self.noisy.get(name))
+                )
         return nodes
 
     def over_time(self, nodes: list[Node], dynamic: Any) -> list[Node]:
@@ -126,6 +132,8 @@ class _Reader:
                 for p in node.given
             ]
             staged[node.name] = replace(node, given=given, at=_AT.get(kinds[node.name]))
+            if noisy := self.noisy.get(node.name):
+                noisy["causes"] = dict(zip(given, noisy["causes"].values(), strict=True))
         later = {}
         for element in dynamic:
             name = element.get("id", "")
@@ -193,13 +201,27 @@ class _Reader:
         states = self.states[frame.node]
         if not (words := element.words(_TABLE_TAG[element.tag])):
             return None
+        if element.tag != "utility" and not states:
+            raise ModelError(Fault("it has no states.", frame.node))
         if element.tag == "utility":
             return read_cells(words, frame)
         if element.tag == "cpt":
             return read_cells(words, frame, len(states))
-        self._reserve(frame, len(states))
         if element.tag == "noisymax":
-            return _noisy_max(words, element.words("strengths"), frame, states)
+            effects, leak = _noisy_max(words, element.words("strengths"), frame, states)
+            if (
+                element.get("dynamic") != "plate"
+                and element.get("order") is None
+                and len(set(frame.given)) == len(effects)
+            ):
+                causes = {
+                    n: dict(zip(self.states[n], rows, strict=True))
+                    for n, rows in zip(frame.given, effects, strict=True)
+                }
+                self.noisy[frame.node] = {"off": states[-1], "leak": leak, "causes": causes}
+                return None
+            self._reserve(frame, len(states))
+            return strongest([rows[:, ::-1] for rows in effects], leak[::-1])[..., ::-1]
         if len(words) != math.prod(frame.shape):
             frame.complain(f"expected {math.prod(frame.shape):,} states, found {len(words):,}.")
             raise ModelError(*frame.faults)
@@ -261,6 +283,12 @@ class _Reader:
 
 
 def _times(node: Value, weight: float) -> Value:
+    if not abs(weight) <= LARGEST_NUMBER:
+        raise ModelError(
+            Fault(
+                f"its weights multiply to over {LARGEST_NUMBER:g}, which is the limit.", node.name
+            )
+        )
     table, first = (
         None if each is None else np.asarray(each * weight) for each in (node.table, node.first)
     )
@@ -269,8 +297,8 @@ def _times(node: Value, weight: float) -> Value:
 
 def _noisy_max(
     words: Sequence[str], strengths: Sequence[str], frame: Frame, states: Sequence[str]
-) -> Array:
-    """The full table. The node's last state means "off", and the strongest cause wins."""
+) -> tuple[list[Array], Array]:
+    """Each parent's rows by its states, and the leak. The node's last state means "off"."""
     shape = frame.shape
     causes = [
         f"{n}#{i + 1}" for n, size in zip(frame.given, shape, strict=True) for i in range(size)
@@ -281,15 +309,13 @@ def _noisy_max(
         by_cause.complain("a row of its parameters is all zero.")
     if by_cause.faults:
         raise ModelError(*by_cause.faults)
-    at_least = np.cumsum(rows[:, ::-1], axis=1)[:, ::-1]
-    product, start = at_least[-1], 0
+    effects, start = [], 0
     for parent, size in zip(frame.given, shape, strict=True):
         expected = [str(state) for state in range(size)]
         listed = list(strengths[start : start + size]) if strengths else expected
         if sorted(listed) != sorted(expected):
             message = f"<strengths> must number each state of {quote(parent)} once."
             raise ModelError(Fault(message, frame.node))
-        own = at_least[[start + listed.index(state) for state in expected]]
-        product, start = product[..., None, :] * own, start + size
-    table: Array = np.maximum(-np.diff(product, axis=-1, append=0), 0)
-    return table
+        effects.append(rows[[start + listed.index(state) for state in expected]])
+        start += size
+    return effects, rows[-1]

@@ -32,6 +32,7 @@ from decisionnet.limits import Budget
 from decisionnet.model.cells import as_list, read_count
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.noisy import PART
 from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import RUNNING
@@ -269,7 +270,7 @@ def _each_stage_is_told(net: StagedNetwork, before: Names | None) -> bool:
 
 
 def _observable(net: Network) -> list[str]:
-    return [name for name in net.chance if not name.startswith(RUNNING)]
+    return [name for name in net.chance if not name.startswith((RUNNING, PART))]
 
 
 def _rank(entry: Information) -> tuple[float, float]:

@@ -20,6 +20,7 @@ from decisionnet.model.criteria import Criteria, read_criteria, weight_of
 from decisionnet.model.forbidden import conditions_of
 from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.noisy import with_noisy_tables
 from decisionnet.model.problem import Problem
 from decisionnet.model.recall import RECALLS, build_graph
 from decisionnet.model.tables import Frame, filled
@@ -136,6 +137,7 @@ class Network:
         state["recall"] = recall and _read_choice(recall, "recall", RECALLS, faults)
         state["order"] = order
         timing = (stages, discount, discount_rate, stage_length, duration, counting)
+        nodes = with_noisy_tables(nodes, faults)
         self._build(nodes, dict(zip(TIMING, timing, strict=True)), criteria, faults)
 
     def _build(

@@ -26,6 +26,9 @@ class Chance:
     first, by_stage, at
         In a staged model: its table while parents from earlier stages do not exist yet; tables
         for some stages; and ``"start"`` or ``"end"`` if it exists only once.
+    noisy
+        In place of ``given`` and ``table``, a noisy-OR or noisy-MAX:
+        ``{"off": "no", "leak": 0.01, "causes": {"flu": {"yes": 0.8}}}``.
     title, position
         On any node: a longer name, and where its centre is drawn. They change no answer.
     """
@@ -38,6 +41,7 @@ class Chance:
     first: Any = None
     by_stage: Any = None
     at: Any = None
+    noisy: Any = None
     title: str | None = None
     position: Sequence[float] | None = None
 

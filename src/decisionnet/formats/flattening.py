@@ -1,0 +1,126 @@
+"""A model reduced to what other tools can hold, with its meaning kept or its losses listed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisionnet.errors import Fault, ModelError, listing, quote
+from decisionnet.model.criteria import weight_of
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Chance, Decision, Value
+
+
+class Flat(NamedTuple):
+    """A plain network's nodes, parents first, to be maximised. Every one has a position."""
+
+    name: str
+    nodes: list[Any]
+    forgets: bool
+    notes: list[str]
+
+
+def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> Flat:
+    """Each decision is given all that it knows, so no setting of recall is needed."""
+    model.require_tables()
+    net, notes = model.unroll(), list[str]()
+    if model.stages:
+        notes.append("The stages are written out, with their discounts multiplied in.")
+    if net.criteria:
+        notes.append("The criteria's weights are multiplied into the utilities.")
+    if net.sign < 0:
+        notes.append("The format only maximises, so the costs are written as negative utilities.")
+    if net.unit:
+        notes.append(f"The unit, {quote(net.unit)}, is left out.")
+    names = dict(zip(net.names, identifiers(net.names) if plain_names else net.names, strict=True))
+    if renamed := [name for name in names if names[name] != name]:
+        notes.append(
+            f"The format needs plain identifiers, so {listing(renamed)} keep their names only as "
+            "titles."
+        )
+    nodes, depths, restated = [], dict[str, int](), []
+    columns: dict[int, int] = {}
+    known: set[int] = set()
+    forgets = False
+    for number, name in enumerate(net.names):
+        node, changes = net[name], dict[str, Any]()
+        given = node.given
+        if isinstance(node, Decision):
+            if node.forbidden:
+                message = (
+                    "the format has no forbidden options. Save the model as YAML, or put a cost "
+                    "in their place."
+                )
+                raise ModelError(Fault(message, name))
+            knows = set(net.graph.known(number))
+            forgets, known = forgets or not known <= knows, known | knows | {number}
+            given = [net.names[each] for each in sorted(knows)]
+        elif isinstance(node, Chance):
+            changes["table"] = np.asarray(net.filled_table(name))
+        else:
+            changes = {
+                "table": node.table * net.sign * weight_of(node, net.criteria) + 0.0,
+                "criterion": None,
+            }
+        if (
+            plain_states
+            and not isinstance(node, Value)
+            and (states := identifiers(node.states)) != list(node.states)
+        ):
+            changes["states" if isinstance(node, Chance) else "options"] = states
+            restated.append(name)
+        depth = depths[name] = 1 + max((depths[parent] for parent in given), default=-1)
+        columns[depth] = columns.get(depth, 0) + 1
+        position = node.position or (160 * depth + 80, 90 * columns[depth])
+        nodes.append(
+            replace(
+                node,
+                name=names[name],
+                given=[names[p] for p in given],
+                title=node.title or name,
+                position=position,
+                **changes,
+            )
+        )
+    if restated:
+        notes.append(f"The states of {listing(restated)} are renamed as plain identifiers.")
+    return Flat(net.name or "", nodes, forgets, notes)
+
+
+def identifiers(names: Iterable[str]) -> list[str]:
+    """Letters, digits and underscores, distinct whatever their case. Those that are so stay."""
+    names, taken, result = list(names), set(_RESERVED), {}
+    for name in sorted(names, key=lambda each: not _PLAIN.fullmatch(each)):
+        stem = re.sub(r"\W", "_", name, flags=re.ASCII)
+        candidate = stem = stem if _PLAIN.fullmatch(stem) else f"x{stem}"
+        count = len(taken)
+        while candidate.lower() in taken:
+            candidate, count = f"{stem}_{count}", count + 1
+        taken.add(candidate.lower())
+        result[name] = candidate
+    return [result[name] for name in names]
+
+
+def numbers(table: Any) -> str:
+    """At full precision, with the last axis varying fastest."""
+    return " ".join(map(repr, np.ravel(table).tolist()))
+
+
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_RESERVED = (
+    "net",
+    "node",
+    "decision",
+    "utility",
+    "potential",
+    "discrete",
+    "continuous",
+    "function",
+    "temporal",
+    "class",
+    "instance",
+)
