@@ -270,3 +270,9 @@ def test_a_controller_under_other_findings():
 def test_what_is_already_seen_is_worth_exactly_nothing():
     result = dn.voi(TIGER, "heard", time_limit=0.2)
     assert (result.lower, result.upper, result.exact) == (0, 0, True)
+
+
+@needs_corpus
+def test_a_long_loop_with_a_slow_discount_is_closed():
+    best = dn.solve(dn.load(CORPUS / "pomdp" / "heavenhell_1.pomdp"))
+    assert (best.lower, best.upper) == close((13.8586, 13.8586), 0.015)

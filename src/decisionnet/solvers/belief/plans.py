@@ -176,7 +176,8 @@ class Pool:
             fresh[index], twin_of[index] = [], []
             for place, points in enumerate(beliefs[index]):
                 old, (new, whose) = self.plans[index][place], self.backed_up(index, place, points)
-                was = best_of(points, old.vectors)[0]
+                rows, vectors = self.candidates(index, place)
+                was = rows[best_of(points, vectors)[0]]
                 successor = np.arange(len(old.vectors))
                 # Earlier beliefs are nearer the start, and have the last word.
                 successor[was[::-1]] = whose[::-1] + len(old.vectors) + len(new.vectors)

@@ -40,6 +40,7 @@ class Search:
         self.pool.start_blind(brief.within(brief.seconds_left / 2))
         self.above = Sawtooth(process, informed_values(process, [told_late], brief, 1e-6))
         self.upper, self._trials, self._depth = self.above.value, 8, 8
+        self._valuing_is_slow = False
         self._roots: dict[int, dict[int, Array]] = {}
         for index, cells in enumerate(self.above.points if everywhere else ()):
             for place, points in enumerate(cells):
@@ -92,12 +93,13 @@ class Search:
             self.budget.stop()
 
     def _raise_lower(self, beliefs: list[list[Array]], tolerance: float, seconds: float) -> None:
-        """Quick passes spread good choices, and a last one values the plans in full."""
+        """Where valuing the new plans in full is slow, quick passes first spread them."""
         quick = self.budget.within(seconds / 3)
-        for _ in range(_MOST_QUICK_PASSES if self.process.cycle is not None else 0):
+        for _ in range(_MOST_QUICK_PASSES if self._valuing_is_slow else 0):
             if quick.seconds_left:
                 self.pool.improve(beliefs, tolerance, self.budget.within(0))
-        self.pool.improve(beliefs, tolerance, self.budget.within(seconds))
+        self.pool.improve(beliefs, tolerance, full := self.budget.within(seconds))
+        self._valuing_is_slow = self.process.cycle is not None and not full.seconds_left
 
     def _run_trials(self, aim: float, seconds: float) -> None:
         """The next batch is made larger or smaller, to fill the time that it is given."""
