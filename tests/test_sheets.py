@@ -89,6 +89,7 @@ def load(folder, payoff=PAYOFF, test=TEST, named="payoff.csv", **options):
         "DRILL;Amount\r\nWet;Yes;1200\r\n;;\r\ndry;no;0\r\ndry;yes;-70,5\r\nwet;no;0\r\n",
         "drill\twet\tdry\tnote\nno\t0\t0\tsafe\nyes\t1200\t-70.5\n",
         'oil,no,yes\ndry,0,-70.5\nwet,0,"1,200"\n',
+        "oil,no,yes\ndry,0,(70.50)\nwet,0,1200\n",
         "sep=;\noil;no;yes\ndry;0;-70,5\nwet;0;1.200\n",
         "oil;no;yes\ndry;0;-70,5\nwet;0;1\u00a0200,00\n",
     ],
@@ -115,7 +116,7 @@ def test_csv_as_people_save_it(tmp_path, text):
         (PAYOFF.replace("no,dry,0\n", ""), "no row for drill=no, oil=dry"),
         (PAYOFF.replace("yes,wet", "yes,wte"), ":3: .*Did you mean 'wet'"),
         (PAYOFF.replace("payoff", "low,high"), "unclear which column"),
-        ("-70.5,1200\n0,0\n", "no row is a header"),
+        ("-70.5,1200\n0,0\n", "payoff.csv: node 'payoff': no row is a header"),
     ],
 )
 def test_an_unclear_sheet_gets_its_cause(tmp_path, text, message):

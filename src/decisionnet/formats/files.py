@@ -312,7 +312,11 @@ def _placed(path: FilePath, locate: Locator | None = None) -> Iterator[None]:
     except OSError as error:
         raise ModelError(Fault(f"{error.strerror}.", file=os.fspath(path))) from None
     except ModelError as error:
-        lost = [fault for fault in error.faults if not fault.line and (fault.node or fault.path)]
+        lost = [
+            fault
+            for fault in error.faults
+            if not (fault.line or fault.file) and (fault.node or fault.path)
+        ]
         lines = dict(zip(lost, locate(lost), strict=True)) if locate and lost else {}
         faults = [
             replace(fault, file=fault.file or os.fspath(path), line=fault.line or lines.get(fault))

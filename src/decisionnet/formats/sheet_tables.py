@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
 _NUMBER_HEADINGS = ("value", "probability", "utility")
+# As accountants write a negative number.
+_IN_BRACKETS = re.compile(r"\A\((\d.*)\)\Z")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?")
 
 
@@ -42,7 +46,7 @@ def _text(cell: Any) -> str:
 
 
 def _loose(label: str) -> str:
-    return " ".join(label.removeprefix("'").casefold().split())
+    return " ".join(normalize("NFKC", label).removeprefix("'").casefold().split())
 
 
 class _Layout(NamedTuple):
@@ -110,6 +114,9 @@ def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Lay
 def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, width: int) -> Array:
     table, labels = np.full(frame.shape, np.nan), [_Labels(states) for states in frame.states]
     rows = [(line, row + [""] * (width - len(row))) for line, row in rows]
+    for (_, row), column in product(rows, layout.numbers):
+        if isinstance(row[column], str):
+            row[column] = _IN_BRACKETS.sub(r"-\1", row[column])
     mark = _decimal_mark([row[column] for _, row in rows for column in layout.numbers], separator)
     for line, row in rows:
         index: list[Any] = [slice(None)] * len(frame.given)
