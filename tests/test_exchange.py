@@ -214,3 +214,71 @@ def test_pyagrum_sees_the_same_tables(tmp_path):
             assert dn.solve(dn.from_pyagrum(diagram)).value == close(
                 net.sign * dn.solve(net).value
             ), seed
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_files_that_pyagrum_writes(tmp_path):
+    import pyagrum as gum
+
+    gum.saveBN(gum.fastBN("a+[0,1,4]"), str(tmp_path / "bands.jgum"))
+    assert dn.load(tmp_path / "bands.jgum")["a"].states == ("0 to 1", "1 to 4")
+    bn = gum.fastBN("a{p|q}->c{x|y}<-b[2,4]")
+    expected = np.array(
+        [
+            [[bn.cpt("c")[{"a": a, "b": b, "c": c}] for c in range(2)] for b in range(3)]
+            for a in range(2)
+        ]
+    )
+    for suffix in ("bif", "net", "bifxml", "jgum"):
+        gum.saveBN(bn, str(path := tmp_path / f"model.{suffix}"), allowModificationWhenSaving=True)
+        node = dn.load(path)["c"]
+        assert node.table.transpose(*map(node.given.index, "ab"), 2) == close(expected, 1e-5), (
+            suffix
+        )
+    for suffix in ("xdsl", "uai"):
+        gum.saveBN(bn, str(path := tmp_path / f"model.{suffix}"), allowModificationWhenSaving=True)
+        with pytest.raises(dn.ModelError, match="opposite order"):
+            dn.load(path)
+
+
+def changed(folder, name, old, new, encoding="utf-8"):
+    (folder / name).write_text((SAMPLES / name).read_text().replace(old, new), encoding)
+    return dn.load(folder / name)
+
+
+def test_numbers_in_netica_fall_into_their_intervals(tmp_path):
+    net = changed(
+        tmp_path,
+        "walk.dne",
+        "probs = ((0.8, 0.2), // sun;\n           (0.1, 0.9));",
+        "functable = (10, 2); value = 5;",
+    )
+    assert net["forecast"].table.tolist() == [[0, 1], [1, 0]]
+    assert net.stored_findings["forecast"] == "5 to 10"
+
+
+def test_a_maux_can_name_any_id(tmp_path):
+    assert dn.solve(changed(tmp_path, "plate.xdsl", "output", "yield")).value == close(
+        VALUES["plate.xdsl"]
+    )
+
+
+def test_names_in_another_encoding_are_not_garbled(tmp_path):
+    with pytest.raises(dn.ModelError, match=r":3: node 'sky': .*UTF-8"):
+        changed(tmp_path, "walk.net", '"sun"', '"süß"', "cp1252")
+
+
+def test_openmarkov_layouts_that_would_be_misread(tmp_path):
+    with pytest.raises(dn.ModelError, match="UtilityVariable"):
+        changed(
+            tmp_path,
+            "walk.pgmx",
+            '<UtilityVariable name="comfort"/><Variables>',
+            '<Variables><Variable name="comfort"/>',
+        )
+    choice = '<Variable name="d" timeSlice="{}" role="decision">'
+    choice += '<States><State name="a"/></States></Variable>'
+    link = '<Link><Variable name="health" timeSlice="0"/><Variable name="d" timeSlice="0"/></Link>'
+    added = f"{choice.format(0)}{choice.format(1)}</Variables><Links>{link}</Links>\n<Potentials>"
+    with pytest.raises(dn.ModelError, match=r"node 'd': it sees other things in slice 0"):
+        changed(tmp_path, "ageing.pgmx", "</Variables>\n<Potentials>", added)

@@ -120,12 +120,12 @@ def solve(
             progress=progress,
         )
     shown = best if stage is None else replace(best, policy=_one_stage(net, best.policy, stage))
-    if as_json:
-        print_json(shown, everything)
-    else:
-        show_solution(net, shown, everything)
-    if save_policy:
-        dn.save(best.policy, save_policy)
+    # Each is done even if the other fails, as printing does when its reader stops early.
+    try:
+        if save_policy:
+            dn.save(best.policy, save_policy)
+    finally:
+        print_json(shown, everything) if as_json else show_solution(net, shown, everything)
 
 
 def _one_stage(net: dn.Network, policy: dn.Policy, stage: int) -> dn.Policy:

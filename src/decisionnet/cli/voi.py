@@ -182,6 +182,8 @@ def voi(
             result = dn.voi(net, asked, before, lag=lag, **common | costs)
         else:
             result = dn.voi_table(net, before, top=top, lag=lag or 0, progress=counter, **common)
+    if save:
+        dn.save(result, save)
     if as_json and top is not None:
         print_json({"entries": result, "skipped": result.skipped})
     elif as_json:
@@ -189,8 +191,6 @@ def voi(
     else:
         show_title(net, findings)
         show.show_curve(net, result, curve) if curve else _show(net, result, everything)
-    if save:
-        dn.save(result, save)
 
 
 def _which_question(stated: set[str]) -> str:

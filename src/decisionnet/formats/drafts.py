@@ -19,6 +19,11 @@ from decisionnet.tensor import Array
 
 MOST_WRITTEN_OUT = 10_000_000
 """Entries in one table that the file gives in some shorter form."""
+AGRUM_ORDER = (
+    "pyAgrum wrote this file, and it lists a table's parents in the opposite order to the "
+    "format's. Save it from pyAgrum as .bifxml or .bif."
+)
+_NOT_UTF8 = "\N{REPLACEMENT CHARACTER}"
 
 
 @dataclass
@@ -41,6 +46,14 @@ class Drafts(dict[str, Draft]):
         if name in self:
             raise ModelError(
                 Fault("another node has this name. Rename one of them.", name, line=draft.line)
+            )
+        if any(_NOT_UTF8 in each for each in (name, *draft.states)):
+            raise ModelError(
+                Fault(
+                    "its name or states are not in UTF-8. Save the file as UTF-8.",
+                    name,
+                    line=draft.line,
+                )
             )
         return self.setdefault(name, draft)
 
@@ -109,7 +122,10 @@ def appearance(name: str, title: str | None, corners: Sequence[Any] | None) -> d
             position = tuple(
                 np.reshape([read_number(each) for each in corners], (-1, 2)).mean(axis=0).tolist()
             )
-    return {"title": title if title and title != name else None, "position": position}
+    return {
+        "title": title if title and title != name and _NOT_UTF8 not in title else None,
+        "position": position,
+    }
 
 
 def read_cells(words: Sequence[Any], frame: Frame, own_states: int | None = None) -> Array:

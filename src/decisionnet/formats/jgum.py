@@ -18,7 +18,7 @@ _SECTIONS: dict[str, type[Node]] = {
     "decision": Decision,
     "utility": Value,
 }
-_VARIABLE = re.compile(r"([^\[{]+)(?:\{(.*)\}|\+?\[(.*)\])?", re.DOTALL)
+_VARIABLE = re.compile(r"([^{]+?)(?:\{(.*)\}|\+?\[([^\[\]]*)\])?", re.DOTALL)
 _WHOLE = re.compile(r"-?[0-9]{1,9}")
 
 
@@ -70,7 +70,7 @@ def _variable(written: Any, section: str, room: int) -> tuple[str, list[str]]:
         span = range(int(ends[0])) if len(ends) == 1 else range(int(ends[0]), int(ends[1]) + 1)
         if len(span) <= room:
             return name, [str(state) for state in span]
-    elif labels is None and len(ends) > 2:
+    elif labels is None and len(ends) > 1:
         return name, [f"{low} to {high}" for low, high in pairwise(ends)]
     elif labels is not None and "|" in labels:
         return name, labels.split("|")

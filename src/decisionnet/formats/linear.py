@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Container
 
 from decisionnet.model.cells import read_number
@@ -13,7 +14,9 @@ Weights = dict[str, float]
 
 def linear_weights(expression: str, names: Container[str]) -> Weights | None:
     try:
-        return _weights(ast.parse(" ".join(expression.split()), mode="eval").body, names)
+        # The underscore lets a name be one of Python's own words.
+        text = re.sub(r"(?<![\w.])(?=[^\W\d])", "_", " ".join(expression.split()))
+        return _weights(ast.parse(text, mode="eval").body, names)
     except (SyntaxError, ValueError, ArithmeticError, RecursionError, MemoryError):
         return None
 
@@ -22,8 +25,8 @@ def _weights(part: ast.expr, names: Container[str]) -> Weights:
     match part:
         case ast.Constant(value=int() | float() as number):
             return {"": read_number(number)}
-        case ast.Name(id=name) if name in names:
-            return {name: 1.0}
+        case ast.Name(id=name) if name[1:] in names:
+            return {name[1:]: 1.0}
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
             return _scaled(_weights(operand, names), -1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(op=operator):

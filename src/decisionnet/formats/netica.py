@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -16,6 +17,7 @@ from decisionnet.formats.drafts import Draft, Drafts, certain_rows
 from decisionnet.formats.source import Source
 from decisionnet.formats.tokens import BLOCK_COMMENT, MOST_STATES, STRING, Tokens, unquoted
 from decisionnet.graph import topological_order
+from decisionnet.model.cells import read_number
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.tensor import Array
 
@@ -83,6 +85,8 @@ def read_netica(data: bytes) -> Source:
             policies.append(name)
         if "evidence" in block.fields and draft.kind is not Value:
             findings[name] = _indexed(block.text("evidence"), draft.states)
+        elif "value" in block.fields and draft.kind is Chance:
+            findings[name] = _state_of(block.text("value"), draft.states, block)
         elif "likelihood" in block.fields:
             findings[name] = block.fields["likelihood"]  # type: ignore[assignment]
         if (
@@ -144,7 +148,7 @@ def _draft(name: str, block: _Block, room: int) -> Draft:
     elif kind is Chance and "probs" in fields:
         draft.words = fields["probs"]
     elif kind is Chance and "functable" in fields:
-        results = [_indexed(word, states) for word in fields["functable"]]
+        results = [_state_of(word, states, block) for word in fields["functable"]]
         draft.words = certain_rows(results, states, name, draft.table_line).tolist()
     elif kind is not Decision and "equation" in fields:
         raise refusal(
@@ -161,6 +165,25 @@ def _indexed(word: str, listed: Sequence[str]) -> str:
         if re.fullmatch(r"#[0-9]{1,9}", word) and int(word[1:]) < len(listed)
         else word
     )
+
+
+def _state_of(word: str, states: Sequence[str], block: _Block) -> str:
+    """A state by its name, its index, or a number that its levels place."""
+    with suppress(ValueError):
+        number, levels = (
+            read_number(word),
+            [float(re.sub("INFINITY", "inf", each)) for each in block.fields.get("levels", ())],
+        )
+        for index, state in enumerate(states if len(levels) - len(states) in (0, 1) else ()):
+            if len(levels) == len(states):
+                if number == levels[index]:
+                    return state
+            elif (
+                min(levels[index : index + 2]) <= number < max(levels[index : index + 2])
+                or number == max(levels) in levels[index : index + 2]
+            ):
+                return state
+    return _indexed(word, states)
 
 
 def _forbid(source: Source, drafts: Drafts, impossible: dict[str, Array]) -> None:

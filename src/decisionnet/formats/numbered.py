@@ -5,17 +5,21 @@ Chance nodes are named ``c0``, decisions ``d1`` and values ``u0``, by their numb
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from decisionnet.errors import ModelError, quote
-from decisionnet.formats.drafts import Draft, Drafts
+from decisionnet.errors import Fault, ModelError, quote
+from decisionnet.formats.drafts import AGRUM_ORDER, Draft, Drafts
 from decisionnet.formats.source import Source
 from decisionnet.formats.tokens import BLOCK_COMMENT, Tokens
 from decisionnet.model.nodes import Chance, Decision, Value
 
 Beside = Callable[[str], tuple[str, bytes]]
 """The name and content of the file with the same stem and this ending."""
+
+# Only pyAgrum names each scope in a comment after it.
+_AGRUM_SCOPE = re.compile(rb"^\d+(?: +\d+){3,}+ +#", re.MULTILINE)
 
 
 def _tokens(data: bytes) -> Tokens:
@@ -94,6 +98,9 @@ def read_uai(data: bytes, beside: Beside) -> Source:
                 for _ in range(tokens.count("the number of functions"))
             ]
         )
+        for name, draft in model.drafts.items() if _AGRUM_SCOPE.search(data) else ():
+            if draft.given[1:]:
+                raise ModelError(Fault(AGRUM_ORDER, name, line=draft.table_line))
         return model.drafts.source()
     if tokens.peek().lower() in ("c", "d"):
         model = _Numbered(tokens, states, _letters(tokens, len(states), "c", "d"))

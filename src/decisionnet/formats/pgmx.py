@@ -19,7 +19,7 @@ from decisionnet.formats.drafts import MOST_WRITTEN_OUT, appearance, line_locato
 from decisionnet.formats.pgmx_potentials import Key, Potential, key_of, number_in
 from decisionnet.formats.source import Source
 from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.stages import lagged
+from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import MOST_PARENTS
 from decisionnet.tensor import Array
 
@@ -98,6 +98,12 @@ class _Reader:
                 raise potential.fault("it has two potentials. Keep one.")
             for key in (potential.own, *potential.parents):
                 self._check(key, element)
+            if potential.is_utility != (
+                self.variables[potential.own.name].get("role") == "utility"
+            ):
+                raise potential.fault(
+                    "a utility's potential, and no other, names it in <UtilityVariable>."
+                )
         self.links: dict[Key, list[Key]] = defaultdict(list)
         for link in net.findall("Links/Link"):
             parent, child = (self._check(key_of(each), link) for each in link)
@@ -283,6 +289,24 @@ class _Reader:
         }
         return keys | {"by_stage": other or None}
 
+    def _seen(self, name: str) -> list[str]:
+        """A decision's parents, which must be the same in each slice in which they exist."""
+        slices: list[Any] = (
+            [None] if (last := self.last_slice[name]) is None else [*range(last + 1)]
+        )
+        seen = [
+            [self._named(key, at) for key in self.links[Key(name, at)] if self.states[key.name]]
+            for at in slices
+        ]
+        for at, each in enumerate(seen[:-1]):
+            if set(each) != {parent for parent in seen[-1] if read_reference(parent).lag <= at}:
+                raise self._fault(
+                    name,
+                    f"it sees other things in slice {at} than in slice {last}, which cannot be "
+                    "read.",
+                )
+        return list(dict.fromkeys(seen[-1]))
+
     def _common(self, name: str) -> dict[str, Any]:
         point = self.variables[name].find("Coordinates")
         look = appearance(name, None, None if point is None else [point.get("x"), point.get("y")])
@@ -300,17 +324,8 @@ class _Reader:
                 self._reading(Key(name, None if self.last_slice[name] is None else at))
         for name, role in roles.items():
             if role == "decision":
-                slices = [None] if (last := self.last_slice[name]) is None else range(last + 1)
-                seen = [
-                    self._named(k, at)
-                    for at in slices
-                    for k in self.links[Key(name, at)]
-                    if self.states[k.name]
-                ]
                 nodes.append(
-                    Decision(
-                        name, self.states[name], list(dict.fromkeys(seen)), **self._common(name)
-                    )
+                    Decision(name, self.states[name], self._seen(name), **self._common(name))
                 )
             elif role == "chance" and self.states[name]:
                 nodes.append(
@@ -321,12 +336,14 @@ class _Reader:
         criteria, terms = self._criteria(), Counter(self._terms())
         uses = Counter(name for name, _ in terms)
         for (name, top), times in terms.items():
-            stated = self.variables[top].find("Criterion")
-            criterion = (
-                (next(iter(criteria)) if stated is None else stated.get("name"))
-                if criteria
-                else None
-            )
+            stated = [
+                each.get("name")
+                for n in (top, name)
+                for each in self.variables[n].findall("Criterion")
+            ]
+            if not stated and len(criteria) > 1:
+                raise self._fault(name, "it does not say which criterion it counts towards.")
+            criterion = [*stated, *criteria][0] if criteria else None
             label = name if uses[name] == 1 else f"{name} in {top}"
             nodes.append(
                 Value(

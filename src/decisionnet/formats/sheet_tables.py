@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -21,7 +21,6 @@ from decisionnet.model.cells import CellError, read_number
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
-_NUMBER_HEADINGS = ("value", "probability", "utility")
 # As accountants write a negative number.
 _IN_BRACKETS = re.compile(r"\A\((\d.*)\)\Z")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?")
@@ -62,7 +61,7 @@ def table_from(readings: Iterable[tuple[str, Rows]], frame: Frame) -> Array:
     for separator, rows in readings:
         for start, (line, header) in enumerate(rows):
             if (layout := _layout(header, frame, line, len(rows) - start - 1)) is not None:
-                return _filled(rows[start + 1 :], layout, frame, separator, len(header))
+                return _filled(rows[start + 1 :], layout, frame, separator, header)
     wanted = listing(frame.given) or "its value"
     raise ModelError(
         Fault(
@@ -86,12 +85,9 @@ def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Lay
     else:
         taken = {place for places in found.values() for place in places}
         others = [place for place, cell in enumerate(header) if cell != "" and place not in taken]
-        named = [
-            p
-            for name in (frame.node, *_NUMBER_HEADINGS)
-            for p in headings.places(name)
-            if p in others
-        ]
+        is_chance = frame.node in frame.given
+        wanted = (frame.node, "value", "probability" if is_chance else "utility")
+        named = [place for name in wanted for place in headings.places(name) if place in others]
         columns = [list(dict.fromkeys(named)) or (others if found else [])]
     if not all(columns):
         return None
@@ -111,8 +107,9 @@ def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Lay
     )
 
 
-def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, width: int) -> Array:
+def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, header: list[Any]) -> Array:
     table, labels = np.full(frame.shape, np.nan), [_Labels(states) for states in frame.states]
+    width = len(header)
     rows = [(line, row + [""] * (width - len(row))) for line, row in rows]
     for (_, row), column in product(rows, layout.numbers):
         if isinstance(row[column], str):
@@ -121,10 +118,13 @@ def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, width: in
     for line, row in rows:
         index: list[Any] = [slice(None)] * len(frame.given)
         try:
-            if any(cell != "" for cell in row[width:]):
+            if any(
+                cell != "" and heading == ""
+                for cell, heading in zip_longest(row, header, fillvalue="")
+            ):
                 raise CellError(
-                    "this row has more cells than the header. Is a comma inside a number not "
-                    "quoted?"
+                    "this row has a cell under no heading. Head its column, or quote a number "
+                    "that has a comma in it."
                 )
             if all(row[column] == "" for column in (*layout.labels.values(), *layout.numbers)):
                 continue

@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote
-from decisionnet.formats.drafts import appearance, certain_rows, line_locator, read_cells
+from decisionnet.formats.drafts import (
+    AGRUM_ORDER,
+    appearance,
+    certain_rows,
+    line_locator,
+    read_cells,
+)
 from decisionnet.formats.linear import linear_weights
 from decisionnet.formats.source import Source
 from decisionnet.formats.xml_tree import not_understood
@@ -49,6 +55,9 @@ def read_xdsl(root: Any) -> Source:
     for element in (each for each in elements if not each.get("id")):
         raise ModelError(Fault(f"this <{element.tag}> has no id.", line=element.line))
     reader, title = _Reader(elements), root.find("extensions/genie")
+    if title is not None and title.get("app", "").startswith("aGrUM"):
+        for element in (each for each in elements if each.words("parents")[1:]):
+            raise ModelError(Fault(AGRUM_ORDER, element.get("id"), line=element.line))
     settings = {"name": (root if title is None else title).get("name"), "recall": "perfect"}
     nodes = reader.read()
     if (dynamic := root.find("dynamic")) is not None and any(
