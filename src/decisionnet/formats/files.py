@@ -238,6 +238,10 @@ def save(subject: Any, path: FilePath) -> None:
 
     Whatever the format could not keep is told in a warning.
     """
+    if isinstance(subject, str | os.PathLike):
+        raise ModelError(
+            "save takes the Network, Policy or result first, and then the file's name."
+        )
     with _placed(path):
         data, notes = _written(subject, Path(path).suffix.lower())
     write_atomically(path, data)
@@ -261,8 +265,6 @@ def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
         from decisionnet.formats.sheets import write_csv, write_workbook
 
         return (write_csv if suffix == ".csv" else write_workbook)(rows_of(subject)), []
-    if isinstance(subject, str | os.PathLike):
-        raise ModelError(f"save takes a Network or a Policy first, not {type(subject).__name__}.")
     endings = (
         (*_YAML, *_JSON, *_WRITERS, *_CASSANDRA)
         if is_model
