@@ -168,32 +168,32 @@ class Pool:
         self.plans, self._retired = draft.plans, draft._retired
 
     def _improve_cycle(self, beliefs: list[list[Array]], tolerance: float, budget: Budget) -> None:
-        """Policy iteration: each new plan also gets a twin that names the new plans in place of the
-        old ones that they improve on, and the twins are valued together."""
-        fresh: dict[int, list[Plans]] = {}
-        twin_of: dict[int, list[Array]] = {}
+        """Policy iteration: each new plan also gets a twin, which names the twins of the new plans
+        that are best where it leads. The twins are valued together."""
+        fresh: dict[int, list[tuple[Plans, Array]]] = {}
+        starts: dict[int, list[int]] = {}
         for index in self.process.repeating():
-            fresh[index], twin_of[index] = [], []
+            fresh[index], starts[index] = [], []
             for place, points in enumerate(beliefs[index]):
-                old, (new, whose) = self.plans[index][place], self.backed_up(index, place, points)
-                rows, vectors = self.candidates(index, place)
-                was = rows[best_of(points, vectors)[0]]
-                successor = np.arange(len(old.vectors))
-                # Earlier beliefs are nearer the start, and have the last word.
-                successor[was[::-1]] = whose[::-1] + len(old.vectors) + len(new.vectors)
-                fresh[index].append(new)
-                twin_of[index].append(successor)
-        starts: dict[int, list[int]] = {index: [] for index in fresh}
+                new, whose = self.backed_up(index, place, points)
+                # Earlier beliefs are nearer the start, and speak for a plan that several share.
+                fresh[index].append((new, points[np.unique(whose, return_index=True)[1]]))
+                starts[index].append(len(self.plans[index][place].vectors) + len(new.vectors))
         for index, cells in fresh.items():
             layer = self.layers[index]
-            for place, new in enumerate(cells):
-                links = new.links.copy()
+            for place, (new, points) in enumerate(cells):
+                links, following = new.links.copy(), layer.following or 0
                 for fan in layer.cells[place].fans:
-                    rows = new.options == fan.option
-                    links[rows, fan.edges] = twin_of[layer.following or 0][fan.target][
-                        links[rows, fan.edges]
-                    ]
-                starts[index].append(len(self.plans[index][place].vectors) + len(new.vectors))
+                    rows, rivals = (
+                        new.options == fan.option,
+                        fresh[following][fan.target][0].vectors,
+                    )
+                    if rows.any() and len(rivals):
+                        onward = fan.onward(points[rows]) + 1e-30 * fan.matrix.sum(axis=0)
+                        best = best_of(onward.reshape(-1, onward.shape[2]), rivals)[0]
+                        links[rows, fan.edges] = (
+                            best.reshape(rows.sum(), -1) + starts[following][fan.target]
+                        )
                 self.plans[index][place] = self.plans[index][place].plus(
                     new, new._replace(links=links)
                 )
