@@ -125,7 +125,7 @@ def damaged(text, rng):
     return "".join(words)
 
 
-@pytest.mark.parametrize("name", [*VALUES, "triple.id", "triple.pvo"])
+@pytest.mark.parametrize("name", [*VALUES, "triple.id", "triple.pvo", "repair.pomdp"])
 def test_a_damaged_file_is_a_model_or_a_placed_fault(name, tmp_path):
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
     text, places = (SAMPLES / name).read_text(), []

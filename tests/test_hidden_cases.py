@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,21 +17,7 @@ TIGER = dn.load("example:tiger")
 TIGER_VALUE = 19.3713684
 """Of the known best policy: listen until one side is two ahead."""
 REFERENCES = pomdp_references()
-SMALL = """discount: 0.5
-values: cost
-states: ok broken
-actions: wait fix
-observations: quiet noisy
-start: ok
-T: wait
-0.9 0.1
-0 1
-T: fix : * : ok 1
-O: * : ok 0.8 0.2
-O: * : broken 0.3 0.7
-R: * : broken : * : * 10
-R: fix : * : * : * 4
-"""
+SMALL = (Path(__file__).parent / "samples" / "repair.pomdp").read_text()
 
 
 def finite_rows():

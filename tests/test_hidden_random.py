@@ -8,6 +8,7 @@ import pytest
 from staged_judge import random_template, written_out
 
 import decisionnet as dn
+from decisionnet.analysis.ladder import RUNGS
 
 from generators import random_probabilities
 from support import close
@@ -124,6 +125,19 @@ def test_the_ladder_is_in_order(stages):
         )
 
 
+@pytest.mark.parametrize("stages", [5, "infinite"])
+def test_each_rung_holds_on_its_own(stages):
+    # Asked for together, the rungs are put in order whatever their figures.
+    for seed in range(4):
+        net = monitored(seed, stages)
+        best = dn.solve(net)
+        earned, most = sorted((net.sign * best.lower, net.sign * best.upper))
+        alone = {name: net.sign * dn.ladder(net, name, time_limit=5)[0].value for name in RUNGS}
+        assert max(alone[name] for name in RUNGS[:3]) <= most + 1e-7, seed
+        assert (np.diff([earned, *[alone[name] for name in RUNGS[5:]]]) >= -1e-7).all(), seed
+        assert earned - 1e-7 <= alone["grid"] <= alone["qmdp"] + 1e-7, seed
+
+
 def test_the_rungs_are_the_models_that_they_name():
     for seed in range(6):
         net = monitored(seed, 4)
@@ -138,6 +152,10 @@ def test_the_rungs_are_the_models_that_they_name():
         assert found["last-2"] == close(seeing("y", "y@-1", recall="as-drawn"))
         assert found["fast-informed"] == close(seeing("y", "x@-1"))
         assert found["fully-observed"] == close(seeing("x"))
+        plain = net.unroll()
+        for name, told in {"even-odd": {1: 0, 2: 2}, "qmdp": {1: 1, 2: 2, 3: 3}}.items():
+            wiser = [replace(plain[f"d@{t}"], given=[f"y@{t}", f"x@{s}"]) for t, s in told.items()]
+            assert dn.ladder(net, name)[0].value == close(dn.solve(plain.replace(*wiser)).value)
 
 
 def test_information_agrees_with_the_model_written_out(monkeypatch):

@@ -89,7 +89,7 @@ def ladder(
         if name not in RUNGS and name not in windows:
             raise ModelError(f"there is no method {quote(name)}. {suggestion(name, RUNGS)}")
     process = Process(staged, {}, budget)
-    # The fully informed bound is cheap, and gives the rest something to be measured against.
+    # The fast informed bound is cheap, and gives the rest something to be measured against.
     above = {
         "fast-informed": _informed(process, "fast-informed", budget.within(budget.seconds_left / 8))
     }

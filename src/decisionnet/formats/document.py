@@ -17,7 +17,7 @@ from decisionnet.errors import Fault, ModelError, Path, quote
 MOST_DEPTH = 100
 MOST_ALIASED_ITEMS = 1_000_000
 
-_TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep, which is the limit."
+TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep, which is the limit."
 _NO_KEY = object()
 
 
@@ -48,7 +48,7 @@ def read_yaml(data: bytes) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         if "nesting depth" in str(error.problem):
-            raise ModelError(Fault(_TOO_DEEP, line=line)) from None
+            raise ModelError(Fault(TOO_DEEP, line=line)) from None
         message = f"this is not valid YAML: {error.problem}"
         if error.context and error.context_mark:
             message += f" ({error.context}, from line {error.context_mark.line + 1})"
@@ -82,7 +82,7 @@ def _build(events: Iterator[Any]) -> Any:
                 anchors[event.anchor] = (item, 1)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             if len(stack) > MOST_DEPTH:
-                raise _refuse(_TOO_DEEP, event)
+                raise _refuse(TOO_DEEP, event)
             stack.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, items))
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
@@ -144,7 +144,7 @@ def read_json(data: bytes) -> Any:
 
     def as_text(item: Any, depth: int) -> Any:
         if depth > MOST_DEPTH:
-            raise ModelError(_TOO_DEEP)
+            raise ModelError(TOO_DEEP)
         if isinstance(item, dict):
             return {k: None if v is None else as_text(v, depth + 1) for k, v in item.items()}
         if isinstance(item, list):
@@ -160,7 +160,7 @@ def read_json(data: bytes) -> Any:
     except UnicodeDecodeError:
         raise ModelError("this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
     except RecursionError:
-        raise ModelError(_TOO_DEEP) from None
+        raise ModelError(TOO_DEEP) from None
 
 
 class Lines:

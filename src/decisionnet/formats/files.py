@@ -189,7 +189,8 @@ def _read_sheet(folder: Path, allow_outside: bool, named: str, frame: Frame) -> 
         )
 
 
-def _beside(path: Path, ending: str) -> tuple[str, bytes]:
+@contextmanager
+def _beside(path: Path, ending: str) -> Iterator[bytes]:
     other = path.with_suffix("" if path.suffix.lower() == ".gz" else path.suffix).with_suffix(
         ending
     )
@@ -200,7 +201,7 @@ def _beside(path: Path, ending: str) -> tuple[str, bytes]:
         )
         raise ModelError(Fault(message, line=1))
     with _placed(other):
-        return os.fspath(other), _read(other)[0]
+        yield _read(other)[0]
 
 
 def _read_document(data: bytes, suffix: str, others: tuple[str, ...] = ()) -> Any:

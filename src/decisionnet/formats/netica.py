@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote
-from decisionnet.formats.document import MOST_DEPTH
+from decisionnet.formats.document import MOST_DEPTH, TOO_DEEP
 from decisionnet.formats.drafts import Draft, Drafts, certain_rows
 from decisionnet.formats.source import Source
 from decisionnet.formats.tokens import BLOCK_COMMENT, MOST_STATES, STRING, Tokens, unquoted
@@ -34,9 +34,7 @@ class _Block:
         self.line, self.fields, self.lines = tokens.line, dict[str, list[str]](), dict[str, int]()
         self.blocks: list[tuple[str, str, _Block]] = []
         if depth > MOST_DEPTH:
-            raise tokens.fault(
-                f"it is nested more than {MOST_DEPTH} levels deep, which is the limit."
-            )
+            raise tokens.fault(TOO_DEEP)
         while not tokens.skip("}"):
             key = tokens.name("a field or '}'")
             if not tokens.skip("="):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import AbstractContextManager
 
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.formats.drafts import AGRUM_ORDER, Draft, Drafts
@@ -15,8 +15,8 @@ from decisionnet.formats.source import Source
 from decisionnet.formats.tokens import BLOCK_COMMENT, Tokens
 from decisionnet.model.nodes import Chance, Decision, Value
 
-Beside = Callable[[str], tuple[str, bytes]]
-"""The name and content of the file with the same stem and this ending."""
+Beside = Callable[[str], AbstractContextManager[bytes]]
+"""Opens the file with the same stem and this ending. Faults raised inside carry its name."""
 
 # Only pyAgrum names each scope in a comment after it.
 _AGRUM_SCOPE = re.compile(rb"^\d+(?: +\d+){3,}+ +#", re.MULTILINE)
@@ -116,13 +116,15 @@ def read_uai(data: bytes, beside: Beside) -> Source:
         return model.inform(blocks, header == "ID")
 
     count = tokens.count("the number of functions")
-    with _Companion(beside, ".id") as ids:
+    with beside(".id") as listed:
+        ids = _tokens(listed)
         ids.expect(str(len(states)))
         model = _Numbered(tokens, states, _letters(ids, len(states), "c", "d"))
         ids.expect(str(count))
         kinds = _letters(ids, count, "p", "u")
     model.read_tables([model.function(kind, model.scope()) for kind in kinds])
-    with _Companion(beside, ".pvo") as order:
+    with beside(".pvo") as listed:
+        order = _tokens(listed)
         order.expect(str(len(states)))
         order.expect(";")
         blocks = [[] for _ in range(order.count("the number of blocks"))]
@@ -132,21 +134,6 @@ def read_uai(data: bytes, beside: Beside) -> Source:
                 block.append(model.variable(order))
         _require_each_once(order, model, blocks)
     return model.inform(blocks, header == "ID")
-
-
-class _Companion:
-    """One of the files beside a .uai. Faults in it carry its name."""
-
-    def __init__(self, beside: Beside, suffix: str) -> None:
-        self.name, data = beside(suffix)
-        self.tokens = _tokens(data)
-
-    def __enter__(self) -> Tokens:
-        return self.tokens
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if isinstance(error, ModelError):
-            raise ModelError(*[replace(fault, file=self.name) for fault in error.faults]) from None
 
 
 def _require_each_once(tokens: Tokens, model: _Numbered, blocks: list[list[str]]) -> None:

@@ -102,7 +102,8 @@ class _Rows:
             Fault(
                 f"the {what} row for action {quote(names[0][row // states])} and state "
                 f"{quote(names[1][row % states])} sums to {sums[row]:.6g}, not 1.",
-                line=int(self.line.flat[row]) or None,
+                # A row that was never written is missed where its table ends.
+                line=int(self.line.flat[row] or self.line.max()) or 1,
             )
             for row in np.flatnonzero(bad)[:10]
         ]

@@ -6,7 +6,6 @@ import csv
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -38,6 +37,8 @@ def csv_readings(data: bytes) -> Iterator[tuple[str, Rows]]:
 
 def workbook_rows(data: bytes, sheet: str) -> Rows:
     """A formula gives the value that was last saved with it."""
+    import zipfile
+
     openpyxl, rows, cells = require_extra("openpyxl", "sheets"), [], 0
     try:
         if (

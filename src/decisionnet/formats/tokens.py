@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from decisionnet.errors import Fault, ModelError, quote
-from decisionnet.formats.document import MOST_DEPTH
+from decisionnet.formats.document import MOST_DEPTH, TOO_DEEP
 
 MOST_STATES = 1_000_000
 """In all the nodes of a file that declares its states by their number."""
@@ -90,9 +90,7 @@ class Tokens:
         while depth:
             depth += {"{": 1, "}": -1}.get(self.take("'}'"), 0)
             if depth > MOST_DEPTH:
-                raise self.fault(
-                    f"it is nested more than {MOST_DEPTH} levels deep, which is the limit."
-                )
+                raise self.fault(TOO_DEEP)
 
     def require_end(self) -> None:
         if self.peek():

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from decisionnet.errors import Fault, ModelError
-from decisionnet.formats.document import MOST_DEPTH
+from decisionnet.formats.document import MOST_DEPTH, TOO_DEEP
 
 # Older versions of pyAgrum wrote comments with one dash.
 _BROKEN_COMMENT = re.compile(rb"<!- [^<>\n]*->")
@@ -36,8 +36,7 @@ class _Builder(ElementTree.TreeBuilder):
         element.line = self.parser.CurrentLineNumber
         self.depth += 1
         if self.depth > MOST_DEPTH:
-            message = f"it is nested more than {MOST_DEPTH} levels deep, which is the limit."
-            raise ModelError(Fault(message, line=element.line))
+            raise ModelError(Fault(TOO_DEEP, line=element.line))
         return element  # type: ignore[no-any-return]
 
     def end(self, tag: str, /) -> ElementTree.Element:

@@ -30,6 +30,7 @@ from decisionnet.model.results import Solution
 from decisionnet.model.staged.checks import MOST_LAG
 from decisionnet.model.staged.findings import stage_findings
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.template import with_descendants
 from decisionnet.model.stages import lagged
 from decisionnet.solvers.front import evaluate, solve
 from decisionnet.solvers.staged.recursion import longest_discount
@@ -241,9 +242,7 @@ class Standing:
         found = set(self.told)
         if net.recall == "perfect":
             found.update(net.decisions[min(map(net.decisions.index, self.told)) :])
-        while more := {node.name for node in net.nodes if found.intersection(node.given)} - found:
-            found |= more
-        return found
+        return with_descendants(found, net.nodes)
 
     def _seeing(self, net: Any, names: list[str], lag: int) -> Network:
         seen = [name if name in net.template.once else lagged(name, lag) for name in names]

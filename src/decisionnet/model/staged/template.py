@@ -9,7 +9,7 @@ is at the end, and the chance nodes which that needs.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -57,7 +57,9 @@ class Template:
         self.running = {
             f: f"{RUNNING}{f' {i + 1}' if factors[1:] else ''})" for i, f in enumerate(factors)
         }
-        self._influenced = self._below_decisions()
+        self._influenced = with_descendants(
+            {n.name for n in self.each if isinstance(n, Decision)}, self.each
+        )
 
         self._late = [n for n in self.each if isinstance(n, Value) and self._counting(n) != "start"]
         lags = [lag_of(p) + (node in self._late) for node in self.each for p in _parents(node)]
@@ -118,13 +120,6 @@ class Template:
 
     def _counting(self, node: Value) -> str:
         return "start" if node.at is not None else node.counting or self.clock.counting
-
-    def _below_decisions(self) -> set[str]:
-        """The decisions of a stage, and what they influence within it."""
-        found = {node.name for node in self.each if isinstance(node, Decision)}
-        while more := {n.name for n in self.each if found.intersection(n.given)} - found:
-            found |= more
-        return found
 
     def _own(self, stage: int) -> Iterator[Node]:
         for node in self.each:
@@ -211,6 +206,13 @@ class Template:
             return node
         table = None if node.table is None else np.stack([node.table, np.zeros(node.table.shape)])
         return replace(node, given=(name, *node.given), table=table)
+
+
+def with_descendants(names: set[str], nodes: Collection[Node]) -> set[str]:
+    """These, and what they influence among ``nodes`` within one stage."""
+    while more := {node.name for node in nodes if names.intersection(node.given)} - names:
+        names = names | more
+    return names
 
 
 def _parents(node: Node) -> list[str]:

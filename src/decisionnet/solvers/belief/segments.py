@@ -21,7 +21,7 @@ from decisionnet.model.findings import Findings
 from decisionnet.model.forbidden import allowed_options, conditions_of
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.model.staged.template import RUNNING
+from decisionnet.model.staged.template import RUNNING, with_descendants
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import Frame, filled
 from decisionnet.tensor import Array, Factor
@@ -151,12 +151,8 @@ class Cutter:
                     order.extend(waiting.pop(value.name) for value in ready)
 
         for decision in [name for name in self.net.decisions if name in waiting]:
-            open_choice = {name for name, node in waiting.items() if isinstance(node, Decision)}
-            while (
-                more := {n.name for n in waiting.values() if open_choice.intersection(n.given)}
-                - open_choice
-            ):
-                open_choice |= more
+            undecided = {name for name, node in waiting.items() if isinstance(node, Decision)}
+            open_choice = with_descendants(undecided, waiting.values())
             for name in [
                 *[n for n in waiting if n in self._carried and n not in open_choice],
                 decision,

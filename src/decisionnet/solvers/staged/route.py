@@ -8,6 +8,7 @@ from decisionnet.errors import LimitError, ModelError
 from decisionnet.graph.spreading import spreading_nodes
 from decisionnet.limits import Budget
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.nodes import Chance, Decision
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.solvers.stepwise import Stepwise
@@ -42,9 +43,21 @@ def require_memory_and_stages(net: Network) -> StagedNetwork:
     return net
 
 
+def _sees_all_that_lasts(net: StagedNetwork) -> bool:
+    """Then nothing can spread, which spares the usual model the search for what does."""
+    each = net.template.each
+    lasting = {
+        read_reference(p).name for n in each if isinstance(n, Chance) for p in n.given if "@" in p
+    }
+    seen = {read_reference(p).name for n in each if isinstance(n, Decision) for p in n.given}
+    return not net.duration and seen.issuperset(
+        (lasting | net.template.once).intersection(net.chance)
+    )
+
+
 def needs_beliefs(net: StagedNetwork, budget: Budget) -> bool:
     """Whether each decision needs the whole history, and there are too many to tabulate."""
-    if not remembers_all(net) or not spreading_variables(net):
+    if not remembers_all(net) or _sees_all_that_lasts(net) or not spreading_variables(net):
         return False
     if (net.clock.horizon or _FEW_STAGES + 1) <= _FEW_STAGES:
         with suppress(LimitError):
