@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import against_pyagrum, coupled, engine, hidden, information, loading, staged
+from benchmarks import against_pyagrum, coupled, draws, engine, hidden, information, loading, staged
 
 SECTIONS = {
     section.__name__: section
@@ -25,6 +25,7 @@ SECTIONS = {
         staged.ring,
         staged.follow_up,
         hidden.beliefs,
+        draws.draws,
         loading.loading,
         engine.length,
         engine.contractions,

@@ -1,5 +1,7 @@
 """Seeded random networks, with the awkward cases that solvers get wrong."""
 
+import dataclasses
+
 import numpy as np
 
 import decisionnet as dn
@@ -82,3 +84,18 @@ def random_policy(net, seed, observed=None):
         shape = [len(net[seen].states) for seen in given]
         rules[name] = {"given": list(given), "table": np.reshape(choices, shape).tolist()}
     return dn.Policy(rules, net)
+
+
+def with_parameters(net, seed):
+    """The same shape, with `p` mixing two tables of each chance node and `q` tilting the values."""
+    rng = np.random.default_rng(seed)
+    nodes = []
+    for node in (net[name] for name in (*net.chance, *net.values)):
+        if isinstance(node, dn.Chance):
+            other, form = random_probabilities(rng, node.table.shape), "(1 - p) * {!r} + p * {!r}"
+        else:
+            other, form = rng.normal(0, 10, node.table.shape), "{!r} + q * {!r}"
+        pairs = zip(np.ravel(node.table).tolist(), np.ravel(other).tolist(), strict=True)
+        cells = np.reshape([form.format(*pair) for pair in pairs], node.table.shape).tolist()
+        nodes += [dataclasses.replace(node, table=cells)] * (rng.random() < 0.7)
+    return net.replace(*nodes, parameters={"p": "uniform(0, 1)", "q": "uniform(-1, 1)"})

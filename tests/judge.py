@@ -238,3 +238,28 @@ def canonical(net, node, before):
     table = np.eye(len(kinds))[[kinds.index(each) for each in said]].reshape(*counts, -1)
     nodes.append(dn.Chance("report", range(len(kinds)), [f"map {name}" for name in chain], table))
     return net.replace(*nodes), "report"
+
+
+def every_joint(judge, most=3000):
+    """The distribution of everything under each policy in turn, or None if they are too many."""
+    if math.prod(judge._count_rules(name) for name in judge.open) > most:
+        return None
+    rules = [
+        [judge.rule_table(name, choices) for choices in itertools.product(*judge._rows(name))]
+        for name in judge.open
+    ]
+    start = judge.chance / judge.chance_of_findings()
+    return [math.prod(tables, start=start) for tables in itertools.product(*rules)]
+
+
+def exponential_equivalent(judge, joint, tolerance):
+    """In plain arithmetic, so the totals must not be large beside the tolerance."""
+    gains = judge.sign * judge.utility
+    return -judge.sign * tolerance * math.log((joint * np.exp(-gains / tolerance)).sum())
+
+
+def mean_of_the_worst(judge, joint, share):
+    left, total = share, 0.0
+    for gain, chance in sorted(zip((judge.sign * judge.utility).flat, joint.flat, strict=True)):
+        total, left = total + gain * min(chance, left), max(left - chance, 0)
+    return judge.sign * total / share

@@ -5,10 +5,23 @@
 22.5
 """
 
+from decisionnet.analysis.cost_effectiveness import CostEffectiveness, Strategy, cost_effectiveness
 from decisionnet.analysis.episode import Episode
 from decisionnet.analysis.ladder import Rung, ladder
+from decisionnet.analysis.risk_profile import RiskProfile, risk_profile
+from decisionnet.analysis.sensitivity.derivatives import Derivatives, derivatives
+from decisionnet.analysis.sensitivity.sweeps import (
+    Sweep,
+    Switch,
+    Tornado,
+    TwoWaySweep,
+    sensitivity,
+    sweep,
+)
 from decisionnet.analysis.simulation import Simulation, simulate
 from decisionnet.analysis.structure import Analysis, analyze
+from decisionnet.analysis.uncertainty.psa import psa
+from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Study, Uncertainty
 from decisionnet.errors import DecisionNetError, Fault, LimitError, ModelError
 from decisionnet.formats.agrum import from_pyagrum, to_pyagrum
 from decisionnet.formats.files import examples, load, load_policy, save
@@ -36,14 +49,18 @@ from decisionnet.solvers.front import Evaluation, evaluate, solve
 __version__ = "0.1.0"
 
 __all__ = [
+    "Acceptability",
     "Analysis",
     "Chance",
     "Condensation",
     "Control",
     "Controller",
+    "CostEffectiveness",
     "Decision",
     "DecisionNetError",
+    "Derivatives",
     "Episode",
+    "Estimate",
     "Evaluation",
     "Fault",
     "Information",
@@ -56,17 +73,27 @@ __all__ = [
     "Policy",
     "Purchase",
     "Report",
+    "RiskProfile",
     "Row",
     "Rule",
     "Rung",
     "Simulation",
     "Solution",
+    "Strategy",
+    "Study",
+    "Sweep",
+    "Switch",
     "Test",
     "TimingTable",
+    "Tornado",
+    "TwoWaySweep",
+    "Uncertainty",
     "Value",
     "analyze",
     "canonical_form",
     "condense",
+    "cost_effectiveness",
+    "derivatives",
     "evaluate",
     "examples",
     "fix_decision",
@@ -77,11 +104,15 @@ __all__ = [
     "load_policy",
     "max_voi",
     "prune",
+    "psa",
     "reverse_arc",
+    "risk_profile",
     "save",
+    "sensitivity",
     "simulate",
     "smooth",
     "solve",
+    "sweep",
     "to_frame",
     "to_pyagrum",
     "value_of_control",

@@ -47,6 +47,10 @@ class ModelError(DecisionNetError, ValueError):
         return "\n".join(map(str, self.faults))
 
 
+class NoSuchKey(ModelError, KeyError):
+    """A wrong name in a mapping."""
+
+
 class LimitError(DecisionNetError):
     """A limit on memory or time left no answer at all."""
 

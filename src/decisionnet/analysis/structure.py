@@ -14,8 +14,8 @@ from decisionnet.graph.dag import first_unordered_pair, nearest_upstream_decisio
 from decisionnet.graph.decomposition import Decomposition
 from decisionnet.graph.exposure import Exposure
 from decisionnet.graph.pruning import find_pruning
-from decisionnet.graph.tails import requisite_observations
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import peeling_for
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import ENDLESS
@@ -83,7 +83,7 @@ class Analysis:
 
     def is_harmless(self, source: str, decision: str) -> bool:
         """Whether leaving out the arc from ``source`` to ``decision`` provably loses nothing."""
-        net, graph = self._net, self._net.graph
+        net, graph = self._net, _cautious(self._net)
         node, told = net.number(source), net.number(decision)
         if told not in graph.turn:
             raise ModelError(Fault("it is not a decision.", decision))
@@ -113,19 +113,19 @@ def analyze(net: Network, *, max_memory: float | None = None) -> Analysis:
     def named(nodes: Iterable[int]) -> Names:
         return tuple(names[node] for node in sorted(nodes))
 
-    peeling, tails, requisite = Peeling(graph), {}, {}
+    peeling, tails, requisite = peeling_for(graph, net.attitude), {}, {}
     for tail in peeling:
         assert tail.decision is not None
         requisite[tail.decision] = tail.observed
         tails[names[tail.decision]] = named({*tail.tables, *tail.values} - graph.turn.keys())
-    requisite.update({decision: peeling.parents[decision] for decision in peeling.undecided})
+    requisite.update({decision: peeling.graph.known(decision) for decision in peeling.undecided})
     soluble = not peeling.undecided
     coupled = [] if soluble else mutually_dependent(peeling.remainder())
-    untangling = [] if soluble else untangling_arcs(graph)
+    untangling = [] if soluble else untangling_arcs(_cautious(net))
     pruning = find_pruning(graph, requisite, remembered=net.recall == "perfect")
     zhang = Decomposition(graph)
     in_line = net.recall != "as-drawn" and graph.perfect_recall
-    forgotten = {} if in_line else _forgotten(graph)
+    forgotten = {} if in_line else _forgotten(_cautious(net))
     return Analysis(
         net.recall_used,
         in_line or first_unordered_pair(graph.kinds, graph.parents) is None,
@@ -148,6 +148,11 @@ def analyze(net: Network, *, max_memory: float | None = None) -> Analysis:
     )
 
 
+def _cautious(net: Network) -> Graph:
+    """A graph in which nothing that could matter under the attitude to risk is ruled out."""
+    return net.graph.with_one_value() if net.attitude else net.graph
+
+
 def _forgotten(graph: Graph) -> dict[int, set[int]]:
     """Zhang 1.5.1: prune the network that remembers, and see which left-out arcs survive."""
     remembering = [graph.in_one_line()]
@@ -158,7 +163,7 @@ def _forgotten(graph: Graph) -> dict[int, set[int]]:
         )
     forgotten: dict[int, set[int]] = {}
     for each in remembering:
-        for decision, requisite in requisite_observations(each):
+        for decision, requisite in Peeling(each).requisite():
             known = graph.knows(decision)
             if missing := [node for node in requisite if not known(node)]:
                 forgotten.setdefault(decision, set()).update(missing)

@@ -21,8 +21,10 @@ from decisionnet.model.rule import Rule
 MOST_ROWS = 10_000
 
 
-def print_json(result: Any, everything: bool = False) -> None:
+def print_json(result: Any, everything: bool = False, **more: Any) -> None:
     shown = _plain(result, everything)
+    if more:
+        shown |= _plain(more, everything)
     if isinstance(result, Solution):
         shown["totals"] = result.totals
     if isinstance(result, Information):

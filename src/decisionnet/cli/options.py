@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
+import inspect
 import re
-from typing import Annotated, Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
 from typer import Argument, Option
 
 from decisionnet.errors import ModelError, quote
-from decisionnet.formats.files import load_with
+from decisionnet.formats.files import load_policy, load_with
 from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
+from decisionnet.solvers.front import solve
 
-Model = Annotated[
-    str,
-    Argument(metavar="MODEL", help="A model file, or example:NAME.", show_default=False),
+PolicyFile = Annotated[
+    Path | None,
+    Argument(metavar="[POLICY]", help="A saved or hand-written policy. Default: the best."),
 ]
-Recall = Annotated[
-    str | None,
-    Option(metavar="perfect|as-drawn", help="What decisions remember. Overrides the file."),
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same numbers.")]
+Workers = Annotated[int | None, Option(metavar="N", min=1, help="Processes on this machine.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster to run on.")]
+Save = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the figures to a new .csv or .xlsx file.")
 ]
-Order = Annotated[
-    list[str] | None,
-    Option(metavar="DECISION", help="Repeat it, earliest first, where the arcs give no order."),
-]
-Stages = Annotated[
-    str | None, Option(metavar="N|infinite", help="The number of stages. Overrides the file.")
-]
+LongLists = Annotated[bool, Option("--all", help="Do not cut long lists short.")]
+CostName = Annotated[str | None, Option(metavar="CRITERION", help="If the weights do not tell.")]
 Given = Annotated[
     list[str] | None,
     Option(
@@ -47,16 +49,73 @@ Everything = Annotated[
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
-def open_model(
-    path: str,
-    recall: str | None,
-    order: list[str] | None,
-    stages: str | None,
-    need_tables: bool = True,
-) -> Network:
-    return load_with(
-        path, {"recall": recall, "order": order or None, "stages": stages}, need_tables
-    )
+class Model(NamedTuple):
+    """The model that a command names, and the options that override its file."""
+
+    path: Annotated[
+        str, Argument(metavar="MODEL", help="A model file, or example:NAME.", show_default=False)
+    ]
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A parameter's new value. Repeatable."),
+    ] = None
+    recall: Annotated[
+        str | None,
+        Option(metavar="perfect|as-drawn", help="What decisions remember. Overrides the file."),
+    ] = None
+    order: Annotated[
+        list[str] | None,
+        Option(metavar="DECISION", help="Repeat it, earliest first, where the arcs give no order."),
+    ] = None
+    stages: Annotated[
+        str | None, Option(metavar="N|infinite", help="The number of stages. Overrides the file.")
+    ] = None
+    risk_tolerance: Annotated[
+        str | None, Option(metavar="AMOUNT|neutral", help="Exponential utility of the total.")
+    ] = None
+    utility: Annotated[
+        str | None, Option(metavar="FORMULA", help="Any utility, such as 'sqrt(total + 100)'.")
+    ] = None
+
+    def open(self, need_tables: bool = True) -> Network:
+        stated = {"recall": self.recall, "order": self.order or None, "stages": self.stages}
+        overrides: dict[str, Any] = {key: each for key, each in stated.items() if each is not None}
+        if (self.risk_tolerance, self.utility) != (None, None):
+            overrides |= {"risk_tolerance": self.risk_tolerance, "utility": self.utility}
+        changes = dict(split_pair(text, "--set", "NAME=VALUE") for text in self.changes or ())
+        if len(changes) < len(self.changes or ()):
+            raise ModelError("--set gives a parameter two values.")
+        return load_with(self.path, overrides, changes, need_tables)
+
+
+def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that takes ``model`` gets the fields of ``Model`` as its argument and options."""
+    own = inspect.signature(command, eval_str=True).parameters
+    if "model" not in own:
+        return command
+    hints = get_type_hints(Model, include_extras=True)
+    path, *shared = [
+        p.replace(annotation=hints[p.name]) for p in inspect.signature(Model).parameters.values()
+    ]
+    parameters = [path, *[each for name, each in own.items() if name != "model"], *shared]
+
+    def run(**given: Any) -> None:
+        command(Model(*[given.pop(name) for name in Model._fields]), **given)
+
+    run.__doc__, run.__annotations__ = command.__doc__, {p.name: p.annotation for p in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+def policy_or_best(net: Network, path: Path | None, given: Any, memory: float | None) -> Policy:
+    return load_policy(path, net) if path else solve(net, given=given, max_memory=memory).policy
+
+
+def split_pair(text: str, option: str, form: str) -> tuple[str, str]:
+    name, sign, rest = text.partition("=")
+    if not sign:
+        raise ModelError(f"{option} takes {form}, not {quote(text)}.")
+    return name.strip(), rest.strip()
 
 
 def read_size(text: str | None) -> float | None:

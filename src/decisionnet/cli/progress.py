@@ -8,17 +8,18 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from decisionnet.cli.terminal import number
 from decisionnet.limits import DEFAULT_TIME_LIMIT
+from decisionnet.phrases import number
 
 _QUIET_SECONDS = 0.5
+_KEEPS = "Ctrl-C keeps what is found so far"
 
 
 @contextmanager
 def bounds_bar(time_limit: float | None) -> Iterator[Callable[[float, float], None]]:
     """Shows the bounds and their gap, against the time limit."""
     started = time.monotonic()
-    with _bar() as update:
+    with _bar(_KEEPS) as update:
 
         def show(lower: float, upper: float) -> None:
             text = f"{number(lower)} to {number(upper)}, gap {number(upper - lower, 2)}"
@@ -28,13 +29,13 @@ def bounds_bar(time_limit: float | None) -> Iterator[Callable[[float, float], No
 
 
 @contextmanager
-def count_bar() -> Iterator[Callable[[int, int], None]]:
-    with _bar() as update:
+def count_bar(hint: str = _KEEPS) -> Iterator[Callable[[int, int], None]]:
+    with _bar(hint) as update:
         yield lambda done, total: update(f"{done:,} of {total:,}", done, total)
 
 
 @contextmanager
-def _bar() -> Iterator[Callable[[str, float, float], None]]:
+def _bar(hint: str) -> Iterator[Callable[[str, float, float], None]]:
     """It appears only on a terminal, and only once the work has taken a while."""
     started, bars = time.monotonic(), list[Any]()
     with ExitStack() as stack:
@@ -46,7 +47,7 @@ def _bar() -> Iterator[Callable[[str, float, float], None]]:
                 from rich.console import Console
                 from rich.progress import BarColumn, Progress
 
-                columns = ("{task.description}", BarColumn(), "Ctrl-C keeps what is found so far")
+                columns = ("{task.description}", BarColumn(), hint)
                 bars.append(
                     stack.enter_context(
                         Progress(*columns, console=Console(stderr=True), transient=True)

@@ -104,32 +104,3 @@ def table(
         line([*start, first], None)
         for rest in more:
             line([*[""] * len(start), rest], None)
-
-
-def number(value: float | None, digits: int = 6) -> str:
-    """A number to this many significant digits, in full unless it is tiny or huge."""
-    if value is None:
-        return "?"
-    text = f"{value:.{digits}g}"
-    return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text
-
-
-def amount(value: float, unit: str | None) -> str:
-    return f"{number(value, 10)} {unit or ''}".rstrip()
-
-
-def percent(probability: float | None) -> str:
-    if probability is None:
-        return "?"
-    if 0.9995 <= probability < 1 - 1e-12:
-        return ">99.9%"
-    return f"{100 * probability:.3g}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def names(items: Sequence[str], most: int = 12) -> str:
-    shown = ", ".join(items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

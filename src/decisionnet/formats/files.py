@@ -8,10 +8,9 @@ import re
 import shutil
 import warnings
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from decisionnet.formats.document import read_json, read_yaml, write_json, write
 from decisionnet.formats.source import Locator, Source
 from decisionnet.model.checks import NO_TABLE
 from decisionnet.model.network import Network
+from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.policy import Policy
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
@@ -32,6 +32,7 @@ MOST_FILE_BYTES = 200_000_000
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
 _YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif", ".pgmx")
 _CASSANDRA = (".pomdp", ".mdp")
+_SHEET_NAME = re.compile(r"([^\0]+\.(?:csv|tsv))|([^\0]+?\.xls[xm])(?:#(.+))?", re.IGNORECASE)
 SHEETS = (".csv", ".xlsx")
 _WRITERS = {
     ".xdsl": "write_xdsl",
@@ -69,28 +70,28 @@ def load(
     recall: str | None = None,
     order: Sequence[str] = (),
     stages: int | str | None = None,
+    parameters: Mapping[str, Any] | None = None,
     allow_outside: bool = False,
 ) -> Network:
     """Open a model: ours, another tool's, or a bundled ``example:NAME``. The ending says which.
 
-    ``recall``, ``order`` and ``stages`` override the file. With ``allow_outside`` it may take
-    tables from spreadsheets that are outside its own folder.
+    ``recall``, ``order``, ``stages`` and ``parameters`` override the file. With
+    ``allow_outside`` it may take tables from spreadsheets that are outside its own folder.
 
     Examples
     --------
     >>> load("example:oil").decisions
     ('test', 'drill')
     """
-    return load_with(
-        path,
-        {"recall": recall, "order": order or None, "stages": stages},
-        allow_outside=allow_outside,
-    )
+    stated = {"recall": recall, "order": order or None, "stages": stages}
+    overrides = {key: each for key, each in stated.items() if each is not None}
+    return load_with(path, overrides, parameters or {}, allow_outside=allow_outside)
 
 
 def load_with(
     path: FilePath,
     overrides: dict[str, Any],
+    changes: Mapping[str, Any],
     need_tables: bool = False,
     allow_outside: bool = False,
 ) -> Network:
@@ -98,15 +99,17 @@ def load_with(
         data, suffix = _read(path)
     with _placed(path, native.locator(data, {})):
         source = _read_source(
-            Path(path), data, suffix, partial(_read_sheet, resolve(path).parent, allow_outside)
+            Path(path), data, suffix, _Sheets(resolve(path).parent, allow_outside)
         )
     with _placed(path, source.locate):
         if not source.nodes:
             raise ModelError(*source.faults or [Fault("the model has no nodes.", line=1)])
-        settings = source.settings | {
-            key: each for key, each in overrides.items() if each is not None
-        }
-        faults = list(source.faults)
+        settings, faults = source.settings | overrides, list(source.faults)
+        if changes:
+            own = Parameters(settings.get("parameters"), faults)
+            if faults:
+                raise ModelError(*faults)
+            settings["parameters"] = own.with_changes(changes)
         try:
             net = Network(source.nodes, **settings)
             if need_tables:
@@ -127,9 +130,7 @@ def load_with(
         return net
 
 
-def _read_source(
-    path: Path, data: bytes, suffix: str, sheet: Callable[[str, Frame], Array]
-) -> Source:
+def _read_source(path: Path, data: bytes, suffix: str, sheets: native.Sheets) -> Source:
     if suffix in _BY_GRAMMAR:
         module, reader = _BY_GRAMMAR[suffix]
         return getattr(import_module(f"decisionnet.formats.{module}"), reader)(data)  # type: ignore[no-any-return]
@@ -143,7 +144,7 @@ def _read_source(
         return read_jgum(read_json(data))
     if suffix not in _XML:
         others = (*_XML, *_BY_GRAMMAR, ".uai", ".jgum")
-        return native.read_model(_read_document(data, suffix, others), data, sheet)
+        return native.read_model(_read_document(data, suffix, others), data, sheets)
     from decisionnet.formats.bifxml import read_bifxml
     from decisionnet.formats.pgmx import read_pgmx
     from decisionnet.formats.xdsl import read_xdsl
@@ -162,31 +163,49 @@ def _read_source(
     return readers[root.tag](root)
 
 
-def _read_sheet(folder: Path, allow_outside: bool, named: str, frame: Frame) -> Array:
-    from decisionnet.formats.sheet_tables import table_from
-    from decisionnet.formats.sheets import csv_readings, workbook_rows
+class _Sheets:
+    """The spreadsheets beside a model. Each is read once."""
 
-    if not (
-        match := re.fullmatch(
-            r"([^\0]+\.(?:csv|tsv))|([^\0]+?\.xls[xm])(?:#(.+))?", named, re.IGNORECASE
-        )
-    ):
-        raise ModelError(f"{quote(named)} must be a .csv, .tsv or .xlsx file.")
-    path = folder / (match[1] or match[2])
-    if not allow_outside and not Path(os.path.realpath(path)).is_relative_to(
-        os.path.realpath(folder)
-    ):
-        raise ModelError(
-            f"{quote(named)} is outside the model's folder. Copy it in, or load with "
-            "allow_outside=True."
-        )
-    if not os.path.isfile(path):
-        raise ModelError(f"there is no file {quote(os.fspath(path))}.")
-    with _placed(path):
-        data = _read(path)[0]
-        return table_from(
-            csv_readings(data) if match[1] else [("", workbook_rows(data, match[3] or ""))], frame
-        )
+    def __init__(self, folder: Path, allow_outside: bool) -> None:
+        self._folder, self._allow_outside = folder, allow_outside
+        self._read: dict[str, tuple[Path, list[Any]]] = {}
+
+    def table(self, named: str, frame: Frame) -> Array:
+        from decisionnet.formats.sheet_tables import table_from
+
+        path, readings = self._open(named)
+        with _placed(path):
+            return table_from(readings, frame)
+
+    def column(self, named: str, heading: str) -> Array:
+        from decisionnet.formats.sheet_tables import column_from
+
+        path, readings = self._open(named)
+        with _placed(path):
+            return column_from(readings, heading)
+
+    def _open(self, named: str) -> tuple[Path, list[Any]]:
+        from decisionnet.formats.sheets import csv_readings, workbook_rows
+
+        if named in self._read:
+            return self._read[named]
+        if not (match := _SHEET_NAME.fullmatch(named)):
+            raise ModelError(f"{quote(named)} must be a .csv, .tsv or .xlsx file.")
+        path = self._folder / (match[1] or match[2])
+        inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self._folder))
+        if not inside and not self._allow_outside:
+            raise ModelError(
+                f"{quote(named)} is outside the model's folder. Copy it in, or load with "
+                "allow_outside=True."
+            )
+        if not os.path.isfile(path):
+            raise ModelError(f"there is no file {quote(os.fspath(path))}.")
+        with _placed(path):
+            data = _read(path)[0]
+            readings = (
+                csv_readings(data) if match[1] else [("", workbook_rows(data, match[3] or ""))]
+            )
+            return self._read.setdefault(named, (path, list(readings)))
 
 
 @contextmanager
@@ -256,9 +275,10 @@ def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
         document = (native.model_document if is_model else native.policy_document)(subject)
         return (write_json if suffix in _JSON else write_yaml)(document), []
     if is_model and suffix in _CASSANDRA:
+        from decisionnet.formats.flattening import WITHOUT_FORMULAS
         from decisionnet.formats.pomdp_writer import write_pomdp
 
-        return write_pomdp(subject), []
+        return write_pomdp(subject), [WITHOUT_FORMULAS] * bool(subject.parameters)
     if is_model and suffix in _WRITERS:
         return getattr(import_module("decisionnet.formats.writers"), _WRITERS[suffix])(subject)  # type: ignore[no-any-return]
     if not is_model and suffix in SHEETS:

@@ -14,6 +14,8 @@ from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
 
+WITHOUT_FORMULAS = "The parameters are left out, and formulas are written as their base values."
+
 
 class Flat(NamedTuple):
     """A plain network's nodes, parents first, to be maximised. Every one has a position."""
@@ -34,6 +36,10 @@ def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> 
         notes.append("The criteria's weights are multiplied into the utilities.")
     if net.sign < 0:
         notes.append("The format only maximises, so the costs are written as negative utilities.")
+    if model.parameters:
+        notes.append(WITHOUT_FORMULAS)
+    if net.attitude:
+        notes.append("The attitude to risk is left out, so the file is neutral to risk.")
     if net.unit:
         notes.append(f"The unit, {quote(net.unit)}, is left out.")
     names = dict(zip(net.names, identifiers(net.names) if plain_names else net.names, strict=True))

@@ -1,15 +1,24 @@
-"""Policies and information tables as flat rows, for spreadsheets and data frames."""
+"""Policies and results as flat rows, for spreadsheets and data frames."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, fields
 from typing import Any
 
+import numpy as np
+
+from decisionnet.analysis.cost_effectiveness import CostEffectiveness
+from decisionnet.analysis.risk_profile import RiskProfile
+from decisionnet.analysis.sensitivity.derivatives import Derivatives, Entry
+from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Uncertainty
 from decisionnet.errors import LimitError, ModelError
 from decisionnet.formats.extras import require_extra
 from decisionnet.formats.sheets import MOST_CELLS
 from decisionnet.information.results import Information
 from decisionnet.model.controller import Controller
+from decisionnet.model.nodes import Value
 from decisionnet.model.policy import Policy
 
 _FIGURES = (
@@ -26,7 +35,7 @@ _FIGURES = (
 
 
 def to_frame(subject: Any) -> Any:
-    """A pandas ``DataFrame`` of a policy, or of the value of information in any of its tables."""
+    """A pandas ``DataFrame`` of a policy, or of the result of an analysis."""
     header, *rows = rows_of(subject)
     return require_extra("pandas", "frames").DataFrame(rows, columns=header)
 
@@ -44,6 +53,8 @@ def rows_of(subject: Any) -> list[list[Any]]:
         return rows
     if isinstance(subject, Policy):
         return _policy_rows(subject)
+    if (rows_for := _TABLES.get(type(subject))) is not None:
+        return rows_for(subject)
     return [["of", "before", "lag", *_FIGURES]] + [
         [
             ", ".join(entry.of),
@@ -79,7 +90,73 @@ def _entries(subject: Any) -> list[Information]:
         return [subject]
     if not isinstance(subject, Mapping):
         raise ModelError(
-            "only a policy or the value of information makes a table, not "
+            "only a policy or the result of an analysis makes a table, not "
             f"{type(subject).__name__}."
         )
     return [entry for part in subject.values() for entry in _entries(part)]
+
+
+def _profile_rows(profile: RiskProfile) -> list[list[Any]]:
+    return [
+        ["total", "probability"],
+        *np.stack([profile.totals, profile.probabilities], 1).tolist(),
+    ]
+
+
+def _sweep_rows(*sweeps: Sweep) -> list[list[Any]]:
+    return [["parameter", "at", "value", "lower", "upper"]] + [
+        [each.parameter, *row]
+        for each in sweeps
+        for row in np.stack([each.points, each.values, each.lower, each.upper], 1).tolist()
+    ]
+
+
+def _grid_rows(grid: TwoWaySweep) -> list[list[Any]]:
+    columns = (*np.meshgrid(*grid.points, indexing="ij"), grid.values, grid.lower, grid.upper)
+    figures, policies = np.stack(columns, -1).reshape(-1, len(columns)), [*grid.policies, None]
+    return [[*grid.parameters, "value", "lower", "upper", "policy"]] + [
+        [*row, policies[best]] for row, best in zip(figures.tolist(), grid.best.flat, strict=True)
+    ]
+
+
+def _strategy_rows(table: CostEffectiveness) -> list[list[Any]]:
+    return [["strategy", table.cost, table.effect, "status", "against", "icer"]] + [
+        [each.name, each.cost, each.effect, each.status, " and ".join(each.against), each.icer]
+        for each in table.strategies
+    ]
+
+
+def _uncertainty_rows(result: Uncertainty) -> list[list[Any]]:
+    return [
+        ["measure", "of", "size", *[field.name for field in fields(Estimate)]],
+        ["EVPI", None, None, *astuple(result.evpi)],
+        *[["EVPPI", name, None, *astuple(each)] for name, each in result.evppi.items()],
+        *[
+            ["EVSI", name, n, *astuple(e)]
+            for name, by in result.evsi.items()
+            for n, e in by.items()
+        ],
+    ]
+
+
+def _derivative_rows(slopes: Derivatives) -> list[list[Any]]:
+    every = sum(each.size for each in slopes.values())
+    entries = [*slopes.largest(every), *slopes.largest(every, Value)]
+    return [[field.name for field in fields(Entry)], *[list(astuple(each)) for each in entries]]
+
+
+def _curve_rows(curves: Acceptability) -> list[list[Any]]:
+    figures = np.column_stack([curves.willingness_to_pay, curves.probabilities])
+    return [["willingness to pay", *curves.strategies], *figures.tolist()]
+
+
+_TABLES: dict[type, Callable[[Any], list[list[Any]]]] = {
+    RiskProfile: _profile_rows,
+    Sweep: _sweep_rows,
+    Tornado: lambda tornado: _sweep_rows(*tornado.values()),
+    TwoWaySweep: _grid_rows,
+    CostEffectiveness: _strategy_rows,
+    Uncertainty: _uncertainty_rows,
+    Derivatives: _derivative_rows,
+    Acceptability: _curve_rows,
+}

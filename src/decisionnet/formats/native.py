@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from decisionnet.errors import Fault, ModelError, Path, quote, suggestion
 from decisionnet.formats.controller import read_steps, steps_document
 from decisionnet.formats.document import Lines, plain_number
 from decisionnet.formats.source import Locator, Source
-from decisionnet.model.cells import describe
+from decisionnet.model.cells import describe, is_list
 from decisionnet.model.checks import read_names
+from decisionnet.model.conditions import MISSING, places_of, rows_that_exist
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.parameters.collection import parameter_fault
+from decisionnet.model.parameters.recipe import FIXED, REST, sheet_of
+from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.stages import read_reference, read_stages
@@ -29,24 +34,21 @@ FORMAT = 1
 _SHEET = "table_from"
 _CONTROLLER = "controller"
 _SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
-_NOT_SUPPORTED = {
-    "risk_tolerance": "risk attitudes",
-    "parameters": "parameters and formulas",
-}
+_DRAWS = "draws_from"
 
 
-def read_model(document: Any, data: bytes, sheet: Callable[[str, Frame], Array]) -> Source:
-    """``sheet`` reads a table from the spreadsheet that a node names."""
+class Sheets(Protocol):
+    """Reads from the spreadsheets that a model names."""
+
+    def table(self, named: str, frame: Frame) -> Array: ...
+
+    def column(self, named: str, heading: str) -> Array: ...
+
+
+def read_model(document: Any, data: bytes, sheets: Sheets) -> Source:
     _check_top(document, "a model")
     if "policy" in document:
         raise ModelError("this file holds a policy, not a model.")
-    if unsupported := [key for key in document if key in _NOT_SUPPORTED]:
-        faults = [
-            Fault(f"this version cannot read {quote(key)}: it has no {_NOT_SUPPORTED[key]}.",
-                  path=(key,))
-            for key in unsupported
-        ]  # fmt: skip
-        return Source([], {}, locator(data, {}), faults)
     faults = _unknown_keys(document, ["format", *SETTINGS, *_SECTIONS], None)
     nodes: list[Node] = []
     section_of = {}
@@ -61,7 +63,7 @@ def read_model(document: Any, data: bytes, sheet: Callable[[str, Frame], Array])
             section_of[name] = section
             nodes.append(_read_node(_SECTIONS[section], name, entry, faults))
     states = {
-        node.name: each
+        node.name: each + [MISSING] * bool(getattr(node, "only_if", None))
         for node in nodes
         if isinstance(each := getattr(node, "states", None), list)
         and each
@@ -75,14 +77,29 @@ def read_model(document: Any, data: bytes, sheet: Callable[[str, Frame], Array])
         ):
             try:
                 nodes[place] = replace(
-                    node, table=sheet(*_sheet_wanted(node, entry[_SHEET], states))
+                    node, table=sheets.table(*_sheet_wanted(node, entry[_SHEET], states))
                 )
             except ModelError as error:
                 faults += [
                     replace(f, node=node.name, path=f.path or (_SHEET,)) for f in error.faults
                 ]
     settings = {key: document[key] for key in SETTINGS if document.get(key)}
+    if isinstance(written := settings.get("parameters"), dict):
+        settings["parameters"] = {n: _with_draws(n, each, sheets) for n, each in written.items()}
     return Source(nodes, settings, locator(data, section_of), faults)
+
+
+def _with_draws(name: str, entry: Any, sheets: Sheets) -> Any:
+    if not isinstance(entry, dict) or _DRAWS not in entry:
+        return entry
+    entry = dict(entry)
+    named, heading = str(entry.pop(_DRAWS)), str(entry.pop("column", name))
+    try:
+        return {"joint": named, **entry, "draws": sheets.column(named, heading)}
+    except ModelError as error:
+        raise ModelError(
+            *[f if f.file else parameter_fault(name, f.message) for f in error.faults]
+        ) from None
 
 
 def _read_node(kind: type[Node], name: str, entry: Any, faults: list[Fault]) -> Node:
@@ -108,6 +125,8 @@ def _sheet_wanted(
         *[node.name] * isinstance(node, Chance),
     ]
     listed = [states.get(name) or states.get(read_reference(name).name) or [] for name in axes]
+    if isinstance(node, Chance) and node.only_if:
+        listed[-1] = listed[-1][:-1]
     if not all(listed) or len(axes) > MOST_PARENTS:
         raise ModelError("its table cannot be looked up until its states and parents are right.")
     return named, Frame(node.name, axes, listed)
@@ -168,30 +187,78 @@ def model_document(net: Network) -> dict[str, Any]:
 def _setting(net: Network, key: str, setting: Any) -> Any:
     if key == "duration":
         return _node_entry(net, Value(key, **setting))
+    if key == "parameters":
+        return {
+            name: _setting(
+                net,
+                "",
+                next(iter(entry.values())) if [*entry] in (["value"], ["distribution"]) else entry,
+            )
+            for name, entry in setting.written.items()
+        }
+    if callable(setting):
+        raise ModelError(
+            "a utility that is a Python function cannot be saved. Write it as a formula."
+        )
     if isinstance(setting, dict):
         return {name: _setting(net, "", part) for name, part in setting.items()}
     if isinstance(setting, float):
-        return plain_number(setting)
-    return list(setting) if isinstance(setting, tuple) else setting
+        return plain_number(float(setting))
+    return [_setting(net, "", each) for each in setting] if is_list(setting) else setting
+
+
+def _cells(table: Array) -> Array:
+    """The table, with each formula's text in its cells."""
+    if (sheet := sheet_of(table)) is None:
+        return table
+    constants, cells, formulas, _ = sheet.recipe
+    texts = np.array([*[formula.text for formula in formulas], None, None], dtype=object)
+    texts[REST] = "rest"
+    return np.where(
+        cells == FIXED, constants.astype(object), np.asarray(texts[cells], dtype=object)
+    )
 
 
 def _node_entry(net: Network, node: Node) -> dict[str, Any]:
-    def leaf(row: Array) -> Any:
-        if not isinstance(node, Chance):
-            return plain_number(float(row))
-        if np.count_nonzero(row) == 1:
-            return node.states[int(row.argmax())]
-        return [plain_number(cell) for cell in row.tolist()]
+    condition: Any = getattr(node, "only_if", None)
+    own = list(node.states[: -1 if condition else None]) if isinstance(node, Chance) else []
+
+    def cell(content: Any) -> Any:
+        return content if isinstance(content, str) else plain_number(float(content))
+
+    def leaf(row: Any) -> Any:
+        if not own:
+            return cell(row[()] if isinstance(row, np.ndarray) else row)
+        if np.count_nonzero(row) == 1 and 1 in (cells := row.tolist()):
+            return own[cells.index(1)]
+        return [cell(each) for each in row.tolist()]
 
     def table(array: Array, stage: float) -> Any:
         given = [p for p in node.given if not net.stages or read_reference(p).lag <= stage]
-        return _nested(array, [net[name].states for name in given], leaf)
+        array, states = _cells(array), [net[name].states for name in given]
+        if condition:
+            above = [getattr(net[p], "only_if", None) if net[p].name == p else None for p in given]
+            whole, states = (
+                states,
+                list(map(partial(rows_that_exist, condition), given, states, above)),
+            )
+            array = array[places_of(states, whole)][(..., slice(len(own))) if own else ...]
+        return _nested(array, states, leaf)
 
     entry: dict[str, Any] = {}
     for key, content in list(vars(node).items())[1:]:
-        if content is None or (key == "given" and not content):
+        content = as_written(content)
+        if content is None or (key in ("given", "by_stage") and not content):
             continue
-        if key in ("table", "first"):
+        if key == "first" and any(read_reference(name).lag for name in condition or ()):
+            continue
+        if key == "table" and (sheet := sheet_of(content)) and sheet.recipe.picks_state:
+            entry["formula"] = sheet.recipe.formulas[0].text
+        elif key == "states":
+            entry[key] = own
+        elif key == "only_if":
+            entry[key] = {name: list(states) for name, states in content.items()}
+        elif key in ("table", "first"):
             entry[key] = table(content, 0 if key == "first" else math.inf)
         elif key == "by_stage":
             earliest = {

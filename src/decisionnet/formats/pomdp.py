@@ -15,9 +15,8 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote, suggestion
 from decisionnet.formats.source import Source
-from decisionnet.model.cells import CellError, read_number
+from decisionnet.model.cells import ROW_SUM_TOLERANCE, CellError, read_number
 from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.tables import ROW_SUM_TOLERANCE
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import DENSEST_SPARSE, SMALLEST_SPARSE, Nonzeros, SparseTable
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import ModelError
+from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.staged.network import StagedNetwork
@@ -25,6 +26,7 @@ _RESERVED = re.compile(
 def write_pomdp(net: Network) -> bytes:
     """The format has no horizon, so a finite one goes in a comment that the reader understands."""
     net.require_tables()
+    refuse_attitude(net.attitude, "The format")
     if (
         not isinstance(net, StagedNetwork)
         or len(net.decisions) != 1

@@ -40,6 +40,9 @@ class _Labels:
         return self.exact.get(_text(label)) or self.loose.get(_loose(_text(label)), [])
 
 
+_MOST_TITLE_ROWS = 20
+
+
 def _text(cell: Any) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
@@ -70,6 +73,32 @@ def table_from(readings: Iterable[tuple[str, Rows]], frame: Frame) -> Array:
             frame.node,
         )
     )
+
+
+def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
+    """The numbers under one heading."""
+    # The separator that finds the heading among the most columns is the file's own.
+    found = [
+        (len(header), separator, places, rows[start + 1 :], line)
+        for separator, rows in readings
+        for start, (line, header) in enumerate(rows[:_MOST_TITLE_ROWS])
+        if (places := _Labels(header).places(heading))
+    ]
+    if not found:
+        raise ModelError(f"no column is headed {quote(heading)}. Save CSV as UTF-8.")
+    width, separator, places, rows, line = max(found, key=lambda each: each[0])
+    if len(places) > 1:
+        raise ModelError(Fault(f"two columns are headed {quote(heading)}.", line=line))
+    cells = [row[places[0]] if places[0] < len(row) else "" for _, row in rows]
+    mark, numbers = _decimal_mark(cells, separator), []
+    for (line, row), cell in zip(rows, cells, strict=True):
+        try:
+            if any(cell != "" for cell in row[width:]):
+                raise CellError("this row has more cells than the header has.")
+            numbers.append(_number(cell, mark))
+        except CellError as error:
+            raise ModelError(Fault(f"column {quote(heading)}: {error}", line=line)) from None
+    return np.array(numbers)
 
 
 def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Layout | None:

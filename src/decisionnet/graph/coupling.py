@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from decisionnet.graph.dag import Graph, Nodes, reachable
 from decisionnet.graph.separation import reach_below
-from decisionnet.graph.tails import Peeling, requisite_observations
+from decisionnet.graph.tails import Peeling
 
 # Dropping arcs one by one repeats the whole test, so it is done only up to this much work.
 _MOST_WORK_TO_THIN = 400_000
@@ -40,7 +40,7 @@ def mutually_dependent(graph: Graph) -> list[Nodes]:
 def untangling_arcs(graph: Graph) -> list[tuple[int, int]]:
     """Arcs that together make the network soluble: those that perfect recall would use."""
     arcs = []
-    for decision, requisite in requisite_observations(graph.in_one_line()):
+    for decision, requisite in Peeling(graph.in_one_line()).requisite():
         known = graph.knows(decision)
         arcs += [(node, decision) for node in requisite if not known(node)]
     if len(arcs) * len(graph.kinds) * len(graph.decisions) <= _MOST_WORK_TO_THIN:

@@ -158,6 +158,15 @@ class Graph:
         remembers = {later: (earlier,) for earlier, later in pairwise(self.decisions)}
         return Graph(self.kinds, self.parents, self.decisions, remembers, self.conditions)
 
+    def with_one_value(self) -> Graph:
+        """The graph in which the first value node stands for any function of them all."""
+        kinds, parents = list(self.kinds), list(self.parents)
+        for value in self.values[1:]:
+            kinds[value], parents[value] = ABSENT, ()
+        for value in self.values[:1]:
+            parents[value] = tuple({p: None for each in self.values for p in self.parents[each]})
+        return Graph(kinds, parents, self.decisions, self.remembers, self.conditions)
+
     def telling(self, nodes: Nodes, told: Iterable[int]) -> Graph:
         """The graph in which these decisions also observe these nodes."""
         return self.with_parents(

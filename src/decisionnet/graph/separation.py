@@ -27,10 +27,12 @@ def bayes_ball(
     targets: Iterable[int],
     known: Knows,
     stop_at_rule: bool = False,
+    entering: tuple[int, ...] = (CHANCE, DECISION),
 ) -> Reach:
     """Find what the distribution of ``targets`` depends on, in time linear in what it visits.
 
-    With ``stop_at_rule`` the search ends at the first decision whose rule is needed.
+    With ``stop_at_rule`` the search ends at the first decision whose rule is needed. It goes
+    down only into the kinds of node in ``entering``.
     """
     observed: set[int] = set()
     tables: dict[int, None] = {}
@@ -49,7 +51,7 @@ def bayes_ball(
             if node not in connected:
                 connected.add(node)
                 for child in children[node]:
-                    if kinds[child] in (CHANCE, DECISION):
+                    if kinds[child] in entering:
                         downward.append(child)
         if needs_table and node not in tables:
             tables[node] = None

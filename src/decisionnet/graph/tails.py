@@ -11,8 +11,9 @@ Each cut visits only its own tail, so a chain of decisions takes linear time.
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from decisionnet.graph.dag import (
     ABSENT,
@@ -72,6 +73,14 @@ class Peeling:
                 if (tail := self.tail(decision)) is not None:
                     self.cut(tail)
                     yield tail
+
+    def requisite(self) -> Iterator[tuple[int, Nodes]]:
+        """Each decision with those of its observations that can matter, in any network."""
+        for tail in self:
+            assert tail.decision is not None
+            yield tail.decision, tail.observed
+        for decision in self.undecided:
+            yield decision, self.graph.known(decision)
 
     def fork(self, graph: Graph) -> Peeling:
         """A copy that goes on in ``graph``, where the decisions may observe other nodes."""
@@ -170,14 +179,55 @@ class Peeling:
         return pruned is not whole
 
 
-def requisite_observations(graph: Graph) -> Iterator[tuple[int, Nodes]]:
-    """Each decision with those of its observations that can matter, in any network."""
-    peeling = Peeling(graph)
-    for tail in peeling:
-        assert tail.decision is not None
-        yield tail.decision, tail.observed
-    for decision in peeling.undecided:
-        yield decision, peeling.parents[decision]
+class JointPeeling(Peeling):
+    """For value nodes that multiply, as under exponential utility.
+
+    A value node that a decision does not influence then acts on it like evidence: it shifts the
+    weight of whatever hidden nodes it shares with those that the decision does influence.
+    """
+
+    def __iter__(self) -> Iterator[Tail]:
+        return self.without_pruning()
+
+    def tail_knowing(self, decision: int, below: list[int], known: Knows) -> Tail | None:
+        kinds, values = self.kinds, [node for node in below if self.kinds[node] == VALUE]
+        reach = bayes_ball(
+            kinds,
+            self.parents,
+            _Children(self.graph.children, self._solved_children, self.graph.turn, kinds),  # type: ignore[arg-type]
+            [parent for value in values for parent in self.parents[value]],
+            lambda node: kinds[node] == VALUE or known(node),
+            stop_at_rule=True,
+            entering=(CHANCE, DECISION, VALUE),
+        )
+        if reach.needs_rule:
+            return None
+        linked = [node for node in reach.tables if kinds[node] == VALUE and node not in values]
+        observed = {n for n in reach.observed if kinds[n] != VALUE} - {decision}
+        observed.update(self.graph.conditions.get(decision, ()))
+        return Tail(
+            decision,
+            tuple(sorted(observed, reverse=True)),
+            values + linked,
+            [node for node in reach.tables if kinds[node] != VALUE],
+            below + linked,
+        )
+
+
+@dataclass
+class _Children:
+    """Each node's children, where a solved decision hangs from its requisite observations."""
+
+    drawn: Sequence[Sequence[int]]
+    solved: dict[int, list[int]]
+    decisions: Collection[int]
+    kinds: Sequence[int]
+
+    def __getitem__(self, node: Any) -> Any:
+        drawn = [
+            c for c in self.drawn[node] if c not in self.decisions or self.kinds[c] == DECISION
+        ]
+        return drawn + self.solved.get(node, [])
 
 
 def without_removable_arcs(graph: Graph) -> Graph:

@@ -19,9 +19,10 @@ import numpy as np
 
 from decisionnet.errors import Fault, LimitError, ModelError, listing
 from decisionnet.graph import CHANCE, reachable
+from decisionnet.model.cells import ROW_SUM_TOLERANCE
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Chance
-from decisionnet.model.tables import ROW_SUM_TOLERANCE, Frame, read_values
+from decisionnet.model.tables import Frame, read_values
 from decisionnet.tensor import Array
 
 Term = int | str

@@ -25,7 +25,7 @@ _MOST_OPERATIONS = 10**9
 
 
 def ceiling(problem: Problem, question: Question, budget: Budget) -> float:
-    if len(problem.graph.decisions) <= _MOST_DECISIONS:
+    if len(problem.graph.decisions) <= _MOST_DECISIONS and not problem.attitude:
         with suppress(LimitError):
             relaxed = plan_relaxed(
                 _generous(problem, question), 0, budget.within(max_memory=_MOST_MEMORY)

@@ -9,6 +9,7 @@ from decisionnet.graph import reachable
 from decisionnet.information.over_time import as_plain
 from decisionnet.information.setting import Setting
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_curve
 from decisionnet.model.findings import Findings, Given, conditioned
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Chance, Decision
@@ -53,6 +54,7 @@ def value_of_control(
     """
     budget = Budget(max_memory, time_limit)
     require_network(net)
+    refuse_curve(net.attitude, "Control")
     net, before, given = as_plain(net, [of], before, given, budget)
     setting = Setting(net, given, budget)
     of = net.names[net.number(of)]

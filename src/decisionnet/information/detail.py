@@ -24,6 +24,7 @@ from decisionnet.model.results import Solution
 from decisionnet.solvers.dispatch import optimise, solution
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.optimum import Optimum
+from decisionnet.solvers.risk.worth import worth_of_rules
 from decisionnet.solvers.staged.solving import without_clocks
 from decisionnet.tensor import Factor, plan_contraction, size_of
 
@@ -125,6 +126,11 @@ class Detail:
         first = min(net.numbers[name] for name in self.setting.names(self.question.told))
         keep = (*[net.numbers[name] for name in report], first)
         chances, weighted = DenseEvaluator(problem, self._best.rules, budget).split(keep)
+        if problem.attitude:
+            worth = worth_of_rules(
+                problem, problem.rule_tables(self._best.rules), budget, keep[:-1]
+            )
+            weighted = chances * worth[..., None]
         baseline = self.inquiry.base.lower + self.setting.constant
         reports = []
         for row in map(tuple, np.argwhere(chances.sum(axis=-1) > 0).tolist()):
@@ -155,7 +161,8 @@ class Detail:
             independent = setting.informed(self.question, {}) if self.joint else self.informed
             if not has_freedom(independent):
                 return lower, upper, lower == upper
-            found = extremes(setting, independent, budget)
+            if not setting.net.attitude:
+                found = extremes(setting, independent, budget)
         highest = found.highest
         if not found.tight:
             highest = min(highest, ceiling(setting.problem, self.question, budget))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.chunks import Counter
 from decisionnet.errors import LimitError
 from decisionnet.graph import Nodes
 from decisionnet.information.ceiling import ceiling
 from decisionnet.information.detail import Detail
 from decisionnet.information.lanes import NO_EFFECT, Bounds, Question, Race
+from decisionnet.information.price import break_even
 from decisionnet.information.results import Information
 from decisionnet.information.setting import Setting
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import Curve
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.solvers.dispatch import optimise, solution
 from decisionnet.solvers.ties import tie_threshold
-
-Counter = Callable[[int, int], None]
-"""Hears how many questions have been answered, and of how many."""
 
 # Where many questions wait, one that needs more memory than this gets bounds instead.
 _MEMORY_IN_A_CROWD = 400_000_000
@@ -54,9 +54,10 @@ class Inquiry:
 
     @cached_property
     def _race(self) -> Race | None:
-        """None if the model is too large to be solved one dense table at a time."""
+        """None if the model is too large to be solved one dense table at a time, or its
+        value nodes do not add up."""
         try:
-            return Race(self.setting.problem, self.budget)
+            return None if self.setting.net.attitude else Race(self.setting.problem, self.budget)
         except LimitError:
             return None
 
@@ -139,6 +140,8 @@ class Inquiry:
             condensing = base.method == "condensation" or not (
                 crowd or setting.is_influenced(question)
             )
+            if isinstance(net.attitude, Curve):
+                return break_even(setting.problem_of(net), base, budget)
             return Bounds(*optimise(setting.problem_of(net), budget, condensing=condensing)[:3])
         return Bounds(base.lower, ceiling(setting.problem, question, self.budget), self.TOO_COSTLY)
 

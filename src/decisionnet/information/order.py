@@ -9,6 +9,7 @@ from decisionnet.graph.dominance import find_dominance
 from decisionnet.information.over_time import as_plain
 from decisionnet.information.setting import Names, Outline
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.network import Network, require_network
 
 
@@ -53,6 +54,7 @@ class InformationOrder:
 def voi_order(net: Network, before: Names | None = None) -> InformationOrder:
     """Rank the chance nodes by what they could be worth before a decision. It needs no tables."""
     require_network(net)
+    refuse_attitude(net.attitude, "The order without numbers")
     net, before, _ = as_plain(net, None, before, None, Budget())
     outline = Outline(net, {})
     told = outline.decisions(before)

@@ -20,6 +20,7 @@ from decisionnet.information.canonical import CanonicalForm
 from decisionnet.information.imperfect import Test, with_tests
 from decisionnet.information.results import Information
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_curve
 from decisionnet.model.cells import as_list
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.findings import Given
@@ -140,6 +141,7 @@ class Standing:
         only_at: int | None = None,
     ) -> Information:
         """``cost`` is a fixed one. A test's own cost is paid at every stage, or ``only_at`` one."""
+        refuse_curve(self.net.attitude, "An observation at every stage")
         if not isinstance(lag, int) or not -1 <= lag <= MOST_LAG:
             raise ModelError(
                 f"'lag' is a whole number of stages from -1 to {MOST_LAG}, not {lag!r}."

@@ -8,13 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from decisionnet.chunks import Counter
 from decisionnet.errors import LimitError, ModelError, listing
 from decisionnet.graph import Nodes
 from decisionnet.graph.dominance import find_dominance
 from decisionnet.information.ceiling import ceiling
 from decisionnet.information.detail import Detail
 from decisionnet.information.imperfect import Test, read_cost, with_tests
-from decisionnet.information.inquiry import Counter, Inquiry
+from decisionnet.information.inquiry import Inquiry
 from decisionnet.information.lanes import Bounds, Question
 from decisionnet.information.over_time import (
     Standing,
@@ -29,6 +30,7 @@ from decisionnet.information.results import Information, InformationTable, Timin
 from decisionnet.information.sampling import DEFAULT_SAMPLES, sampled_gain
 from decisionnet.information.setting import Names, read_nodes
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.cells import as_list, read_count
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
@@ -157,6 +159,8 @@ def _one_look(
     if joints:
         setting.informed(question, joints)
     untold = set(setting.open).difference(setting.remembering(question.told))
+    if samples is not None:
+        refuse_attitude(setting.net.attitude, "Sampling")
     if samples is not None and untold:
         others = listing(setting.names(sorted(untold)))
         raise ModelError(
@@ -168,7 +172,7 @@ def _one_look(
     optimum = inquiry.optima([question], joints, room=math.inf if untold else _WORTH_SAMPLING)[
         question
     ]
-    if optimum.method == inquiry.TOO_COSTLY and not untold:
+    if optimum.method == inquiry.TOO_COSTLY and not untold and not setting.net.attitude:
         with suppress(LimitError):
             return _sampled(inquiry, question, joints, DEFAULT_SAMPLES, seed)
     return inquiry.information(question, optimum, joints)
@@ -256,7 +260,7 @@ def voi_table(
     inquiry = Inquiry(net, given, time_limit, max_memory, progress)
     told = inquiry.setting.decisions(before)
     nodes = [net.numbers[name] for name in _observable(net)]
-    if top is None:
+    if top is None or net.attitude:
         found = inquiry.answers([Question((node,), told) for node in nodes])
     else:
         found = _best_few(inquiry, nodes, told, top)

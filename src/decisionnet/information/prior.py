@@ -19,6 +19,7 @@ from decisionnet.information.lanes import Bounds, Race
 from decisionnet.information.over_time import as_plain
 from decisionnet.information.setting import Names, Setting
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.cells import as_list
 from decisionnet.model.findings import Findings, Given, observing, read_findings
 from decisionnet.model.network import Network, require_network
@@ -62,6 +63,7 @@ def max_voi(
     decision is told, and may be an interval otherwise.
     """
     require_network(net)
+    refuse_attitude(net.attitude, "The most under any prior")
     budget = Budget(max_memory, time_limit)
     net, before, given = as_plain(net, as_list(of), before, given, budget)
     findings = read_findings(net, given)

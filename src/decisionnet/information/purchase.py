@@ -23,6 +23,7 @@ from decisionnet.information.over_time import as_plain
 from decisionnet.information.results import Information
 from decisionnet.information.setting import Names
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_curve
 from decisionnet.model.findings import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.results import Answer
@@ -90,6 +91,7 @@ def what_to_buy(
     At the time limit, or on Ctrl-C, it returns the best set so far with an upper bound.
     """
     require_network(net)
+    refuse_curve(net.attitude, "A set to buy")
     if not isinstance(costs, Mapping) or not costs:
         raise ModelError("'costs' maps each node or test on offer to its price.")
     net, before, given = as_plain(net, list(costs), before, given, Budget(max_memory, time_limit))

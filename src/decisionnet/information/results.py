@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from decisionnet.errors import quote, suggestion
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
-from decisionnet.model.policy import NoSuchKey, Policy
-from decisionnet.model.results import Answer
-
-Entry = TypeVar("Entry")
+from decisionnet.model.policy import Policy
+from decisionnet.model.results import Answer, ByName
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,8 @@ class Information(Answer):
 
     @property
     def reports(self) -> Sequence[Report]:
-        """Each report that can occur. The mean of their values is ``value``."""
+        """Each report that can occur. The mean of their values is ``value``, unless there is an
+        attitude to risk: each then has a certain equivalent, before any price."""
         return self._detail.reports
 
 
@@ -120,26 +118,7 @@ def with_cost(entry: Information, cost: float) -> Information:
 
 
 @dataclass(frozen=True)
-class ByNode(Mapping[str, Entry]):
-    entries: dict[str, Entry]
-
-    def __getitem__(self, name: str) -> Entry:
-        if name not in self.entries:
-            raise NoSuchKey(f"{quote(name)} is not in the table. {suggestion(name, [*self])}")
-        return self.entries[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.entries
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.entries)
-
-    def __len__(self) -> int:
-        return len(self.entries)
-
-
-@dataclass(frozen=True)
-class InformationTable(ByNode[Information]):
+class InformationTable(ByName[Information]):
     """Each chance node's value of information, best first.
 
     ``skipped`` counts the nodes that a search for the top few did not have to evaluate.
@@ -150,7 +129,7 @@ class InformationTable(ByNode[Information]):
 
 
 @dataclass(frozen=True)
-class TimingTable(ByNode[dict[str, Information]]):
+class TimingTable(ByName[dict[str, Information]]):
     """For each node, its value before each decision: ``table[node][decision]``."""
 
     decisions: tuple[str, ...]

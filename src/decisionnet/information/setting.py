@@ -85,13 +85,16 @@ class Outline:
 
 class Setting(Outline):
     """``problem`` leaves out the value nodes that no decision affects. They add the same
-    ``constant`` with and without information, and could drown the difference in rounding."""
+    ``constant`` with and without information, and could drown the difference in rounding.
+    Under an attitude to risk they do matter, and stay."""
 
     def __init__(self, net: Network, given: Given | None, budget: Budget) -> None:
         super().__init__(net, given)
         self.budget, self.whole = budget, conditioned(net, self.findings, budget)
         affected = reachable(net.graph.children, self.open, self.taken)
         self.steady = [net.names[value] for value in net.graph.values if value not in affected]
+        if net.attitude:
+            self.steady = []
         self.problem = self.varying(net, self.whole)
 
     def varying(self, net: Network, problem: Problem) -> Problem:

@@ -21,6 +21,7 @@ COMMA_HINT = (
     "thousands separators."
 )
 LARGEST_NUMBER = 1e150
+ROW_SUM_TOLERANCE = 1e-4
 
 
 class CellError(ValueError):
@@ -75,6 +76,13 @@ def read_number(cell: Any) -> float:
             "out, list it under the decision's 'forbidden'."
         )
     return number
+
+
+def may_be_formula(cell: object) -> bool:
+    """False for what is meant as a number, even a faulty one."""
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell.strip()):
+        return False
+    return not re.fullmatch(r"[-+]?[\d\s.,;%]*", cell)
 
 
 def _parse(text: str) -> float:

@@ -13,8 +13,26 @@ import numpy as np
 
 from decisionnet.errors import Fault, Path, listing, quote, suggestion
 from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
+from decisionnet.model.conditions import (
+    MISSING,
+    check_condition,
+    embedded,
+    places_of,
+    read_condition,
+    rows_that_exist,
+)
 from decisionnet.model.forbidden import allowed_options, conditions_of, read_forbidden
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.formula import Formula, parse
+from decisionnet.model.parameters.recipe import (
+    FIXED,
+    BadCell,
+    Computed,
+    Recipe,
+    Worksheet,
+    sheet_of,
+)
 from decisionnet.model.tables import (
     MOST_ENTRIES,
     MOST_PARENTS,
@@ -70,8 +88,14 @@ class NodeChecker:
     tables that depend on its states, so that one mistake gives one message.
     """
 
-    def __init__(self, written: Iterable[Node], faults: list[Fault]) -> None:
-        self.faults = faults
+    staged = False
+
+    def __init__(
+        self, written: Iterable[Node], parameters: Parameters, faults: list[Fault]
+    ) -> None:
+        self.faults, self.parameters = faults, parameters
+        self._added: dict[str, int] = {}
+        """How many of a node's first parents come from its condition, and not from its table."""
         self.nodes: dict[str, Node] = {}
         self.states: dict[str, Sequence[str]] = {}
         self.allowed: dict[str, Array] = {}
@@ -124,7 +148,31 @@ class NodeChecker:
                 self.states[name] = fields[key]
             else:
                 self._unsound.add(name)
+        if not isinstance(node, Decision) and (node.only_if, node.formula) != (None, None):
+            self._read_condition_and_formula(node, fields)
         self.nodes[name] = replace(node, **fields)
+
+    def _read_condition_and_formula(self, node: Chance | Value, fields: dict[str, Any]) -> None:
+        name, key = fields["name"], "formula"
+        try:
+            if node.formula is not None:
+                if node.table is not None or (text := as_text(node.formula)) is None:
+                    raise CellError("it is one formula, in place of 'table'.")
+                fields |= {"formula": None, "table": parse(text)}
+            if node.only_if is None:
+                return
+            key = "only_if"
+            fields[key] = read_condition(node.only_if)
+            if MISSING in (states := fields.get("states", ()))[:-1] or states == (MISSING,):
+                raise CellError(f"{quote(MISSING)} is its state where it does not exist.")
+        except CellError as error:
+            self.faults.append(Fault(f"{quote(key)}: {error}", name, (key,)))
+            self._unsound.add(name)
+            return
+        added = [parent for parent in fields[key] if parent not in fields["given"]]
+        self._added[name], fields["given"] = len(added), (*added, *fields["given"])
+        if states and states[-1] != MISSING:
+            self.states[name] = fields["states"] = _Checked((*states, MISSING))
 
     def _read_look(self, node: Node, name: str) -> dict[str, Any]:
         position = None
@@ -166,7 +214,16 @@ class NodeChecker:
                 )
             else:
                 continue
-            self.faults.append(Fault(message, node.name, ("given", place)))
+            place -= self._added.get(node.name, 0)
+            self.faults.append(
+                Fault(message, node.name, ("only_if", parent) if place < 0 else ("given", place))
+            )
+        if (condition := getattr(node, "only_if", None)) and node.name not in self._unsound:
+            try:
+                check_condition(condition, self.states)
+            except CellError as error:
+                self.faults.append(Fault(f"'only_if': {error}", node.name, ("only_if",)))
+                self._unsound.add(node.name)
 
     def _frame(self, node: Node, given: Sequence[str], key: Path, built: bool) -> Frame | None:
         """The axes of a table, unless it is too large to build."""
@@ -194,14 +251,73 @@ class NodeChecker:
         frame = self._frame(node, given, key, built=hasattr(written, "shape"))
         if frame is None:
             return written
-        if isinstance(node, Chance):
-            table = read_probabilities(written, frame, node.states)
+        own = tuple(getattr(node, "states", ()))
+        if node.only_if:
+            table = self._read_where_it_exists(node, written, frame, own)
         else:
-            table = read_values(written, frame)
+            table = self._read_cells(written, frame, own)
+        if frame.recipe and not frame.faults:
+            parents = dict(zip(given, frame.states, strict=True))
+            try:
+                sheet = Worksheet(frame.recipe, parents, own, self.parameters, self.staged)
+                table = self._worked_out(sheet, frame)
+            except BadCell as error:
+                frame.complain(str(error), error.row)
         self.faults.extend(frame.faults)
         if isinstance(table, np.ndarray):
             table.flags.writeable = False
         return table
+
+    def _read_cells(self, written: Any, frame: Frame, own: Sequence[str]) -> Array:
+        shape, frame.parameters = (*frame.shape, *[len(own)] * bool(own)), self.parameters
+        if isinstance(written, Formula):
+            frame.key = ("formula",)
+            frame.recipe = Recipe(np.zeros(shape), np.zeros(shape, np.int32), (written,), bool(own))
+            return frame.recipe.constants
+        if (sheet := sheet_of(written)) and written.shape == shape:
+            frame.recipe = sheet.recipe
+            return sheet.recipe.constants
+        return read_probabilities(written, frame, own) if own else read_values(written, frame)
+
+    def _read_where_it_exists(
+        self, node: Chance | Value, written: Any, whole: Frame, own: Sequence[str]
+    ) -> Array:
+        condition: Any = node.only_if
+        shape = (*whole.shape, *[len(own)] * bool(own))
+        fill = np.eye(len(own))[-1] if own else 0.0
+        if not condition.keys() <= set(whole.given):
+            return np.broadcast_to(fill, shape).copy()
+        part = [
+            rows_that_exist(
+                condition, parent, states, getattr(self.nodes.get(parent), "only_if", None)
+            )
+            for parent, states in zip(whole.given, whole.states, strict=True)
+        ]
+        places = places_of([*part, own[:-1]][: len(shape)], [*whole.states, own][: len(shape)])
+        added, sheet = self._added[node.name], sheet_of(written)
+        if getattr(written, "shape", None) == shape:
+            added, written = 0, np.asarray(written)[places]
+        frame = Frame(node.name, whole.given[added:], part[added:], whole.faults, whole.key)
+        if sheet and sheet.recipe.cells.shape == shape:
+            table, recipe = sheet.recipe.constants[places], sheet.recipe
+            frame.recipe = recipe._replace(cells=recipe.cells[places])
+        else:
+            table = self._read_cells(written, frame, own[:-1])
+        if frame.faults:
+            return table
+        table, whole.key = embedded(table, places, shape, fill), frame.key
+        if frame.recipe:
+            cells = embedded(frame.recipe.cells, places, shape, FIXED)
+            whole.recipe = frame.recipe._replace(constants=table, cells=cells)
+        return table
+
+    def _worked_out(self, sheet: Worksheet, frame: Frame, stage: int | None = None) -> Any:
+        values = self.parameters.inputs({})
+        try:
+            return Computed.of(sheet.work_out(values, 1, stage)[..., 0].copy(), sheet, stage)
+        except BadCell as error:
+            frame.complain(f"{sheet.circumstances(error, values, stage)}{error}", error.row)
+            return sheet.recipe.constants
 
     def _with_forbidden(self, node: Decision) -> Decision:
         if node.forbidden is None or (isinstance(node.forbidden, Mapping) and not node.forbidden):

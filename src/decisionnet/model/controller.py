@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from decisionnet.errors import ModelError, listing
+from decisionnet.errors import ModelError, NoSuchKey, listing
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision
-from decisionnet.model.policy import NoSuchKey, Policy
+from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 
 
@@ -45,6 +45,9 @@ class Controller(Policy):
             "this policy is a controller: it has steps, and no table for one decision. Follow it "
             "with Episode(net, policy), or ask for the best choice after some findings (--given)."
         )
+
+    def without_figures(self) -> Controller:
+        return Controller(partial(list, self.steps), self.given)
 
     def require_start(self, net: Network, given: Given) -> None:
         """Its first step is for the first decision that was open when it was made."""

@@ -80,10 +80,17 @@ def certain_states(net: Network, findings: Findings) -> dict[int, int]:
 
 
 def conditioned(
-    net: Network, findings: Findings, budget: Budget, added: Sequence[Factor] = ()
+    net: Network,
+    findings: Findings,
+    budget: Budget,
+    added: Sequence[Factor] = (),
+    problem: Problem | None = None,
 ) -> Problem:
-    """The network's problem, with any value tables ``added``, given the findings."""
-    problem = net.problem.with_values(added)
+    """The network's problem, with any value tables ``added``, given the findings.
+
+    ``problem`` stands in for the network's own, with other numbers.
+    """
+    problem = (problem or net.problem).with_values(added)
     if not findings:
         return problem
     certain = certain_states(net, findings)

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, LimitError, ModelError, listing, quote, suggestion
+from decisionnet.errors import Fault, LimitError, ModelError, Path, listing, quote, suggestion
 from decisionnet.graph import CHANCE, DECISION, VALUE, Graph, find_cycle, topological_order
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import Attitude, Exponential, read_attitude
 from decisionnet.model.cells import as_list, as_text, describe
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
 from decisionnet.model.criteria import Criteria, read_criteria, weight_of
@@ -21,13 +22,27 @@ from decisionnet.model.forbidden import conditions_of
 from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.noisy import with_noisy_tables
+from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.recipe import STAGE
+from decisionnet.model.parameters.settings import with_formulas, with_numbers
 from decisionnet.model.problem import Problem
 from decisionnet.model.recall import RECALLS, build_graph
 from decisionnet.model.tables import Frame, filled
 from decisionnet.tensor import Array, Factor
 
 TIMING = ("stages", "discount", "discount_rate", "stage_length", "duration", "counting")
-SETTINGS = ("name", "unit", "goal", "recall", "order", *TIMING, "criteria")
+SETTINGS = (
+    "name",
+    "unit",
+    "goal",
+    "recall",
+    "order",
+    *TIMING,
+    "risk_tolerance",
+    "utility",
+    "criteria",
+    "parameters",
+)
 _GOALS = {
     "maximize": "maximize",
     "maximise": "maximize",
@@ -54,6 +69,10 @@ class Network:
         Decisions in the order they are taken, where the arcs leave that open.
     criteria
         For each kind of value, its ``weight`` in the total and, over time, its own discount.
+    parameters
+        Named numbers that formulas can use, each with a value, a range or a distribution.
+    risk_tolerance, utility
+        Exponential utility of the total; or any other, as a formula over ``total`` or a function.
     stages
         A number, or ``"infinite"``. The nodes are then those of one stage, and ``"x@-1"`` is a
         parent one stage back.
@@ -86,8 +105,15 @@ class Network:
     recall: str | None
     order: tuple[str, ...]
     criteria: Criteria
+    parameters: Parameters
+    risk_tolerance: float | None
+    utility: Any
+    attitude: Attitude | None
+    setting_formulas: dict[Path, str]
+    """The settings that are formulas. The attributes hold their base values."""
     stages: int | str | None = None
-    discount = discount_rate = stage_length = duration = counting = None
+    discount = discount_rate = stage_length = counting = None
+    duration: Any = None
     nodes: tuple[Node, ...]
     """In the order written, with tuples for names and read-only arrays for tables."""
     names: tuple[str, ...]
@@ -122,8 +148,11 @@ class Network:
         recall: str | None = None,
         order: Sequence[str] = (),
         criteria: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        risk_tolerance: float | str | None = None,
+        utility: Any = None,
         stages: int | str | None = None,
-        discount: float | None = None,
+        discount: float | str | None = None,
         discount_rate: float | str | None = None,
         stage_length: float | str | None = None,
         duration: Mapping[str, Any] | None = None,
@@ -137,8 +166,29 @@ class Network:
         state["recall"] = recall and _read_choice(recall, "recall", RECALLS, faults)
         state["order"] = order
         timing = (stages, discount, discount_rate, stage_length, duration, counting)
+        written: dict[str, Any] = dict(zip(TIMING, timing, strict=True))
+        written |= {"criteria": criteria, "risk_tolerance": risk_tolerance}
+        self._read_parameters(parameters, written, utility, faults)
         nodes = with_noisy_tables(nodes, faults)
-        self._build(nodes, dict(zip(TIMING, timing, strict=True)), criteria, faults)
+        self._build(nodes, {key: written[key] for key in TIMING}, written["criteria"], faults)
+
+    def _read_parameters(
+        self, parameters: Any, written: dict[str, Any], utility: Any, faults: list[Fault]
+    ) -> None:
+        known = len(faults)
+        if not isinstance(parameters, Parameters):
+            parameters = Parameters(parameters, faults)
+        if len(faults) > known:
+            raise ModelError(*faults)
+        formulas = with_numbers(written, parameters)
+        attitude = read_attitude(written["risk_tolerance"], utility, parameters, self.sign, faults)
+        vars(self).update(
+            parameters=parameters,
+            setting_formulas=formulas,
+            attitude=attitude,
+            risk_tolerance=attitude.tolerance if isinstance(attitude, Exponential) else None,
+            utility=utility,
+        )
 
     def _build(
         self, nodes: Iterable[Node], timing: dict[str, Any], criteria: Any, faults: list[Fault]
@@ -147,7 +197,7 @@ class Network:
             faults.append(
                 Fault(f"{quote(key)} is for a model over time. Add 'stages'.", path=(key,))
             )
-        checker = NodeChecker(nodes, faults)
+        checker = NodeChecker(nodes, self.parameters, faults)
         self._adopt(checker.nodes, faults)
         sound = not faults
         checker.read_tables()
@@ -164,6 +214,9 @@ class Network:
     def _adopt(self, nodes: dict[str, Node], faults: list[Fault]) -> None:
         if not nodes and not faults:
             faults.append(Fault("the model has no nodes."))
+        if self.parameters and not faults:
+            states = {state for node in nodes.values() for state in getattr(node, "states", ())}
+            self.parameters.check_names({*nodes, *states, STAGE}, faults)
         vars(self).update(
             _by_name=nodes,
             nodes=tuple(nodes.values()),
@@ -206,7 +259,7 @@ class Network:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in SETTINGS}
+        return with_formulas({key: getattr(self, key) for key in SETTINGS}, self.setting_formulas)
 
     @property
     def recall_used(self) -> str:
@@ -243,6 +296,14 @@ class Network:
             {key: each for key in ("stored_findings", "notes") if (each := getattr(self, key))}
         )
         return net
+
+    def with_parameters(self, changes: Mapping[str, Any]) -> Network:
+        """A new network in which these parameters have a new value, formula or distribution."""
+        if not isinstance(changes, Mapping):
+            raise ModelError(
+                f"expected a value for each of some parameters, not {describe(changes)}."
+            )
+        return self.replace(parameters=self.parameters.with_changes(changes)) if changes else self
 
     def with_decision(
         self, name: str, about: str, utilities: Mapping[str, Any], given: Sequence[str] = ()
@@ -331,6 +392,7 @@ class Network:
                 if isinstance(node, Decision) and node.forbidden
             },
             self.recall,
+            self.attitude,
         )
         states = [getattr(node, "states", ()) for node in nodes]
         vars(self).update(names=names, numbers=numbers, states=states, graph=graph)
@@ -356,16 +418,17 @@ class Network:
                 tables[number] = Factor((*graph.parents[number], number), table)
             elif name in allowed:
                 tables[number] = Factor((*graph.conditions[number], number), allowed[name])
-        problem = Problem(graph, [*sizes, 1], tables, max(scales.values(), default=0.0), scales)
+        problem = Problem(
+            graph, [*sizes, 1], tables, max(scales.values(), default=0.0), scales, self.attitude
+        )
         if empty_rows:
             self._check_empty_rows(problem, empty_rows)
         certain = {n: 0 for n, size in enumerate(sizes) if size == 1 and graph.kinds[n] != VALUE}
         return problem.fixed(certain) if certain else problem
 
     def _check_empty_rows(self, problem: Problem, empty_rows: dict[int, Array]) -> None:
-        anything = {d: problem.any_allowed_option(d) for d in self.graph.decisions}
         try:
-            joints = parent_probabilities(problem.with_chances(anything), [*empty_rows], Budget())
+            joints = parent_probabilities(problem.at_random(), [*empty_rows], Budget())
         except LimitError as error:
             message = "its table has rows of zeros, and the model is too large to prove that they "
             fault = Fault(message + "cannot occur. Fill them in.", self.names[min(empty_rows)])

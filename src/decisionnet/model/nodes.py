@@ -29,6 +29,11 @@ class Chance:
     noisy
         In place of ``given`` and ``table``, a noisy-OR or noisy-MAX:
         ``{"off": "no", "leak": 0.01, "causes": {"flu": {"yes": 0.8}}}``.
+    formula
+        In place of ``table``: a formula that gives its state.
+    only_if
+        The situation in which it exists, such as ``{"test": "yes"}``. Elsewhere its state is
+        ``"n/a"``, and ``table`` covers only the rows in which it exists.
     title, position
         On any node: a longer name, and where its centre is drawn. They change no answer.
     """
@@ -42,6 +47,8 @@ class Chance:
     by_stage: Any = None
     at: Any = None
     noisy: Any = None
+    formula: str | None = None
+    only_if: Situation | None = None
     title: str | None = None
     position: Sequence[float] | None = None
 
@@ -84,6 +91,7 @@ class Value:
     """One part of the total that is maximised or minimised.
 
     ``table`` has one axis for each of ``given``, or is a nested mapping as in the model file.
+    ``formula`` can stand in its place. With ``only_if`` it counts only in that situation.
     ``criterion`` says what kind of value it is. In a staged model, ``first`` and ``by_stage`` are
     as for ``Chance``; ``at`` makes it a one-off amount, at the start, the end or some stages; and
     ``counting`` overrides the model's.
@@ -93,6 +101,8 @@ class Value:
     given: Sequence[str] = ()
     table: Any = None
     _: KW_ONLY
+    formula: str | None = None
+    only_if: Situation | None = None
     criterion: str | None = None
     first: Any = None
     by_stage: Any = None

@@ -9,12 +9,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, Path, listing, quote, suggestion
-from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
+from decisionnet.model.cells import (
+    CellError,
+    as_text,
+    describe,
+    is_list,
+    may_be_formula,
+    read_number,
+)
+from decisionnet.model.conditions import MISSING
 from decisionnet.model.nodes import Chance, Node
 from decisionnet.model.stages import read_reference
 from decisionnet.model.tables import Frame, read_probabilities
@@ -24,15 +33,32 @@ PART = "(part "
 """How the names of a chain's earlier nodes begin."""
 
 _KEYS = ("off", "leak", "causes")
+_EXCLUDED = ("table", "formula", "only_if", "first", "by_stage")
 _MOST_ROWS = 64
 
 
 def strongest(effects: Sequence[Array], leak: Array) -> Array:
     """The table over all the causes. Each has a row for each of its states, with "off" first."""
+    if any(each.dtype == object for each in (leak, *effects)):
+        return _strongest_as_formulas(effects, leak)
     at_most = leak.cumsum()
     for effect in effects:
         at_most = at_most[..., None, :] * effect.cumsum(axis=-1)
     return np.maximum(np.diff(at_most, axis=-1, prepend=0), 0)
+
+
+def _strongest_as_formulas(effects: Sequence[Array], leak: Array) -> Array:
+    def at_most(rows: list[Array], state: int) -> str:
+        stronger = [[f"({cell})" for cell in row[state + 1 :] if cell != 0] for row in rows]
+        return " * ".join(f"(1 - {' - '.join(cells)})" for cells in stronger if cells) or "1"
+
+    shape = [len(effect) for effect in effects]
+    table = np.empty([*shape, len(leak)], dtype=object)
+    for row in np.ndindex(*shape):
+        rows = [leak, *[effect[state] for effect, state in zip(effects, row, strict=True)]]
+        steps = [at_most(rows, state) for state in range(len(leak))]
+        table[row] = [f"{upper} - {lower}" for lower, upper in pairwise(["0", *steps])]
+    return table
 
 
 def with_noisy_tables(nodes: Iterable[Node], faults: list[Fault]) -> list[Node]:
@@ -41,6 +67,7 @@ def with_noisy_tables(nodes: Iterable[Node], faults: list[Fault]) -> list[Node]:
         return nodes
     states = {
         str(node.name): [str(state) for state in listed]
+        + [MISSING] * bool(getattr(node, "only_if", None) and listed[-1] != MISSING)
         for node in nodes
         if is_list(listed := getattr(node, "states", ())) and len(listed)
     }
@@ -68,8 +95,8 @@ def _chain(node: Chance, states: Mapping[str, list[str]]) -> list[Node]:
         raise refusal("'noisy' needs 'off', and 'causes' with an entry for each parent.")
     for key in written.keys() - _KEYS:
         raise refusal(f"unknown key {quote(key)}. {suggestion(str(key), _KEYS)}", str(key))
-    if any(each is not None for each in (node.table, node.first, node.by_stage)):
-        raise refusal("'noisy' stands in place of 'table', 'first' and 'by_stage'.")
+    if any(getattr(node, key) is not None for key in _EXCLUDED):
+        raise refusal(f"'noisy' cannot go with any of {listing(_EXCLUDED)}.")
     if node.given and set(map(str, node.given if is_list(node.given) else [node.given])) != set(
         causes
     ):
@@ -155,6 +182,15 @@ def _chain(node: Chance, states: Mapping[str, list[str]]) -> list[Node]:
 
 def _effect(row: Any, node: str, own: Sequence[str], turn: slice, path: Path) -> Array:
     """With "off" first. For two states, one number is the chance of the other one."""
+    if len(own) == 2 and may_be_formula(row):
+        return np.array(["rest", row], dtype=object)
+    if (
+        is_list(row)
+        and len(row) == len(own)
+        and any(may_be_formula(c) and c != "rest" for c in row)
+    ):
+        others = " - ".join(f"({cell})" for cell in row if cell != "rest")
+        return np.array([f"1 - {others}" if c == "rest" else c for c in row], dtype=object)[turn]
     if len(own) == 2 and as_text(row) is not None:
         try:
             chance = read_number(row)

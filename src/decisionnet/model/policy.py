@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
+from decisionnet.errors import Fault, ModelError, NoSuchKey, listing, quote, suggestion
 from decisionnet.model.cells import CellError, as_text, describe
 from decisionnet.model.checks import read_names
 from decisionnet.model.findings import Given
@@ -111,6 +111,12 @@ class Policy(Mapping[str, Rule]):
         name, _, stage = read_reference(decision)
         return self.key_for(name, ENDLESS - 1 if stage is None else stage)
 
+    def without_figures(self) -> Policy:
+        """The choices alone, which are light enough to send to another process."""
+        return Policy(
+            {key: rule.without_figures() for key, rule in self._rules.items()}, None, self.given
+        )
+
     def key_for(self, decision: str, stage: int) -> str | None:
         """The key of the rule that holds at a stage. A bare name covers what no other key does."""
         keys, schedule = self._schedules.get(decision, ([], None))
@@ -147,10 +153,6 @@ class Policy(Mapping[str, Rule]):
 
     def __repr__(self) -> str:
         return f"<Policy for {listing(self._rules) or 'no decisions'}>"
-
-
-class NoSuchKey(ModelError, KeyError):
-    """A wrong name in a mapping of results."""
 
 
 def name_policy(

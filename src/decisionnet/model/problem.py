@@ -19,6 +19,7 @@ from decisionnet.graph import (
     reachable,
     topological_order,
 )
+from decisionnet.model.attitude import Attitude
 from decisionnet.tensor import SCENARIO, Array, Factor, Sizes
 from decisionnet.tensor.rows import find_rows
 
@@ -52,6 +53,10 @@ class Choices(NamedTuple):
         options[tuple(self.situations.T)] = self.options
         return Choices(self.observed, options)
 
+    def renumbered(self, nodes: Sequence[int]) -> Choices:
+        """A rule of ``problem.part(nodes)``, for the whole problem."""
+        return self._replace(observed=tuple([nodes[node] for node in self.observed]))
+
     def at(self, places: Array) -> Array:
         """The options chosen at these places."""
         return np.append(self.options.T, NO_CHOICE)[places]
@@ -77,6 +82,12 @@ class Problem:
     tables: Mapping[int, Factor]
     scale: float
     scales: Mapping[int, float] = field(default_factory=dict)
+    attitude: Attitude | None = None
+
+    @property
+    def neutral(self) -> Problem:
+        """The problem of the expected total."""
+        return replace(self, attitude=None) if self.attitude else self
 
     def fixed(self, states: Mapping[int, int | Array]) -> Problem:
         """The problem in which these nodes are set to these states, whatever their parents.
@@ -139,7 +150,34 @@ class Problem:
             {**self.tables, **dict(enumerate(added, len(kinds)))},
             max([self.scale, *scales.values()]),
             {**self.scales, **scales},
+            self.attitude,
         )
+
+    def with_hidden(self, chances: Sequence[Factor], sizes: Sequence[int]) -> Problem:
+        """With these chance nodes numbered after the others."""
+        graph = self.graph
+        longer = Graph(
+            [*graph.kinds, *[CHANCE] * len(chances)],
+            [*graph.parents, *[table.given for table in chances]],
+            *(graph.decisions, graph.remembers, graph.conditions),
+        )
+        return replace(
+            self,
+            graph=longer,
+            sizes=[*self.sizes[:SCENARIO], *sizes, self.sizes[SCENARIO]],
+            tables={**self.tables, **dict(enumerate(chances, len(graph.kinds)))},
+        )
+
+    def following(self, rules: Mapping[int, Choices]) -> Problem:
+        """The problem in which every decision is a chance node that follows its rule."""
+        return self.with_chances(self.rule_tables(rules))
+
+    def rule_tables(self, rules: Mapping[int, Choices]) -> dict[int, Factor]:
+        return {d: self.rule_table(d, rule.tabulated(self.sizes)) for d, rule in rules.items()}
+
+    def at_random(self) -> Problem:
+        """The problem in which every decision picks evenly among its allowed options."""
+        return self.with_chances({d: self.any_allowed_option(d) for d in self.graph.decisions})
 
     def part(self, nodes: Sequence[int]) -> Problem:
         """These nodes alone, renumbered in this order. They include all of their parents, and
@@ -168,7 +206,9 @@ class Problem:
             for node in nodes
             if (table := self.tables.get(node)) is not None
         }
-        return Problem(part, [*[self.sizes[node] for node in nodes], 1], tables, self.scale)
+        return Problem(
+            part, [*[self.sizes[node] for node in nodes], 1], tables, self.scale, {}, self.attitude
+        )
 
     def ceiling(self) -> float:
         """What no policy can pass: every value node at its best."""

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from decisionnet.errors import Fault, ModelError, quote
-from decisionnet.graph import DECISION, Graph, Nodes
+from decisionnet.graph import DECISION, Graph, Nodes, Peeling
 from decisionnet.graph.dag import first_unordered_pair, nearest_upstream_decisions
-from decisionnet.graph.tails import requisite_observations
+from decisionnet.model.attitude import Attitude, peeling_for
 
 RECALLS = ("perfect", "as-drawn")
 
@@ -20,6 +20,7 @@ def build_graph(
     precedes: Sequence[Nodes],
     conditions: Mapping[int, Nodes],
     recall: str | None,
+    attitude: Attitude | None,
 ) -> Graph:
     """The graph with its memory. Nodes are numbered in an order that agrees with ``precedes``,
     which holds each node's parents and, for a decision, the one before it in ``order``.
@@ -49,7 +50,11 @@ def build_graph(
     ]
     if faults:
         raise ModelError(*faults)
-    if recall is None and remembers and (arc := _gained_by_remembering(graph)):
+    if (
+        recall is None
+        and remembers
+        and (arc := _gained_by_remembering(peeling_for(graph, attitude)))
+    ):
         source, decision = (quote(names[node]) for node in arc)
         message = (
             f"it could do better by remembering {source}, but the arc {source} -> {decision} is "
@@ -69,9 +74,10 @@ def unordered_fault(first: str, second: str) -> Fault:
     return Fault(message, path=("recall",))
 
 
-def _gained_by_remembering(graph: Graph) -> tuple[int, int] | None:
+def _gained_by_remembering(peeling: Peeling) -> tuple[int, int] | None:
     """A requisite arc that only memory supplies."""
-    for decision, requisite in requisite_observations(graph):
+    graph = peeling.graph
+    for decision, requisite in peeling.requisite():
         if missing := set(requisite).difference(graph.parents[decision]):
             return max(missing), decision
     return None

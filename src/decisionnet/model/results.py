@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from decisionnet.errors import NoSuchKey, quote, suggestion
 from decisionnet.model.findings import Findings
 from decisionnet.model.policy import Policy
+
+Entry = TypeVar("Entry")
 
 
 class HasTotals(Protocol):
@@ -48,6 +52,10 @@ class Solution(Answer):
     stages: int | str | None
     counting: str | None
     """When each stage's reward is counted, in a staged model."""
+    attitude: str
+    """To risk. Unless it is "neutral", the values are certain equivalents."""
+    limits: tuple[str, ...]
+    """The limits on risk that the policy keeps, in words."""
     notes: tuple[str, ...] = field(repr=False)
     """What the model's file says, and this answer does not apply."""
     policy: Policy = field(repr=False)
@@ -57,3 +65,22 @@ class Solution(Answer):
     def totals(self) -> dict[str, float]:
         """Each criterion's expected total under the policy, discounted but not weighted."""
         return self._outcome.totals
+
+
+@dataclass(frozen=True)
+class ByName(Mapping[str, Entry]):
+    entries: dict[str, Entry]
+
+    def __getitem__(self, name: str) -> Entry:
+        if name not in self.entries:
+            raise NoSuchKey(f"{quote(name)} is not in the table. {suggestion(name, [*self])}")
+        return self.entries[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)

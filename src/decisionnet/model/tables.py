@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -14,16 +15,20 @@ from decisionnet.errors import Fault, Path, listing, quote, suggestion
 from decisionnet.model.cells import (
     COMMA_HINT,
     LARGEST_NUMBER,
+    ROW_SUM_TOLERANCE,
     CellError,
     as_text,
     describe,
     is_list,
+    may_be_formula,
     read_number,
 )
+from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.formula import QUOTE_HINT, parse
+from decisionnet.model.parameters.recipe import FIXED, REST, Recipe
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import Nonzeros, SparseTable, note_if_sparse
 
-ROW_SUM_TOLERANCE = 1e-4
 MOST_ENTRIES = 100_000_000
 """In all the tables of one model, apart from those passed in as arrays."""
 MOST_PARENTS = 60
@@ -36,13 +41,19 @@ _COMPLETE: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
 @dataclass
 class Frame:
-    """The names along the axes of one node's table, and the faults found in it."""
+    """The names along the axes of one node's table, and the faults found in it.
+
+    With ``parameters`` its cells may be formulas. Reading any leaves a ``recipe`` here, and the
+    numbers are then neither complete nor checked.
+    """
 
     node: str
     given: Sequence[str]
     states: Sequence[Sequence[str]]
     faults: list[Fault] = field(default_factory=list)
     key: Path = ("table",)
+    parameters: Parameters | None = None
+    recipe: Recipe | None = None
 
     @property
     def shape(self) -> Row:
@@ -145,11 +156,14 @@ class NestedTable:
 def unknown_state(key: object, entry: object, node: str, states: Sequence[str]) -> str:
     split_by_comma = str(key).isdigit() and isinstance(entry, str) and not entry
     hint = COMMA_HINT if split_by_comma else suggestion(str(key), states)
+    hint = QUOTE_HINT if str(key).count("(") < str(key).count(")") else hint
     return f"{quote(key)} is not a state of {quote(node)}. {hint}"
 
 
 def comma_hint(cells: Any, expected: int) -> str:
-    """Advice for a list that is too long in the way that decimal commas make it."""
+    """Advice for a list that is too long in the way that commas inside its cells make it."""
+    if any(isinstance(cell, str) and cell.count("(") != cell.count(")") for cell in cells):
+        return f" {QUOTE_HINT}"
     whole = all(isinstance(c, str) and c.strip("+-%").replace(";", "").replace(" ", "").isdigit()
                 for c in cells)  # fmt: skip
     return f" {COMMA_HINT}" if whole and len(cells) >= expected else ""
@@ -159,13 +173,38 @@ class _NumberTable(NestedTable):
     def __init__(self, frame: Frame, row_shape: Row = ()) -> None:
         super().__init__(frame)
         self.array = np.zeros(frame.shape + row_shape)
+        self.formulas: dict[str, int] = {}
 
     def copy(self, source: Row, row: Row, states: list[int]) -> None:
         self.array[row][states] = self.array[source]
+        if self.formulas:
+            self.cells[row][states] = self.cells[source]
+
+    @cached_property
+    def cells(self) -> Array:
+        return np.full(self.array.shape, FIXED, dtype=np.int32)
+
+    def read(self, table: Any) -> Array:
+        self.walk(table)
+        if self.formulas:
+            self.frame.recipe = Recipe(self.array, self.cells, tuple(map(parse, self.formulas)))
+        return self.array
+
+    def formula(self, cell: Any) -> int:
+        """The number of the cell's formula. Only for a cell that is not a number."""
+        if (parameters := self.frame.parameters) is None or not may_be_formula(cell):
+            read_number(cell)
+        if parameters and cell in parameters and not cell.replace(" ", "").isidentifier():
+            cell = f"`{cell}`"
+        parse(cell)
+        return self.formulas.setdefault(cell, len(self.formulas))
 
     def put(self, item: Any, row: Row) -> None:
         try:
-            self.array[row] = read_number(item)
+            try:
+                self.array[row] = read_number(item)
+            except CellError:
+                self.cells[row] = self.formula(item)
         except CellError as error:
             self.frame.complain(str(error), row)
 
@@ -186,7 +225,10 @@ class _ProbabilityTable(_NumberTable):
 
     def is_row(self, item: Any, row: Row) -> bool:
         if isinstance(item, Mapping):
-            return False
+            keys = {str(key) for key in item} - {"else"}
+            return (
+                bool(keys) and keys <= self.own.keys() and keys.isdisjoint(self.positions[len(row)])
+            )
         if not is_list(item):
             return True
         if any(is_list(cell) or isinstance(cell, Mapping) for cell in item):
@@ -197,7 +239,7 @@ class _ProbabilityTable(_NumberTable):
         try:
             also_a_row = abs(sum(self._cells(item)) - 1) <= ROW_SUM_TOLERANCE
         except CellError:
-            return False
+            also_a_row = all(cell in (self.frame.parameters or ()) for cell in item)
         if also_a_row:
             self.frame.complain(
                 "this list could be a row of probabilities, or a certain state for each state of "
@@ -209,7 +251,10 @@ class _ProbabilityTable(_NumberTable):
 
     def put(self, item: Any, row: Row) -> None:
         try:
-            if (text := as_text(item)) is not None:
+            text, parameters = as_text(item), self.frame.parameters
+            if parameters and text in parameters.rows and text not in self.own:
+                self._put_cells(parameters.rows[str(text)], row)
+            elif text is not None:
                 if text not in self.own:
                     raise CellError(
                         f"expected a list of {len(self.own)} probabilities or a state's name, "
@@ -218,10 +263,23 @@ class _ProbabilityTable(_NumberTable):
                 self.array[row][..., self.own[text]] = 1
                 self.named[row] = True
             else:
-                self.array[row] = self._cells(self._by_position(item))
+                self._put_cells(self._by_position(item), row)
             self.unread[row] = False
         except CellError as error:
             self.frame.complain(str(error), row)
+
+    def _put_cells(self, item: Any, row: Row) -> None:
+        try:
+            self.array[row] = self._cells(item)
+            return
+        except _NotANumber:
+            numbers, cells = np.zeros(len(item)), np.full(len(item), FIXED)
+        for place, cell in enumerate(item):
+            try:
+                numbers[place] = read_number(cell)
+            except CellError:
+                cells[place] = REST if _is_rest(cell) else self.formula(cell)
+        self.array[row], self.cells[row] = numbers, cells
 
     def _by_position(self, item: Any) -> Any:
         if not isinstance(item, Mapping):
@@ -242,10 +300,13 @@ class _ProbabilityTable(_NumberTable):
                 f"expected {len(self.own)} probabilities, for {listing(self.own_states)}, found "
                 f"{len(item)}.{comma_hint(item, len(self.own))}"
             )
-        rest = [i for i, cell in enumerate(item) if isinstance(cell, str) and cell == "rest"]
+        rest = [i for i, cell in enumerate(item) if _is_rest(cell)]
         if len(rest) > 1:
             raise CellError("'rest' can stand only once in a row.")
-        cells = [0.0 if i in rest else read_number(cell) for i, cell in enumerate(item)]
+        try:
+            cells = [0.0 if i in rest else read_number(cell) for i, cell in enumerate(item)]
+        except CellError as error:
+            raise _NotANumber(str(error)) from None
         if rest:
             if (total := math.fsum(cells)) > 1 + ROW_SUM_TOLERANCE:
                 raise CellError(
@@ -254,6 +315,14 @@ class _ProbabilityTable(_NumberTable):
                 )
             cells[rest[0]] = 1 - total if 1 - total > 1e-15 else 0.0
         return cells
+
+
+class _NotANumber(CellError):
+    """It may still be a formula."""
+
+
+def _is_rest(cell: object) -> bool:
+    return isinstance(cell, str) and cell == "rest"
 
 
 def _as_array(table: Any, shape: Row, frame: Frame) -> Array | None:
@@ -281,9 +350,7 @@ def _first_few(flags: Array) -> list[Row]:
 def read_values(table: Any, frame: Frame) -> Array:
     """A value node's table. Faults are added to ``frame``."""
     if (array := _as_array(table, frame.shape, frame)) is None:
-        reader = _NumberTable(frame)
-        reader.walk(table)
-        array = reader.array
+        array = _NumberTable(frame).read(table)
     return array
 
 
@@ -296,8 +363,9 @@ def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array
     exempt: Array | bool = False
     if (array := _as_array(table, (*frame.shape, len(states)), frame)) is None:
         reader = _ProbabilityTable(frame, states)
-        reader.walk(table)
-        array, exempt = reader.array, reader.named | reader.unread
+        array, exempt = reader.read(table), reader.named | reader.unread
+        if frame.recipe:
+            return array
     elif frame.faults:
         return array
 

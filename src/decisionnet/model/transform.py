@@ -12,8 +12,8 @@ from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.graph import reachable, topological_order
 from decisionnet.graph.decomposition import Decomposition
 from decisionnet.graph.pruning import find_pruning
-from decisionnet.graph.tails import requisite_observations
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import peeling_for
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Node
 from decisionnet.model.policy import Policy, number_rule
@@ -27,7 +27,7 @@ def prune(net: Network) -> Network:
     Ask about information on the whole network, since knowing more can make these matter again.
     """
     net = net.unroll()
-    requisite = dict(requisite_observations(net.graph))
+    requisite = dict(peeling_for(net.graph, net.attitude).requisite())
     arcs, barren = find_pruning(net.graph, requisite, remembered=net.recall == "perfect")
     if len(barren) == len(net.nodes):
         raise ModelError("the network has no value node, so pruning would leave nothing.")
@@ -156,5 +156,5 @@ class _Tables:
             if parents != net.graph.parents[node] or node in self.changed:
                 table = self.changed[node].array if net.has_tables else None
                 given = [net.names[parent] for parent in parents]
-                nodes.append(replace(net[net.names[node]], given=given, table=table))
+                nodes.append(replace(net[net.names[node]], given=given, table=table, only_if=None))
         return net.with_recall_stated().replace(*nodes)

@@ -13,8 +13,9 @@ import numpy as np
 from decisionnet.errors import Fault, ModelError, listing
 from decisionnet.graph import Peeling, Tail
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.findings import Findings, Given, certain_states, conditioned, read_findings
-from decisionnet.model.network import Network
+from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy, number_policy
 from decisionnet.model.problem import NO_CHOICE, Problem
 from decisionnet.model.staged.findings import stage_findings
@@ -133,6 +134,8 @@ def condense(
     """
     from scipy.sparse import csr_array
 
+    require_network(net)
+    refuse_attitude(net.attitude, "Condensing")
     budget = Budget(max_memory, math.inf)
     if isinstance(net, StagedNetwork):
         given = stage_findings(net, given)

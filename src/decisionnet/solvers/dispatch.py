@@ -5,10 +5,12 @@ from __future__ import annotations
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from decisionnet.errors import LimitError, TimeLimitError
 from decisionnet.graph import Peeling
 from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -19,6 +21,7 @@ from decisionnet.solvers.coupled.enumeration import enumerate_policies
 from decisionnet.solvers.coupled.search import search
 from decisionnet.solvers.evaluation.outcome import Outcome
 from decisionnet.solvers.optimum import Optimum, Progress
+from decisionnet.solvers.risk.worth import optimise_with_attitude
 from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
 from decisionnet.solvers.stepwise import Stepwise
 
@@ -56,6 +59,8 @@ def answer(
         given=findings,
         stages=net.stages,
         counting=(net.counting or "start") if net.stages else None,
+        attitude=describe_attitude(net.attitude),
+        limits=(),
         notes=net.not_applied(findings),
         policy=policy,
         _outcome=totals,
@@ -71,6 +76,11 @@ def optimise(
     condensing: bool = True,
 ) -> Optimum:
     """With ``condensing`` false, a plan that is too large is refused without trying that."""
+    if problem.attitude:
+        neutral = partial(
+            optimise, budget=budget, method=method, executor=executor, condensing=condensing
+        )
+        return optimise_with_attitude(problem, budget, method, neutral)
     condensing = condensing and method is None
     if method == "enumeration":
         value, rules = enumerate_policies(

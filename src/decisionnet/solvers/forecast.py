@@ -9,6 +9,7 @@ from typing import NamedTuple
 from decisionnet.errors import LimitError
 from decisionnet.graph.coupling import is_soluble
 from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.model.attitude import peeling_for
 from decisionnet.model.problem import Problem
 from decisionnet.solvers.coupled.enumeration import log_policies
 from decisionnet.solvers.coupled.integer_program import ENTRIES_PER_CLUSTER_ENTRY, cluster_entries
@@ -28,6 +29,10 @@ class Forecast(NamedTuple):
 
 
 def forecast(problem: Problem, has_tables: bool, budget: Budget) -> Forecast:
+    if problem.attitude:
+        peeling = peeling_for(problem.graph, problem.attitude)
+        soluble = len(list(peeling)) == len(problem.graph.decisions)
+        return Forecast("stepwise" if soluble else "integer-program", None, None, True)
     stepwise = Stepwise(problem, budget)
     try:
         soluble = stepwise.plan_all()

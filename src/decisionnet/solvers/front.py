@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from decisionnet.errors import LimitError, ModelError, quote, suggestion
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import TOTAL
 from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
+from decisionnet.model.problem import Problem
 from decisionnet.model.results import Solution
 from decisionnet.model.staged.findings import read_staged_findings, stage_findings
 from decisionnet.model.staged.network import StagedNetwork
@@ -21,7 +25,8 @@ from decisionnet.solvers.belief.process import Process
 from decisionnet.solvers.belief.solving import BELIEF_METHODS, DEFAULT_GAP, solve_over_beliefs
 from decisionnet.solvers.dispatch import PLAIN_METHODS, optimise, solution
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
-from decisionnet.solvers.optimum import Progress
+from decisionnet.solvers.optimum import Optimum, Progress
+from decisionnet.solvers.risk.constrained import optimise_within, read_limits
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.route import needs_beliefs, require_memory_and_stages
 from decisionnet.solvers.staged.solving import solve_staged
@@ -40,6 +45,10 @@ def solve(
     gap: float = DEFAULT_GAP,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    worst_share: float | str | None = None,
+    floor: float | None = None,
+    max_loss_chance: float | str | None = None,
+    loss_level: float | None = None,
 ) -> Solution:
     """Find the best policy and what it is worth.
 
@@ -63,6 +72,11 @@ def solve(
         Works out the sections side by side, when the method is ``"condensation"``.
     progress
         Called with the lower and upper bound as a search goes on.
+    worst_share, floor
+        Keep the mean of this worst share of the outcomes at ``floor`` or better. With no floor,
+        make it as good as it can be, and only then look at the rest.
+    max_loss_chance, loss_level
+        Keep the chance of a total worse than ``loss_level``, by default 0, at most this.
 
     Raises
     ------
@@ -82,6 +96,26 @@ def solve(
         if progress:
             progress(*sorted((net.sign * lower, net.sign * upper)))
 
+    optimiser: Callable[[Problem], Optimum] = partial(
+        optimise, budget=budget, method=method, executor=executor, progress=report
+    )
+    if limits := read_limits(
+        net.sign,
+        worst_share=worst_share,
+        floor=floor,
+        max_loss_chance=max_loss_chance,
+        loss_level=loss_level,
+    ):
+        if method:
+            raise ModelError("limits on risk have their own method. Leave 'method' out.")
+        # Any of the past can now matter, and this refuses a model that is unfit for that.
+        net.replace(risk_tolerance=None, utility=TOTAL)
+        optimiser = partial(
+            optimise_within, limits=limits, sign=net.sign, budget=budget, unlimited=optimiser
+        )
+        return replace(
+            _solve(net, given, budget, optimiser, True), limits=tuple(limits.describe(net.sign))
+        )
     if method in BELIEF_METHODS or (
         not method and isinstance(net, StagedNetwork) and needs_beliefs(net, budget)
     ):
@@ -91,16 +125,24 @@ def solve(
             # Written out, a short model may still fit, and takes any findings.
             with suppress(LimitError):
                 if not method and isinstance(net, StagedNetwork) and net.clock.horizon:
-                    return solve_staged(net, given, budget, None, executor, report)
+                    return solve_staged(net, given, budget, optimiser)
             raise refusal from None
         return solve_over_beliefs(process, budget, method, gap, report)
+    return _solve(net, given, budget, optimiser, bool(method))
+
+
+def _solve(
+    net: Network,
+    given: Given | None,
+    budget: Budget,
+    optimiser: Callable[[Problem], Optimum],
+    whole: bool,
+) -> Solution:
     if isinstance(net, StagedNetwork):
-        return solve_staged(net, given, budget, method, executor, report)
+        return solve_staged(net, given, budget, optimiser, whole)
     findings = read_findings(net, given)
     problem = conditioned(net, findings, budget)
-    return solution(
-        net, findings, problem, optimise(problem, budget, method, executor, report), budget
-    )
+    return solution(net, findings, problem, optimiser(problem), budget)
 
 
 def _process(net: Network, given: Given | None, budget: Budget) -> Process:
@@ -109,7 +151,8 @@ def _process(net: Network, given: Given | None, budget: Budget) -> Process:
 
 
 class Evaluation(float):
-    """A policy's expected total. It is a float, and works out the rest when asked."""
+    """A policy's expected total, or under an attitude to risk its certain equivalent. It is a
+    float, and works out the rest when asked."""
 
     _outcome: Outcome | StagedOutcome
 
@@ -127,7 +170,7 @@ class Evaluation(float):
 
     @property
     def shares(self) -> dict[str, float]:
-        """What each value node adds to the total."""
+        """What each value node adds to the expected total."""
         return self._outcome.shares
 
     @property

@@ -16,6 +16,7 @@ import numpy as np
 
 from decisionnet.graph import ABSENT, Graph, Peeling, Tail
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.tail_plan import TailPlan
 from decisionnet.solvers.ties import first_best
@@ -122,6 +123,7 @@ class Stepwise:
 
     def run(self) -> None:
         """Run what has been planned."""
+        refuse_attitude(self.problem.attitude, "This")
         self.budget.require(self.peak, "Solving one decision at a time")
         tables, tag, scales = self.tables, self.problem.tag, self._scales
         for tail, axes, plan in self.steps:

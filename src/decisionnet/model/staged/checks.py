@@ -6,12 +6,31 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from decisionnet.errors import Fault, Path, listing, quote, suggestion
 from decisionnet.model.cells import CellError, describe, is_list
 from decisionnet.model.checks import NodeChecker
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.recipe import BadCell, Computed, Worksheet
+from decisionnet.model.parameters.staging import (
+    MOST_STAGES_WITH_T,
+    TablesByStage,
+    alike_stages,
+    as_written,
+    stage_tables,
+)
 from decisionnet.model.staged.clock import read_counting
-from decisionnet.model.stages import Stages, lagged, named_twice, read_reference, read_stages
+from decisionnet.model.stages import (
+    Schedule,
+    Stages,
+    lagged,
+    named_twice,
+    read_reference,
+    read_stages,
+)
+from decisionnet.model.tables import MOST_ENTRIES, Frame
 
 MOST_LAG = 100
 ONCE = ("start", "end")
@@ -22,9 +41,18 @@ def lag_of(parent: str) -> int:
 
 
 class StagedChecker(NodeChecker):
-    def __init__(self, written: Iterable[Node], horizon: int | None, faults: list[Fault]) -> None:
+    staged = True
+
+    def __init__(
+        self,
+        written: Iterable[Node],
+        horizon: int | None,
+        parameters: Parameters,
+        faults: list[Fault],
+    ) -> None:
         self.horizon = horizon
-        super().__init__(written, faults)
+        self._frames: dict[Worksheet, Frame] = {}
+        super().__init__(written, parameters, faults)
 
     def _complain(self, node: Node, message: str, *path: str | int) -> None:
         self.faults.append(Fault(message, node.name, path))
@@ -36,7 +64,12 @@ class StagedChecker(NodeChecker):
         given = tuple(self._reference(node, p, ("given", i)) for i, p in enumerate(node.given))
         if len(set(given)) < len(given):
             self._complain(node, "'given' lists a node more than once.", "given")
+        renamed = dict(zip(node.given, given, strict=True))
         node = replace(node, given=given)
+        if not isinstance(node, Decision):
+            node = replace(node, by_stage=as_written(node.by_stage))
+            if node.only_if and node.name not in self._unsound:
+                node = replace(node, only_if={renamed[p]: s for p, s in node.only_if.items()})
         if isinstance(node, Decision) and isinstance(node.forbidden, Mapping):
             for written in node.forbidden.values():
                 for case in written if is_list(written) else [written]:
@@ -135,6 +168,16 @@ class StagedChecker(NodeChecker):
                 node, "it has no parent in an earlier stage, so it needs no 'first'.", "first"
             )
             return node
+        if reach := max(map(lag_of, node.only_if or ()), default=0) * (node.at not in ONCE):
+            if reach < deepest:
+                self._complain(
+                    node,
+                    "a condition on an earlier stage must reach as far back as its parents.",
+                    "only_if",
+                )
+                return node
+            # It cannot exist before its condition does, so whatever is read here is not used.
+            node = replace(node, first=0)
         present = [parent for parent in node.given if not lag_of(parent)]
         first = (
             None if node.first is None else self._read_table(node, node.first, present, ("first",))
@@ -152,7 +195,86 @@ class StagedChecker(NodeChecker):
                 node, f"stage {bare[0]} has no {absent}. Add 'first': its table there, {over}."
             )
         table = self._read_table(node, node.table, node.given, ("table",))
-        return replace(node, table=table, first=first, by_stage=by_stage or None)
+        node = replace(node, table=table, first=first, by_stage=by_stage or None)
+        return self._over_the_stages(node, deepest) if self._frames else node
+
+    def _worked_out(self, sheet: Worksheet, frame: Frame, stage: int | None = None) -> Any:
+        """A formula that uses ``t`` waits until the stages that it is for are known."""
+        if stage is not None or not sheet.varies_by_stage:
+            return super()._worked_out(sheet, frame, stage)
+        self._frames[sheet] = replace(frame, faults=[])
+        return sheet
+
+    def _over_the_stages(self, node: Chance | Value, deepest: int) -> Node:
+        frames, self._frames = self._frames, {}
+        if not self.horizon or self.horizon > MOST_STAGES_WITH_T:
+            most = f"an end, and at most {MOST_STAGES_WITH_T:,} stages"
+            self._complain(
+                node, f"a formula can use 't' only in a model with {most}. Use 'by_stage'.", "table"
+            )
+        elif isinstance(node.first, Worksheet) and deepest > 1:
+            self._complain(
+                node,
+                "'first' is for several stages here, so it cannot use 't'. Use 'by_stage'.",
+                "first",
+            )
+        if node.name in self._unsound or not self.horizon:
+            return replace(node, table=np.zeros(()), first=None, by_stage=None)
+        if isinstance(node.first, Worksheet):
+            node = replace(node, first=self._worked_out(node.first, frames[node.first], 0))
+        if node.at in ONCE:
+            stage = self.horizon * (node.at == "end")
+            node = replace(node, table=self._worked_out(node.table, frames[node.table], stage))
+        else:
+            node = self._with_stage_tables(node, deepest, self.horizon, frames)
+        self.faults.extend(fault for frame in frames.values() for fault in frame.faults)
+        return node
+
+    def _with_stage_tables(
+        self, node: Chance | Value, deepest: int, horizon: int, frames: Mapping[Worksheet, Frame]
+    ) -> Chance | Value:
+        written = {**(node.by_stage or {}), None: node.table}
+        keys, result = list(written), TablesByStage()
+        schedule, present = Schedule(keys[:-1]), Schedule([node.at or "0-"])
+        stages: dict[str | None, list[int]] = {key: [] for key in keys}
+        for stage in range(horizon + isinstance(node, Chance)):
+            if present.find(stage) is not None:
+                found = schedule.find(stage)
+                stages[None if found is None else keys[found]] += [stage] * (
+                    found is not None or stage >= deepest
+                )
+        for key, sheet in written.items():
+            if not isinstance(sheet, Worksheet):
+                result.update({key: sheet} if key else {})
+                continue
+            groups = alike_stages(sheet, stages[key]) if stages[key] else []
+            last = [group for group in groups if group[0] == horizon]
+            tables = self._stage_tables(sheet, groups[: len(groups) - len(last)], frames[sheet])
+            late = replace(frames[sheet], faults=[])
+            tables |= self._stage_tables(sheet, last, late)
+            result.update(tables)
+            result.after_the_last = [*result.after_the_last, *late.faults]
+            unused = np.full(sheet.recipe.cells.shape, 1 / len(sheet.own) if sheet.own else 0.0)
+            written[key] = next(iter(tables.values()), Computed.of(unused, sheet, -1))
+        table = written.pop(None)
+        result.written = written
+        return replace(node, table=table, by_stage=result)
+
+    def _stage_tables(
+        self, sheet: Worksheet, groups: list[list[int]], frame: Frame
+    ) -> dict[str, Computed]:
+        self._entries += len(groups) * sheet.recipe.cells.size
+        if self._entries > MOST_ENTRIES:
+            frame.complain(
+                f"a table for each stage takes the model past the limit of {MOST_ENTRIES:,} "
+                "entries."
+            )
+        try:
+            return stage_tables(sheet, groups) if groups and not frame.faults else {}
+        except BadCell as error:
+            values, stage = self.parameters.inputs({}), groups[error.scenario][0]
+            frame.complain(f"{sheet.circumstances(error, values, stage)}{error}", error.row)
+            return {}
 
     def _by_stage(self, node: Chance | Value, deepest: int) -> tuple[dict[str, Any], list[Stages]]:
         tables: dict[str, Any] = {}

@@ -16,6 +16,7 @@ from decisionnet.model.cells import as_text, describe, read_count
 from decisionnet.model.criteria import read_criteria
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.recall import unordered_fault
 from decisionnet.model.staged.checks import StagedChecker, lag_of
 from decisionnet.model.staged.clock import Clock
@@ -46,13 +47,20 @@ class StagedNetwork(Network):
         state["criteria"] = read_criteria(criteria, nodes, True, faults)
         state["clock"] = clock = Clock(timing, self.criteria, faults)
         checker = StagedChecker(
-            [*nodes, *_duration_node(timing["duration"], faults)], clock.horizon, faults
+            [*nodes, *_duration_node(timing["duration"], faults)],
+            clock.horizon,
+            self.parameters,
+            faults,
         )
         checker.read_tables()
         duration: Any = checker.nodes.pop(_DURATION, None)
         self._adopt(checker.nodes, faults)
         if duration and not faults:
             _check_duration(duration, clock, faults)
+        if self.attitude and (duration or clock.horizon is None) and not faults:
+            key = "duration" if duration else "stages"
+            message = "an attitude to risk needs a fixed number of stages, of fixed length."
+            faults.append(Fault(message, path=(key,)))
         if faults:
             raise ModelError(*[_of_duration(f) if f.node == _DURATION else f for f in faults])
         stated = duration and {"given": duration.given, "table": duration.table}
@@ -106,7 +114,10 @@ class StagedNetwork(Network):
     def _check_closing(self, horizon: int) -> None:
         closing = {node.name for node in self.template.closing(horizon)}
         for node in self.template.each:
-            for key in getattr(node, "by_stage", None) or ():
+            by_stage = getattr(node, "by_stage", None)
+            if node.name in closing and (late := getattr(by_stage, "after_the_last", ())):
+                raise ModelError(*late)
+            for key in as_written(by_stage) or ():
                 if read_stages(key).last_named == horizon and node.name not in closing:
                     message = f"there is no stage {horizon}: the stages are 0 to {horizon - 1:,}."
                     raise ModelError(Fault(message, node.name, ("by_stage", key)))
@@ -188,25 +199,27 @@ class StagedNetwork(Network):
         """Stages 0 to ``count - 1``, and with ``closing`` what follows the last."""
         if count in self._short and not closing:
             return self._short[count]
-        template = self.template
         self.require_room_for(count)
-        groups = [
-            (0, template.start()),
-            *[(stage, template.stage(stage)) for stage in range(count)],
-        ]
-        if closing:
-            groups.append((count, template.closing(count)))
-        nodes = [self._placed(node, stage) for stage, group in groups for node in group]
+        nodes = self.placed(self.template, count, closing)
         criteria = {name: {"weight": each["weight"]} for name, each in self.criteria.items()}
         order = []
         if self.recall != "as-drawn":
-            for stage, group in groups:
+            for stage, group in self.template.groups(count, closing):
                 here = {node.name for node in group}
                 order += [self.copy_name(name, stage) for name in self.decisions if name in here]
         if not self.in_line:
             order = []
         settings = {key: getattr(self, key) for key in ("name", "unit", "goal", "recall")}
+        if self.attitude:
+            settings |= {
+                key: self.settings[key] for key in ("risk_tolerance", "utility", "parameters")
+            }
         return Network(nodes, order=order, criteria=criteria, **settings)
+
+    def placed(self, template: Template, count: int, closing: bool) -> list[Node]:
+        """The nodes of ``first_stages``, from a template that may have other tables."""
+        groups = template.groups(count, closing)
+        return [self._placed(node, stage) for stage, group in groups for node in group]
 
     @cached_property
     def in_line(self) -> bool:
@@ -262,6 +275,8 @@ def _duration_node(written: Any, faults: list[Fault]) -> list[Value]:
 
 
 def _check_duration(duration: Value, clock: Clock, faults: list[Fault]) -> None:
+    if duration.by_stage:
+        faults.append(Fault("it cannot depend on the stage 't'.", _DURATION, ("table",)))
     shortest = 1 if duration.table is None else duration.table.min()
     if shortest < 0 or (shortest == 0 and clock.horizon is None):
         message = "a stage cannot take less than no time, or with no end, no time at all."

@@ -17,6 +17,7 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.parameters.recipe import numbers_of
 from decisionnet.model.staged.checks import ONCE, lag_of
 from decisionnet.model.staged.clock import Clock
 from decisionnet.model.stages import Schedule, lagged, read_reference
@@ -77,6 +78,11 @@ class Template:
         stages = (stage, stage - 1) if self._late else (stage,)
         return (min(stage, self.deepest), *[s.find(t) for s in self._schedules for t in stages])
 
+    def groups(self, count: int, closing: bool) -> list[tuple[int, list[Node]]]:
+        """The start, the first stages and perhaps the closing one, each with its number."""
+        groups = [(0, self.start()), *[(stage, self.stage(stage)) for stage in range(count)]]
+        return [*groups, (count, self.closing(count))] if closing else groups
+
     def start(self) -> list[Node]:
         return [_plain(node) for node in self.nodes.values() if node.at == "start"]
 
@@ -118,6 +124,10 @@ class Template:
         """What is left of a value node's weight after each stage, unless *running* sees to that."""
         return 1.0 if self.duration else self.clock.factors[node.criterion]
 
+    def is_running(self, node: Value) -> bool:
+        """Whether a stage's value node has gained *running* as its first parent."""
+        return any(read_reference(p).name in self.running.values() for p in node.given[:1])
+
     def _counting(self, node: Value) -> str:
         return "start" if node.at is not None else node.counting or self.clock.counting
 
@@ -157,7 +167,7 @@ class Template:
         if node.name in self._present and self._present[node.name].find(stage) is None:
             shape = [len(self.nodes[read_reference(parent).name].states) for parent in given]  # type: ignore[union-attr]
             table = None if node.table is None else np.zeros(shape)
-        return replace(_plain(node), given=given, table=table)
+        return replace(_plain(node), given=given, table=numbers_of(table))
 
     def _existing(self, node: Decision, stage: int) -> Decision:
         forbidden: Any = {
@@ -223,9 +233,9 @@ def _parents(node: Node) -> list[str]:
 def _plain(node: Any) -> Any:
     """The node without what says when it is."""
     if isinstance(node, Value):
-        return Value(node.name, node.given, node.table, criterion=node.criterion)
+        return Value(node.name, node.given, numbers_of(node.table), criterion=node.criterion)
     if isinstance(node, Chance):
-        return Chance(node.name, node.states, node.given, node.table)
+        return Chance(node.name, node.states, node.given, numbers_of(node.table))
     return Decision(node.name, node.options, node.given, node.forbidden)
 
 

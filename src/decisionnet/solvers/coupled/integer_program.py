@@ -78,7 +78,7 @@ class IntegerProgram:
         self.problem, self.program = problem, Program()
         self.rules: dict[int, Array] = {}
         self.rewards: list[tuple[Array, Array]] = []
-        clusters: dict[int, _Cluster] = {}
+        self.clusters = clusters = dict[int, _Cluster]()
         for node, shared in separators(problem.graph, problem.sizes).items():
             above = clusters[shared[-1]] if shared else None
             if problem.graph.kinds[node] != VALUE:
@@ -143,11 +143,11 @@ class IntegerProgram:
             (numbers, np.concatenate(chosen)),
             lambda bound: watch(bound + margin),
         )
-        rules = None
-        if outcome.solution is not None:
-            parents = self.problem.graph.parents
-            rules = {
-                decision: Choices(parents[decision], outcome.solution[rule].argmax(axis=-1))
-                for decision, rule in self.rules.items()
-            }
+        rules = None if outcome.solution is None else self.chosen(outcome.solution)
         return Proof(rules, outcome.bound + margin, outcome.interrupted)
+
+    def chosen(self, solution: Array) -> dict[int, Choices]:
+        parents = self.problem.graph.parents
+        return {
+            d: Choices(parents[d], solution[rule].argmax(axis=-1)) for d, rule in self.rules.items()
+        }

@@ -129,12 +129,7 @@ class _Group:
         return gap if gap > self.tolerance else 0.0
 
     def rules(self) -> dict[int, Choices]:
-        return {
-            self.nodes[decision]: Choices(
-                tuple([self.nodes[n] for n in rule.observed]), rule.options
-            )
-            for decision, rule in self.best.rules.items()
-        }
+        return {self.nodes[d]: rule.renumbered(self.nodes) for d, rule in self.best.rules.items()}
 
     def improve(self, budget: Budget, report: Callable[[], None]) -> None:
         report()

@@ -12,7 +12,15 @@ from decisionnet.limits import Budget
 from decisionnet.model.inference import parent_probabilities, plan_in_groups
 from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.solvers.stepwise import expected_total
-from decisionnet.tensor import Array, Factor, Plan, plan_contraction, plan_reverse, size_of
+from decisionnet.tensor import (
+    SCENARIO,
+    Array,
+    Factor,
+    Plan,
+    plan_contraction,
+    plan_reverse,
+    size_of,
+)
 
 SLIP = 1e-20
 """A row that the policy never meets is valued as if each decision slipped this rarely."""
@@ -47,9 +55,7 @@ class DenseEvaluator:
         budget.require(entries, "Evaluating the policy")
         rules = {decision: rule.tabulated(problem.sizes) for decision, rule in rules.items()}
         self.problem, self.rules, self.budget = problem, rules, budget
-        self.followed = problem.with_chances(
-            {d: problem.rule_table(d, r) for d, r in rules.items()}
-        )
+        self.followed = problem.following(rules)
 
     def total(self) -> float:
         return float(expected_total(self.followed, self.budget))
@@ -81,23 +87,7 @@ class DenseEvaluator:
         }
 
     def split(self, keep: Nodes, untabled: Collection[int] = ()) -> tuple[Array, Array]:
-        """The probability of each row of ``keep``, and that times the expected total.
-
-        The tables of the kept nodes in ``untabled`` are left out of the product.
-        """
-        problem, tag = self.followed, self.problem.tag
-        above = problem.ancestors([*keep, *problem.graph.values])
-        factors = [Factor((node,), np.ones(problem.sizes[node])) for node in untabled]
-        for node in above:
-            axes, table = problem.tables[node]
-            if problem.graph.kinds[node] == VALUE:
-                factors.append(Factor(axes, np.asarray(1 + 1j * tag * table)))
-            elif node not in untabled:
-                factors.append(Factor(axes, table))
-        plan = plan_contraction([(), *[factor.axes for factor in factors]], keep, problem.sizes)
-        self.budget.require(2 * plan.peak, "Evaluating the policy")
-        result = plan.run([np.ones(()), *[factor.array for factor in factors]])[0].aligned(keep)
-        return result.real, result.imag / tag
+        return split(self.followed, keep, untabled, self.budget)
 
     def rows(self) -> dict[int, RowSums]:
         allowed = {d: self.problem.allowed(d, rule.observed) for d, rule in self.rules.items()}
@@ -113,6 +103,28 @@ class DenseEvaluator:
             d: RowSums(met[d], slipping[d], anyhow[d].probability > 0, by_row(allowed[d]))
             for d in met
         }
+
+
+def split(
+    problem: Problem, keep: Nodes, untabled: Collection[int], budget: Budget
+) -> tuple[Array, Array]:
+    """The probability of each row of ``keep``, and that times the expected total.
+
+    The tables of the kept nodes in ``untabled`` are left out of the product.
+    """
+    tag = problem.tag
+    above = problem.ancestors([*[node for node in keep if node != SCENARIO], *problem.graph.values])
+    factors = [Factor((node,), np.ones(problem.sizes[node])) for node in untabled]
+    for node in above:
+        axes, table = problem.tables[node]
+        if problem.graph.kinds[node] == VALUE:
+            factors.append(Factor(axes, np.asarray(1 + 1j * tag * table)))
+        elif node not in untabled:
+            factors.append(Factor(axes, table))
+    plan = plan_contraction([(), *[factor.axes for factor in factors]], keep, problem.sizes)
+    budget.require(2 * plan.peak, "Evaluating the policy")
+    result = plan.run([np.ones(()), *[factor.array for factor in factors]])[0].aligned(keep)
+    return result.real, result.imag / tag
 
 
 def by_row(table: Array) -> Array:

@@ -14,9 +14,11 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, name_policy, number_policy
 from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.model.rule import Figures
-from decisionnet.solvers.evaluation.dense import BadRow, DenseEvaluator
+from decisionnet.solvers.evaluation.dense import SLIP, BadRow, DenseEvaluator, RowSums, by_row
 from decisionnet.solvers.evaluation.sparse import SparseEvaluator
+from decisionnet.solvers.risk.worth import worth_of_rules
 from decisionnet.solvers.ties import tie_threshold
+from decisionnet.tensor import Array, Factor
 
 _LEAST_USABLE_PROBABILITY = 1e-280
 
@@ -59,7 +61,7 @@ class Outcome:
         budget: Budget,
     ) -> None:
         self.net, self.problem, self.rules, self.budget = net, problem, rules, budget
-        self.findings = findings
+        self.findings, self._figures = findings, dict[int, Figures]()
 
     def policy(self) -> Policy:
         return name_policy(self.net, self.rules, self, self.findings)
@@ -68,7 +70,7 @@ class Outcome:
     def evaluator(self) -> DenseEvaluator | SparseEvaluator:
         sparse = any(rule.situations is not None for rule in self.rules.values())
         return (SparseEvaluator if sparse else DenseEvaluator)(
-            self.problem, self.rules, self.budget
+            self.problem.neutral, self.rules, self.budget
         )
 
     @cached_property
@@ -77,7 +79,12 @@ class Outcome:
         return {name: net.sign * shares[net.numbers[name]] + 0.0 for name in net.values}
 
     def total(self) -> float:
-        return self.net.sign * self.evaluator.total() + 0.0
+        problem = self.problem
+        if problem.attitude:
+            total = float(worth_of_rules(problem, problem.rule_tables(self.rules), self.budget))
+        else:
+            total = self.evaluator.total()
+        return self.net.sign * total + 0.0
 
     @cached_property
     def amounts(self) -> dict[str, float]:
@@ -104,20 +111,39 @@ class Outcome:
         }
 
     def figures(self, decision: str) -> Figures:
-        return self._figures[self.net.numbers[decision]]
+        if (number := self.net.numbers[decision]) not in self._figures:
+            self._figures[number] = self._work_out(number)
+        return self._figures[number]
 
     @cached_property
-    def _figures(self) -> dict[int, Figures]:
-        figures = {}
-        for decision, (followed, slipping, possible, allowed) in self.evaluator.rows().items():
-            met = followed.probability > 0
-            weight = np.where(met, followed.probability, slipping.probability)[:, None]
-            weighted = np.where(met[:, None], followed.weighted, slipping.weighted)
-            usable = allowed & (weight > _LEAST_USABLE_PROBABILITY)
-            values = np.divide(weighted, weight, out=np.full(allowed.shape, np.nan), where=usable)
-            chosen = np.take_along_axis(values, self.rules[decision].options.T.reshape(-1, 1), 1)
-            margin = 100 * (chosen - tie_threshold(chosen, self.problem.scale))
-            tied = np.abs(values - chosen) <= margin
-            values = self.net.sign * values + 0.0
-            figures[decision] = Figures(followed.probability, met | possible, values, allowed, tied)
-        return figures
+    def _sums(self) -> dict[int, RowSums]:
+        return self.evaluator.rows()
+
+    def _work_out(self, decision: int) -> Figures:
+        followed, slipping, possible, allowed = self._sums[decision]
+        met = followed.probability > 0
+        weight = np.where(met, followed.probability, slipping.probability)[:, None]
+        weighted = np.where(met[:, None], followed.weighted, slipping.weighted)
+        usable = allowed & (weight > _LEAST_USABLE_PROBABILITY)
+        values = np.divide(weighted, weight, out=np.full(allowed.shape, np.nan), where=usable)
+        if self.problem.attitude:
+            worth = self._equivalents(decision, 0)
+            if (possible & ~met).any():
+                worth = np.where(met[:, None], worth, self._equivalents(decision, SLIP))
+            values = np.where(usable, worth, np.nan)
+        chosen = np.take_along_axis(values, self.rules[decision].options.T.reshape(-1, 1), 1)
+        margin = 100 * (chosen - tie_threshold(chosen, self.problem.scale))
+        tied = np.abs(values - chosen) <= margin
+        values = self.net.sign * values + 0.0
+        return Figures(followed.probability, met | possible, values, allowed, tied)
+
+    def _equivalents(self, decision: int, slip: float) -> Array:
+        """Of each option in each row, if the decisions that lead there slip this often."""
+        problem, (observed, _, situations) = self.problem, self.rules[decision]
+        tables = problem.rule_tables(self.rules)
+        for other in set(problem.with_chances(tables).ancestors(observed)) & tables.keys():
+            axes, table = tables[other]
+            tables[other] = Factor(axes, table + slip * problem.allowed(other, axes[:-1]))
+        worth = worth_of_rules(problem, tables, self.budget, (*observed, decision), [decision])
+        worth = np.broadcast_to(worth, tables[decision].array.shape)
+        return by_row(worth) if situations is None else worth[tuple(situations.T)]

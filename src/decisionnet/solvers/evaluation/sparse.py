@@ -24,7 +24,7 @@ from decisionnet.tensor.rows import STATE, distinct_rows, every_row, with_column
 _MEMORY_FOR_EVERY_OPTION = 600_000_000
 
 
-class _Move(NamedTuple):
+class Move(NamedTuple):
     """One node's turn. Row ``origin[i]`` takes ``state[i]`` with weight ``odds[i]``, and lands in
     row ``target[i]``. Weights have a column for each rate of slipping."""
 
@@ -66,10 +66,14 @@ class SparseEvaluator:
             if self.problem.graph.kinds[move.node] != VALUE
         }
 
+    def moves(self) -> Iterator[Move]:
+        """The walk when the rules are followed."""
+        return self._walk([*self.rules, *self.problem.graph.values], [0.0])
+
     @cached_property
     def _followed(self) -> tuple[dict[int, float], BadRow | None]:
         shares, bad = {}, None
-        for move in self._walk([*self.rules, *self.problem.graph.values], [0.0]):
+        for move in self.moves():
             shares[move.node] = float(_flow(move) @ move.reward)
             if move.node in self.rules and bad is None:
                 chosen, permitted = self._chosen(move.node, move.columns, move.rows)
@@ -162,7 +166,7 @@ class SparseEvaluator:
                             order[value] = None
         return list(order)
 
-    def _walk(self, wanted: list[int], slips: list[float]) -> Iterator[_Move]:
+    def _walk(self, wanted: list[int], slips: list[float]) -> Iterator[Move]:
         problem, sequence = self.problem, self._sequence(wanted)
         last_use = {parent: node for node in sequence for parent in self.parents[node]}
         columns: Nodes = ()
@@ -190,7 +194,7 @@ class SparseEvaluator:
             extended = (*columns, node)
             kept = [i for i, each in enumerate(extended) if last_use.get(each, node) != node]
             merged, target = distinct_rows(with_column(rows[origin], state)[:, kept])
-            yield _Move(
+            yield Move(
                 node, columns, rows, probability, gathered, origin, state, odds, reward, target
             )
             flow = probability[origin] * odds
@@ -200,6 +204,6 @@ class SparseEvaluator:
             columns, rows = tuple([extended[i] for i in kept]), merged
 
 
-def _flow(move: _Move) -> Array:
+def _flow(move: Move) -> Array:
     flow: Array = move.probability[move.origin, 0] * move.odds[:, 0]
     return flow

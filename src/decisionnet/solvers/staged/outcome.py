@@ -12,7 +12,7 @@ import numpy as np
 from decisionnet.limits import Budget
 from decisionnet.model.cells import read_count
 from decisionnet.model.criteria import totals_by_criterion, weight_of
-from decisionnet.model.findings import Findings, read_findings
+from decisionnet.model.findings import Findings, Given, read_findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
@@ -24,7 +24,14 @@ from decisionnet.tensor import Array
 
 STAGES_SHOWN = 20
 """Of a model with no end, unless more are asked for."""
-_NEGLIGIBLE = 1e-15
+NEGLIGIBLE = 1e-15
+
+
+def stages_that_count(net: StagedNetwork, given: Given, negligible: float = NEGLIGIBLE) -> int:
+    """With no end: after this many stages, at most that share of one stage's worth is left."""
+    discount = longest_discount(net)
+    named = max((read_reference(name).stage or 0 for name in given), default=0)
+    return named + math.ceil(math.log(negligible * (1 - discount), discount))
 
 
 class StagedOutcome:
@@ -37,7 +44,7 @@ class StagedOutcome:
         return self._policy
 
     def total(self) -> float:
-        return math.fsum(self.shares.values())
+        return self.unrolled.total() if self.net.attitude else math.fsum(self.shares.values())
 
     @cached_property
     def _forward(self) -> Forward | None:
@@ -46,15 +53,10 @@ class StagedOutcome:
 
     @cached_property
     def _enough(self) -> int:
-        """A number of stages after which nothing is left that rounding would keep."""
-        if horizon := self.net.clock.horizon:
-            return horizon
-        discount = longest_discount(self.net)
-        named = max((read_reference(name).stage or 0 for name in self.findings), default=0)
-        return named + math.ceil(math.log(_NEGLIGIBLE * (1 - discount), discount))
+        return self.net.clock.horizon or stages_that_count(self.net, self.findings)
 
     @cached_property
-    def _unrolled(self) -> Outcome:
+    def unrolled(self) -> Outcome:
         plain: Network = self.net.unroll(self._enough)
         return follow(plain, self._policy, read_findings(plain, self.findings), self.budget)
 
@@ -63,7 +65,7 @@ class StagedOutcome:
         """Each value node's discounted sum over the stages, before its criterion's weight."""
         template, amounts = self.net.template, dict.fromkeys(self.net.values, 0.0)
         if self._forward is None:
-            for name, amount in self._unrolled.amounts.items():
+            for name, amount in self.unrolled.amounts.items():
                 amounts[template.origin[read_reference(name).name]] += amount
             return amounts
         endless, before = self.net.clock.horizon is None, None
@@ -109,7 +111,7 @@ class StagedOutcome:
     def _margins(self, count: int) -> dict[str, list[Array]]:
         rows: dict[str, list[Array]] = defaultdict(list)
         if self._forward is None:
-            for name, margin in self._unrolled.probabilities.items():
+            for name, margin in self.unrolled.probabilities.items():
                 rows[read_reference(name).name].append(np.array([*margin.values()]))
         else:
             for passed in islice(self._forward, count):

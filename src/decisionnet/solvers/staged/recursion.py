@@ -101,7 +101,10 @@ class Recursion:
 
     @classmethod
     def plan(cls, net: StagedNetwork, budget: Budget) -> Recursion | None:
-        """None if the model has spreading variables, or decisions that depend on each other."""
+        """None if the model has spreading variables, decisions that depend on each other, or an
+        attitude to risk."""
+        if net.attitude:
+            return None
         deepest = net.template.deepest
         # What is needed may step back once through each node before it stops.
         furthest = deepest * (len(net.chance) + 2)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from decisionnet.errors import LimitError, ModelError
 from decisionnet.graph.spreading import spreading_nodes
 from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Chance, Decision
 from decisionnet.model.staged.network import StagedNetwork
@@ -39,6 +40,7 @@ def require_memory_and_stages(net: Network) -> StagedNetwork:
         raise ModelError(
             "this is for a model with stages, and decisions with perfect recall (--recall perfect)."
         )
+    refuse_attitude(net.attitude, "Working over beliefs")
     net.require_tables()
     return net
 
@@ -57,7 +59,12 @@ def _sees_all_that_lasts(net: StagedNetwork) -> bool:
 
 def needs_beliefs(net: StagedNetwork, budget: Budget) -> bool:
     """Whether each decision needs the whole history, and there are too many to tabulate."""
-    if not remembers_all(net) or _sees_all_that_lasts(net) or not spreading_variables(net):
+    if (
+        net.attitude
+        or not remembers_all(net)
+        or _sees_all_that_lasts(net)
+        or not spreading_variables(net)
+    ):
         return False
     if (net.clock.horizon or _FEW_STAGES + 1) <= _FEW_STAGES:
         with suppress(LimitError):

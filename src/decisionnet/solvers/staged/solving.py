@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,16 +14,16 @@ from decisionnet.limits import Budget
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, number_policy
-from decisionnet.model.problem import Choices
+from decisionnet.model.problem import Choices, Problem
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Figures, Rule
 from decisionnet.model.staged.findings import stage_findings
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import RUNNING
 from decisionnet.model.stages import ENDLESS, Stages, lagged, read_reference
-from decisionnet.solvers.dispatch import answer, optimise
+from decisionnet.solvers.dispatch import answer
 from decisionnet.solvers.evaluation.outcome import Outcome
-from decisionnet.solvers.optimum import Progress
+from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.recursion import Closed, Recursion, Run
 from decisionnet.solvers.staged.route import spreading_variables
@@ -36,18 +35,16 @@ def solve_staged(
     net: StagedNetwork,
     given: Given | None,
     budget: Budget,
-    method: str | None = None,
-    executor: Executor | None = None,
-    progress: Progress | None = None,
+    optimiser: Callable[[Problem], Optimum],
+    whole: bool = False,
 ) -> Solution:
+    """``optimiser`` is given the first stages, or with ``whole`` all of them."""
     given = stage_findings(net, given)
-    closed = _whole(net) if method else shortened(net, given, budget)
+    closed = _whole(net) if whole else shortened(net, given, budget)
     plain = closed.first
     findings = read_findings(plain, given)
     try:
-        best = optimise(
-            conditioned(plain, findings, budget, closed.later), budget, method, executor, progress
-        )
+        best = optimiser(conditioned(plain, findings, budget, closed.later))
     except LimitError as error:
         raise LimitError(f"{error}{_why_unrolled(net) if closed.whole else ''}") from None
     lower, upper = best.lower + closed.below, best.upper + closed.above
@@ -94,7 +91,7 @@ def _why_unrolled(net: StagedNetwork) -> str:
         "fewer stages (--stages), or let a decision see it."
         + (
             " With perfect recall it can be solved over beliefs."
-            if net.recall == "as-drawn"
+            if net.recall == "as-drawn" and not net.attitude
             else ""
         )
     )

@@ -6,10 +6,11 @@ import math
 from collections.abc import Mapping
 
 from decisionnet.analysis.simulation import Simulation
-from decisionnet.cli.terminal import amount, counted, heading, number, percent, say, table
+from decisionnet.cli.terminal import heading, say, table
 from decisionnet.model.network import Network
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
+from decisionnet.phrases import amount, counted, number, percent
 from decisionnet.solvers.front import Evaluation
 
 _MOST_STAGES = 24

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
-from decisionnet.cli import show_information as show
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar, count_bar
-from decisionnet.cli.show_policy import show_title
+from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.show import information as show
+from decisionnet.cli.show.policy import show_title
 from decisionnet.formats.document import read_yaml
-from decisionnet.formats.files import SHEETS
 
 EXAMPLES = (
     "voi example:oil",
@@ -103,14 +102,9 @@ def voi(
     fixed_cost: Annotated[float | None, _number("Of the information, once.")] = None,
     waiting_cost: Annotated[float | None, _number("For each stage of delay.")] = None,
     given: opt.Given = None,
-    recall: opt.Recall = None,
-    order: opt.Order = None,
-    stages: opt.Stages = None,
     time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
-    save: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the figures to a new .csv or .xlsx file.")
-    ] = None,
+    save: opt.Save = None,
     everything: Annotated[
         bool, Option("--all", help="Every row, and the informed policy.")
     ] = False,
@@ -121,18 +115,12 @@ def voi(
         f"--{k.replace('_', '-')}" for k, v in locals().items() if v is not None and v is not False
     }
     question = _which_question(stated)
-    if save and (
-        save.exists()
-        or save.suffix.lower() not in SHEETS
-        or graph_order
-        or control
-        or any_prior
-        or cost
-    ):
+    require_new_sheet(save)
+    if save and (graph_order or control or any_prior or cost):
         raise dn.ModelError(
-            "--save writes values of information to a .csv or .xlsx file that is not there yet."
+            f"--save writes values of information, and does not go with {question}."
         )
-    net = opt.open_model(model, recall, order, stages, need_tables=not graph_order)
+    net = model.open(need_tables=not graph_order)
     findings = opt.read_given(net, given)
     common: Any = {
         "given": findings,

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from decisionnet.analysis.ladder import Rung
-from decisionnet.cli.show_policy import show_title, total_name
-from decisionnet.cli.show_stages import show_clock
-from decisionnet.cli.terminal import amount, heading, number, say, table
+from decisionnet.cli.show.policy import show_title, total_name
+from decisionnet.cli.show.stages import show_clock
+from decisionnet.cli.terminal import heading, say, table
 from decisionnet.model.network import Network
+from decisionnet.phrases import amount, number
 
 
 def show_ladder(net: Network, rungs: Sequence[Rung]) -> None:

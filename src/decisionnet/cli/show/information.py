@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from decisionnet.cli.show_policy import show_policy, total_name
-from decisionnet.cli.terminal import amount, counted, heading, names, number, percent, say, table
+from decisionnet.cli.show.policy import show_policy, total_name
+from decisionnet.cli.terminal import heading, say, table
 from decisionnet.errors import LimitError
 from decisionnet.information.control import Control
 from decisionnet.information.order import InformationOrder
@@ -14,6 +14,7 @@ from decisionnet.information.purchase import Purchase
 from decisionnet.information.results import Information, InformationTable, TimingTable
 from decisionnet.model.network import Network
 from decisionnet.model.results import Answer
+from decisionnet.phrases import amount, between, counted, in_unit, names, number, percent
 
 _MOST_ROWS = 60
 _MOST_REPORTS = 16
@@ -22,25 +23,15 @@ _DEEPEST_INDENT = 12
 _REVEALED = "what is revealed is how it would turn out under each option"
 
 
-def _between(lower: float, upper: float) -> str:
-    return (
-        number(lower) if number(lower) == number(upper) else f"{number(lower)} to {number(upper)}"
-    )
-
-
 def _worth(answer: Answer, unit: str | None) -> str:
     if answer.exact:
         return amount(answer.value, unit)
-    return f"{_between(answer.lower, answer.upper)} {unit or ''}".rstrip()
+    return f"{between(answer.lower, answer.upper)} {unit or ''}".rstrip()
 
 
 def _footing(answer: Answer) -> None:
     sure = "Exact." if answer.exact else "The true figure lies in this range."
     say(f"{sure} Method: {answer.method}. Recall: {answer.recall}.", "dim")
-
-
-def _in_unit(title: str, net: Network) -> str:
-    return f"{title} ({net.unit})" if net.unit else title
 
 
 def _more(count: int, noun: str) -> None:
@@ -57,7 +48,7 @@ def show_information(net: Network, entry: Information, everything: bool) -> None
         say(f"{asked} about {number(entry.value, 4)} {net.unit or ''}", "answer")
         say(
             f"Standard error {number(entry.standard_error, 2)}, from {entry.samples:,} samples. It "
-            f"is surely within {_between(entry.lower, entry.upper)}. Recall: {entry.recall}.",
+            f"is surely within {between(entry.lower, entry.upper)}. Recall: {entry.recall}.",
             "dim",
         )
     say(_without(net, entry))
@@ -96,9 +87,9 @@ def _show_dependence(entry: Information) -> None:
     if entry.range_is_tight and lowest == highest:
         say("Here it does not matter how they depend on each other.")
     elif entry.range_is_tight:
-        say(f"Depending on how they go together, it is worth {_between(lowest, highest)}.")
+        say(f"Depending on how they go together, it is worth {between(lowest, highest)}.")
     else:
-        bounds = _between(lowest, highest)
+        bounds = between(lowest, highest)
         say(f"However they go together, it is within {bounds}. These bounds may not be tight.")
 
 
@@ -124,13 +115,13 @@ def show_table(net: Network, ranked: InformationTable, everything: bool) -> None
     when = _when(entries[0]) if entries else ""
     say(f"What it is worth to know each node before {names(ranked.before)}{when}", "bold")
     shown = entries if everything else entries[:_MOST_ROWS]
-    columns = ["node", _in_unit("value", net)]
-    rows = [[entry.of[0], _between(entry.lower, entry.upper)] for entry in shown]
+    columns = ["node", in_unit("value", net.unit)]
+    rows = [[entry.of[0], between(entry.lower, entry.upper)] for entry in shown]
     if influenced := any(entry.dependence for entry in shown):
         columns.append("under any dependence")
         for entry, row in zip(shown, rows, strict=True):
             loose = "" if entry.range_is_tight else "within "
-            row.append(loose + _between(*entry.dependence_range) if entry.dependence else "")
+            row.append(loose + between(*entry.dependence_range) if entry.dependence else "")
     table(columns, rows, right=[1, 2])
     _more(len(entries) - len(shown), "node")
     if ranked.skipped:
@@ -155,20 +146,20 @@ def _table_footing(net: Network, entries: Sequence[Information]) -> None:
 
 def show_curve(net: Network, curve: Mapping[int, Information], by: str) -> None:
     say(f"What it is worth, by {by}", "bold")
-    columns = [by, "knowing", "before", _in_unit("value", net)]
+    columns = [by, "knowing", "before", in_unit("value", net.unit)]
     rows = [
         [
             str(point),
             names(e.of) + _when(e),
             names(e.before),
-            _between(e.lower, e.upper) + "*" * bool(e.dependence),
+            between(e.lower, e.upper) + "*" * bool(e.dependence),
         ]
         for point, e in curve.items()
     ]
     if any(entry.cost for entry in curve.values()):
         columns.append("net of costs")
         for row, entry in zip(rows, curve.values(), strict=True):
-            row.append(_between(entry.lower - entry.cost, entry.upper - entry.cost))
+            row.append(between(entry.lower - entry.cost, entry.upper - entry.cost))
     table(columns, rows, right=[0, 3, 4])
     _table_footing(net, list(curve.values()))
     _star_note(curve.values())
@@ -180,13 +171,13 @@ def _star_note(entries: Iterable[Information]) -> None:
 
 
 def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
-    say(_in_unit("What it is worth to know each node before each decision", net), "bold")
+    say(in_unit("What it is worth to know each node before each decision", net.unit), "bold")
     decisions = timing.decisions if everything else timing.decisions[:_MOST_COLUMNS]
     rows = [
         [
             name,
             *[
-                _between(cells[d].lower, cells[d].upper) + "*" * bool(cells[d].dependence)
+                between(cells[d].lower, cells[d].upper) + "*" * bool(cells[d].dependence)
                 for d in decisions
             ],
         ]
@@ -196,7 +187,7 @@ def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
     if len(decisions) > 1:
         columns.append(f"lost by waiting for {decisions[-1]}")
         for row in rows:
-            row.append(_between(*timing.cost_of_delay(row[0])[decisions[-1]]))
+            row.append(between(*timing.cost_of_delay(row[0])[decisions[-1]]))
     table(columns, rows, right=range(1, len(columns)))
     _more(len(timing) - len(rows), "node")
     _more(len(timing.decisions) - len(decisions), "decision")

@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 
 from decisionnet.analysis.structure import Analysis, Arc
-from decisionnet.cli.show_policy import show_title
-from decisionnet.cli.show_stages import show_clock
-from decisionnet.cli.terminal import counted, heading, names, say, table
+from decisionnet.cli.show.policy import show_title
+from decisionnet.cli.show.stages import show_clock
+from decisionnet.cli.terminal import heading, say, table
 from decisionnet.limits import format_bytes
 from decisionnet.model.network import Network
+from decisionnet.phrases import counted, names
 
 _MOST_ROWS = 20
 

@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Any
 
 from decisionnet.cli.as_json import with_figures_if_possible
-from decisionnet.cli.show_stages import show_clock, show_course, show_totals
-from decisionnet.cli.terminal import amount, counted, heading, names, number, percent, say, table
+from decisionnet.cli.show.stages import show_clock, show_course, show_totals
+from decisionnet.cli.terminal import heading, say, table
+from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.controller import Controller, Step
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
@@ -15,6 +16,7 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Row, Rule
 from decisionnet.model.staged.checks import ONCE
+from decisionnet.phrases import amount, counted, names, number, percent
 from decisionnet.solvers.front import Evaluation
 
 _MOST_DECISIONS = 20
@@ -30,6 +32,8 @@ def show_title(net: Network, given: Findings | None = None) -> None:
     if given:
         shown = [f"{name} = {_finding(each)}" for name, each in given.items()]
         say(f"Given: {names(shown)}")
+    if net.attitude:
+        say(f"Attitude: {describe_attitude(net.attitude)}")
     for note in net.not_applied(given or {}):
         say(f"Note: {note}")
 
@@ -42,11 +46,15 @@ def _finding(finding: Any) -> str:
 
 
 def total_name(net: Network) -> str:
+    if net.attitude:
+        return "certain equivalent"
     return "expected cost" if net.goal == "minimize" else "expected total"
 
 
 def show_solution(net: Network, best: Solution, everything: bool) -> None:
     show_title(net, best.given)
+    if best.limits:
+        say(f"Among the policies under which {' and '.join(best.limits)}")
     label = f"{'Least' if net.goal == 'minimize' else 'Best'} {total_name(net)}"
     say(f"{label}{'' if best.exact else ' found'}: {amount(best.value, net.unit)}", "answer")
     sure = "Exact."
@@ -117,7 +125,7 @@ def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
     columns = [*rule.given, "choose"]
     cells = [[*row.observed.values(), _choice(row)] for row in rows]
     if rows and rows[0].values is not None:
-        kind = total_name(net).split()[1]
+        kind = "worth" if net.attitude else total_name(net).split()[1]
         each_option = everything or len(rule.options) <= _MOST_OPTION_COLUMNS
         if each_option:
             columns += [f"{kind} if {option}" for option in rule.options]

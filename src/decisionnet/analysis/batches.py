@@ -1,0 +1,100 @@
+"""One model under many values of some parameters, in chunks that fit the memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Executor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from decisionnet.analysis.horizon import WrittenOut
+from decisionnet.chunks import Counter, in_order
+from decisionnet.graph import DECISION
+from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.model.attitude import Exponential
+from decisionnet.model.findings import conditioned
+from decisionnet.model.parameters.collection import Values
+from decisionnet.model.parameters.scenarios import Scenarios, require_filled_rows
+from decisionnet.model.policy import Policy
+from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.evaluation.outcome import follow
+from decisionnet.solvers.risk.exponential import RiskStepwise
+from decisionnet.solvers.risk.worth import worth_of_rules
+from decisionnet.solvers.stepwise import Stepwise, expected_total
+from decisionnet.tensor import SCENARIO, Array
+
+T = TypeVar("T")
+_ENTRIES_PER_CHUNK = 16_000_000
+_LARGEST_CHUNK = 10_000
+
+
+class Batches:
+    """It goes to the workers with each chunk, so it holds no clock and no executor."""
+
+    def __init__(self, model: WrittenOut, varied: Collection[str], max_memory: float) -> None:
+        self.model, self.max_memory = model, max_memory
+        parameters = model.net.parameters
+        require_filled_rows(model.net, parameters.moved_by(varied))
+        self.probe = {name: np.full(2, parameters[name].value or 0.0) for name in varied}
+        """Two scenarios at the base values, which show what any number of them will take."""
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.max_memory)
+
+    def scenarios(self, changes: Values) -> Scenarios:
+        count = max(map(np.size, changes.values()), default=1)
+        return Scenarios(self.model.net, self.model.plain, self.model.stages, changes, count)
+
+    def problem(self, scenarios: Scenarios, only: str | None = None) -> Problem:
+        plain, findings = self.model.plain, self.model.findings
+        return conditioned(plain, findings, self.budget, problem=scenarios.problem(only))
+
+    def rules(self, policy: Policy) -> dict[int, Choices]:
+        return follow(self.model.plain, policy, self.model.findings, self.budget).rules
+
+    def optimum(self, problem: Problem) -> Array:
+        """For a soluble problem."""
+        if isinstance(problem.attitude, Exponential):
+            best = RiskStepwise(problem, problem.attitude.tolerance, self.budget).value
+        else:
+            best = expected_total(problem, self.budget)
+        return np.broadcast_to(np.asarray(best), problem.sizes[SCENARIO])
+
+    def earned(self, problem: Problem, rules: Mapping[int, Choices]) -> Array:
+        if problem.attitude:
+            return worth_of_rules(problem, problem.rule_tables(rules), self.budget, (SCENARIO,))
+        return self.optimum(problem.following(rules))
+
+    def plan_entries(self, problem: Problem) -> int | None:
+        """What solving holds at its peak, or None if the problem is not soluble."""
+        stepwise = Stepwise(problem, self.budget)
+        soluble = stepwise.plan_all()
+        self.budget.require(stepwise.peak, "Solving one decision at a time")
+        return stepwise.peak if soluble else None
+
+    def chunk_size(self, working: int) -> int:
+        """For work that holds this many entries for the probe, besides the tables."""
+        problem = self.problem(self.scenarios(self.probe))
+        tables = [t for n, t in problem.tables.items() if problem.graph.kinds[n] != DECISION]
+        each = working + 2 * sum(t.array.size for t in tables if SCENARIO in t.axes) + 20
+        room = min(_ENTRIES_PER_CHUNK, self.max_memory / BYTES_PER_ENTRY / 2)
+        return int(min(max(room / each, 1), _LARGEST_CHUNK))
+
+
+def over_chunks(
+    work: Callable[[Any], T],
+    changes: Mapping[str, Array],
+    size: int,
+    executor: Executor | None,
+    progress: Counter | None,
+) -> Iterator[T]:
+    """``work`` on each run of ``size`` scenarios, in order."""
+    count = len(next(iter(changes.values())))
+    starts = range(0, count, size)
+    chunks = (({name: each[at : at + size] for name, each in changes.items()},) for at in starts)
+    for start, result in zip(starts, in_order(work, chunks, executor), strict=True):
+        if progress:
+            progress(min(start + size, count), count)
+        yield result

@@ -1,0 +1,326 @@
+"""Cost against effect, by strategy: ``cost_effectiveness``."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from decisionnet.analysis.batches import Batches
+from decisionnet.analysis.horizon import WrittenOut
+from decisionnet.analysis.strategies import every_policy
+from decisionnet.errors import LimitError, ModelError, listing, quote, suggestion
+from decisionnet.graph import Peeling
+from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.parameters.scenarios import tables_of
+from decisionnet.model.policy import Policy
+from decisionnet.model.summary import policy_in_words
+from decisionnet.phrases import number
+from decisionnet.solvers.evaluation.outcome import Outcome
+from decisionnet.solvers.front import solve
+
+MOST_STRATEGIES = 64
+EFFICIENT, DOMINATED, EXTENDED, EQUAL = "efficient", "dominated", "extendedly dominated", "equal"
+_MOST_STAGES_DECIDED = 12
+_TIE = 1e-11
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """
+    Attributes
+    ----------
+    status, against
+        ``"efficient"``, with the cheaper one that its ICER is against; ``"dominated"`` by, or
+        ``"equal"`` to, another; or ``"extendedly dominated"``, by a mixture of two.
+    icer, best_until
+        It is the best for a willingness to pay from the first to the second. The cheapest has no
+        ICER, and the most effective no upper end.
+    """
+
+    name: str
+    cost: float
+    effect: float
+    status: str = EFFICIENT
+    against: tuple[str, ...] = ()
+    icer: float | None = None
+    best_until: float | None = None
+    policy: Policy = field(default_factory=lambda: Policy({}), repr=False)
+
+    def verdict(self, labels: Mapping[str, str]) -> str:
+        """Its status in words, with the strategies called by these labels."""
+        others = " and ".join(labels[name] for name in self.against)
+        if self.status != EFFICIENT:
+            return f"{self.status} {'to' if self.status == EQUAL else 'by'} {others}"
+        if self.best_until is None:
+            return "best at any price" if self.icer is None else f"best from {number(self.icer)} up"
+        return f"best from {number(self.icer or 0)} to {number(self.best_until)}"
+
+
+@dataclass(frozen=True)
+class CostEffectiveness:
+    """The strategies, cheapest first.
+
+    Attributes
+    ----------
+    cost, effect, cost_unit, effect_unit
+        The two criteria.
+    willingness_to_pay
+        What their weights in the model come to, if they say.
+    exhaustive, exact
+        Whether every strategy is listed, and whether no efficient one can be missing.
+    """
+
+    strategies: tuple[Strategy, ...]
+    cost: str
+    effect: str
+    cost_unit: str | None
+    effect_unit: str | None
+    willingness_to_pay: float | None
+    exhaustive: bool
+    exact: bool
+    recall: str
+
+    @property
+    def frontier(self) -> list[Strategy]:
+        return [strategy for strategy in self.strategies if strategy.status == EFFICIENT]
+
+    @property
+    def how_sure(self) -> str:
+        """In a sentence."""
+        if self.exhaustive:
+            return "Exact, and every strategy is listed."
+        if self.exact:
+            return "Exact. The strategies are many, so only the efficient ones are listed."
+        return "Each strategy's figures are exact, but the search may have missed better ones."
+
+    def foremost(self, count: int) -> list[Strategy]:
+        """That many, in order: the efficient ones first, and those nearest the model's price."""
+        centre = self.strategies.index(self.best_at(self.willingness_to_pay or 0))
+        ranked = sorted(
+            enumerate(self.strategies), key=lambda p: (p[1].status != EFFICIENT, abs(p[0] - centre))
+        )
+        return [strategy for _, strategy in sorted(ranked[:count], key=lambda pair: pair[0])]
+
+    def best_at(self, willingness_to_pay: float) -> Strategy:
+        return next(
+            s for s in self.frontier if s.best_until is None or willingness_to_pay <= s.best_until
+        )
+
+
+class Pair(NamedTuple):
+    """The two criteria, and the signs that make cost what is spent and effect what is gained."""
+
+    cost: str
+    effect: str
+    cost_sign: int
+    effect_sign: int
+    willingness_to_pay: float | None
+
+
+def read_pair(net: Network, cost: str | None = None, effect: str | None = None) -> Pair:
+    gains = {name: net.sign * entry["weight"] for name, entry in net.criteria.items()}
+    if len(gains) < 2:
+        raise ModelError(
+            "cost-effectiveness needs two criteria. Give each value node a 'criterion', and write "
+            "criteria: {cost: {weight: -1}, effect: {weight: 20000}}."
+        )
+    for name in {cost, effect} - {None, *gains}:
+        raise ModelError(f"there is no criterion {quote(name)}. {suggestion(str(name), [*gains])}")
+
+    def only(*tests: Sequence[str]) -> str | None:
+        return next((names[0] for names in tests if len(names) == 1), None)
+
+    others = [name for name in gains if name != effect]
+    cost = cost or only(
+        others, [n for n in others if "cost" in n.casefold()], [n for n in others if gains[n] < 0]
+    )
+    others = [name for name in gains if name != cost]
+    effect = effect or only(others, [name for name in others if gains[name] > 0])
+    if cost is None or effect is None or cost == effect:
+        raise ModelError(
+            f"say which of {listing(gains)} is the cost and which the effect (--cost, --effect)."
+        )
+    tables = [
+        t
+        for n in net.values
+        if net[n].criterion == cost
+        for t in tables_of(net[n])
+        if t is not None
+    ]
+    # Costs that are added to the total are written as negative amounts, if they are costs at all.
+    cost_sign = -1 if gains[cost] > 0 and all(table.max() <= 0 for table in tables) else 1
+    priced = cost_sign * gains[cost] < 0 and gains[effect]
+    effect_sign = -1 if priced and gains[effect] < 0 else 1
+    return Pair(
+        cost, effect, cost_sign, effect_sign, abs(gains[effect] / gains[cost]) if priced else None
+    )
+
+
+def cost_effectiveness(
+    net: Network,
+    cost: str | None = None,
+    effect: str | None = None,
+    *,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+) -> CostEffectiveness:
+    """Each strategy's cost and effect, what dominates what, and the ICERs.
+
+    ``cost`` and ``effect`` name two criteria, where their names and weights do not tell. Up to 64
+    strategies are all listed. Of more, the efficient ones are found by solving at each ICER.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.cost_effectiveness(dn.load("example:hiv")).frontier[-1].icer, 4)
+    6275.9556
+    """
+    require_network(net)
+    refuse_attitude(net.attitude, "Cost-effectiveness")
+    net.require_tables()
+    pair, budget, listed = read_pair(net, cost, effect), Budget(max_memory, time_limit), None
+    repeated = net.stages and any(net[name].at is None for name in net.decisions)
+    if not repeated or (isinstance(net.stages, int) and net.stages <= _MOST_STAGES_DECIDED):
+        with suppress(LimitError):
+            listed = _every_strategy(net, pair, given, budget)
+    strategies, exact = (
+        (listed, True) if listed else _efficient_strategies(net, pair, given, budget)
+    )
+    return CostEffectiveness(
+        tuple(compare(_named_apart(strategies))),
+        pair.cost,
+        pair.effect,
+        net.criteria[pair.cost].get("unit", net.unit),
+        net.criteria[pair.effect].get("unit"),
+        pair.willingness_to_pay,
+        bool(listed),
+        exact,
+        net.recall_used,
+    )
+
+
+def _every_strategy(
+    net: Network, pair: Pair, given: Given | None, budget: Budget
+) -> list[Strategy] | None:
+    batches = Batches(model := WrittenOut(net, given), (), budget.max_memory)
+    base = batches.scenarios({})
+    whole, costs, effects = (batches.problem(base, only) for only in (None, pair.cost, pair.effect))
+    observed = dict(Peeling(whole.graph).requisite())
+    strategies = []
+    for rules in every_policy(whole, observed, MOST_STRATEGIES, budget, reduced=True) or ():
+        policy = Outcome(model.plain, model.findings, whole, rules, budget).policy()
+        cost, effect = (batches.earned(problem, rules).item() for problem in (costs, effects))
+        strategies.append(_strategy(pair, policy, cost, effect))
+    return strategies
+
+
+def _strategy(pair: Pair, policy: Policy, cost: float, effect: float) -> Strategy:
+    return Strategy(
+        policy_in_words(policy),
+        pair.cost_sign * cost + 0.0,
+        pair.effect_sign * effect + 0.0,
+        policy=policy,
+    )
+
+
+def _efficient_strategies(
+    net: Network, pair: Pair, given: Given | None, budget: Budget
+) -> tuple[list[Strategy], bool]:
+    """Between two on the frontier, any other is the best at the price that makes those equal."""
+    proofs = []
+
+    def best(per_cost: float, per_effect: float) -> Strategy:
+        weights = {
+            pair.cost: -per_cost * pair.cost_sign,
+            pair.effect: per_effect * pair.effect_sign,
+        }
+        criteria = {
+            n: {**e, "weight": net.sign * weights.get(n, 0)} for n, e in net.criteria.items()
+        }
+        found = solve(
+            net.replace(criteria=criteria),
+            given=given,
+            time_limit=budget.seconds_left / 8,
+            max_memory=budget.max_memory,
+        )
+        proofs.append(found.exact)
+        return _strategy(pair, found.policy, found.totals[pair.cost], found.totals[pair.effect])
+
+    found = [best(1, 0), best(0, 1)]
+    # The model's own price comes first, so that its answer is there however soon the search ends.
+    if pair.willingness_to_pay:
+        found.insert(1, best(1, pair.willingness_to_pay))
+    gaps = list(pairwise(found))
+    while gaps and len(found) < MOST_STRATEGIES and budget.seconds_left:
+        cheap, dear = gaps.pop(0)
+        if _above(dear.cost, cheap.cost) and _above(dear.effect, cheap.effect):
+            price = _icer(cheap, dear)
+            between = best(1, price)
+            if _above(price * between.effect + cheap.cost, price * cheap.effect + between.cost):
+                found.append(between)
+                gaps += [(cheap, between), (between, dear)]
+    return [s for s in compare(found) if s.status == EFFICIENT], all(proofs) and not gaps
+
+
+def _named_apart(strategies: list[Strategy]) -> list[Strategy]:
+    times, seen = Counter(each.name for each in strategies), Counter[str]()
+    named = []
+    for each in strategies:
+        seen[each.name] += 1
+        named.append(
+            replace(each, name=f"{each.name} ({seen[each.name]})") if times[each.name] > 1 else each
+        )
+    return named
+
+
+def _above(first: float, second: float) -> bool:
+    return first > second and not math.isclose(first, second, rel_tol=_TIE)
+
+
+def _icer(cheap: Strategy, dear: Strategy) -> float:
+    return (dear.cost - cheap.cost) / (dear.effect - cheap.effect)
+
+
+def compare(strategies: Sequence[Strategy]) -> list[Strategy]:
+    """Cheapest first, each with its status. Of equals, the first listed stands for them."""
+
+    def as_good(first: Strategy, second: Strategy) -> bool:
+        return not _above(first.cost, second.cost) and not _above(second.effect, first.effect)
+
+    ranked = sorted(strategies, key=lambda s: (float(f"{s.cost:.11g}"), -float(f"{s.effect:.11g}")))
+    judged, frontier = {}, list[int]()
+    for place, each in enumerate(ranked):
+        better = [other for other in ranked if as_good(other, each) and not as_good(each, other)]
+        if rivals := better or [other for other in ranked[:place] if as_good(other, each)]:
+            judged[place] = replace(
+                each, status=DOMINATED if better else EQUAL, against=(rivals[0].name,)
+            )
+            continue
+        while frontier[1:] and _above(
+            _icer(ranked[frontier[-2]], ranked[frontier[-1]]), _icer(ranked[frontier[-1]], each)
+        ):
+            frontier.pop()
+        frontier.append(place)
+    icers = [_icer(ranked[cheap], ranked[dear]) for cheap, dear in pairwise(frontier)]
+    for turn, place in enumerate(frontier):
+        judged[place] = replace(
+            ranked[place],
+            against=(ranked[frontier[turn - 1]].name,) * bool(turn),
+            icer=icers[turn - 1] if turn else None,
+            best_until=icers[turn] if turn < len(icers) else None,
+        )
+    for cheap, dear in pairwise(frontier):
+        for place in set(range(cheap + 1, dear)) - judged.keys():
+            judged[place] = replace(
+                ranked[place], status=EXTENDED, against=(ranked[cheap].name, ranked[dear].name)
+            )
+    return [judged[place] for place in range(len(ranked))]

@@ -1,0 +1,43 @@
+"""How much of a model with no end must be written out, and what that leaves off."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decisionnet.model.criteria import weight_of
+from decisionnet.model.findings import Findings, Given, read_findings
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.parameters.scenarios import tables_of
+from decisionnet.model.staged.findings import stage_findings
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.solvers.staged.outcome import NEGLIGIBLE, stages_that_count
+from decisionnet.solvers.staged.recursion import longest_discount
+
+
+class WrittenOut:
+    """``plain`` is ``net`` unrolled. With no end it stops after ``stages``, once what is left is
+    ``negligible`` beside one stage's worth. That is at most ``left_off``."""
+
+    def __init__(self, net: Network, given: Given | None, negligible: float = NEGLIGIBLE) -> None:
+        require_network(net)
+        net.require_tables()
+        self.net, self.left_off = net, 0.0
+        self.stages: int | None = None
+        if isinstance(net, StagedNetwork):
+            given = stage_findings(net, given)
+            if net.clock.horizon is None:
+                discount = longest_discount(net)
+                self.stages = stages_that_count(net, given, negligible)
+                self.left_off = (
+                    _most_per_stage(net) * discount ** (self.stages - 1) / (1 - discount)
+                )
+        self.plain = net.unroll(self.stages)
+        self.findings: Findings = read_findings(self.plain, given)
+
+
+def _most_per_stage(net: Network) -> float:
+    return sum(
+        abs(weight_of(net[name], net.criteria))
+        * max(float(np.abs(table).max()) for table in tables_of(net[name]) if table is not None)
+        for name in net.values
+    )

@@ -1,0 +1,259 @@
+"""The distribution of the total under a policy: ``risk_profile``.
+
+A walk forwards holds, for each situation that still matters, every total gathered so far. When
+those are too many, neighbours are merged at their mean, and how far any has moved is kept.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisionnet.analysis.horizon import WrittenOut
+from decisionnet.analysis.simulation import simulate
+from decisionnet.errors import LimitError, ModelError
+from decisionnet.limits import Budget
+from decisionnet.model.cells import CellError, read_count, read_number
+from decisionnet.model.controller import Controller, as_policy
+from decisionnet.model.findings import Findings, Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.policy import Policy
+from decisionnet.phrases import number
+from decisionnet.solvers.evaluation.outcome import Outcome, follow
+from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
+from decisionnet.solvers.front import solve
+from decisionnet.solvers.risk.constrained import worst_mean
+from decisionnet.solvers.risk.totals import tidy_sum
+from decisionnet.tensor import Array
+from decisionnet.tensor.sparse import Nonzeros
+
+MOST_POINTS = 200_000
+DEFAULT_SAMPLES = 100_000
+_POINTS_IN_ALL = 20_000_000
+_DRAWS_IN_ALL = 200_000_000
+_DRAWS_AT_ONCE = 20_000_000
+_WALKING_MEMORY = 1_000_000_000
+# Bins that are coarser than this share of the standard deviation say less than samples do.
+_COARSEST = 0.02
+_NEGLIGIBLE = 1e-4
+
+
+@dataclass(frozen=True)
+class RiskProfile:
+    """Every total that a policy can lead to, in rising order, with its probability.
+
+    Attributes
+    ----------
+    exact, method
+        ``"exact"``, ``"binned"`` or ``"sampled"``.
+    error
+        No outcome is listed further than this from its true total. So the same bound holds for
+        every quantile and mean.
+    samples, standard_error, probability_error
+        If it is sampled: the runs, the mean's standard error, and a margin that covers every
+        cumulative probability at once with 95% confidence.
+    """
+
+    mean: float
+    standard_deviation: float
+    exact: bool
+    method: str
+    error: float
+    samples: int | None
+    standard_error: float | None
+    probability_error: float | None
+    goal: str
+    unit: str | None
+    recall: str
+    given: Findings
+    totals: Array = field(repr=False)
+    probabilities: Array = field(repr=False)
+
+    def quantile(self, share: float) -> float:
+        """The least total that this share of the outcomes do not exceed."""
+        return _quantile(self.totals, self.probabilities, read_share(share))
+
+    def value_at_risk(self, share: float = 0.05) -> float:
+        """The total at which the worst ``share`` of the outcomes ends."""
+        return self._sign * _quantile(*self._worst_first, read_share(share)) + 0.0
+
+    def worst_mean(self, share: float = 0.05) -> float:
+        """The mean total of the worst ``share`` of the outcomes: conditional value at risk."""
+        return self._sign * worst_mean(*self._worst_first, max(read_share(share), 1e-300)) + 0.0
+
+    def worst_mean_error(self, share: float = 0.05) -> float | None:
+        """Its standard error, if it is sampled."""
+        totals, chances = self._worst_first
+        shortfall = np.maximum(self._sign * self.value_at_risk(share) - totals, 0)
+        spread = _deviation(shortfall, chances) / max(read_share(share), 1e-300)
+        return spread / math.sqrt(self.samples) if self.samples else None
+
+    def loss_chance(self, level: float = 0.0) -> float:
+        """The probability of a total that is worse than ``level``."""
+        totals, chances = self._worst_first
+        return min(float(chances[totals < self._sign * level].sum()), 1.0)
+
+    @property
+    def how_sure(self) -> str:
+        """In a sentence."""
+        moved = f" No total is further than {number(self.error, 2)} from the truth." * bool(
+            self.error
+        )
+        if not self.samples:
+            return f"{self.method.capitalize()}.{moved}"
+        return (
+            f"Sampled from {self.samples:,} runs. The mean's standard error is "
+            f"{number(self.standard_error, 2)}, and each chance is within "
+            f"{100 * (self.probability_error or 0):.2g} points with 95% confidence.{moved}"
+        )
+
+    @property
+    def _sign(self) -> int:
+        return -1 if self.goal == "minimize" else 1
+
+    @property
+    def _worst_first(self) -> tuple[Array, Array]:
+        return self._sign * self.totals[:: self._sign], self.probabilities[:: self._sign]
+
+
+def risk_profile(
+    net: Network,
+    policy: Policy | Mapping[str, Any] | None = None,
+    *,
+    given: Given | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+) -> RiskProfile:
+    """The distribution of the total under a policy, by default the best one.
+
+    It is exact up to 200,000 points. Past that it is binned, or sampled where bins would be too
+    coarse. ``samples`` asks for sampling.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.risk_profile(dn.load("example:oil")).loss_chance(), 6)
+    0.61
+    """
+    require_network(net)
+    if policy is None:
+        policy = solve(net, given=given, time_limit=time_limit, max_memory=max_memory).policy
+    policy, budget = as_policy(policy, net), Budget(max_memory)
+    model = WrittenOut(net, policy.given if given is None else given, _NEGLIGIBLE)
+    points, count = None, None
+    if samples is None and not isinstance(policy, Controller) and not net.duration:
+        with suppress(LimitError):
+            small = budget.within(max_memory=_WALKING_MEMORY)
+            points = _walk(follow(model.plain, policy, model.findings, small))
+    if points is None:
+        affordable = min(DEFAULT_SAMPLES, max(1000, _DRAWS_IN_ALL // len(model.plain.nodes)))
+        count = affordable if samples is None else read_count(samples, "samples", 2)
+        points = _sampled(model, policy, count, read_count(seed, "seed", 0), budget)
+    totals, chances = (net.sign * points.totals + 0.0)[:: net.sign], points.chances[:: net.sign]
+    error, deviation = float(points.errors.max()) + model.left_off, _deviation(totals, chances)
+    method = "sampled" if count else "binned" if error else "exact"
+    return RiskProfile(
+        *(_mean(totals, chances), deviation, method == "exact", method, error, count),
+        deviation / math.sqrt(count - 1) if count else None,
+        math.sqrt(math.log(2 / 0.05) / (2 * count)) if count else None,
+        *(net.goal, net.unit, net.recall_used, model.findings, totals, chances),
+    )
+
+
+class _Points(NamedTuple):
+    rows: Array
+    totals: Array
+    chances: Array
+    errors: Array
+
+    def after(self, move: Move) -> _Points:
+        starts = np.searchsorted(move.origin, np.arange(len(move.rows) + 1))
+        branches = Nonzeros(move.odds[:, 0], np.arange(len(move.origin)), starts)
+        point, branch, odds = branches.of_rows(self.rows)
+        totals = self.totals[point]
+        if move.reward.any():
+            totals = tidy_sum(totals, move.reward[branch])
+        return _Points(move.target[branch], totals, self.chances[point] * odds, self.errors[point])
+
+    def merged(self, width: float = 0.0) -> _Points:
+        """With one point for each row and total, or for each row and bin of this width."""
+        keys = np.floor(self.totals / width) if width else self.totals
+        order = np.lexsort((keys, self.rows))
+        order = order[self.chances[order] > 0]
+        rows, totals, chances, errors = (each[order] for each in self)
+        fresh = np.concatenate([[True], (np.diff(rows) != 0) | (np.diff(keys[order]) != 0)])
+        starts = np.flatnonzero(fresh)
+        sums, centres = np.add.reduceat(chances, starts), totals[starts]
+        if width:
+            group = np.cumsum(fresh) - 1
+            centres = centres + np.add.reduceat(chances * (totals - centres[group]), starts) / sums
+            errors = errors + np.abs(totals - centres[group])
+        return _Points(rows[starts], centres, sums, np.maximum.reduceat(errors, starts))
+
+
+def _walk(outcome: Outcome) -> _Points | None:
+    """None if the bins grow too coarse."""
+    most = min(MOST_POINTS, max(_POINTS_IN_ALL // len(outcome.net.nodes), 1000))
+    points = _Points(np.zeros(1, dtype=int), np.zeros(1), np.ones(1), np.zeros(1))
+    for move in SparseEvaluator(outcome.problem.neutral, outcome.rules, outcome.budget).moves():
+        outcome.budget.require(12 * int(np.bincount(move.origin)[points.rows].sum()), "The profile")
+        points = points.after(move).merged()
+        if len(points.rows) > most:
+            bins = max(most // 2 // (int(points.rows[-1]) + 1), 1)
+            points = points.merged(float(np.ptp(points.totals)) / bins)
+            if points.errors.max() > _COARSEST * _deviation(points.totals, points.chances):
+                return None
+    return points
+
+
+def _sampled(model: WrittenOut, policy: Policy, count: int, seed: int, budget: Budget) -> _Points:
+    at_once, limits = (
+        max(_DRAWS_AT_ONCE // len(model.plain.nodes), 1),
+        {"max_memory": budget.max_memory},
+    )
+    budget.require(4 * count, "Sampling")
+    seeds = np.random.SeedSequence(seed).generate_state(-(-count // at_once)).tolist()
+    parts = [
+        simulate(
+            model.net,
+            policy,
+            min(at_once, count - start),
+            seed=each,
+            stages=model.stages,
+            given=model.findings,
+            **limits,
+        ).totals
+        for start, each in zip(range(0, count, at_once), seeds, strict=True)
+    ]
+    totals, times = np.unique(
+        tidy_sum(model.net.sign * np.concatenate(parts), np.zeros(1)), return_counts=True
+    )
+    return _Points(0 * times, totals, times / count, np.zeros(1))
+
+
+def _mean(totals: Array, chances: Array) -> float:
+    usual = totals[chances.argmax()]
+    return float(usual + chances @ (totals - usual))
+
+
+def _deviation(totals: Array, chances: Array) -> float:
+    return math.sqrt(chances @ (totals - _mean(totals, chances)) ** 2)
+
+
+def _quantile(totals: Array, chances: Array, share: float) -> float:
+    place = len(totals) if share == 1 else np.searchsorted(np.cumsum(chances), share * (1 - 1e-12))
+    return float(totals[min(place, len(totals) - 1)])
+
+
+def read_share(share: Any) -> float:
+    with suppress(CellError):
+        if 0 <= (read := read_number(share)) <= 1:
+            return read
+    raise ModelError(f"a share is from 0 to 1, as in 0.05 or 5%, not {share!r}.")

@@ -1,0 +1,108 @@
+"""The optimum, and what a policy earns, at any values of some parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from decisionnet.analysis.batches import Batches, over_chunks
+from decisionnet.analysis.horizon import WrittenOut
+from decisionnet.chunks import Counter
+from decisionnet.errors import LimitError
+from decisionnet.limits import Budget
+from decisionnet.model.attitude import Curve, peeling_for
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network
+from decisionnet.model.parameters.scenarios import settings_that_use
+from decisionnet.model.policy import Policy
+from decisionnet.model.results import Solution
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.solvers.front import evaluate, solve
+from decisionnet.solvers.staged.route import needs_beliefs
+from decisionnet.tensor import Array
+
+Points = Mapping[str, Array]
+# A longer model is quicker solved a stage at a time, point by point, than written out.
+_MOST_STAGES = 300
+_LARGEST_BATCHED = 2_000_000
+_POINTS_APART = 4
+_LEAST_SECONDS = 0.2
+
+
+class Variation:
+    """All values are in the solvers' sign. Points go along the batch axis wherever they can."""
+
+    def __init__(
+        self,
+        net: Network,
+        varied: Collection[str],
+        given: Given | None,
+        budget: Budget,
+        solves: int,
+    ) -> None:
+        self.net, self.given, self.max_memory = net, given, budget.max_memory
+        self.seconds = max(budget.seconds_left / solves, _LEAST_SECONDS)
+        self.batches: Batches | None = None
+        self.chunk = _POINTS_APART
+        with suppress(LimitError):
+            if _suits_a_batch(net, varied, budget):
+                batches = Batches(WrittenOut(net, given), varied, budget.max_memory)
+                problem = batches.problem(batches.scenarios(batches.probe))
+                soluble = len([*peeling_for(problem.graph, net.attitude)]) == len(
+                    problem.graph.decisions
+                )
+                entries = batches.plan_entries(problem)
+                if soluble and entries is not None and entries <= _LARGEST_BATCHED:
+                    self.batches = batches
+                    self.chunk = batches.chunk_size(entries * (8 if net.attitude else 1))
+
+    def solve(self, point: Mapping[str, float]) -> Solution:
+        net = self.net.with_parameters(point)
+        return solve(net, given=self.given, time_limit=self.seconds, max_memory=self.max_memory)
+
+    def optimum(
+        self, points: Points, executor: Executor | None = None, progress: Counter | None = None
+    ) -> Array:
+        """Its lower and its upper bound, as two rows."""
+        return np.hstack([*over_chunks(self._optimum, points, self.chunk, executor, progress)])
+
+    def earns(self, policy: Policy, points: Points, executor: Executor | None = None) -> Array:
+        work = partial(
+            self._earns, self.batches.rules(policy) if self.batches else policy.without_figures()
+        )
+        return np.hstack([*over_chunks(work, points, self.chunk, executor, None)])
+
+    def _optimum(self, points: Points) -> Array:
+        if batches := self.batches:
+            return np.tile(batches.optimum(batches.problem(batches.scenarios(points))), (2, 1))
+        found = [self.solve(point) for point in _one_by_one(points)]
+        return np.sort(self.net.sign * np.array([[s.lower, s.upper] for s in found]).T, axis=0)
+
+    def _earns(self, policy: Any, points: Points) -> Array:
+        if batches := self.batches:
+            return batches.earned(batches.problem(batches.scenarios(points)), policy)
+        nets = map(self.net.with_parameters, _one_by_one(points))
+        totals = [evaluate(net, policy, max_memory=self.max_memory) for net in nets]
+        return np.asarray(self.net.sign * np.array(totals))
+
+
+def _suits_a_batch(net: Network, varied: Collection[str], budget: Budget) -> bool:
+    if isinstance(net.attitude, Curve) or settings_that_use(net, net.parameters.moved_by(varied)):
+        return False
+    if any(net.parameters[name].value is None for name in varied):
+        return False
+    if not isinstance(net, StagedNetwork):
+        return True
+    return (net.clock.horizon or _MOST_STAGES + 1) <= _MOST_STAGES and not needs_beliefs(
+        net, budget
+    )
+
+
+def _one_by_one(points: Points) -> list[dict[str, float]]:
+    rows = zip(*[each.tolist() for each in points.values()], strict=True)
+    return [dict(zip(points, row, strict=True)) for row in rows]

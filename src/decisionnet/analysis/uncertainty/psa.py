@@ -1,0 +1,289 @@
+"""Probabilistic sensitivity analysis: ``psa``."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from decisionnet.analysis.batches import Batches
+from decisionnet.analysis.cost_effectiveness import CostEffectiveness, cost_effectiveness, read_pair
+from decisionnet.analysis.horizon import WrittenOut
+from decisionnet.analysis.uncertainty.columns import Shortlist
+from decisionnet.analysis.uncertainty.partial import Group, Partial, estimate
+from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Study, Uncertainty
+from decisionnet.analysis.uncertainty.sampling import Sample, Sampler
+from decisionnet.chunks import Counter
+from decisionnet.errors import Fault, ModelError, listing, quote
+from decisionnet.limits import Budget
+from decisionnet.model.attitude import refuse_attitude
+from decisionnet.model.cells import CellError, as_list, read_count, read_number
+from decisionnet.model.findings import Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.parameters.scenarios import settings_that_use
+from decisionnet.model.summary import policy_in_words
+from decisionnet.solvers.evaluation.outcome import Outcome
+from decisionnet.solvers.ties import first_best
+
+DEFAULT_DRAWS = 10_000
+FEWEST_DRAWS = 10
+_PRICES = 41
+
+
+def psa(
+    net: Network,
+    draws: int | None = None,
+    *,
+    seed: int = 0,
+    of: str | Sequence[str] | None = None,
+    groups: Mapping[str, Sequence[str]] | Sequence[Sequence[str]] = (),
+    studies: Study | Sequence[Study] = (),
+    population: float | None = None,
+    years: int = 1,
+    population_discount: float | str = 0.0,
+    cost: str | None = None,
+    effect: str | None = None,
+    willingness_to_pay: Sequence[float | str] | None = None,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    executor: Executor | None = None,
+    progress: Counter | None = None,
+) -> Uncertainty:
+    """Draw the uncertain parameters, and find what it is worth to know them.
+
+    Parameters
+    ----------
+    draws, seed
+        By default 10,000, or as many as a file of joint draws has. The numbers depend on these
+        alone, and not on the executor.
+    of, groups, studies
+        The parameters that get an EVPPI, by default all; sets of them that get one together; and
+        the studies that get an EVSI.
+    population, years, population_discount
+        How many such decisions are taken each year, for how long, and a yearly discount rate.
+    cost, effect, willingness_to_pay
+        The criteria and prices for the acceptability curves, where the model has such criteria.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> evpi = dn.psa(dn.load("example:two-unknowns"), 100_000, of=[]).evpi
+    >>> abs(evpi.value - 0.4798107) < 3 * evpi.standard_error
+    True
+    """
+    require_network(net)
+    refuse_attitude(net.attitude, "psa")
+    budget, parameters = Budget(max_memory, time_limit), net.parameters
+    if not parameters.sources:
+        raise ModelError(
+            "no parameter is uncertain. Give one a 'distribution', under 'parameters'."
+        )
+    listed = [len(each.draws) for each in parameters.values() if each.draws is not None]
+    count = read_count(
+        max(listed, default=DEFAULT_DRAWS) if draws is None else draws, "draws", FEWEST_DRAWS
+    )
+    asked, sizes = _read_groups(net, of, groups), _read_studies(net, as_list(studies))
+    people = _read_population(population, years, population_discount)
+    varied = [part for parts in parameters.sources.values() for part in parts]
+    batches = _batches(net, varied, given, budget)
+    table = None
+    if cost or effect or willingness_to_pay is not None or _has_a_pair(net):
+        table = cost_effectiveness(
+            net,
+            cost,
+            effect,
+            given=given,
+            time_limit=budget.seconds_left / 2,
+            max_memory=max_memory,
+        )
+    strategies = [each.policy for each in table.strategies] if table else []
+    budget.require(count * (2 * len(varied) + 6 * len(strategies) + 8), "Holding the draws")
+    drawn = parameters.draw(count, read_count(seed, "seed", 0))
+    sampler = Sampler(
+        batches, drawn, read_pair(net, cost, effect) if table else None, strategies, budget
+    )
+    sample = sampler.run(drawn, executor, progress)
+
+    def scaled(each: Estimate) -> Estimate:
+        if people is None:
+            return each
+        return replace(
+            each,
+            population_value=people * each.value,
+            population_error=people * each.standard_error,
+        )
+
+    regret = sample.best - sample.earned
+    regret[regret <= 1e-12 * np.abs(sample.best)] = 0
+    partial = Partial(
+        sampler.columns, sample.rows, sample.baseline, parameters, drawn, estimate(regret)
+    )
+    evppi = {name: scaled(partial.of_group(group, asked.values())) for name, group in asked.items()}
+    model, rules = batches.model, sampler.columns.best_rules(sample.mean)
+    base = batches.problem(batches.scenarios({}))
+    policy = Outcome(model.plain, model.findings, base, rules, budget).policy()
+    return Uncertainty(
+        estimate(net.sign * sample.earned + 0.0),
+        policy_in_words(policy),
+        estimate(1.0 * (regret > 0)),
+        scaled(partial.evpi),
+        dict(sorted(evppi.items(), key=lambda pair: -pair[1].value)),
+        {
+            s.of: {n: scaled(e) for n, e in partial.of_study(s, each, seed).items()}
+            for s, each in sizes
+        },
+        count,
+        seed,
+        sampler.columns.count if isinstance(sampler.columns, Shortlist) else None,
+        people,
+        net.unit,
+        net.recall_used,
+        model.findings,
+        tuple(_notes(count, listed, sampler)),
+        _acceptability(table, sample, willingness_to_pay) if table else None,
+        policy,
+        drawn,
+        net.sign * sample.earned + 0.0,
+    )
+
+
+def _notes(count: int, listed: list[int], sampler: Sampler) -> Iterator[str]:
+    if min(listed, default=count) < count:
+        yield (
+            f"The {min(listed):,} listed draws are reused, so the errors do not cover how few they "
+            "are."
+        )
+    if isinstance(sampler.columns, Shortlist):
+        among = f"the {sampler.columns.count} that were best for some of the draws"
+        if sampler.solving:
+            yield (
+                "The policies are too many to try, so the baseline and the partial values choose "
+                f"among {among}. The true EVPI is at most this one."
+            )
+        else:
+            yield (
+                f"The policies are too many to try, so every figure is for a choice among {among}."
+            )
+
+
+def _batches(net: Network, varied: list[str], given: Given | None, budget: Budget) -> Batches:
+    if keys := settings_that_use(net, varied):
+        raise ModelError(
+            f"{listing(keys)} cannot depend on an uncertain parameter. Fix it with --set, or sweep "
+            "it."
+        )
+    batches = Batches(WrittenOut(net, given), varied, budget.max_memory)
+    plain, uncertain = batches.model.plain, batches.scenarios(batches.probe).tables
+    for name in batches.model.findings:
+        above = plain.problem.ancestors([plain.numbers[name]])
+        if name in plain.chance and any(plain.names[node] in uncertain for node in above):
+            message = (
+                "this finding is itself evidence about the uncertain parameters, which psa does "
+                "not take in. Update their distributions instead."
+            )
+            raise ModelError(Fault(message, name))
+    return batches
+
+
+def _has_a_pair(net: Network) -> bool:
+    with suppress(ModelError):
+        return read_pair(net).willingness_to_pay is not None
+    return False
+
+
+def _require_uncertain(net: Network, name: str) -> str:
+    parameters = net.parameters
+    parts = parameters.rows.get(name) or [parameters[name].name]
+    if not any(parameters[each].uncertain for each in parameters.behind(parts)):
+        raise ModelError(f"parameter {quote(name)} is not uncertain, so there is nothing to learn.")
+    parameters.value_of(parts[0], {})
+    return name
+
+
+def _read_groups(net: Network, of: Any, groups: Any) -> dict[str, Group]:
+    asked = {name: [name] for name in (net.parameters.sources if of is None else as_list(of))}
+    if not isinstance(groups, Mapping):
+        groups = {", ".join(map(str, as_list(group))): group for group in as_list(groups)}
+    for name, group in groups.items():
+        if not as_list(group) or asked.get(name, as_list(group)) != as_list(group):
+            raise ModelError(f"the group {quote(name)} is empty, or has a parameter's name.")
+        asked[name] = as_list(group)
+    return {
+        name: tuple(dict.fromkeys(_require_uncertain(net, each) for each in group))
+        for name, group in asked.items()
+    }
+
+
+def _read_studies(net: Network, studies: list[Any]) -> list[tuple[Study, list[int]]]:
+    read = []
+    for study in studies:
+        if (
+            not isinstance(study, Study)
+            or [each.of for each in studies if isinstance(each, Study)].count(study.of) > 1
+        ):
+            raise ModelError("'studies' lists one Study for each parameter, with all of its sizes.")
+        _require_uncertain(net, net.parameters[study.of].name)
+        sd = None if study.sd is None else _positive(study.sd, "a study's sd")
+        sizes = [read_count(size, "a study's size", 1) for size in as_list(study.sizes)]
+        read.append((replace(study, sd=sd), [min(size, 10**18) for size in sizes]))
+    return read
+
+
+def _positive(written: Any, name: str, zero: bool = False) -> float:
+    with suppress(CellError):
+        if (number := read_number(written)) > 0 or (zero and number == 0):
+            return number
+    raise ModelError(
+        f"{name} must be a number {'from 0 up' if zero else 'above 0'}, not {written!r}."
+    )
+
+
+def _read_population(population: Any, years: Any, discount: Any) -> float | None:
+    years, rate = read_count(years, "years", 1), _positive(discount, "population_discount", True)
+    if population is None:
+        if years != 1 or rate:
+            raise ModelError("years and population_discount go with population.")
+        return None
+    if rate >= 1:
+        raise ModelError(f"population_discount is a yearly rate such as 3% or 0.03, not {rate:g}.")
+    span = -math.expm1(-years * math.log1p(rate)) * (1 + rate) / rate if rate else years
+    return _positive(population, "population") * span
+
+
+def _acceptability(table: CostEffectiveness, sample: Sample, stated: Any) -> Acceptability:
+    if stated is None:
+        usual = table.willingness_to_pay or max([each.icer or 0 for each in table.frontier]) or 1
+        prices = np.linspace(0, float(f"{2 * usual:.2g}"), _PRICES)
+    else:
+        prices = np.array(
+            [_positive(each, "a willingness to pay", True) for each in as_list(stated)]
+        )
+    names, chances, best, evpi = tuple(each.name for each in table.strategies), [], [], []
+    costs, effects = sample.costs.T.copy(), sample.effects.T.copy()
+    for price in prices:
+        benefits = price * effects - costs
+        highest, winners = first_best(benefits, 0)
+        chances.append(np.bincount(winners, minlength=len(names)) / len(winners))
+        best.append(int(first_best(benefits.mean(axis=1), 0)[1]))
+        evpi.append(estimate(highest - benefits[best[-1]]))
+    shares = np.array(chances).reshape(-1, len(names))
+    return Acceptability(
+        names,
+        tuple(map(estimate, costs)),
+        tuple(map(estimate, effects)),
+        table.cost_unit,
+        table.effect_unit,
+        prices,
+        shares,
+        np.sqrt(shares * (1 - shares) / len(sample.costs)),
+        tuple(names[place] for place in best),
+        tuple(evpi),
+        sample.costs,
+        sample.effects,
+    )

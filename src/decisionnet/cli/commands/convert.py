@@ -1,0 +1,33 @@
+"""``decisionnet convert``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import decisionnet as dn
+from decisionnet.cli import options as opt
+from decisionnet.cli.saving import report_written, save_model
+from decisionnet.formats.files import holds_policy, resolve
+
+EXAMPLES = ("convert example:oil oil.json",)
+
+
+def convert(
+    model: opt.Model,
+    out: Annotated[Path, Argument(metavar="OUT", help="Its ending picks the format.")],
+    unroll: Annotated[bool, Option("--unroll", help="With every stage written out.")] = False,
+    canonical: Annotated[
+        bool, Option("--canonical", help="In canonical form: no decision influences a chance.")
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Write a model in another format."""
+    net = model.open(need_tables=False)
+    if out.exists() and (out.samefile(resolve(model.path)) or holds_policy(out)):
+        raise dn.ModelError(f"{out} holds the model itself or a policy. Use another name.")
+    lost = save_model(dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out)
+    left = [*net.notes, *["The file's findings are left out."] * bool(net.stored_findings)]
+    report_written(out, as_json, *left, *lost)

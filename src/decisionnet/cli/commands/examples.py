@@ -1,0 +1,44 @@
+"""``decisionnet examples``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import decisionnet as dn
+from decisionnet.cli import options as opt
+from decisionnet.cli.as_json import print_json
+from decisionnet.cli.saving import report_written, save_model
+from decisionnet.cli.terminal import table
+from decisionnet.formats.files import resolve, write_atomically
+
+EXAMPLES = (
+    "examples",
+    "examples oil",
+    "examples oil mine.yaml",
+)
+
+
+def examples(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The one to copy out.")] = None,
+    out: Annotated[Path | None, Argument(metavar="[OUT]", help="Default: NAME.yaml.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """List the bundled examples, or copy one out to edit."""
+    if name is None:
+        about = {
+            each: path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+            for each, path in dn.examples().items()
+        }
+        return print_json(about) if as_json else table(["example", "about"], about.items())
+    source = resolve(f"example:{name.removeprefix('example:')}")
+    target = out / source.name if out and out.is_dir() else out or Path(source.name)
+    if target.exists():
+        raise dn.ModelError(f"{target} is already there. Give another name after the example's.")
+    if target.suffix.lower() in (".yaml", ".yml"):
+        write_atomically(target, source.read_bytes())
+    else:
+        return report_written(target, as_json, *save_model(dn.load(source), target))
+    return report_written(target, as_json)

@@ -1,0 +1,84 @@
+"""``decisionnet sensitivity``."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import decisionnet as dn
+from decisionnet.analysis.sensitivity.sweeps import DEFAULT_POINTS
+from decisionnet.cli import options as opt
+from decisionnet.cli.as_json import print_json
+from decisionnet.cli.progress import count_bar
+from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.show import sensitivity as show
+from decisionnet.cli.show.policy import show_title
+from decisionnet.cli.workers import executor_for
+
+EXAMPLES = (
+    "sensitivity example:hiv",
+    "sensitivity example:hiv --of lamivudine=0:5000",
+    "sensitivity example:hiv --of lamivudine --of 'relative risk'",
+    "sensitivity example:oil --derivatives",
+)
+
+
+def sensitivity(
+    model: opt.Model,
+    of: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[=LOW:HIGH]", help="Sweep this parameter. Twice for a two-way sweep."),
+    ] = None,
+    points: Annotated[int, Option(metavar="N", help="Along each range.")] = DEFAULT_POINTS,
+    spread: Annotated[
+        str | None, Option(metavar="SHARE", help="Such as 20%, for parameters with no range.")
+    ] = None,
+    derivatives: Annotated[
+        bool, Option("--derivatives", help="By every table entry. The default with no parameters.")
+    ] = False,
+    given: opt.Given = None,
+    time_limit: opt.TimeLimit = None,
+    max_memory: opt.MaxMemory = None,
+    workers: opt.Workers = None,
+    scheduler: opt.Scheduler = None,
+    save: opt.Save = None,
+    everything: opt.LongLists = False,
+    as_json: opt.Json = False,
+) -> None:
+    """See which inputs move the answer, and where the best policy switches."""
+    require_new_sheet(save)
+    if derivatives + bool(of) + bool(spread) > 1:
+        raise dn.ModelError("give only one of --of, --spread and --derivatives.")
+    net = model.open()
+    findings = opt.read_given(net, given)
+    common: Any = {
+        "given": findings,
+        "time_limit": time_limit,
+        "max_memory": opt.read_size(max_memory),
+    }
+    result: Any
+    if derivatives or not (net.parameters or of or spread):
+        result = dn.derivatives(net, **common)
+    else:
+        with executor_for(workers, scheduler) as executor, count_bar("") as progress:
+            common.update(points=points, executor=executor, progress=progress)
+            result = (
+                dn.sweep(net, _ranges(of), **common)
+                if of
+                else dn.sensitivity(net, spread=spread, **common)
+            )
+    if save:
+        dn.save(result, save)
+    if as_json:
+        return print_json(vars(result) if isinstance(result, dn.Tornado) else result)
+    show_title(net, findings)
+    return show.SHOWS[type(result)](net, result, everything)
+
+
+def _ranges(texts: list[str]) -> dict[str, Any]:
+    pairs = [text.partition("=") for text in texts]
+    ranges = {name.strip(): span.split(":") if sign else None for name, sign, span in pairs}
+    if len(ranges) < len(texts) or any(span and len(span) != 2 for span in ranges.values()):
+        raise dn.ModelError("--of takes NAME or NAME=LOW:HIGH, once for each parameter.")
+    return ranges

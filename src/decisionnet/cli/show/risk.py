@@ -1,0 +1,54 @@
+"""A risk profile in the terminal."""
+
+from __future__ import annotations
+
+from decisionnet.analysis.risk_profile import RiskProfile
+from decisionnet.cli.terminal import heading, say, table
+from decisionnet.phrases import amount, counted, number, percent
+
+QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+_MOST_TOTALS = 20
+
+
+def show_profile(profile: RiskProfile, share: float, level: float, everything: bool) -> None:
+    costs = profile.goal == "minimize"
+    noun, spread = "cost" if costs else "total", number(profile.standard_deviation)
+    mean = amount(float(number(profile.mean, 10 if profile.exact else 6)), profile.unit)
+    say(f"Mean {noun}: {mean}, standard deviation {spread}", "answer")
+    say(f"{profile.how_sure} Recall: {profile.recall}.", "dim")
+    seen = " seen" * bool(profile.samples)
+    error = profile.worst_mean_error(share)
+    rows = [
+        (f"worst{seen}", number(profile.totals[-1 if costs else 0])),
+        (
+            f"mean of the worst {percent(share)}",
+            number(profile.worst_mean(share)) + (f" ± {number(error, 2)}" if error else ""),
+        ),
+        (f"value at risk at {percent(share)}", number(profile.value_at_risk(share))),
+        (f"best{seen}", number(profile.totals[0 if costs else -1])),
+    ]
+    if level or not costs:
+        rows.append(
+            (
+                f"chance of a {noun} {'above' if costs else 'below'} {number(level)}",
+                percent(profile.loss_chance(level)),
+            )
+        )
+    heading("The downside")
+    table(["measure", noun], rows, right=[1])
+    if everything or len(profile.totals) <= _MOST_TOTALS:
+        heading("What can happen")
+        columns = (profile.totals, profile.probabilities, profile.probabilities.cumsum())
+        cells = [
+            (number(total), percent(p), percent(min(c, 1)))
+            for total, p, c in zip(*columns, strict=True)
+        ]
+        table([noun, "chance", "this or less"], cells, right=[0, 1, 2])
+    else:
+        heading("Quantiles")
+        table(
+            ["this or less", noun],
+            [(percent(q), number(profile.quantile(q))) for q in QUANTILES],
+            right=[0, 1],
+        )
+        say(f"Not shown: {counted(len(profile.totals), noun)} (--all).", "dim")

@@ -1,0 +1,151 @@
+"""Tornadoes, sweeps and derivatives in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from decisionnet.analysis.sensitivity.derivatives import Derivatives
+from decisionnet.analysis.sensitivity.sweeps import MOST_POLICIES, Sweep, Tornado, TwoWaySweep
+from decisionnet.cli.show.policy import total_name
+from decisionnet.cli.terminal import heading, say, table
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Value
+from decisionnet.phrases import amount, between, counted, names, number
+
+_MOST_BARS = 30
+_MOST_ENTRIES = 10
+_BAR_WIDTH = 21
+_WIDEST_POLICY = 30
+
+
+def _show_tornado(net: Network, tornado: Tornado, everything: bool) -> None:
+    say(
+        f"At the base values, the best {total_name(net)} is {amount(tornado.value, net.unit)}",
+        "answer",
+    )
+    sweeps = list(tornado.values())
+    shown = sweeps if everything else sweeps[:_MOST_BARS]
+    low = min(tornado.value, *[each.values.min() for each in sweeps])
+    width = (max(tornado.value, *[each.values.max() for each in sweeps]) - low) or 1
+
+    def bar(each: Sweep) -> str:
+        first, last, base = (
+            round((v - low) / width * (_BAR_WIDTH - 1))
+            for v in (each.values.min(), each.values.max(), tornado.value)
+        )
+        return "".join(
+            "|" if i == base else "#" if first <= i <= last else "." for i in range(_BAR_WIDTH)
+        )
+
+    heading("Each parameter on its own, widest swing first")
+    rows = [
+        [
+            s.parameter,
+            *[number(x, 4) for x in s.points[[0, -1]]],
+            *[between(s.lower[i], s.upper[i]) for i in (0, -1)],
+            number(s.swing),
+            bar(s),
+        ]
+        for s in shown
+    ]
+    table(
+        ["parameter", "low", "high", "value at low", "at high", "swing", ""],
+        rows,
+        right=range(1, 6),
+    )
+    if more := len(sweeps) - len(shown):
+        say(f"Not shown: {counted(more, 'more parameter')} (--all).", "dim")
+    if tornado.skipped:
+        say(f"Not varied, for lack of a range (--spread): {names(tornado.skipped)}.", "dim")
+    _show_switches(net, sweeps)
+
+
+def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
+    heading("Where the best policy changes")
+    rows = [[s.parameter, number(x.at), x.below, x.above] for s in sweeps for x in s.switches]
+    if rows and max(len(cell) for row in rows for cell in row) <= _WIDEST_POLICY:
+        table(["parameter", "at", "below it", "above it"], rows, right=[1])
+    else:
+        for parameter, at, below, above in rows:
+            say(f"{parameter} = {at}")
+            say(f"- below: {below}")
+            say(f"- above: {above}")
+    for each in sweeps:
+        if each.exact and not each.complete:
+            say(f"{each.parameter} changes it more often than the {MOST_POLICIES} policies shown.")
+    exact = [each for each in sweeps if each.exact]
+    if exact and not any(each.switches for each in exact):
+        say(f"Nowhere in {'these ranges' if exact[1:] else 'this range'}: {exact[0].policies[0]}.")
+    if loose := [each.parameter for each in sweeps if not each.exact]:
+        say(f"Not searched for {names(loose)}, since the optimum has only bounds there.")
+    sure = "" if loose else "Exact at each point. "
+    say(
+        f"{sure}{counted(len(sweeps[0].points), 'point')} to a range. Recall: {net.recall_used}.",
+        "dim",
+    )
+
+
+def _show_sweep(net: Network, sweep: Sweep, everything: bool) -> None:
+    say(f"The best {total_name(net)} as {sweep.parameter} varies", "bold")
+    rows = [
+        [number(x), between(*ends)]
+        for x, *ends in zip(sweep.points, sweep.lower, sweep.upper, strict=True)
+    ]
+    table([sweep.parameter, f"value ({net.unit})" if net.unit else "value"], rows, right=[0, 1])
+    _show_switches(net, [sweep])
+
+
+def _show_grid(net: Network, grid: TwoWaySweep, everything: bool) -> None:
+    (down, across), (rows, columns) = grid.parameters, grid.points
+    say(f"The best policy as {down} and {across} vary", "bold")
+    letters = [*ascii_uppercase[: len(grid.policies)], "?"]
+    cells = [
+        [number(x), between(values.min(), values.max()), "".join(letters[place] for place in best)]
+        for x, values, best in zip(rows, grid.values, grid.best, strict=True)
+    ]
+    table(
+        [down, total_name(net), f"{across}, from {number(columns[0])} to {number(columns[-1])}"],
+        cells,
+        right=[0, 1],
+    )
+    say()
+    for letter, policy in zip(letters, grid.policies, strict=False):
+        say(f"{letter}: {policy}")
+    if (grid.best < 0).any():
+        say("?: another policy, or none that is proven best")
+    sure = (
+        "Exact at each point." if grid.exact else "Some values are the best found, and not proven."
+    )
+    say(f"{sure} Recall: {net.recall_used}.", "dim")
+
+
+def _show_derivatives(net: Network, slopes: Derivatives, everything: bool) -> None:
+    count = sum(each.size for each in slopes.values()) if everything else _MOST_ENTRIES
+    say(f"What moves the best policy's {total_name(net)} most", "bold")
+    heading("Probabilities: the change for one percentage point more")
+    rows = [
+        [e.node, e.row or "", e.state or "", number(e.entry), number(e.derivative / 100)]
+        for e in slopes.largest(count)
+    ]
+    table(["node", "row", "state", "now", "change"], rows, right=[3, 4])
+    heading("Values: the change for one unit more")
+    rows = [
+        [e.node, e.row or "", number(e.entry), number(e.derivative)]
+        for e in slopes.largest(count, Value)
+    ]
+    table(["node", "row", "now", "change"], rows, right=[2, 3])
+    say(
+        "These are slopes, with the policy held fixed. The rest of a row of probabilities gives "
+        "way in proportion.",
+        "dim",
+    )
+
+
+SHOWS: dict[type, Callable[[Network, Any, bool], None]] = {
+    Tornado: _show_tornado,
+    Sweep: _show_sweep,
+    TwoWaySweep: _show_grid,
+    Derivatives: _show_derivatives,
+}

@@ -1,0 +1,1 @@
+"""Named numbers, their distributions, and the formulas that tables are made from."""

@@ -1,0 +1,328 @@
+"""A model's parameters: their base values, ranges and distributions, and drawing from those."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, ModelError, NoSuchKey, listing, quote, suggestion
+from decisionnet.graph import find_cycle, reachable, topological_order
+from decisionnet.model.cells import (
+    CellError,
+    as_text,
+    describe,
+    is_list,
+    may_be_formula,
+    read_number,
+)
+from decisionnet.model.parameters.distributions import (
+    CENTRAL_SHARE,
+    Distribution,
+    names_a_distribution,
+    read_distribution,
+)
+from decisionnet.model.parameters.formula import (
+    QUOTE_HINT,
+    Formula,
+    as_numbers,
+    parse,
+    read_constant,
+)
+from decisionnet.tensor import Array
+
+KEYS = ("value", "range", "distribution", "parts", "draws", "joint", "title")
+Values = Mapping[str, Any]
+"""For some parameters a number, or an array with one for each scenario."""
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """One named number.
+
+    Attributes
+    ----------
+    value
+        Its base value. It is None for a formula that depends on the stage or on a node.
+    row
+        The row of probabilities that it is a part of, if any.
+    """
+
+    name: str
+    value: float | None
+    stated_range: tuple[float, float] | None = None
+    distribution: Distribution | None = None
+    formula: Formula | None = field(default=None, repr=False)
+    draws: Array | None = field(default=None, repr=False)
+    row: str | None = None
+
+    @property
+    def uncertain(self) -> bool:
+        return self.distribution is not None or self.draws is not None
+
+    @property
+    def range(self) -> tuple[float, float] | None:
+        """As stated, or else the middle 95% of its distribution."""
+        if self.stated_range is None and self.draws is not None:
+            low, high = np.quantile(self.draws, [(1 - CENTRAL_SHARE) / 2, (1 + CENTRAL_SHARE) / 2])
+            return float(low), float(high)
+        return self.stated_range or (self.distribution.central if self.distribution else None)
+
+
+class Parameters(Mapping[str, Parameter]):
+    """By name. ``written`` is what a file holds, and ``rows`` has the parts of each row."""
+
+    def __init__(self, written: Any, faults: list[Fault]) -> None:
+        self.written: dict[str, dict[str, Any]] = {}
+        self.rows: dict[str, tuple[str, ...]] = {}
+        self._each: dict[str, Parameter] = {}
+        if written is not None and not isinstance(written, Mapping):
+            message = f"'parameters' maps each name to its value, but it is {describe(written)}."
+            faults.append(Fault(message, path=("parameters",)))
+            return
+        for name, entry in (written or {}).items():
+            try:
+                self._read(str(name), _as_entry(entry))
+            except CellError as error:
+                faults.append(parameter_fault(str(name), str(error)))
+        self._order_formulas(faults)
+
+    def __getitem__(self, name: str) -> Parameter:
+        if name not in self._each:
+            hint = suggestion(str(name), list(self._each))
+            if name in self.rows:
+                hint = f"It is a row, whose parts are {listing(self.rows[name])}."
+            raise NoSuchKey(f"there is no parameter {quote(name)}. {hint}")
+        return self._each[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._each
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._each)
+
+    def __len__(self) -> int:
+        return len(self._each)
+
+    def __repr__(self) -> str:
+        return f"<Parameters: {listing(self._each) or 'none'}>"
+
+    def _read(self, name: str, entry: dict[str, Any]) -> None:
+        text = entry.get("distribution")
+        distribution = None if text is None else read_distribution(str(text))
+        if distribution and "draws" in entry:
+            raise CellError("give it a distribution or draws, not both.")
+        if is_list(entry.get("value")) or (distribution and distribution.family == "dirichlet"):
+            added = self._read_row(name, entry, distribution)
+        else:
+            added = [_read_single(name, entry, distribution)]
+        for parameter in added:
+            if parameter.name in self._each or parameter.name in self.rows:
+                raise CellError(f"the name {quote(parameter.name)} is used twice.")
+            self._each[parameter.name] = parameter
+        self.written[name] = entry
+        if "draws" in entry and len({len(self[n].draws) for n in self._joint(name)}) > 1:  # type: ignore[arg-type]
+            raise CellError("joint draws must be equally many for each of their parameters.")
+
+    def _joint(self, name: str) -> list[str]:
+        joint = self.written[name].get("joint")
+        return [n for n, e in self.written.items() if "draws" in e and e.get("joint") == joint]
+
+    def _read_row(
+        self, name: str, entry: dict[str, Any], distribution: Distribution | None
+    ) -> list[Parameter]:
+        counts = distribution.arguments if distribution else ()
+        if (
+            "range" in entry
+            or "draws" in entry
+            or (distribution and distribution.family != "dirichlet")
+        ):
+            raise CellError("a row of probabilities takes only a dirichlet distribution.")
+        base = [count / sum(counts) for count in counts]
+        if "value" in entry:
+            stated = entry["value"] if is_list(entry["value"]) else []
+            entry["value"] = base = [read_constant(cell) for cell in stated]
+            if abs(sum(base) - 1) > 1e-4 or min(base) < 0 or len(base) != len(counts or base):
+                raise CellError("its value must be a row of probabilities, which sums to 1.")
+        parts = entry.get("parts", [f"{name}_{place + 1}" for place in range(len(base))])
+        if not is_list(parts) or len(parts) != len(base) or not all(map(as_text, parts)):
+            raise CellError(f"'parts' must give a name to each of its {len(base)} entries.")
+        self.rows[name] = tuple(map(str, parts))
+        margins = [
+            Distribution("beta", (count, sum(counts) - count)) if count else None
+            for count in counts or [0] * len(base)
+        ]
+        return [
+            Parameter(part, value, distribution=margin, row=name)
+            for part, value, margin in zip(self.rows[name], base, margins, strict=True)
+        ]
+
+    def _order_formulas(self, faults: list[Fault]) -> None:
+        self._names = names = list(self._each)
+        self._number = {name: number for number, name in enumerate(names)}
+        self._uses = [
+            [self._number[n] for n in each.formula.term.names if n in self] if each.formula else []
+            for each in self._each.values()
+        ]
+        if cycle := [names[number] for number in find_cycle(self._uses)]:
+            route = " -> ".join(map(quote, cycle[:20]))
+            faults.append(parameter_fault(cycle[0], f"it depends on itself: {route}."))
+        self._turn = {number: turn for turn, number in enumerate(topological_order(self._uses))}
+        for number in self._turn:
+            parameter = self._each[names[number]]
+            if parameter.formula is None:
+                continue
+            inputs = {
+                n: self._each[n].value if n in self else None for n in parameter.formula.term.names
+            }
+            try:
+                if None not in inputs.values():
+                    value = read_number(as_numbers(parameter.formula.term(inputs)))
+                    self._each[parameter.name] = replace(parameter, value=value)
+            except CellError:
+                faults.append(parameter_fault(parameter.name, "its formula gives no number."))
+
+    def check_names(self, others: Collection[str], faults: list[Fault]) -> None:
+        """``others`` are all the names, besides the parameters, that a formula could mean."""
+        for parameter in self._each.values():
+            for name in parameter.formula.term.names if parameter.formula else ():
+                if name not in self and name.partition("@")[0] not in others and name not in others:
+                    message = f"{quote(name)} is not a parameter. {suggestion(name, self._names)}"
+                    faults.append(parameter_fault(parameter.name, message))
+
+    def behind(self, names: Iterable[str]) -> list[str]:
+        """Those of ``names`` that are parameters, each after all that its formula needs."""
+        found = reachable(self._uses, [self._number[name] for name in names if name in self])
+        return [self._names[number] for number in sorted(found, key=self._turn.__getitem__)]
+
+    def inputs(self, changes: Values) -> dict[str, Any]:
+        """The value of all that are not formulas. The rest of a row makes room for a changed part,
+        in proportion."""
+        values: dict[str, Any] = {n: p.value for n, p in self._each.items() if not p.formula}
+        for row in {self[name].row for name in changes} - {None}:
+            parts = self.rows[str(row)]
+            left = 1 - sum(changes[part] for part in parts if part in changes)
+            others = [part for part in parts if part not in changes]
+            total = sum(values[part] for part in others)
+            values |= {p: left * (values[p] / total if total else 1 / len(others)) for p in others}
+        return values | dict(changes)
+
+    def value_of(self, name: str, changes: Values) -> Array:
+        """One parameter, which may be a formula, under these changes."""
+        if self[name].value is None and name not in changes:
+            raise ModelError(
+                f"{quote(name)} varies with the stage or a node: it is not one number."
+            )
+        values = self.inputs(changes)
+        for each in self.behind([name]):
+            if each not in values:
+                values[each] = self[each].formula.term(values)  # type: ignore[union-attr]
+        return np.asarray(values[name], dtype=float)
+
+    def moved_by(self, changes: Iterable[str]) -> set[str]:
+        """These, and the other parts of their rows."""
+        return {part for name in changes for part in self.rows.get(self[name].row or "", [name])}
+
+    def with_changes(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """What to write for the same parameters, with these given a new value or definition."""
+        written: dict[str, Any] = dict(self.written)
+        for name, change in changes.items():
+            if name in self.rows:
+                change = (
+                    change.split(",") if isinstance(change, str) and "(" not in change else change
+                )
+                written[name] = {"parts": self.rows[name], **_as_entry(change)}
+            elif (row := self[name].row) is not None:
+                try:
+                    parts = {p: read_constant(changes[p]) for p in self.rows[row] if p in changes}
+                except CellError as error:
+                    raise ModelError(parameter_fault(name, str(error))) from None
+                values = self.inputs(parts)
+                written[row] = {
+                    "parts": self.rows[row],
+                    "value": [values[p] for p in self.rows[row]],
+                }
+            else:
+                kept = {
+                    key: each for key, each in written[name].items() if key in ("range", "title")
+                }
+                written[name] = change if isinstance(change, Mapping) else kept | _as_entry(change)
+        return written
+
+    @property
+    def sources(self) -> dict[str, Sequence[str]]:
+        """Each uncertain parameter or row, with the parameters that it draws."""
+        return {
+            name: self.rows.get(name, (name,))
+            for name, entry in self.written.items()
+            if "distribution" in entry or "draws" in entry
+        }
+
+    def draw(self, count: int, seed: int) -> dict[str, Array]:
+        """Each source has its own stream, so adding a parameter leaves the others' draws alone."""
+        drawn = {}
+        for name, parts in self.sources.items():
+            entry = self.written[name]
+            if "draws" in entry:
+                rng, listed = stream(seed, "joint", str(entry.get("joint"))), entry["draws"]
+                turns = [rng.permutation(len(listed)) for _ in range(-(-count // len(listed)))]
+                drawn[name] = listed[np.concatenate(turns)[:count]]
+            else:
+                columns = read_distribution(entry["distribution"]).draw(stream(seed, name), count)
+                drawn.update(zip(parts, columns.reshape(count, -1).T.copy(), strict=True))
+        return drawn
+
+
+def stream(seed: int, *labels: str) -> np.random.Generator:
+    codes = [zlib.crc32(label.encode(errors="replace")) for label in labels]
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=codes))
+
+
+def parameter_fault(name: str, message: str) -> Fault:
+    return Fault(f"parameter {quote(name)}: {message}", path=("parameters", name))
+
+
+def _as_entry(written: Any) -> dict[str, Any]:
+    if not isinstance(written, Mapping):
+        return {"distribution" if names_a_distribution(written) else "value": written}
+    return {str(key): each for key, each in written.items() if each is not None}
+
+
+def _read_single(name: str, entry: dict[str, Any], distribution: Distribution | None) -> Parameter:
+    for key in entry.keys() - set(KEYS):
+        hint = QUOTE_HINT if key.endswith(")") else suggestion(key, [*KEYS, "draws_from"])
+        raise CellError(f"unknown key {quote(key)}. {hint}")
+    if "parts" in entry:
+        raise CellError("'parts' goes with a dirichlet distribution.")
+    span = draws = formula = None
+    value = distribution and distribution.mean
+    if "range" in entry:
+        ends = [read_constant(end) for end in entry["range"]] if is_list(entry["range"]) else []
+        if len(ends) != 2 or ends[0] > ends[1]:
+            raise CellError("'range' is its lowest and highest value, as in [0.1, 0.4].")
+        entry["range"], span = ends, (ends[0], ends[1])
+    if "draws" in entry:
+        if not is_list(entry["draws"]) or len(entry["draws"]) < 2:
+            raise CellError("'draws' must list two or more numbers.")
+        entry["draws"] = draws = np.array([read_number(cell) for cell in entry["draws"]])
+        value = float(draws.mean())
+    if "value" in entry:
+        try:
+            value = read_number(entry["value"])
+            entry["value"] = entry["value"] if isinstance(entry["value"], str) else value
+        except CellError:
+            if not may_be_formula(entry["value"]):
+                raise
+            value, formula = None, parse(entry["value"])
+            if not formula.term.names:
+                value, formula = read_constant(entry["value"]), None
+            elif distribution or draws is not None:
+                raise CellError(
+                    "a formula over other parameters cannot have a distribution too."
+                ) from None
+    elif value is None:
+        raise CellError("give it a 'value' or a 'distribution'.")
+    return Parameter(name, value, span, distribution, formula, draws)

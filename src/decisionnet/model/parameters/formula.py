@@ -1,0 +1,279 @@
+"""Formulas: parsed into a tree of the functions listed here, and worked out on arrays.
+
+Nothing is ever run as code. A value is an array of floats, or of text for a node's state. Truth is
+1 or 0, and whatever is undefined is NaN, which the caller reports if it reaches the result.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisionnet.errors import quote, suggestion
+from decisionnet.model.cells import CellError, read_number
+from decisionnet.tensor import Array
+
+LONGEST_FORMULA = 2000
+DEEPEST_FORMULA = 100
+QUOTE_HINT = 'Inside [ ] or { }, put quotes round anything with a comma, as in "min(a, b)".'
+_KEYWORDS = "if|else|and|or|not|in"
+_WORD = rf"(?!(?:{_KEYWORDS})\b)"
+_TOKEN = re.compile(
+    rf"""\s*(?:
+    (?P<text>"[^"]*"|'[^']*'|\u201c[^\u201d]*\u201d)
+    |(?P<name>(?:`[^`]+`|{_WORD}[^\W\d]\w*(?:\ +{_WORD}\w+)*)(?:@-\d+)?)
+    |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?:\s*%)?)
+    |(?P<sign>\*\*|[<>=!]=|<>|[-+*/^()\[\],<>=]|(?:{_KEYWORDS})\b)
+    )""",
+    re.VERBOSE,
+)
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00d7": "*", "\u2264": "<=", "\u2265": ">="})
+_SPELLINGS = {"^": "**", "=": "==", "<>": "!="}
+_OPERATORS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.Pow: "**",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.And: "and",
+    ast.Or: "or",
+}
+
+
+class Term(NamedTuple):
+    """A ``number``, ``text`` or ``name`` with its content; or a function with its arguments."""
+
+    kind: str
+    parts: tuple[Any, ...]
+
+    @property
+    def arguments(self) -> tuple[Term, ...]:
+        return () if self.kind in ("number", "text", "name") else self.parts
+
+    def walk(self) -> Iterator[Term]:
+        yield self
+        for argument in self.arguments:
+            yield from argument.walk()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple({term.parts[0]: None for term in self.walk() if term.kind == "name"})
+
+    def __call__(self, values: Mapping[str, Any]) -> Array:
+        if self.kind == "name":
+            return np.asarray(values[self.parts[0]])
+        if not self.arguments:
+            return np.asarray(self.parts[0])
+        arguments = [argument(values) for argument in self.parts]
+        with np.errstate(all="ignore"):
+            if self.kind in _ON_STATES:
+                return _ON_STATES[self.kind](*arguments)
+            return np.asarray(_ON_NUMBERS[self.kind][0](*map(as_numbers, arguments)))
+
+
+class Formula(NamedTuple):
+    text: str
+    term: Term
+
+
+def as_numbers(value: Array) -> Array:
+    """A state that is named by a number counts as that number."""
+    if value.dtype.kind != "U":
+        return value
+    distinct, places = np.unique(value, return_inverse=True)
+    return np.array([state_number(str(text)) for text in distinct])[places].reshape(value.shape)
+
+
+def state_number(state: str) -> float:
+    try:
+        return read_number(state)
+    except CellError:
+        return np.nan
+
+
+def equal(first: Array, second: Array) -> Array:
+    texts = [each.dtype.kind == "U" for each in (first, second)]
+    if all(texts):
+        return np.asarray(first == second, dtype=float)
+    same = np.isclose(as_numbers(first), as_numbers(second), rtol=1e-12, atol=0)
+    return _truth(same, *[each for each in (first, second) if each.dtype.kind != "U"])
+
+
+def _truth(holds: Array, *operands: Array) -> Array:
+    return np.where(reduce(np.logical_or, map(np.isnan, operands)), np.nan, holds)
+
+
+def _choose(condition: Array, then: Array, otherwise: Array) -> Array:
+    condition = as_numbers(condition)
+    if "U" not in (then.dtype.kind, otherwise.dtype.kind):
+        return _truth(np.where(condition != 0, then, otherwise), condition)
+    then, otherwise = (
+        each if each.dtype.kind == "U" else np.char.mod("%.15g", each) for each in (then, otherwise)
+    )
+    return np.where(np.isnan(condition), "", np.where(condition != 0, then, otherwise))
+
+
+def _comparing(compare: Callable[[Array, Array], Array]) -> tuple[Callable[..., Array], int]:
+    return lambda a, b: _truth(compare(a, b), a, b), 2
+
+
+_ON_STATES: dict[str, Callable[..., Array]] = {"==": equal, "if": _choose}
+_ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {
+    "+": (np.add, 2),
+    "-": (np.subtract, 2),
+    "*": (np.multiply, 2),
+    "/": (np.divide, 2),
+    "**": (np.power, 2),
+    "<": _comparing(np.less),
+    "<=": _comparing(np.less_equal),
+    ">": _comparing(np.greater),
+    ">=": _comparing(np.greater_equal),
+    "not": (lambda a: _truth(a == 0, a), 1),
+    "and": (lambda a, b: np.where(a == 0, 0.0, _truth(b != 0, a, b)), 2),
+    "or": (lambda a, b: np.where(a == 0, _truth(b != 0, b), _truth(a != 0, a)), 2),
+}
+FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    "exp": (np.exp, 1),
+    "log": (np.log, 1),
+    "ln": (np.log, 1),
+    "log10": (np.log10, 1),
+    "sqrt": (np.sqrt, 1),
+    "abs": (np.abs, 1),
+    "floor": (np.floor, 1),
+    "ceil": (np.ceil, 1),
+    "round": (lambda a: np.copysign(np.floor(np.abs(a) + 0.5), a), 1),
+    "mod": (np.mod, 2),
+    "min": (lambda *each: reduce(np.minimum, each), 0),
+    "max": (lambda *each: reduce(np.maximum, each), 0),
+    "logit": (lambda p: np.log(p / (1 - p)), 1),
+    "expit": (lambda x: 1 / (1 + np.exp(-x)), 1),
+    "rate_to_prob": (lambda rate: -np.expm1(-rate), 1),
+    "prob_to_rate": (lambda p: -np.log1p(-p), 1),
+    "if": (_choose, 3),
+}
+"""Each with its number of arguments, where 0 means two or more."""
+_ON_NUMBERS = FUNCTIONS | _ARITHMETIC
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Formula:
+    """
+    >>> float(parse("2 * unit cost ^ 2 if t < 3 else 10%").term({"unit cost": 3.0, "t": 1.0}))
+    18.0
+    """
+    if len(text) > LONGEST_FORMULA:
+        raise CellError(f"a formula can have at most {LONGEST_FORMULA:,} characters.")
+    if text.count("(") != text.count(")"):
+        raise CellError(f"the brackets in {quote(text)} do not match. {QUOTE_HINT}")
+    source, leaves = _with_placeholders(text.translate(_TYPOGRAPHY).strip().removeprefix("="))
+    try:
+        return Formula(text, _term(ast.parse(source, mode="eval").body, leaves, 0))
+    except (SyntaxError, RecursionError, MemoryError):
+        raise CellError(
+            f"expected a number, found {quote(text)}, which is not a formula either."
+        ) from None
+
+
+def _with_placeholders(text: str) -> tuple[str, dict[str, Term]]:
+    """Python's parser sees only operators and placeholders, so names can be in any script."""
+    words, leaves, place = list[str](), dict[str, Term](), 0
+    while place < len(text):
+        if (match := _TOKEN.match(text, place)) is None:
+            raise CellError(
+                f"expected a number, found {quote(text)}. Write it like 0.25, 1/4 or 25%. A "
+                f"formula cannot have {quote(text[place:].lstrip()[0])} there."
+            )
+        kind, place = str(match.lastgroup), match.end()
+        word, after_operand = match[kind], bool(words) and words[-1][0] in "_)]"
+        if kind == "sign" and (word != "if" or after_operand):
+            words.append(_SPELLINGS.get(word, word))
+            continue
+        words.append(f"_{len(leaves)}")
+        if kind == "number":
+            leaves[words[-1]] = Term("number", (read_number(word),))
+        elif kind == "text":
+            leaves[words[-1]] = Term("text", (word[1:-1],))
+        else:
+            leaves[words[-1]] = Term("name", (word.replace("`", ""),))
+    return " ".join(words), leaves
+
+
+def _term(part: ast.expr, leaves: Mapping[str, Term], depth: int) -> Term:
+    if depth > DEEPEST_FORMULA:
+        raise CellError(f"a formula can be at most {DEEPEST_FORMULA} steps deep. Name its parts.")
+
+    def inner(each: ast.expr, steps: int = 1) -> Term:
+        return _term(each, leaves, depth + steps)
+
+    match part:
+        case ast.Name(id=leaf):
+            return leaves[leaf]
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return Term("not", (inner(operand),))
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+            factor = Term("number", (-1.0 if isinstance(sign, ast.USub) else 1.0,))
+            return Term("*", (factor, inner(operand)))
+        case ast.BinOp(op=operator) if type(operator) in _OPERATORS:
+            return Term(_OPERATORS[type(operator)], (inner(part.left), inner(part.right)))
+        case ast.BoolOp(op=joint, values=values):
+            return _joined(_OPERATORS[type(joint)], [inner(each) for each in values])
+        case ast.IfExp():
+            return Term("if", (inner(part.test), inner(part.body), inner(part.orelse)))
+        case ast.Compare(left=first, ops=signs, comparators=others):
+            pairs = zip([first, *others], signs, others, strict=False)
+            return _joined("and", [_comparison(inner(a), sign, b, inner) for a, sign, b in pairs])
+        case ast.Call(func=ast.Name(id=leaf), args=arguments, keywords=[]):
+            return _call(leaves[leaf], tuple(map(inner, arguments)))
+    raise SyntaxError
+
+
+def _joined(kind: str, terms: list[Term]) -> Term:
+    if len(terms) == 1:
+        return terms[0]
+    middle = len(terms) // 2
+    return Term(kind, (_joined(kind, terms[:middle]), _joined(kind, terms[middle:])))
+
+
+def _comparison(
+    left: Term, sign: ast.cmpop, right: ast.expr, inner: Callable[[ast.expr], Term]
+) -> Term:
+    if type(sign) in _OPERATORS:
+        return Term(_OPERATORS[type(sign)], (left, inner(right)))
+    listed = [right]
+    if isinstance(sign, ast.In | ast.NotIn):
+        # The left side is repeated for each entry, so it must be short.
+        if left.arguments:
+            raise CellError("only a name can stand before 'in'.")
+        listed = getattr(right, "elts", None) or listed
+    same = _joined("or", [Term("==", (left, inner(each))) for each in listed])
+    return same if isinstance(sign, ast.Eq | ast.In) else Term("not", (same,))
+
+
+def _call(function: Term, arguments: tuple[Term, ...]) -> Term:
+    if function.kind != "name":
+        raise CellError("write * to multiply by something in brackets.")
+    if (name := function.parts[0].lower()) not in FUNCTIONS:
+        raise CellError(f"there is no function {quote(name)}. {suggestion(name, [*FUNCTIONS])}")
+    wanted = FUNCTIONS[name][1]
+    if len(arguments) != wanted if wanted else len(arguments) < 2:
+        raise CellError(f"{name} takes {wanted or '2 or more'}, not {len(arguments)} arguments.")
+    return Term(name, arguments)
+
+
+def read_constant(written: Any) -> float:
+    """A number, or a formula with no names in it, such as ``log(0.5)``."""
+    try:
+        return read_number(written)
+    except CellError:
+        if not isinstance(written, str) or (term := parse(written).term).names:
+            raise
+    return read_number(as_numbers(term({})))

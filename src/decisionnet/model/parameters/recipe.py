@@ -1,0 +1,271 @@
+"""Tables whose cells are formulas. One evaluation serves the base case and any batch."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisionnet.errors import listing, quote, suggestion
+from decisionnet.model.cells import LARGEST_NUMBER, ROW_SUM_TOLERANCE, CellError
+from decisionnet.model.parameters.collection import Parameters, Values
+from decisionnet.model.parameters.formula import Formula, Term, as_numbers, equal, state_number
+from decisionnet.tensor import Array
+
+STAGE = "t"
+FIXED, REST = -1, -2
+_ROUNDING = 1e-12
+
+
+class Recipe(NamedTuple):
+    """``cells`` has the number of each entry's formula, or says that it is fixed or the rest."""
+
+    constants: Array
+    cells: Array
+    formulas: tuple[Formula, ...]
+    picks_state: bool = False
+    """Whether the one formula gives a chance node's state, and not its probabilities."""
+
+
+class Computed(np.ndarray[Any, Any]):
+    """A table's base values, which remember their formulas. Arithmetic gives plain arrays."""
+
+    sheet: Worksheet | None = None
+    numbers: Array
+    stage: int | None
+
+    @classmethod
+    def of(cls, numbers: Array, sheet: Worksheet, stage: int | None) -> Computed:
+        numbers.flags.writeable = False
+        table = numbers.view(cls)
+        table.numbers, table.sheet, table.stage = numbers, sheet, stage
+        return table
+
+    def __array_wrap__(self, array: Array, context: Any = None, scalar: bool = False, /) -> Any:
+        return np.asarray(array)[()] if scalar else np.asarray(array)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.sheet is None:
+            return np.asarray(self).__reduce_ex__(protocol)
+        return Computed.of, (self.numbers, self.sheet, self.stage)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def sheet_of(table: Any) -> Worksheet | None:
+    return table.sheet if isinstance(table, Computed) else None
+
+
+def numbers_of(table: Any) -> Any:
+    return table.numbers if sheet_of(table) else table
+
+
+class BadCell(CellError):
+    """``row`` holds the parents' states, and ``used`` the names that its formulas need."""
+
+    def __init__(self, message: str, row: Sequence[int], scenario: int, used: Collection[str]):
+        super().__init__(message)
+        self.row, self.scenario, self.used = row, scenario, used
+
+
+class Worksheet:
+    """A recipe with its names resolved, for one node. ``own`` is empty for a value node."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        parents: Mapping[str, Sequence[str]],
+        own: Sequence[str],
+        parameters: Parameters,
+        staged: bool,
+    ) -> None:
+        self.recipe, self.parents, self.own, self.parameters = recipe, parents, own, parameters
+        self._staged = staged
+        self._derived: dict[str, Term] = {}
+        self._terms: list[Term] = []
+        self._needs: list[list[str]] = []
+        for number, formula in enumerate(recipe.formulas):
+            try:
+                self._resolve(formula)
+            except CellError as error:
+                cell = np.argwhere(recipe.cells == number)[:1].ravel().tolist()
+                raise BadCell(str(error), cell[: len(parents)], 0, ()) from None
+        self.names = {name for needs in self._needs for name in needs}
+        self.varies_by_stage = staged and STAGE in self.names
+
+    def _resolve(self, formula: Formula) -> None:
+        term = self._resolved(formula.term)
+        needs = dict.fromkeys(term.names)
+        for name in self.parameters.behind(term.names):
+            if inner := self.parameters[name].formula:
+                try:
+                    if name not in self._derived:
+                        self._derived[name] = self._resolved(inner.term)
+                except CellError as error:
+                    raise CellError(f"in the parameter {quote(name)}, {error}") from None
+                needs.update(dict.fromkeys(self._derived[name].names))
+        inputs = [name for name in needs if name not in self.parameters]
+        self._terms.append(term)
+        self._needs.append([*inputs, *self.parameters.behind(needs)])
+
+    def _resolved(self, term: Term) -> Term:
+        """The term with the names of states turned into text, and every other name checked."""
+        if term.kind == "name":
+            return self._name(term)
+        if term.kind == "==":
+            for node, other in (term.parts, term.parts[::-1]):
+                if node.kind == "name" and node.parts[0] in self.parents and not other.arguments:
+                    return Term("==", (self._name(node), self._state(node.parts[0], other)))
+        return Term(term.kind, tuple(map(self._resolved, term.parts))) if term.arguments else term
+
+    def _state(self, parent: str, term: Term) -> Term:
+        states, content = self.parents[parent], term.parts[0]
+        if term.kind == "number" and content in map(state_number, states):
+            return term
+        if term.kind != "number" and content in states:
+            return Term("text", (content,))
+        if term.kind == "name" and self._meanings(content):
+            return self._name(term)
+        text = f"{content:g}" if term.kind == "number" else content
+        raise CellError(
+            f"{quote(text)} is not a state of {quote(parent)}. {suggestion(text, states)}"
+        )
+
+    def _meanings(self, name: str) -> int:
+        return (name in self.parents) + (name in self.parameters) + (self._staged and name == STAGE)
+
+    def _name(self, term: Term) -> Term:
+        name = term.parts[0]
+        if (meanings := self._meanings(name)) == 1:
+            return term
+        if meanings:
+            raise CellError(
+                f"{quote(name)} could mean more than one of a parent, a parameter and the stage. "
+                "Rename one."
+            )
+        if self.recipe.picks_state and name in self.own:
+            return Term("text", (name,))
+        if name in self.parameters.rows:
+            hint = f"It is a whole row. Its parts are {listing(self.parameters.rows[name])}."
+        elif name == STAGE:
+            hint = "It is the stage, in a model with 'stages'."
+        elif known := [
+            *self.parameters,
+            *self.parents,
+            *(self.own if self.recipe.picks_state else ()),
+        ]:
+            hint = suggestion(name, known)
+        else:
+            hint = "Write a number like 0.25, 1/4 or 25%, or add it under 'parameters'."
+        raise CellError(
+            f"expected a number, found {quote(name)}, which is not a parameter or one of its "
+            f"parents. {hint}"
+        )
+
+    @cached_property
+    def _places(self) -> list[Array]:
+        """The flat places of each formula's cells."""
+        cells = self.recipe.cells.ravel()
+        order = np.argsort(cells, kind="stable")
+        ends = np.searchsorted(cells[order], np.arange(len(self._terms) + 1))
+        return [order[ends[k] : ends[k + 1]] for k in range(len(self._terms))]
+
+    def stage_signatures(self, stages: Array) -> Array:
+        """A row for each stage. Equal rows mean equal tables, whatever the parameters."""
+
+        def only_of_stage(term: Term) -> Iterator[Array]:
+            if term.names == (STAGE,):
+                yield as_numbers(term({STAGE: stages.astype(float)}))
+            else:
+                for argument in term.arguments:
+                    yield from only_of_stage(argument)
+
+        terms = (*self._terms, *self._derived.values())
+        return np.stack([column for term in terms for column in only_of_stage(term)], axis=1)
+
+    def work_out(self, values: Values, count: int, stage: Any = None) -> Array:
+        """The table, with a last axis for ``count`` scenarios. A bad row raises ``BadCell``."""
+        constants, shape = self.recipe.constants, self.recipe.cells.shape
+        table = np.empty((constants.size, count))
+        table[:] = constants.reshape(-1, 1)
+        shared = dict(values)
+        if self._staged:
+            shared[STAGE] = np.asarray(stage, dtype=float)
+        for term, needs, places in zip(self._terms, self._needs, self._places, strict=True):
+            index = np.unravel_index(places, shape) if shape else ()
+            states = {
+                name: np.array(names)[column, None]
+                for (name, names), column in zip(self.parents.items(), index, strict=False)
+                if name in needs
+            }
+            known = shared | states if states else shared
+            for name in needs:
+                if name not in known:
+                    known[name] = self._derived[name](known)
+            if self.recipe.picks_state:
+                table[places] = self._is_state(term(known), np.array(self.own)[index[-1], None])
+            else:
+                table[places] = as_numbers(term(known))
+        table = table.reshape(*shape, count)
+        if not np.abs(table).max(initial=0) <= LARGEST_NUMBER:
+            cell = np.argwhere(~(np.abs(table) <= LARGEST_NUMBER))[0].tolist()
+            text = self.recipe.formulas[self.recipe.cells[tuple(cell[:-1])]].text
+            raise self._bad(f"{quote(text)} gives no usable number.", cell)
+        return self._as_probabilities(table) if self.own else table
+
+    def _is_state(self, result: Array, states: Array) -> Array:
+        same = equal(result, states)
+        if result.dtype.kind == "U" and not np.isin(result, self.own).all():
+            return np.where(
+                np.isin(result, self.own), same, as_numbers(result) == as_numbers(states)
+            )
+        return same
+
+    def _as_probabilities(self, table: Array) -> Array:
+        cells = self.recipe.cells
+        sums = table.sum(axis=-2)
+        rest = cells == REST
+        has_rest = rest.any(axis=-1)
+        table[rest] = 1 - sums[has_rest]
+        sums[has_rest] = 1
+        if (lowest := table.min()) < -_ROUNDING:
+            cell = np.argwhere(table < -_ROUNDING)[0].tolist()
+            row = table[(*cell[:-2], slice(None), cell[-1])]
+            message = f"the probability of {quote(self.own[cell[-2]])} comes to {row[cell[-2]]:.6g}"
+            if row.max() > 1:
+                message += f", and that of {quote(self.own[int(row.argmax())])} to {row.max():.6g}"
+            raise self._bad(f"{message}.", cell)
+        if lowest < 0:
+            np.maximum(table, 0, out=table)
+        # A row with no formula may be all zero, if it cannot occur.
+        sums[(cells == FIXED).all(axis=-1) & ~self.recipe.constants.any(axis=-1)] = 1
+        if (worst := np.abs(sums - 1).max()) > ROW_SUM_TOLERANCE * (1 + 1e-9):
+            cell = np.argwhere(np.abs(sums - 1) > ROW_SUM_TOLERANCE)[0].tolist()
+            message = (
+                f"the probabilities sum to {sums[tuple(cell)]:.6g}, not 1. Correct an entry, or "
+                "write one of them as 'rest'."
+            )
+            if self.recipe.picks_state:
+                message = f"its formula must give just one of its states, {listing(self.own)}."
+            raise self._bad(message, cell)
+        return table / sums[..., None, :] if worst > 1e-15 else table
+
+    def _bad(self, message: str, cell: list[int]) -> BadCell:
+        row = cell[: len(self.parents)]
+        formulas = [k for k in np.unique(self.recipe.cells[tuple(row)]) if k >= 0]
+        return BadCell(message, row, cell[-1], {n: None for k in formulas for n in self._needs[k]})
+
+    def circumstances(self, error: BadCell, values: Values, stage: Any = None) -> str:
+        """Such as "with p = 1.2, at stage 3, ", to go before the error's message."""
+
+        def there(value: Any) -> float:
+            return float(value[error.scenario] if np.ndim(value) else value)
+
+        shown = [f"{name} = {there(values[name]):.6g}" for name in error.used if name in values]
+        staged = self._staged and STAGE in error.used
+        return (f"with {', '.join(shown[:12])}, " if shown else "") + (
+            f"at stage {there(stage):.0f}, " if staged else ""
+        )

@@ -1,0 +1,184 @@
+"""A network under many values of its parameters at once, on the engine's batch axis."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault, ModelError
+from decisionnet.model.criteria import weight_of
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.parameters.collection import Values
+from decisionnet.model.parameters.formula import parse
+from decisionnet.model.parameters.recipe import FIXED, BadCell, sheet_of
+from decisionnet.model.parameters.settings import setting_value
+from decisionnet.model.parameters.staging import as_written
+from decisionnet.model.problem import Problem
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.template import Template
+from decisionnet.model.tables import Frame, is_complete
+from decisionnet.tensor import SCENARIO, Array, Factor
+
+
+def tables_of(node: Node) -> Iterator[Any]:
+    if not isinstance(node, Decision):
+        yield from (node.table, node.first, *(node.by_stage or {}).values())
+
+
+def with_tables(node: Any, change: Any) -> Any:
+    """The node with ``change`` applied to each of its tables."""
+    if isinstance(node, Decision):
+        return node
+    return replace(
+        node,
+        table=change(node.table),
+        first=None if node.first is None else change(node.first),
+        by_stage=node.by_stage and {key: change(each) for key, each in node.by_stage.items()},
+    )
+
+
+def unrolled_tables(net: Network, stages: int | None, change: Any) -> dict[str, Any]:
+    """The tables of ``net.unroll(stages)`` by name, had each of the user's been changed first."""
+    nodes = {node.name: with_tables(node, change) for node in net.nodes}
+    if isinstance(net, StagedNetwork):
+        count = min(stages or net.clock.horizon or 0, net.clock.horizon or stages or 0)
+        template = Template(nodes, net.clock, net.template.duration)
+        nodes = {n.name: n for n in net.placed(template, count, count == net.clock.horizon)}
+    return {name: node.table for name, node in nodes.items() if not isinstance(node, Decision)}
+
+
+def settings_that_use(net: Network, names: Collection[str]) -> list[str]:
+    """The keys, other than weights, whose formulas need one of these parameters."""
+    uses = {
+        str(path[-1]): net.parameters.behind(parse(text).term.names)
+        for path, text in net.setting_formulas.items()
+        if path[-1] != "weight"
+    }
+    if isinstance(net.utility, str):
+        uses["utility"] = net.parameters.behind(parse(net.utility).term.names)
+    if net.duration and (sheet := sheet_of(net.duration["table"])):
+        uses["duration"] = list(sheet.names)
+    return [key for key, used in uses.items() if not set(names).isdisjoint(used)]
+
+
+def require_filled_rows(net: Network, names: Collection[str]) -> None:
+    """Refuse a row of zeros that could occur once these parameters move."""
+    chances = [node for node in net.nodes if isinstance(node, Chance)]
+    tables = [t for node in chances for t in tables_of(node) if t is not None]
+    if all(is_complete(table) or table.any(axis=-1).all() for table in tables):
+        return
+
+    def possible(table: Any) -> Any:
+        if (sheet := sheet_of(table)) is None or sheet.names.isdisjoint(names):
+            return table
+        support = (table > 0) | (sheet.recipe.cells != FIXED)
+        return support / np.maximum(support.sum(axis=-1, keepdims=True), 1)
+
+    try:
+        net.replace(
+            *[with_tables(replace(n, by_stage=as_written(n.by_stage)), possible) for n in chances]
+        )
+    except ModelError as error:
+        raise ModelError(
+            *[replace(f, message=f"once the parameters vary, {f.message}") for f in error.faults]
+        ) from None
+
+
+def _is_used(table: Any, node: Node, plain: Network) -> bool:
+    """A table for a stage that never comes need not be valid."""
+    if table.stage is None or node.name in plain:
+        return True
+    return table.stage >= 0 and (isinstance(node, Value) or f"{node.name}@{table.stage}" in plain)
+
+
+class Scenarios:
+    """``net`` under ``count`` sets of changes. ``plain`` is its first ``stages``, unrolled."""
+
+    def __init__(
+        self, net: Network, plain: Network, stages: int | None, changes: Values, count: int
+    ) -> None:
+        self.net, self.plain, self.changes, self.count = net, plain, changes, count
+        self._values, moved = net.parameters.inputs(changes), net.parameters.moved_by(changes)
+        owners = {id(table): node for node in net.nodes for table in tables_of(node)}
+        made: dict[int, Array] = {}
+
+        def varied(table: Any) -> Any:
+            sheet = sheet_of(table)
+            if (
+                sheet is None
+                or moved.isdisjoint(sheet.names)
+                or not _is_used(table, owners[id(table)], plain)
+            ):
+                return table
+            if id(table) not in made:
+                made[id(table)] = self._work_out(owners[id(table)], table)
+            return made[id(table)]
+
+        self.tables = {
+            name: table
+            for name, table in unrolled_tables(net, stages, varied).items()
+            if table.ndim > plain[name].table.ndim
+        }
+        """Those that vary, with the scenarios on the last axis."""
+
+    def _work_out(self, node: Node, table: Any) -> Array:
+        sheet = table.sheet
+        try:
+            varied: Array = sheet.work_out(self._values, self.count, table.stage)
+        except BadCell as error:
+            row = Frame(node.name, [*sheet.parents], [*sheet.parents.values()]).label(error.row)
+            message = f"{sheet.circumstances(error, self._values, table.stage)}{error}"
+            raise ModelError(Fault(message, node.name, ("table",), row)) from None
+        if sheet.own:
+            varied[~table.any(axis=-1)] = 1 / len(sheet.own)
+        return varied
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """Each criterion's weight, which is an array if it varies."""
+        formulas, parameters = self.net.setting_formulas, self.net.parameters
+        return {
+            name: setting_value(formulas[path], parameters, self.changes)
+            if (path := ("criteria", name, "weight")) in formulas
+            else entry["weight"]
+            for name, entry in self.net.criteria.items()
+        }
+
+    def problem(self, only: str | None = None) -> Problem:
+        """With ``only``, the total is that criterion's own, neither weighted nor negated."""
+        plain, weights = self.plain, self.weights
+        base, tables = plain.problem, dict[int, Factor]()
+        others = set()
+        for name in {**self.tables, **dict.fromkeys(plain.values)}:
+            node, number = plain[name], plain.numbers[name]
+            table = self.tables.get(name, node.table[..., None])
+            if isinstance(node, Value):
+                if only not in (None, node.criterion):
+                    others.add(number)
+                    continue
+                weight = weights[node.criterion] if node.criterion else weight_of(node, {})
+                table = table if only else table * (plain.sign * weight)
+            elif len(node.states) == 1:
+                continue
+            tables[number] = self._factor(node, table)
+        scales = {v: float(np.abs(tables[v].array).max()) for v in base.graph.values if v in tables}
+        return replace(
+            base,
+            sizes=[*base.sizes[:SCENARIO], self.count],
+            tables={**base.tables, **tables},
+            scale=max(scales.values(), default=0.0),
+            scales=scales,
+        ).with_values(without=others)
+
+    def _factor(self, node: Chance | Value, table: Array) -> Factor:
+        numbers, sizes = self.plain.numbers, self.plain.problem.sizes
+        parents = [numbers[parent] for parent in node.given]
+        axes = (SCENARIO, *parents, *[numbers[node.name]] * isinstance(node, Chance))
+        single: Mapping[int, int] = {parent: 0 for parent in parents if sizes[parent] == 1}
+        if table.shape[-1] == 1:
+            single = {**single, SCENARIO: 0}
+        return Factor(axes, np.moveaxis(table, -1, 0)).sliced(single)

@@ -1,0 +1,50 @@
+"""Formulas that use the stage ``t``, turned into a table for each set of stages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import Fault
+from decisionnet.model.parameters.recipe import Computed, Worksheet
+from decisionnet.model.stages import Stages
+
+MOST_STAGES_WITH_T = 100_000
+
+
+class TablesByStage(dict[str, Any]):
+    """A node's ``by_stage`` with its formulas worked out. ``written`` is what the user gave.
+
+    ``after_the_last`` is what went wrong in the stage after the last, which may never be needed.
+    """
+
+    written: Mapping[str, Any]
+    after_the_last: Sequence[Fault] = ()
+
+
+def as_written(by_stage: Any) -> Any:
+    return by_stage.written if isinstance(by_stage, TablesByStage) else by_stage
+
+
+def alike_stages(sheet: Worksheet, stages: Sequence[int]) -> list[list[int]]:
+    """The stages in groups that share a table."""
+    groups: dict[bytes, list[int]] = {}
+    for stage, signature in zip(stages, sheet.stage_signatures(np.array(stages)), strict=True):
+        groups.setdefault(signature.tobytes(), []).append(stage)
+    return list(groups.values())
+
+
+def stage_tables(sheet: Worksheet, groups: list[list[int]]) -> dict[str, Computed]:
+    firsts = np.array([group[0] for group in groups])
+    tables = sheet.work_out(sheet.parameters.inputs({}), len(groups), firsts)
+    return {
+        _runs(group): Computed.of(tables[..., place].copy(), sheet, group[0])
+        for place, group in enumerate(groups)
+    }
+
+
+def _runs(stages: list[int]) -> str:
+    runs = np.split(stages, np.flatnonzero(np.diff(stages) > 1) + 1)
+    return str(Stages(tuple(range(run[0], run[-1] + 1) for run in runs)))

@@ -1,0 +1,58 @@
+"""Numbers and lists as people read them, in the terminal, pictures and the report alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+
+def number(value: float | None, digits: int = 6) -> str:
+    """A number to this many significant digits, in full unless it is tiny or huge."""
+    if value is None:
+        return "?"
+    text = f"{value:.{digits}g}"
+    return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text
+
+
+def amount(value: float, unit: str | None) -> str:
+    return f"{number(value, 10)} {unit or ''}".rstrip()
+
+
+def percent(probability: float | None) -> str:
+    if probability is None:
+        return "?"
+    if 0.9995 <= probability < 1 - 1e-12:
+        return ">99.9%"
+    return f"{100 * probability:.3g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def names(items: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def between(lower: float, upper: float) -> str:
+    low, high = number(lower), number(upper)
+    return low if low == high else f"{low} to {high}"
+
+
+def about(value: float, error: float) -> str:
+    """A sampled figure, to the two digits of its standard error."""
+    if not error > 1e-10 * abs(value):
+        return number(value)
+    places = 1 - math.floor(math.log10(error))
+    return " ± ".join(f"{round(each, places) + 0.0:.{max(places, 0)}f}" for each in (value, error))
+
+
+def in_unit(title: str, unit: str | None) -> str:
+    return f"{title} ({unit})" if unit else title
+
+
+def short_labels(texts: Sequence[str], longest: int = 24) -> dict[str, str]:
+    """Each text as itself if all are short, and otherwise as S1, S2 and so on."""
+    short = all(len(text) <= longest for text in texts)
+    return {text: text if short else f"S{place}" for place, text in enumerate(texts, 1)}
