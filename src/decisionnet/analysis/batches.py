@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -94,7 +95,22 @@ def over_chunks(
     count = len(next(iter(changes.values())))
     starts = range(0, count, size)
     chunks = (({name: each[at : at + size] for name, each in changes.items()},) for at in starts)
-    for start, result in zip(starts, in_order(work, chunks, executor), strict=True):
-        if progress:
-            progress(min(start + size, count), count)
-        yield result
+    with _blas().limit(limits=1):
+        results = in_order(partial(_on_one_thread, work), chunks, executor)
+        for start, result in zip(starts, results, strict=True):
+            if progress:
+                progress(min(start + size, count), count)
+            yield result
+
+
+def _on_one_thread(work: Callable[[Any], T], changes: Mapping[str, Array]) -> T:
+    """BLAS rounds differently on more threads, and workers differ in how many they have."""
+    with _blas().limit(limits=1):
+        return work(changes)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -29,8 +28,6 @@ def executor_for(workers: int | None, scheduler: str | None) -> Iterator[Executo
         from concurrent.futures import ProcessPoolExecutor
         from multiprocessing import get_context
 
-        # The workers read this as they start. Each taking every core would slow them all.
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
         with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
             yield pool
     else:
