@@ -9,7 +9,7 @@ demo: .venv/.product
 	$(BIN)/decisionnet voi example:oil
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

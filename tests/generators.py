@@ -99,3 +99,26 @@ def with_parameters(net, seed):
         cells = np.reshape([form.format(*pair) for pair in pairs], node.table.shape).tolist()
         nodes += [dataclasses.replace(node, table=cells)] * (rng.random() < 0.7)
     return net.replace(*nodes, parameters={"p": "uniform(0, 1)", "q": "uniform(-1, 1)"})
+
+
+AWKWARD = ["<script>x()", "</script>", "\"q\" 'q'", "$a^$ $", "\\N\\n&lt;", "_цена 価格"]
+
+
+def awkward_network(**settings):
+    """Every name is one that markup, mathematics or a terminal could take for something else."""
+    cause, sign, act, cost, gain, parameter = AWKWARD
+    return dn.Network(
+        [
+            dn.Chance(cause, AWKWARD[:2], table=[parameter, "rest"]),
+            dn.Chance(sign, AWKWARD[2:4], [cause], [[0.8, 0.2], [0.1, 0.9]]),
+            dn.Decision(act, AWKWARD[4:], [sign]),
+            dn.Value(cost, [act], ["k", 0], criterion=cost),
+            dn.Value(gain, [act, cause], [[10, -4], 0], criterion=gain),
+            dn.Value("\x1b[31m", table=0, criterion=gain),
+        ],
+        name="</title>" + cause,
+        unit=cost,
+        criteria={cost: {"weight": -1, "unit": cost}, gain: {"unit": sign}},
+        parameters={parameter: "beta(2, 3)", "k": {"value": 1, "range": [0, 9]}},
+        **settings,
+    )

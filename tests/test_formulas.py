@@ -61,6 +61,7 @@ def test_arithmetic(formula, expected):
         ("x * 2", "row x=low"),
         ("x == hihg", "'hihg' is not a state of 'x'. Did you mean 'high'"),
         ("x == 3", "'3' is not a state"),
+        ("min(a, 1,500)", "one number or two"),
         ("aa + 1", "Did you mean 'a'"),
         ("t", "in a model with 'stages'"),
         ("-" * 150 + "a", "steps deep"),
@@ -288,3 +289,47 @@ def test_a_condition_on_the_stage_before(tmp_path):
     )
     for again in (net, *saved_and_opened(net, tmp_path)):
         assert dn.solve(again).value == close(0.5)
+
+
+def test_one_file_of_draws_is_joint_however_its_name_is_spelt(tmp_path):
+    (tmp_path / "j.csv").write_text("a,b\n" + "".join(f"{i},{i}\n" for i in range(20)))
+    net = load(
+        tmp_path,
+        "parameters: {a: {draws_from: j.csv}, b: {draws_from: ./j.csv}}\nvalues: "
+        "{v: {table: a - b}}",
+    )
+    assert not dn.psa(net).totals.any()
+
+
+def test_changes_that_work_on_numbers_leave_no_dead_parameter(tmp_path):
+    staged = dn.Network(
+        [dn.Value("v", table="k")], stages=2, risk_tolerance="k", parameters={"k": 3}
+    )
+    oil = load(tmp_path, OIL)
+    for net in (staged.unroll(), dn.canonical_form(oil), dn.reverse_arc(oil, "oil", "result")):
+        assert not net.parameters
+    assert staged.unroll().risk_tolerance == 3
+    assert (
+        "parameters are left out"
+        in command("convert", "example:hiv", tmp_path / "h.yaml", "--unroll").stdout
+    )
+
+
+def test_control_cannot_make_a_node_vanish():
+    net = dn.Network(
+        [
+            dn.Chance("days", [1, 5], table=[0.5, 0.5], only_if={"treat": "yes"}),
+            dn.Decision("treat", ["yes", "no"]),
+            dn.Value("gain", only_if={"treat": "yes"}, formula=100),
+            dn.Value("stay", ["days"], formula="0 if days == n/a else -10 * days"),
+        ]
+    )
+    assert dn.value_of_control(net, "days").value == close(20)
+
+
+def test_a_distribution_can_use_parameters_that_are_certain():
+    written = {"p": "beta(events, n - events)", "events": {"value": 2, "range": [1, 5]}, "n": 10}
+    net = dn.Network([dn.Value("v", table="p")], parameters=written)
+    assert dn.sweep(net, "events", points=5).values == close([0.1, 0.2, 0.3, 0.4, 0.5])
+    with pytest.raises(dn.ModelError, match="only parameters that are not uncertain"):
+        net.with_parameters({"n": "normal(10, 1)"})

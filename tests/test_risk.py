@@ -272,3 +272,17 @@ def test_a_sampled_profile_is_within_its_stated_errors():
 def test_a_faulty_attitude_is_named(settings, message):
     with pytest.raises(dn.ModelError, match=message):
         dn.solve(dn.load("example:oil").replace(**settings))
+
+
+@pytest.mark.parametrize("attitude", [{"utility": "1 - exp(-total / 30)"}, {"risk_tolerance": 30}])
+@pytest.mark.parametrize("limits", [{}, {"max_loss_chance": 0, "loss_level": 5}])
+def test_one_ruinous_total_does_not_make_the_others_tie(attitude, limits):
+    net = dn.Network(
+        [
+            dn.Chance("x", ["good", "bad"], table=[0.999, 0.001]),
+            dn.Decision("d", ["small", "large", "gamble", "risky"]),
+            dn.Value("v", ["d", "x"], [10, 50, [500, -1000], [90, 0]]),
+        ],
+        **attitude,
+    )
+    assert dn.solve(net, **limits).policy["d"].choose() == ("large" if limits else "risky")

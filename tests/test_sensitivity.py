@@ -157,3 +157,9 @@ def test_derivatives_add_up_over_the_stages(example):
         assert check_against_finite_differences(
             net, dn.solve(net).policy, {}, np.random.default_rng(seed)
         )
+
+
+def test_a_policy_that_is_best_only_around_the_base_value_is_found():
+    nodes = [dn.Decision("d", ["no", "yes"]), dn.Value("v", ["d"], [0, "(a - 1.01) * (1.02 - a)"])]
+    net = dn.Network(nodes, parameters={"a": {"value": 1.015, "range": [0, 3]}})
+    assert [switch.at for switch in dn.sweep(net, "a").switches] == close([1.01, 1.02], 1e-7)

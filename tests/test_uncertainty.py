@@ -334,6 +334,11 @@ def test_a_dask_cluster_gives_the_serial_numbers_even_when_a_worker_dies():
         ({}, {"of": "harn"}, "Did you mean 'harm'"),
         ({}, {"studies": dn.Study("harm", 10)}, "needs the sd of one reading"),
         ({}, {"draws": 1}, "10 or more"),
+        (
+            {"parameters": {"benefit": 1, "harm": "lognormal(-2, 0.1)"}},
+            {"studies": dn.Study("harm", 9)},
+            "needs the sd",
+        ),
         ({"parameters": {"benefit": 1, "harm": 2}}, {}, "no parameter is uncertain"),
     ],
 )

@@ -5,121 +5,60 @@
 22.5
 """
 
-from decisionnet.analysis.cost_effectiveness import CostEffectiveness, Strategy, cost_effectiveness
-from decisionnet.analysis.episode import Episode
-from decisionnet.analysis.ladder import Rung, ladder
-from decisionnet.analysis.risk_profile import RiskProfile, risk_profile
-from decisionnet.analysis.sensitivity.derivatives import Derivatives, derivatives
-from decisionnet.analysis.sensitivity.sweeps import (
-    Sweep,
-    Switch,
-    Tornado,
-    TwoWaySweep,
-    sensitivity,
-    sweep,
-)
-from decisionnet.analysis.simulation import Simulation, simulate
-from decisionnet.analysis.structure import Analysis, analyze
-from decisionnet.analysis.uncertainty.psa import psa
-from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Study, Uncertainty
-from decisionnet.errors import DecisionNetError, Fault, LimitError, ModelError
-from decisionnet.formats.agrum import from_pyagrum, to_pyagrum
-from decisionnet.formats.files import examples, load, load_policy, save
-from decisionnet.formats.frames import to_frame
-from decisionnet.information.canonical import canonical_form
-from decisionnet.information.control import Control, value_of_control
-from decisionnet.information.curve import voi_curve
-from decisionnet.information.imperfect import Test
-from decisionnet.information.inspection import inspection_bounds
-from decisionnet.information.order import InformationOrder, voi_order
-from decisionnet.information.perfect import voi, voi_table, voi_timing
-from decisionnet.information.prior import MostWorth, max_voi
-from decisionnet.information.purchase import Purchase, what_to_buy
-from decisionnet.information.results import Information, InformationTable, Report, TimingTable
-from decisionnet.model.controller import Controller
-from decisionnet.model.network import Network
-from decisionnet.model.nodes import Chance, Decision, Value
-from decisionnet.model.policy import Policy
-from decisionnet.model.results import Solution
-from decisionnet.model.rule import Row, Rule
-from decisionnet.model.transform import fix_decision, prune, reverse_arc, smooth
-from decisionnet.solvers.condensation import Condensation, condense
-from decisionnet.solvers.front import Evaluation, evaluate, solve
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Acceptability",
-    "Analysis",
-    "Chance",
-    "Condensation",
-    "Control",
-    "Controller",
-    "CostEffectiveness",
-    "Decision",
-    "DecisionNetError",
-    "Derivatives",
-    "Episode",
-    "Estimate",
-    "Evaluation",
-    "Fault",
-    "Information",
-    "InformationOrder",
-    "InformationTable",
-    "LimitError",
-    "ModelError",
-    "MostWorth",
-    "Network",
-    "Policy",
-    "Purchase",
-    "Report",
-    "RiskProfile",
-    "Row",
-    "Rule",
-    "Rung",
-    "Simulation",
-    "Solution",
-    "Strategy",
-    "Study",
-    "Sweep",
-    "Switch",
-    "Test",
-    "TimingTable",
-    "Tornado",
-    "TwoWaySweep",
-    "Uncertainty",
-    "Value",
-    "analyze",
-    "canonical_form",
-    "condense",
-    "cost_effectiveness",
-    "derivatives",
-    "evaluate",
-    "examples",
-    "fix_decision",
-    "from_pyagrum",
-    "inspection_bounds",
-    "ladder",
-    "load",
-    "load_policy",
-    "max_voi",
-    "prune",
-    "psa",
-    "reverse_arc",
-    "risk_profile",
-    "save",
-    "sensitivity",
-    "simulate",
-    "smooth",
-    "solve",
-    "sweep",
-    "to_frame",
-    "to_pyagrum",
-    "value_of_control",
-    "voi",
-    "voi_curve",
-    "voi_order",
-    "voi_table",
-    "voi_timing",
-    "what_to_buy",
-]
+# Each name is imported when it is first used, so a command loads only what it needs. Type checkers
+# read the same list in __init__.pyi.
+_HOMES = {
+    "analysis.cost_effectiveness": "CostEffectiveness Strategy cost_effectiveness",
+    "analysis.episode": "Episode",
+    "analysis.ladder": "Rung ladder",
+    "analysis.risk_profile": "RiskProfile risk_profile",
+    "analysis.sensitivity.derivatives": "Derivatives derivatives",
+    "analysis.sensitivity.sweeps": "Sweep Switch Tornado TwoWaySweep sensitivity sweep",
+    "analysis.simulation": "Simulation simulate",
+    "analysis.structure": "Analysis analyze",
+    "analysis.uncertainty.psa": "psa",
+    "analysis.uncertainty.results": "Acceptability Estimate Study Uncertainty",
+    "errors": "DecisionNetError Fault LimitError ModelError",
+    "formats.agrum": "from_pyagrum to_pyagrum",
+    "formats.files": "examples load load_policy save",
+    "formats.frames": "to_frame",
+    "information.canonical": "canonical_form",
+    "information.control": "Control value_of_control",
+    "information.curve": "voi_curve",
+    "information.imperfect": "Test",
+    "information.inspection": "inspection_bounds",
+    "information.order": "InformationOrder voi_order",
+    "information.perfect": "voi voi_table voi_timing",
+    "information.prior": "MostWorth max_voi",
+    "information.purchase": "Purchase what_to_buy",
+    "information.results": "Information InformationCurve InformationTable Report TimingTable",
+    "model.controller": "Controller",
+    "model.network": "Network",
+    "model.nodes": "Chance Decision Value",
+    "model.policy": "Policy",
+    "model.results": "Solution",
+    "model.rule": "Row Rule",
+    "model.transform": "fix_decision prune reverse_arc smooth",
+    "solvers.condensation": "Condensation condense",
+    "solvers.front": "Evaluation evaluate solve",
+    "views.pictures.picture": "Picture",
+    "views.report.page": "report",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'decisionnet' has no attribute {name!r}")
+    globals()[name] = found = getattr(import_module(f"decisionnet.{_HOME_OF[name]}"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 from decisionnet.errors import LimitError, ModelError
@@ -30,6 +33,28 @@ def format_bytes(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:.3g} PB"
+
+
+class CutOff(Exception):
+    """Not a ``LimitError``, since those are caught in order to try another way."""
+
+
+_CUT_OFF: ContextVar[float | None] = ContextVar("cut_off", default=None)
+
+
+@contextmanager
+def cut_off_after(seconds: float) -> Iterator[None]:
+    """Work that has no bounds to stop at is dropped at its next step, by raising ``CutOff``."""
+    token = _CUT_OFF.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _CUT_OFF.reset(token)
+
+
+def check_cut_off() -> None:
+    if (deadline := _CUT_OFF.get()) is not None and time.monotonic() > deadline:
+        raise CutOff
 
 
 class Budget:
@@ -64,6 +89,7 @@ class Budget:
 
     def require(self, entries: int, job: str) -> None:
         """Refuse ``job`` if holding this many table entries at once is over the limit."""
+        check_cut_off()
         if not self.fits(entries):
             raise LimitError(
                 f"{job} needs {format_bytes(entries * BYTES_PER_ENTRY)} of memory, and the limit "

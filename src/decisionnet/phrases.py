@@ -3,7 +3,20 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Sequence
+
+_UNSAFE = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
+
+
+def plain(text: str) -> str:
+    """The text with anything that would steer a terminal, or break a page, spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") or char in _UNSAFE else char
+        for char in text
+    )
 
 
 def number(value: float | None, digits: int = 6) -> str:
@@ -12,10 +25,6 @@ def number(value: float | None, digits: int = 6) -> str:
         return "?"
     text = f"{value:.{digits}g}"
     return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text
-
-
-def amount(value: float, unit: str | None) -> str:
-    return f"{number(value, 10)} {unit or ''}".rstrip()
 
 
 def percent(probability: float | None) -> str:

@@ -21,6 +21,7 @@ from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.scenarios import tables_of
 from decisionnet.model.policy import Policy
+from decisionnet.model.shown import Drawn, Shown
 from decisionnet.model.summary import policy_in_words
 from decisionnet.phrases import number
 from decisionnet.solvers.evaluation.outcome import Outcome
@@ -33,7 +34,7 @@ _TIE = 1e-11
 
 
 @dataclass(frozen=True)
-class Strategy:
+class Strategy(Shown):
     """
     Attributes
     ----------
@@ -61,11 +62,13 @@ class Strategy:
             return f"{self.status} {'to' if self.status == EQUAL else 'by'} {others}"
         if self.best_until is None:
             return "best at any price" if self.icer is None else f"best from {number(self.icer)} up"
+        if not _above(self.best_until, self.icer or 0):
+            return f"ties for best at {number(self.best_until)}"
         return f"best from {number(self.icer or 0)} to {number(self.best_until)}"
 
 
 @dataclass(frozen=True)
-class CostEffectiveness:
+class CostEffectiveness(Drawn):
     """The strategies, cheapest first.
 
     Attributes
@@ -162,6 +165,12 @@ def read_pair(net: Network, cost: str | None = None, effect: str | None = None) 
     return Pair(
         cost, effect, cost_sign, effect_sign, abs(gains[effect] / gains[cost]) if priced else None
     )
+
+
+def has_a_pair(net: Network) -> bool:
+    with suppress(ModelError):
+        return read_pair(net).willingness_to_pay is not None
+    return False
 
 
 def cost_effectiveness(

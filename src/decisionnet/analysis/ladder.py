@@ -18,6 +18,7 @@ from decisionnet.model.forbidden import conditions_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision
 from decisionnet.model.policy import Policy
+from decisionnet.model.shown import Shown
 from decisionnet.model.staged.checks import MOST_LAG
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import lagged, read_reference
@@ -51,7 +52,7 @@ _STAGES_BEFORE_STEADY = 6
 
 
 @dataclass(frozen=True)
-class Rung:
+class Rung(Shown):
     """
     Attributes
     ----------
@@ -70,13 +71,17 @@ class Rung:
     most_lost: float | None
 
 
+class Ladder(list[Rung], Shown):
+    """The rungs, in order of value."""
+
+
 def ladder(
     net: Network,
     methods: str | Sequence[str] = RUNGS,
     *,
     time_limit: float | None = None,
     max_memory: float | None = None,
-) -> list[Rung]:
+) -> Ladder:
     """Bounds on the optimum of a staged model with perfect recall, by each of these methods.
 
     They are ``no-observations``, ``last-k`` for any k, ``best`` (both bounds from ``solve``),
@@ -117,7 +122,7 @@ def ladder(
             )
 
     sides, ceiling = ("lower", "upper")[:: net.sign], min(above.values())
-    rungs = []
+    rungs = Ladder()
     for name in names:
         if name in below and (earned := below[name]) is not None:
             rungs.append(Rung(name, sides[0], net.sign * earned + 0.0, max(ceiling - earned, 0.0)))

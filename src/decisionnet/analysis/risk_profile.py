@@ -23,6 +23,7 @@ from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
+from decisionnet.model.shown import Drawn
 from decisionnet.phrases import number
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
@@ -35,7 +36,7 @@ from decisionnet.tensor.sparse import Nonzeros
 MOST_POINTS = 200_000
 DEFAULT_SAMPLES = 100_000
 _POINTS_IN_ALL = 20_000_000
-_DRAWS_IN_ALL = 200_000_000
+_DRAWS_IN_ALL = 60_000_000
 _DRAWS_AT_ONCE = 20_000_000
 _WALKING_MEMORY = 1_000_000_000
 # Bins that are coarser than this share of the standard deviation say less than samples do.
@@ -44,7 +45,7 @@ _NEGLIGIBLE = 1e-4
 
 
 @dataclass(frozen=True)
-class RiskProfile:
+class RiskProfile(Drawn):
     """Every total that a policy can lead to, in rising order, with its probability.
 
     Attributes

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from decisionnet.graph import CHANCE, VALUE
-from decisionnet.limits import Budget
+from decisionnet.limits import Budget, check_cut_off
 from decisionnet.model.cells import read_count
 from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import Given, conditioned, read_findings
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.problem import Choices
+from decisionnet.model.shown import Shown
 from decisionnet.model.staged.findings import stage_findings
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import RUNNING
@@ -29,7 +30,7 @@ from decisionnet.tensor.rows import distinct_rows
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Simulation(Shown):
     """
     Attributes
     ----------
@@ -92,6 +93,7 @@ def simulate(
     weights: dict[int, Array] = {}
     totals = np.zeros(runs)
     for node in problem.in_order(range(len(plain.names)), rules):
+        check_cut_off()
         if problem.graph.kinds[node] == VALUE:
             weight = math.prod(weights[p] for p in problem.graph.parents[node] if p in weights)
             totals += weight * problem.tables[node].sliced(drawn).array

@@ -17,6 +17,7 @@ from decisionnet.graph.pruning import find_pruning
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import peeling_for
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.shown import Shown
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import ENDLESS
 from decisionnet.solvers.forecast import forecast
@@ -29,7 +30,7 @@ Arc = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Analysis:
+class Analysis(Shown):
     """A network's structure. It holds whatever the numbers are.
 
     Attributes

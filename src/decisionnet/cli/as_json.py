@@ -61,16 +61,7 @@ def _plain(item: Any, everything: bool) -> Any:
 
 
 def _rule(rule: Rule, everything: bool) -> dict[str, Any]:
-    rule = with_figures_if_possible(rule)
+    rule = rule.with_figures_if_possible()
     rows = [vars(row) for row in rule.rows(everything, None if everything else MOST_ROWS)]
     omitted = rule.count_rows(everything) - len(rows)
     return {"options": rule.options, "given": rule.given, "rows": rows, "rows_omitted": omitted}
-
-
-def with_figures_if_possible(rule: Rule) -> Rule:
-    """The choices are worth showing even when their figures are over the memory limit."""
-    try:
-        rule.count_rows()
-    except LimitError:
-        return rule.without_figures()
-    return rule

@@ -18,11 +18,10 @@ from typer import Option
 
 import decisionnet as dn
 from decisionnet.cli.options import with_model_options
-from decisionnet.cli.terminal import plain
-from decisionnet.phrases import counted
+from decisionnet.phrases import counted, plain
 
 COMMANDS = (
-    *("solve", "voi", "evaluate", "risk", "sensitivity", "psa", "cea"),
+    *("solve", "voi", "evaluate", "risk", "sensitivity", "psa", "cea", "report", "draw"),
     *("simulate", "ladder", "check", "convert", "examples"),
 )
 _MOST_FAULTS = 50

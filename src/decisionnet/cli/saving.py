@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import decisionnet as dn
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.terminal import say
 from decisionnet.formats.files import (
     SHEETS,
 )
+from decisionnet.views.page import say
 
 
-def save_model(net: dn.Network, path: Path) -> list[str]:
-    """Returns what the format could not keep."""
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as told:
-        dn.save(net, path)
-    return [str(each.message) for each in told]
+def told(write: Callable[..., Any], *arguments: Any, **options: Any) -> list[str]:
+    """Write a file, and return what it warned of."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as heard:
+        write(*arguments, **options)
+    return list(dict.fromkeys(str(each.message) for each in heard))
 
 
 def report_written(path: Path, as_json: bool, *notes: str) -> None:

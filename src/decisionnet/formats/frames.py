@@ -104,8 +104,12 @@ def _profile_rows(profile: RiskProfile) -> list[list[Any]]:
 
 
 def _sweep_rows(*sweeps: Sweep) -> list[list[Any]]:
-    return [["parameter", "at", "value", "lower", "upper"]] + [
-        [each.parameter, *row]
+    def policy(sweep: Sweep, at: float) -> str | None:
+        passed = sum(switch.at < at for switch in sweep.switches)
+        return sweep.policies[passed] if sweep.complete or passed < len(sweep.switches) else None
+
+    return [["parameter", "at", "value", "lower", "upper", "policy"]] + [
+        [each.parameter, *row, policy(each, row[0])]
         for each in sweeps
         for row in np.stack([each.points, each.values, each.lower, each.upper], 1).tolist()
     ]
@@ -127,8 +131,22 @@ def _strategy_rows(table: CostEffectiveness) -> list[list[Any]]:
 
 
 def _uncertainty_rows(result: Uncertainty) -> list[list[Any]]:
+    """``at`` is a study's size, or a willingness to pay."""
+    by_strategy = []
+    if curves := result.acceptability:
+        for place, name in enumerate(curves.strategies):
+            by_strategy.append(["cost", name, None, *astuple(curves.cost[place])])
+            by_strategy.append(["effect", name, None, *astuple(curves.effect[place])])
+            columns = (
+                curves.willingness_to_pay,
+                curves.probabilities[:, place],
+                curves.standard_errors[:, place],
+            )
+            by_strategy += [
+                ["acceptability", name, *row, None, None] for row in np.stack(columns, 1).tolist()
+            ]
     return [
-        ["measure", "of", "size", *[field.name for field in fields(Estimate)]],
+        ["measure", "of", "at", *[field.name for field in fields(Estimate)]],
         ["EVPI", None, None, *astuple(result.evpi)],
         *[["EVPPI", name, None, *astuple(each)] for name, each in result.evppi.items()],
         *[
@@ -136,6 +154,7 @@ def _uncertainty_rows(result: Uncertainty) -> list[list[Any]]:
             for name, by in result.evsi.items()
             for n, e in by.items()
         ],
+        *by_strategy,
     ]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
@@ -95,7 +96,11 @@ def _with_draws(name: str, entry: Any, sheets: Sheets) -> Any:
     entry = dict(entry)
     named, heading = str(entry.pop(_DRAWS)), str(entry.pop("column", name))
     try:
-        return {"joint": named, **entry, "draws": sheets.column(named, heading)}
+        return {
+            "joint": posixpath.normpath(named).casefold(),
+            **entry,
+            "draws": sheets.column(named, heading),
+        }
     except ModelError as error:
         raise ModelError(
             *[f if f.file else parameter_fault(name, f.message) for f in error.faults]

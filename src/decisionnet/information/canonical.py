@@ -60,7 +60,7 @@ def canonical_form(net: Network, joint: Mapping[str, Any] | None = None) -> Netw
     ``"mission if target=Mars"``. ``joint`` may state, for a node, the joint table of those.
     """
     require_network(net)
-    net = net.unroll()
+    net = net.in_numbers()
     form = CanonicalForm(net.with_recall_stated(), net.decisions, joint or {})
     for node in sorted(form.influenced):
         name = form.net.names[node]

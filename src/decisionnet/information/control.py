@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.graph import reachable
 from decisionnet.information.over_time import as_plain
@@ -55,6 +57,7 @@ def value_of_control(
     budget = Budget(max_memory, time_limit)
     require_network(net)
     refuse_curve(net.attitude, "Control")
+    stated = net
     net, before, given = as_plain(net, [of], before, given, budget)
     setting = Setting(net, given, budget)
     of = net.names[net.number(of)]
@@ -64,7 +67,7 @@ def value_of_control(
         before, *others = setting.names(setting.decisions(before))
         if others:
             raise ModelError("a node is controlled just before one decision, not several.")
-    controlled = _controlled(setting.settled, of, before)
+    controlled = _controlled(setting.settled, of, before, bool(stated[of].only_if))
     base = optimise(setting.whole, budget.within(budget.seconds_left / 2))
     problem = conditioned(controlled, setting.findings, budget)
     best = optimise(problem, budget)
@@ -77,22 +80,39 @@ def value_of_control(
     )
 
 
-def _controlled(net: Network, of: str, before: str | None) -> Network:
-    nodes, order = [Decision(of, net[of].states)], list(net.order)
+def _where_it_exists(net: Network, of: str, choice: str) -> Chance:
+    """The node as a copy of the choice, except where its condition does not hold."""
+    node, missing = net[of], net[of].table[..., -1] == 1
+    matters = [axis for axis in range(missing.ndim) if np.diff(missing, axis=axis).any()]
+    missing = missing[tuple(slice(None) if axis in matters else 0 for axis in range(missing.ndim))]
+    copy = np.eye(len(node.states))
+    table = np.where(missing[..., None, None], copy[-1], copy[:-1])
+    return Chance(of, node.states, [*[node.given[axis] for axis in matters], choice], table)
+
+
+def _controlled(net: Network, of: str, before: str | None, conditional: bool) -> Network:
+    choice = f"{of} (if it exists)" if conditional else of
+    nodes, order = (
+        [Decision(choice, net[of].states[: -1 if conditional else None])],
+        list(net.order),
+    )
     if before is not None:
         below = reachable(net.graph.children, [net.numbers[of]])
         if net.recall == "perfect":
-            order.insert(order.index(before), of)
-            if earlier := [name for name in order[: order.index(of)] if net.numbers[name] in below]:
+            order.insert(order.index(before), choice)
+            if earlier := [
+                name for name in order[: order.index(choice)] if net.numbers[name] in below
+            ]:
                 message = (
                     f"{quote(earlier[0])} learns something about it, so control it before that."
                 )
                 raise ModelError(Fault(message, of))
         seen = [name for name in net[before].given if net.numbers[name] not in below]
-        told = replace(net[before], given=tuple(dict.fromkeys((*net[before].given, of))))
+        told = replace(net[before], given=tuple(dict.fromkeys((*net[before].given, choice))))
         nodes = [replace(nodes[0], given=seen), told]
     try:
-        return net.replace(*nodes, order=order if net.recall == "perfect" else ())
+        copies = [_where_it_exists(net, of, choice)] if conditional else []
+        return net.replace(*nodes, *copies, order=order if net.recall == "perfect" else ())
     except ModelError as error:
         raise ModelError(
             *[

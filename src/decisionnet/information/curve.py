@@ -6,7 +6,7 @@ from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.information.imperfect import read_cost
 from decisionnet.information.inquiry import Inquiry
 from decisionnet.information.over_time import Standing, as_plain, in_every_stage
-from decisionnet.information.results import Information, with_cost
+from decisionnet.information.results import InformationCurve, with_cost
 from decisionnet.limits import Budget
 from decisionnet.model.cells import read_count
 from decisionnet.model.findings import Given
@@ -32,7 +32,7 @@ def voi_curve(
     given: Given | None = None,
     time_limit: float | None = None,
     max_memory: float | None = None,
-) -> dict[int, Information]:
+) -> InformationCurve:
     """What a node is worth in a staged model, as a mapping from a stage or a delay to its value.
 
     Parameters
@@ -62,9 +62,13 @@ def voi_curve(
     )
     if by == "delay" and bare:
         count = min(count, horizon or count, MOST_LAG + 1)
-        return {
-            n: standing.worth([of], n, fixed + n * waiting, 1 / (count - n)) for n in range(count)
-        }
+        return InformationCurve(
+            {
+                n: standing.worth([of], n, fixed + n * waiting, 1 / (count - n))
+                for n in range(count)
+            },
+            by,
+        )
     if by == "stage" and not bare:
         raise ModelError(
             f"a curve by stage is for a node in every stage, by its bare name, not {quote(of)}."
@@ -85,12 +89,15 @@ def voi_curve(
     }
     lags = {stage - (read_reference(node).stage or 0) for node, stage, _ in cells.values()}
     if name not in net.template.once and all(standing.can_look_once([name], each) for each in lags):
-        return {
-            point: standing.worth(
-                [name], delay, fixed + waiting * delay, 1 / (len(cells) - done), stage - delay
-            )
-            for done, (point, (_, stage, delay)) in enumerate(cells.items())
-        }
+        return InformationCurve(
+            {
+                point: standing.worth(
+                    [name], delay, fixed + waiting * delay, 1 / (len(cells) - done), stage - delay
+                )
+                for done, (point, (_, stage, delay)) in enumerate(cells.items())
+            },
+            by,
+        )
     asked = {
         point: (node, [f"{d}@{stage}" for d in standing.told])
         for point, (node, stage, _) in cells.items()
@@ -105,7 +112,10 @@ def voi_curve(
         inquiry.setting.question(node, inquiry.setting.decisions(told))
         for node, told in asked.values()
     ]
-    return {
-        point: with_cost(entry, fixed + waiting * cells[point][2])
-        for point, entry in zip(asked, inquiry.answers(questions), strict=True)
-    }
+    return InformationCurve(
+        {
+            point: with_cost(entry, fixed + waiting * cells[point][2])
+            for point, entry in zip(asked, inquiry.answers(questions), strict=True)
+        },
+        by,
+    )

@@ -11,10 +11,11 @@ from decisionnet.information.setting import Names, Outline
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.shown import Drawn
 
 
 @dataclass(frozen=True)
-class InformationOrder:
+class InformationOrder(Drawn):
     """What the graph alone says about which node is worth more.
 
     Attributes

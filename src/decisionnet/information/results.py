@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Answer, ByName
+from decisionnet.model.shown import Drawn
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def with_cost(entry: Information, cost: float) -> Information:
 
 
 @dataclass(frozen=True)
-class InformationTable(ByName[Information]):
+class InformationTable(ByName[Information], Drawn):
     """Each chance node's value of information, best first.
 
     ``skipped`` counts the nodes that a search for the top few did not have to evaluate.
@@ -129,7 +130,7 @@ class InformationTable(ByName[Information]):
 
 
 @dataclass(frozen=True)
-class TimingTable(ByName[dict[str, Information]]):
+class TimingTable(ByName[dict[str, Information]], Drawn):
     """For each node, its value before each decision: ``table[node][decision]``."""
 
     decisions: tuple[str, ...]
@@ -143,3 +144,11 @@ class TimingTable(ByName[dict[str, Information]]):
             else (first.lower - entry.upper, first.upper - entry.lower)
             for decision, entry in self[node].items()
         }
+
+
+class InformationCurve(dict[int, Information], Drawn):
+    """The value at each point. ``by`` says whether those are stages or delays."""
+
+    def __init__(self, entries: Mapping[int, Information], by: str) -> None:
+        super().__init__(entries)
+        self.by = by

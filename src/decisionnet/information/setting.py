@@ -112,7 +112,7 @@ class Setting(Outline):
     @cached_property
     def settled(self) -> Network:
         """The network with its recall stated, and each decision already taken as a certain node."""
-        net = self.net.with_recall_stated()
+        net = self.net.in_numbers().with_recall_stated()
         for name in (self.net.names[decision] for decision in self.taken):
             unrestricted = net.replace(replace(net[name], forbidden=None))
             net = fix_decision(unrestricted, name, self.findings[name])

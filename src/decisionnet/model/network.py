@@ -14,7 +14,7 @@ import numpy as np
 from decisionnet.errors import Fault, LimitError, ModelError, Path, listing, quote, suggestion
 from decisionnet.graph import CHANCE, DECISION, VALUE, Graph, find_cycle, topological_order
 from decisionnet.limits import Budget
-from decisionnet.model.attitude import Attitude, Exponential, read_attitude
+from decisionnet.model.attitude import Attitude, Curve, Exponential, read_attitude
 from decisionnet.model.cells import as_list, as_text, describe
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
 from decisionnet.model.criteria import Criteria, read_criteria, weight_of
@@ -23,10 +23,11 @@ from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.noisy import with_noisy_tables
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.recipe import STAGE
+from decisionnet.model.parameters.recipe import STAGE, numbers_of
 from decisionnet.model.parameters.settings import with_formulas, with_numbers
 from decisionnet.model.problem import Problem
 from decisionnet.model.recall import RECALLS, build_graph
+from decisionnet.model.shown import Drawn
 from decisionnet.model.tables import Frame, filled
 from decisionnet.tensor import Array, Factor
 
@@ -51,7 +52,7 @@ _GOALS = {
 }
 
 
-class Network:
+class Network(Drawn):
     """An acyclic graph of chance, decision and value nodes.
 
     Parameters
@@ -262,6 +263,16 @@ class Network:
         return with_formulas({key: getattr(self, key) for key in SETTINGS}, self.setting_formulas)
 
     @property
+    def attitude_in_numbers(self) -> dict[str, Any]:
+        """The settings that give the same attitude to risk, with no parameter that tables use."""
+        needed = self.attitude.values if isinstance(self.attitude, Curve) else None
+        return {
+            "risk_tolerance": self.risk_tolerance,
+            "utility": self.utility,
+            "parameters": needed,
+        }
+
+    @property
     def recall_used(self) -> str:
         """The recall that results report."""
         return self.recall or "not stated"
@@ -304,6 +315,17 @@ class Network:
                 f"expected a value for each of some parameters, not {describe(changes)}."
             )
         return self.replace(parameters=self.parameters.with_changes(changes)) if changes else self
+
+    def in_numbers(self) -> Network:
+        """The plain network with no formulas, for changes that work on the base values."""
+        if (plain := self.unroll()) is not self or not self.parameters:
+            return plain
+        nodes = [
+            dataclasses.replace(n, table=numbers_of(n.table))
+            for n in self
+            if not isinstance(n, Decision)
+        ]
+        return self.replace(*nodes, criteria=self.criteria, **self.attitude_in_numbers)
 
     def with_decision(
         self, name: str, about: str, utilities: Mapping[str, Any], given: Sequence[str] = ()

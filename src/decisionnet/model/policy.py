@@ -18,6 +18,7 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Decision
 from decisionnet.model.problem import NO_CHOICE, Choices
 from decisionnet.model.rule import FigureSource, Rule
+from decisionnet.model.shown import Shown
 from decisionnet.model.stages import ENDLESS, Schedule, named_twice, read_reference, read_stages
 from decisionnet.model.tables import MOST_PARENTS, Frame, NestedTable, Row
 from decisionnet.tensor import Array
@@ -26,7 +27,7 @@ MOST_DENSE_ROWS = 2**24
 _RULE_KEYS = ("options", "given", "table")
 
 
-class Policy(Mapping[str, Rule]):
+class Policy(Mapping[str, Rule], Shown):
     """A rule for each decision, by name.
 
     Parameters

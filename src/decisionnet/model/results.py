@@ -8,7 +8,9 @@ from typing import Protocol, TypeVar
 
 from decisionnet.errors import NoSuchKey, quote, suggestion
 from decisionnet.model.findings import Findings
+from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
+from decisionnet.model.shown import Drawn, Shown
 
 Entry = TypeVar("Entry")
 
@@ -19,7 +21,7 @@ class HasTotals(Protocol):
 
 
 @dataclass(frozen=True)
-class Answer:
+class Answer(Shown):
     """A number with its bounds.
 
     Attributes
@@ -43,7 +45,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Solution(Answer):
+class Solution(Answer, Drawn):
     """The best policy that was found. ``value`` is what it earns, or costs when minimising."""
 
     goal: str
@@ -60,6 +62,17 @@ class Solution(Answer):
     """What the model's file says, and this answer does not apply."""
     policy: Policy = field(repr=False)
     _outcome: HasTotals = field(repr=False, compare=False)
+    _net: Network = field(repr=False, compare=False)
+    _trace: tuple[tuple[float, float, float], ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def network(self) -> Network:
+        return self._net
+
+    @property
+    def trace(self) -> tuple[tuple[float, float, float], ...]:
+        """The seconds gone, and the lower and upper bound then, as the search went on."""
+        return self._trace or ((0.0, self.lower, self.upper),)
 
     @property
     def totals(self) -> dict[str, float]:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
+from decisionnet.errors import Fault, LimitError, ModelError, listing, quote, suggestion
 from decisionnet.model.problem import NO_CHOICE
+from decisionnet.model.shown import Shown
 from decisionnet.model.stages import read_reference
 from decisionnet.tensor import Array
 
@@ -45,7 +46,7 @@ class FigureSource(Protocol):
     def figures(self, decision: str) -> Figures: ...
 
 
-class Rule:
+class Rule(Shown):
     """What one decision chooses.
 
     Attributes
@@ -192,6 +193,14 @@ class Rule:
         """The choices alone, which can be listed without any computation."""
         fields = (self.decision, self.options, self.given, self.states)
         return Rule(*fields, self.choices, self.situations, None, self.stage)
+
+    def with_figures_if_possible(self) -> Rule:
+        """The choices are worth showing even when their figures are over the memory limit."""
+        try:
+            self.count_rows()
+        except LimitError:
+            return self.without_figures()
+        return self
 
     def _listed(self, impossible: bool) -> Array:
         if impossible:

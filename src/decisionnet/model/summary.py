@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
 
-from decisionnet.errors import LimitError
 from decisionnet.model.controller import Controller
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Row, Rule
@@ -20,19 +20,28 @@ def policy_in_words(policy: Policy, most: int = 6) -> str:
         first = {policy.steps[to].option for to in policy.steps[0].then.values()}
         start = f", starting with {first.pop()}" if len(first) == 1 else ""
         return f"a plan of {counted(len(policy.steps) - 1, 'step')}{start}"
-    keys = [key for key in policy if key not in policy.given]
-    if len(keys) == 1 and not policy[keys[0]].given:
-        return rule_in_words(policy[keys[0]])
-    runs: list[tuple[list[str], str]] = []
+    runs, more = runs_in_words(policy, most)
+    if len(runs) == 1 and not more and "@" not in runs[0][0] and not policy[runs[0][0]].given:
+        return runs[0][1]
+    parts = [f"{key}: {words}" for key, words in runs] + [
+        f"and {counted(more, 'more rule')}"
+    ] * bool(more)
+    return "; ".join(parts) or "no decisions"
+
+
+def runs_in_words(policy: Policy, most: int) -> tuple[list[tuple[str, str]], int]:
+    """The first open rules with their keys, and how many are left. Like stages are joined."""
+    keys, runs = [key for key in policy if key not in policy.given], list[tuple[str, str]]()
     for done, key in enumerate(keys):
         words = rule_in_words(policy[key])
-        if runs and runs[-1][1] == words and _continues(runs[-1][0][-1], key):
-            runs[-1][0].append(key)
+        if runs and runs[-1][1] == words and _continues(runs[-1][0], key):
+            name, _, stages = runs[-1][0].rpartition("@")
+            runs[-1] = (f"{name}@{stages.partition('-')[0]}-{re.split('[@-]', key)[-1]}", words)
         elif len(runs) < most:
-            runs.append(([key], words))
+            runs.append((key, words))
         else:
-            return f"{_joined(runs)}; and {counted(len(keys) - done, 'more rule')}"
-    return _joined(runs) or "no decisions"
+            return runs, len(keys) - done
+    return runs, 0
 
 
 def _continues(key: str, following: str) -> bool:
@@ -45,26 +54,17 @@ def _continues(key: str, following: str) -> bool:
     )
 
 
-def _joined(runs: list[tuple[list[str], str]]) -> str:
-    def title(keys: list[str]) -> str:
-        if len(keys) == 1:
-            return keys[0]
-        name, _, stages = keys[0].rpartition("@")
-        return f"{name}@{stages.partition('-')[0]}-{re.split('[@-]', keys[-1])[-1]}"
-
-    return "; ".join(f"{title(keys)}: {words}" for keys, words in runs)
-
-
 def rule_in_words(rule: Rule) -> str:
     """Such as "no if result is dry, else yes". It covers the rows that the policy meets."""
     if rule.choices.min() == rule.choices.max() >= 0:
         return rule.options[int(rule.choices.min())]
-    try:
-        rows = [row for row in rule.rows(most=_MOST_ROWS + 1) if row.probability != 0]
-    except LimitError:
-        rows = list(rule.without_figures().rows(most=_MOST_ROWS + 1))
+    rows = [
+        row
+        for row in rule.with_figures_if_possible().rows(most=_MOST_ROWS + 1)
+        if row.probability != 0
+    ]
     if len(rows) > _MOST_ROWS:
-        return f"depends on {names(rule.given, 4)}"
+        return f"according to {names(rule.given, 4)}"
     given = list(rule.given)
     for name in rule.given:
         if _cases(rows, fewer := [each for each in given if each != name]):
@@ -74,7 +74,7 @@ def rule_in_words(rule: Rule) -> str:
         by_choice.setdefault(choice, []).append(seen)
     *rare, usual = sorted(by_choice, key=lambda choice: len(by_choice[choice])) or ["never met"]
     if sum(len(by_choice[choice]) for choice in rare) > _MOST_CASES * (1 + (len(given) == 1)):
-        return f"depends on {names(given, 4)}"
+        return f"according to {names(given, 4)}"
     parts = [f"{choice} if {_situations(given, by_choice[choice])}" for choice in rare]
     return ", ".join([*parts, f"else {usual}"]) if parts else usual
 
@@ -90,9 +90,13 @@ def _cases(rows: list[Row], given: list[str]) -> dict[tuple[str, ...], str]:
 
 
 def _situations(given: list[str], cases: list[tuple[str, ...]]) -> str:
-    if len(given) == 1:
-        return f"{given[0]} is {' or '.join(case[0] for case in cases)}"
-    return " or ".join(
+    given = [f"the last {name[:-3]}" if name.endswith("@-1") else name for name in given]
+    states = [list(dict.fromkeys(column)) for column in zip(*cases, strict=True)]
+    if math.prod(map(len, states)) == len(cases):
+        return " and ".join(
+            f"{name} is {' or '.join(each)}" for name, each in zip(given, states, strict=True)
+        )
+    return " or if ".join(
         " and ".join(f"{name} is {state}" for name, state in zip(given, case, strict=True))
         for case in cases
     )

@@ -42,7 +42,7 @@ def prune(net: Network) -> Network:
 
 def reverse_arc(net: Network, parent: str, child: str) -> Network:
     """Turn round an arc between two chance nodes by Bayes' rule. Each gains the other's parents."""
-    net = net.unroll()
+    net = net.in_numbers()
     source, target = net.number(parent), net.number(child)
     if not (isinstance(net[parent], Chance) and isinstance(net[child], Chance)):
         raise ModelError("only an arc between two chance nodes can be reversed.")
@@ -65,7 +65,7 @@ def reverse_arc(net: Network, parent: str, child: str) -> Network:
 
 def smooth(net: Network) -> Network:
     """Reverse arcs until none leads from a decision's downstream set to what it knows."""
-    net = net.unroll()
+    net = net.in_numbers()
     decomposition = Decomposition(net.graph)
     if decomposition.smooth:
         return net

@@ -18,6 +18,7 @@ from decisionnet.model.findings import Findings, Given, certain_states, conditio
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy, number_policy
 from decisionnet.model.problem import NO_CHOICE, Problem
+from decisionnet.model.shown import Shown
 from decisionnet.model.staged.findings import stage_findings
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers import sections as numeric
@@ -53,7 +54,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Condensation:
+class Condensation(Shown):
     """A Markov decision process, or a tree of them when decisions are unordered.
 
     Attributes

@@ -64,6 +64,7 @@ def answer(
         notes=net.not_applied(findings),
         policy=policy,
         _outcome=totals,
+        _net=net,
     )
 
 

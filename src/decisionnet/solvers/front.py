@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -18,6 +20,7 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.problem import Problem
 from decisionnet.model.results import Solution
+from decisionnet.model.shown import Drawn
 from decisionnet.model.staged.findings import read_staged_findings, stage_findings
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.belief.outcome import ControllerOutcome
@@ -26,7 +29,7 @@ from decisionnet.solvers.belief.solving import BELIEF_METHODS, DEFAULT_GAP, solv
 from decisionnet.solvers.dispatch import PLAIN_METHODS, optimise, solution
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.optimum import Optimum, Progress
-from decisionnet.solvers.risk.constrained import optimise_within, read_limits
+from decisionnet.solvers.risk.constrained import RiskLimits, optimise_within, read_limits
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.route import needs_beliefs, require_memory_and_stages
 from decisionnet.solvers.staged.solving import solve_staged
@@ -92,20 +95,42 @@ def solve(
     budget = Budget(max_memory, time_limit)
     require_network(net)
 
-    def report(lower: float, upper: float) -> None:
-        if progress:
-            progress(*sorted((net.sign * lower, net.sign * upper)))
+    started, trace = time.monotonic(), list[tuple[float, float, float]]()
 
-    optimiser: Callable[[Problem], Optimum] = partial(
-        optimise, budget=budget, method=method, executor=executor, progress=report
-    )
-    if limits := read_limits(
+    def report(lower: float, upper: float) -> None:
+        lower, upper = sorted((net.sign * lower, net.sign * upper))
+        if math.isfinite(upper - lower) and (not trace or trace[-1][1:] != (lower, upper)):
+            trace.append((time.monotonic() - started, lower, upper))
+        if progress:
+            progress(lower, upper)
+
+    limits = read_limits(
         net.sign,
         worst_share=worst_share,
         floor=floor,
         max_loss_chance=max_loss_chance,
         loss_level=loss_level,
-    ):
+    )
+    best = _route(net, given, budget, method, gap, executor, report, limits)
+    if not trace:
+        return best
+    return replace(best, _trace=(*trace, (time.monotonic() - started, best.lower, best.upper)))
+
+
+def _route(
+    net: Network,
+    given: Given | None,
+    budget: Budget,
+    method: str | None,
+    gap: float,
+    executor: Executor | None,
+    report: Progress,
+    limits: RiskLimits | None,
+) -> Solution:
+    optimiser: Callable[[Problem], Optimum] = partial(
+        optimise, budget=budget, method=method, executor=executor, progress=report
+    )
+    if limits:
         if method:
             raise ModelError("limits on risk have their own method. Leave 'method' out.")
         # Any of the past can now matter, and this refuses a model that is unfit for that.
@@ -150,7 +175,7 @@ def _process(net: Network, given: Given | None, budget: Budget) -> Process:
     return Process(staged, read_staged_findings(staged, given), budget)
 
 
-class Evaluation(float):
+class Evaluation(float, Drawn):
     """A policy's expected total, or under an attitude to risk its certain equivalent. It is a
     float, and works out the rest when asked."""
 
@@ -159,6 +184,10 @@ class Evaluation(float):
     @property
     def value(self) -> float:
         return float(self)
+
+    @property
+    def network(self) -> Network:
+        return self._outcome.net
 
     @property
     def recall(self) -> str:

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from decisionnet.limits import check_cut_off
 from decisionnet.tensor.factor import Array, Axes, Factor, Sizes, size_of
 from decisionnet.tensor.kernels import TINY, Broadcast, Einsum, Kernel, MatrixProduct, Sum
 from decisionnet.tensor.order import eliminate
@@ -64,6 +65,7 @@ class Plan:
         return self._execute(tables)[self.outputs[0]]
 
     def _execute(self, tables: Sequence[Array]) -> list[Array]:
+        check_cut_off()
         slots = list(tables)
         for (kernel, operands), released in zip(self.steps, self._released, strict=True):
             slots.append(kernel(*[slots[slot] for slot in operands]))

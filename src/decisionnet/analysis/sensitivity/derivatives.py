@@ -21,12 +21,15 @@ from decisionnet.model.nodes import Chance, Decision, Value
 from decisionnet.model.parameters.scenarios import unrolled_tables
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import ByName
+from decisionnet.model.shown import Shown
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.model.tables import Frame
 from decisionnet.solvers.evaluation.outcome import follow
 from decisionnet.solvers.front import solve
 from decisionnet.tensor import Array, Factor, plan_reverse
+
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Derivatives(ByName[Array]):
+class Derivatives(ByName[Array], Shown):
     """For each chance and value node, an array shaped like its table.
 
     As one probability rises, the rest of its row fall in proportion. In a staged model the entry
@@ -115,6 +118,9 @@ def derivatives(
             slope = net.sign * _keeping_the_sum(slope, model.plain.filled_table(name))
         if origin in found and slope.shape == found[origin].shape:
             found[origin] += slope
+    steepest = max([np.abs(found[name]).max() for name in net.chance], default=0.0)
+    for name in net.chance:
+        found[name][np.abs(found[name]) < _ROUNDING * steepest] = 0
     return Derivatives(found, net.unit, net)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import ByName
+from decisionnet.model.shown import Drawn
 from decisionnet.model.summary import policy_in_words
 from decisionnet.solvers.front import solve
 from decisionnet.tensor import Array
@@ -26,6 +28,7 @@ DEFAULT_POINTS = 21
 MOST_POINTS = 1_000_000
 MOST_POLICIES = 12
 _TIE = 1e-11
+_PROBES = 64
 _PRECISION = 1e-10
 _Span = tuple[float, float]
 
@@ -41,7 +44,7 @@ class Switch:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Drawn):
     """The optimum as one parameter runs through its range.
 
     Attributes
@@ -75,7 +78,7 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class TwoWaySweep:
+class TwoWaySweep(Drawn):
     """The optimum over a grid, with an axis for each parameter.
 
     ``best`` holds the place in ``policies`` of the best policy, or -1 where it is not among the
@@ -95,7 +98,7 @@ class TwoWaySweep:
 
 
 @dataclass(frozen=True)
-class Tornado(ByName[Sweep]):
+class Tornado(ByName[Sweep], Drawn):
     """Each parameter's sweep, widest swing first. ``skipped`` are those that have no range."""
 
     value: float
@@ -226,7 +229,11 @@ def _one_way(
 ) -> Sweep:
     net, bounds = variation.net, variation.optimum({name: grid}, executor, progress)
     exact = bool((bounds[0] == bounds[1]).all())
-    search = _Switching(variation, name, grid, bounds[0], executor)
+    tried, best, base = grid, bounds[0], net.parameters[name].value
+    if exact and base is not None and grid[0] < base < grid[-1]:
+        place, there = np.searchsorted(grid, base), variation.optimum({name: np.array([base])})[0]
+        tried, best = np.insert(grid, place, base), np.insert(best, place, there)
+    search = _Switching(variation, name, tried, best, executor)
     found, complete = search.run() if exact else ([], False)
     words = [policy_in_words(each.policy) for each in found]
     switches = [
@@ -271,7 +278,7 @@ class _Switching:
 
     def earns(self, policy: Policy, at: Array | float) -> Array:
         return self.variation.earns(
-            policy, {self.name: np.atleast_1d(at)}, self.executor if at is self.grid else None
+            policy, {self.name: np.atleast_1d(at)}, self.executor if np.size(at) > _PROBES else None
         )
 
     def beaten(self, earned: Array, other: Array) -> Array:
@@ -301,12 +308,15 @@ class _Switching:
             # A policy that only ties, at one point, was never the one to follow.
             if start - last.start <= 1e3 * self.width:
                 start = found.pop().start
-            found.append(following._replace(start=float(f"{start:.9g}") if found else start))
+            found.append(following._replace(start=self._rounded(start) if found else start))
         return found[:MOST_POLICIES], len(found) <= MOST_POLICIES
+
+    def _rounded(self, at: float) -> float:
+        return round(float(at), -math.ceil(math.log10(10 * self.width))) + 0.0
 
     def _crossing(self, first: Policy, second: Policy, low: float, high: float) -> float:
         while high - low > self.width:
-            tried = np.linspace(low, high, 66 if self.variation.batches else 3)
+            tried = np.linspace(low, high, _PROBES + 2 if self.variation.batches else 3)
             passed = self.beaten(*[self.earns(policy, tried[1:-1]) for policy in (first, second)])
             place = int(np.argmax(np.append(passed, True)))
             low, high = tried[place], tried[place + 1]

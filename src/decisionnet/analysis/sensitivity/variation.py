@@ -94,7 +94,7 @@ class Variation:
 def _suits_a_batch(net: Network, varied: Collection[str], budget: Budget) -> bool:
     if isinstance(net.attitude, Curve) or settings_that_use(net, net.parameters.moved_by(varied)):
         return False
-    if any(net.parameters[name].value is None for name in varied):
+    if any(net.parameters[name].value is None or name in net.parameters.shaping for name in varied):
         return False
     if not isinstance(net, StagedNetwork):
         return True

@@ -78,7 +78,9 @@ class Partial:
         """Each draw gets a result of the study, and the regression is on that (Strong and others
         2015). A larger study is worth no less, and none more than the parameter itself."""
         truth, most = self._values(study.of), self._fit((study.of,))
-        if study.sd is None and not 0 <= truth.min() <= truth.max() <= 1:
+        own = self.parameters[study.of].distribution
+        unbounded = own and own.family in ("normal", "lognormal", "gamma")
+        if study.sd is None and (unbounded or not 0 <= truth.min() <= truth.max() <= 1):
             raise ModelError(
                 f"a study of {quote(study.of)} needs the sd of one reading, since it is not a "
                 "probability."

@@ -12,7 +12,12 @@ from typing import Any
 import numpy as np
 
 from decisionnet.analysis.batches import Batches
-from decisionnet.analysis.cost_effectiveness import CostEffectiveness, cost_effectiveness, read_pair
+from decisionnet.analysis.cost_effectiveness import (
+    CostEffectiveness,
+    cost_effectiveness,
+    has_a_pair,
+    read_pair,
+)
 from decisionnet.analysis.horizon import WrittenOut
 from decisionnet.analysis.uncertainty.columns import Shortlist
 from decisionnet.analysis.uncertainty.partial import Group, Partial, estimate
@@ -26,9 +31,10 @@ from decisionnet.model.cells import CellError, as_list, read_count, read_number
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.scenarios import settings_that_use
+from decisionnet.model.problem import Problem
 from decisionnet.model.summary import policy_in_words
 from decisionnet.solvers.evaluation.outcome import Outcome
-from decisionnet.solvers.ties import first_best
+from decisionnet.solvers.ties import first_best, tie_threshold
 
 DEFAULT_DRAWS = 10_000
 FEWEST_DRAWS = 10
@@ -93,7 +99,7 @@ def psa(
     varied = [part for parts in parameters.sources.values() for part in parts]
     batches = _batches(net, varied, given, budget)
     table = None
-    if cost or effect or willingness_to_pay is not None or _has_a_pair(net):
+    if cost or effect or willingness_to_pay is not None or has_a_pair(net):
         table = cost_effectiveness(
             net,
             cost,
@@ -131,6 +137,7 @@ def psa(
     return Uncertainty(
         estimate(net.sign * sample.earned + 0.0),
         policy_in_words(policy),
+        _beaten(sampler, base, sample),
         estimate(1.0 * (regret > 0)),
         scaled(partial.evpi),
         dict(sorted(evppi.items(), key=lambda pair: -pair[1].value)),
@@ -150,6 +157,14 @@ def psa(
         policy,
         drawn,
         net.sign * sample.earned + 0.0,
+    )
+
+
+def _beaten(sampler: Sampler, base: Problem, sample: Sample) -> bool:
+    """Whether the policy that is best at the base values does worse across the draws."""
+    usual = sampler.columns.best_weights(sampler.columns.of(base))[0] @ sample.mean
+    return bool(
+        usual < tie_threshold(sample.baseline @ sample.mean, base.scale) - 1e-10 * abs(usual)
     )
 
 
@@ -191,12 +206,6 @@ def _batches(net: Network, varied: list[str], given: Given | None, budget: Budge
     return batches
 
 
-def _has_a_pair(net: Network) -> bool:
-    with suppress(ModelError):
-        return read_pair(net).willingness_to_pay is not None
-    return False
-
-
 def _require_uncertain(net: Network, name: str) -> str:
     parameters = net.parameters
     parts = parameters.rows.get(name) or [parameters[name].name]
@@ -228,7 +237,11 @@ def _read_studies(net: Network, studies: list[Any]) -> list[tuple[Study, list[in
             or [each.of for each in studies if isinstance(each, Study)].count(study.of) > 1
         ):
             raise ModelError("'studies' lists one Study for each parameter, with all of its sizes.")
-        _require_uncertain(net, net.parameters[study.of].name)
+        if study.of in net.parameters.rows:
+            raise ModelError(
+                f"a study is of one part of a row: {listing(net.parameters.rows[study.of])}."
+            )
+        _require_uncertain(net, study.of)
         sd = None if study.sd is None else _positive(study.sd, "a study's sd")
         sizes = [read_count(size, "a study's size", 1) for size in as_list(study.sizes)]
         read.append((replace(study, sd=sd), [min(size, 10**18) for size in sizes]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from decisionnet.model.findings import Findings
 from decisionnet.model.policy import Policy
+from decisionnet.model.shown import Drawn, Shown
 from decisionnet.tensor import Array
 
 
@@ -24,7 +25,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Shown):
     """A sampled figure for one decision, and for the population if one was given."""
 
     value: float
@@ -34,7 +35,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Acceptability:
+class Acceptability(Drawn):
     """Cost-effectiveness over the draws.
 
     Attributes
@@ -69,13 +70,15 @@ class Acceptability:
 
 
 @dataclass(frozen=True)
-class Uncertainty:
+class Uncertainty(Drawn):
     """What the uncertainty in the parameters costs.
 
     Attributes
     ----------
     baseline, policy, strategy
         The best single policy across the draws: its expected total, itself, and in words.
+    differs_from_base
+        Whether the policy that is best at the base values does worse than that one.
     chance_of_error
         The share of draws in which another policy would have been better.
     evpi, evppi, evsi
@@ -89,6 +92,7 @@ class Uncertainty:
 
     baseline: Estimate
     strategy: str
+    differs_from_base: bool
     chance_of_error: Estimate
     evpi: Estimate
     evppi: dict[str, Estimate]

@@ -6,8 +6,8 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import require_new_sheet
-from decisionnet.cli.show.economics import show_strategies
-from decisionnet.cli.show.policy import show_title
+from decisionnet.views.text.economics import show_strategies
+from decisionnet.views.text.policy import show_title
 
 EXAMPLES = ("cea example:hiv", "cea example:hip --set age=70", "cea example:follow-up")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.show.structure import show_analysis
+from decisionnet.views.text.structure import show_analysis
 
 EXAMPLES = (
     "check example:oil",

@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
-from decisionnet.cli.saving import report_written, save_model
+from decisionnet.cli.saving import report_written, told
 from decisionnet.formats.files import holds_policy, resolve
+from decisionnet.formats.flattening import WITHOUT_FORMULAS
 
 EXAMPLES = ("convert example:oil oil.json",)
 
@@ -28,6 +29,9 @@ def convert(
     net = model.open(need_tables=False)
     if out.exists() and (out.samefile(resolve(model.path)) or holds_policy(out)):
         raise dn.ModelError(f"{out} holds the model itself or a policy. Use another name.")
-    lost = save_model(dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out)
+    lost = told(
+        dn.save, dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out
+    )
     left = [*net.notes, *["The file's findings are left out."] * bool(net.stored_findings)]
+    left += [WITHOUT_FORMULAS] * bool(net.parameters and (canonical or (unroll and net.stages)))
     report_written(out, as_json, *left, *lost)

@@ -7,10 +7,10 @@ from contextlib import nullcontext
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.show.policy import show_evaluation
 from decisionnet.formats.files import placed_in_policy
 from decisionnet.limits import Budget
 from decisionnet.model.findings import conditioned, read_findings
+from decisionnet.views.text.policy import show_evaluation
 
 EXAMPLES = (
     "evaluate example:oil mine.yaml",

@@ -10,9 +10,9 @@ from typer import Argument
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.saving import report_written, save_model
-from decisionnet.cli.terminal import table
+from decisionnet.cli.saving import report_written, told
 from decisionnet.formats.files import resolve, write_atomically
+from decisionnet.views.page import table
 
 EXAMPLES = (
     "examples",
@@ -40,5 +40,5 @@ def examples(
     if target.suffix.lower() in (".yaml", ".yml"):
         write_atomically(target, source.read_bytes())
     else:
-        return report_written(target, as_json, *save_model(dn.load(source), target))
+        return report_written(target, as_json, *told(dn.save, dn.load(source), target))
     return report_written(target, as_json)

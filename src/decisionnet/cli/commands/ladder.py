@@ -10,7 +10,7 @@ import decisionnet as dn
 from decisionnet.analysis.ladder import RUNGS
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.show.hidden import show_inspections, show_ladder
+from decisionnet.views.text.hidden import show_inspections, show_ladder
 
 EXAMPLES = (
     "ladder example:tiger",

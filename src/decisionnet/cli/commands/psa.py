@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any
 
 from typer import Option
@@ -11,9 +12,9 @@ from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import require_new_sheet
-from decisionnet.cli.show.economics import show_uncertainty
-from decisionnet.cli.show.policy import show_title
 from decisionnet.cli.workers import executor_for
+from decisionnet.views.text.economics import show_uncertainty
+from decisionnet.views.text.policy import show_title
 
 EXAMPLES = (
     "psa example:two-unknowns --draws 100000 --seed 1",
@@ -73,7 +74,7 @@ def psa(
             population_discount=population_discount,
             cost=cost,
             effect=effect,
-            willingness_to_pay=None if wtp is None else wtp.split(","),
+            willingness_to_pay=None if wtp is None else _listed(wtp, "--wtp"),
             given=opt.read_given(net, given),
             time_limit=time_limit,
             max_memory=opt.read_size(max_memory),
@@ -88,12 +89,21 @@ def psa(
     return show_uncertainty(net, result, everything or wtp is not None)
 
 
+def _listed(text: str, option: str) -> list[str]:
+    if re.search(r"\d,0\d\d", text):
+        raise dn.ModelError(
+            f"{option}: a comma separates entries, so leave out thousands separators."
+        )
+    return text.split(",")
+
+
 def _studies(studies: list[str], sds: list[str]) -> list[dn.Study]:
     spreads: Any = dict(opt.split_pair(text, "--sd", "NAME=SD") for text in sds)
     found = []
     for name, sizes in (opt.split_pair(text, "--study", "NAME=N,N,...") for text in studies):
         counts: Any = [
-            int(n) if n.strip().isdecimal() and len(n) < 19 else n for n in sizes.split(",")
+            int(n) if n.strip().isdecimal() and len(n) < 19 else n
+            for n in _listed(sizes, "--study")
         ]
         found.append(dn.Study(name, counts, spreads.pop(name, None)))
     if spreads:

@@ -11,8 +11,8 @@ from decisionnet.analysis.risk_profile import read_share
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import require_new_sheet
-from decisionnet.cli.show.policy import show_title
-from decisionnet.cli.show.risk import QUANTILES, show_profile
+from decisionnet.views.text.policy import show_title
+from decisionnet.views.text.risk import QUANTILES, show_profile
 
 EXAMPLES = ("risk example:oil", "risk example:pig --worst-share 20%", "risk example:oil mine.yaml")
 

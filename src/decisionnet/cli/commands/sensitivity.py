@@ -12,9 +12,9 @@ from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import require_new_sheet
-from decisionnet.cli.show import sensitivity as show
-from decisionnet.cli.show.policy import show_title
 from decisionnet.cli.workers import executor_for
+from decisionnet.views.text import sensitivity as show
+from decisionnet.views.text.policy import show_title
 
 EXAMPLES = (
     "sensitivity example:hiv",

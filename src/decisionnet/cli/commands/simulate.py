@@ -9,8 +9,8 @@ from typer import Option
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.show.policy import show_title
-from decisionnet.cli.show.stages import show_simulation
+from decisionnet.views.text.policy import show_title
+from decisionnet.views.text.stages import show_simulation
 
 EXAMPLES = (
     "simulate example:oil --show 3",

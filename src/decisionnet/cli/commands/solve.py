@@ -12,11 +12,11 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
-from decisionnet.cli.show.policy import show_solution
 from decisionnet.formats.files import holds_policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.belief.solving import DEFAULT_GAP
 from decisionnet.solvers.front import METHODS
+from decisionnet.views.text.policy import show_solution
 
 EXAMPLES = (
     "solve example:oil",

@@ -11,9 +11,9 @@ from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar, count_bar
 from decisionnet.cli.saving import require_new_sheet
-from decisionnet.cli.show import information as show
-from decisionnet.cli.show.policy import show_title
 from decisionnet.formats.document import read_yaml
+from decisionnet.views.text import information as show
+from decisionnet.views.text.policy import show_title
 
 EXAMPLES = (
     "voi example:oil",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from decisionnet.model.parameters.formula import (
     parse,
     read_constant,
 )
+from decisionnet.model.shown import Shown
 from decisionnet.tensor import Array
 
 KEYS = ("value", "range", "distribution", "parts", "draws", "joint", "title")
@@ -72,20 +74,23 @@ class Parameter:
         return self.stated_range or (self.distribution.central if self.distribution else None)
 
 
-class Parameters(Mapping[str, Parameter]):
+class Parameters(Mapping[str, Parameter], Shown):
     """By name. ``written`` is what a file holds, and ``rows`` has the parts of each row."""
 
     def __init__(self, written: Any, faults: list[Fault]) -> None:
         self.written: dict[str, dict[str, Any]] = {}
         self.rows: dict[str, tuple[str, ...]] = {}
+        self.shaping: set[str] = set()
+        """Those that some distribution's arguments depend on."""
         self._each: dict[str, Parameter] = {}
         if written is not None and not isinstance(written, Mapping):
             message = f"'parameters' maps each name to its value, but it is {describe(written)}."
             faults.append(Fault(message, path=("parameters",)))
             return
-        for name, entry in (written or {}).items():
+        self._stated = {str(name): _as_entry(entry) for name, entry in (written or {}).items()}
+        for name, entry in self._stated.items():
             try:
-                self._read(str(name), _as_entry(entry))
+                self._read(name, entry)
             except CellError as error:
                 faults.append(parameter_fault(str(name), str(error)))
         self._order_formulas(faults)
@@ -112,7 +117,7 @@ class Parameters(Mapping[str, Parameter]):
 
     def _read(self, name: str, entry: dict[str, Any]) -> None:
         text = entry.get("distribution")
-        distribution = None if text is None else read_distribution(str(text))
+        distribution = None if text is None else read_distribution(str(text), self._constant)
         if distribution and "draws" in entry:
             raise CellError("give it a distribution or draws, not both.")
         if is_list(entry.get("value")) or (distribution and distribution.family == "dirichlet"):
@@ -126,6 +131,22 @@ class Parameters(Mapping[str, Parameter]):
         self.written[name] = entry
         if "draws" in entry and len({len(self[n].draws) for n in self._joint(name)}) > 1:  # type: ignore[arg-type]
             raise CellError("joint draws must be equally many for each of their parameters.")
+
+    @cached_property
+    def _certain(self) -> Parameters:
+        stated = self._stated.items()
+        return Parameters(
+            {n: e for n, e in stated if e.keys().isdisjoint(("distribution", "draws"))}, []
+        )
+
+    def _constant(self, name: str) -> float:
+        if name not in self._certain or (value := self._certain[name].value) is None:
+            raise CellError(
+                f"a distribution can use only parameters that are not uncertain, and {quote(name)} "
+                f"is not one. {suggestion(name, [*self._certain])}"
+            )
+        self.shaping.update(self._certain.behind([name]))
+        return value
 
     def _joint(self, name: str) -> list[str]:
         joint = self.written[name].get("joint")
@@ -271,7 +292,9 @@ class Parameters(Mapping[str, Parameter]):
                 turns = [rng.permutation(len(listed)) for _ in range(-(-count // len(listed)))]
                 drawn[name] = listed[np.concatenate(turns)[:count]]
             else:
-                columns = read_distribution(entry["distribution"]).draw(stream(seed, name), count)
+                columns = read_distribution(entry["distribution"], self._constant).draw(
+                    stream(seed, name), count
+                )
                 drawn.update(zip(parts, columns.reshape(count, -1).T.copy(), strict=True))
         return drawn
 

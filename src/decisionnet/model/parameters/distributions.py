@@ -46,10 +46,14 @@ _FORMS: dict[str, dict[tuple[str, ...], Callable[..., _Arguments] | None]] = {
 FAMILIES = (*_FORMS, "dirichlet")
 _VALID: dict[str, tuple[Callable[..., bool], str]] = {
     "normal": (lambda _, sd: sd > 0, "its sd must be above 0"),
-    "lognormal": (lambda m, sd: sd > 0 and m + sd**2 / 2 < 300, "its mean and sd must be above 0"),
+    "lognormal": (
+        lambda m, sd: sd > 0 and m + sd**2 / 2 < 300,
+        "its two numbers are on the log scale, and the second is above 0. On the natural scale, "
+        "write mean= and sd=",
+    ),
     "beta": (
         lambda a, b: min(a, b) > 0,
-        "alpha and beta must be above 0, which needs sd^2 < mean * (1 - mean)",
+        "alpha and beta must be above 0, or if it has a mean and sd, sd^2 < mean * (1 - mean)",
     ),
     "gamma": (lambda a, b: min(a, b) > 0, "its arguments must be above 0"),
     "uniform": (lambda low, high: low < high, "low must be below high"),
@@ -108,7 +112,7 @@ def names_a_distribution(text: object) -> bool:
     )
 
 
-def read_distribution(text: str) -> Distribution:
+def read_distribution(text: str, known: Callable[[str], float] | None = None) -> Distribution:
     """
     >>> read_distribution("gamma(mean=6, sd=3)")
     Distribution(family='gamma', arguments=(4.0, 1.5))
@@ -118,7 +122,7 @@ def read_distribution(text: str) -> Distribution:
     if (family := call[1].lower()) not in FAMILIES:
         raise CellError(f"there is no distribution {quote(family)}. {suggestion(family, FAMILIES)}")
     pairs = [_ARGUMENT.findall(each)[0] for each in _split_at_commas(call[2])]
-    keys, numbers = [key for key, _ in pairs], [read_constant(each) for _, each in pairs]
+    keys, numbers = [key for key, _ in pairs], [read_constant(each, known) for _, each in pairs]
     valid, rule = _VALID[family]
     try:
         arguments = tuple(numbers) if family == "dirichlet" else _standard(family, keys, numbers)

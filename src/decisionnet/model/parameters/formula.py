@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisionnet.errors import quote, suggestion
-from decisionnet.model.cells import CellError, read_number
+from decisionnet.model.cells import CellError, may_be_formula, read_number
 from decisionnet.tensor import Array
 
 LONGEST_FORMULA = 2000
@@ -26,12 +26,13 @@ _WORD = rf"(?!(?:{_KEYWORDS})\b)"
 _TOKEN = re.compile(
     rf"""\s*(?:
     (?P<text>"[^"]*"|'[^']*'|\u201c[^\u201d]*\u201d)
-    |(?P<name>(?:`[^`]+`|{_WORD}[^\W\d]\w*(?:\ +{_WORD}\w+)*)(?:@-\d+)?)
+    |(?P<name>(?:`[^`]+`|n/a\b|{_WORD}[^\W\d]\w*(?:\ +{_WORD}\w+)*)(?:@-\d+)?)
     |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?:\s*%)?)
     |(?P<sign>\*\*|[<>=!]=|<>|[-+*/^()\[\],<>=]|(?:{_KEYWORDS})\b)
     )""",
     re.VERBOSE,
 )
+_GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2},\d{3}(?!\d)")
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00d7": "*", "\u2264": "<=", "\u2265": ">="})
 _SPELLINGS = {"^": "**", "=": "==", "<>": "!="}
 _OPERATORS: dict[type, str] = {
@@ -174,6 +175,11 @@ def parse(text: str) -> Formula:
         raise CellError(f"a formula can have at most {LONGEST_FORMULA:,} characters.")
     if text.count("(") != text.count(")"):
         raise CellError(f"the brackets in {quote(text)} do not match. {QUOTE_HINT}")
+    if re.search("min|max", text, re.IGNORECASE) and (grouped := _GROUPED.search(text)):
+        raise CellError(
+            f"{quote(grouped[0])} could be one number or two. Take out the comma, or put a space "
+            "after it."
+        )
     source, leaves = _with_placeholders(text.translate(_TYPOGRAPHY).strip().removeprefix("="))
     try:
         return Formula(text, _term(ast.parse(source, mode="eval").body, leaves, 0))
@@ -262,18 +268,21 @@ def _call(function: Term, arguments: tuple[Term, ...]) -> Term:
     if function.kind != "name":
         raise CellError("write * to multiply by something in brackets.")
     if (name := function.parts[0].lower()) not in FUNCTIONS:
-        raise CellError(f"there is no function {quote(name)}. {suggestion(name, [*FUNCTIONS])}")
+        raise CellError(
+            f"there is no function {quote(name)}. {suggestion(name, [*FUNCTIONS])} To multiply, "
+            "write *. A distribution needs a parameter of its own."
+        )
     wanted = FUNCTIONS[name][1]
     if len(arguments) != wanted if wanted else len(arguments) < 2:
         raise CellError(f"{name} takes {wanted or '2 or more'}, not {len(arguments)} arguments.")
     return Term(name, arguments)
 
 
-def read_constant(written: Any) -> float:
-    """A number, or a formula with no names in it, such as ``log(0.5)``."""
+def read_constant(written: Any, known: Callable[[str], float] | None = None) -> float:
+    """A number, or a formula such as ``log(0.5)``. ``known`` gives the value of any name in it."""
     try:
         return read_number(written)
     except CellError:
-        if not isinstance(written, str) or (term := parse(written).term).names:
+        if not may_be_formula(written) or ((term := parse(written).term).names and not known):
             raise
-    return read_number(as_numbers(term({})))
+    return read_number(as_numbers(term({name: known(name) for name in term.names if known})))

@@ -170,7 +170,8 @@ class StagedNetwork(Network):
     def unroll(self, stages: int | None = None) -> Network:
         """The equivalent plain network, whose nodes are named like ``market@2``.
 
-        Discounts are multiplied into its value tables. ``stages`` cuts it short, without what is
+        It holds numbers, not formulas, with the discounts multiplied in.
+        ``stages`` cuts it short, without what is
         at the end, and is needed for a model with no end.
         """
         if stages is not None and read_count(stages, "stages", 1) < (
@@ -210,11 +211,9 @@ class StagedNetwork(Network):
         if not self.in_line:
             order = []
         settings = {key: getattr(self, key) for key in ("name", "unit", "goal", "recall")}
-        if self.attitude:
-            settings |= {
-                key: self.settings[key] for key in ("risk_tolerance", "utility", "parameters")
-            }
-        return Network(nodes, order=order, criteria=criteria, **settings)
+        return Network(
+            nodes, order=order, criteria=criteria, **settings, **self.attitude_in_numbers
+        )
 
     def placed(self, template: Template, count: int, closing: bool) -> list[Node]:
         """The nodes of ``first_stages``, from a template that may have other tables."""

@@ -28,6 +28,8 @@ from decisionnet.tensor import Array
 
 _ROUNDING = 1e-11
 _SLACK = 1e-8
+_CLOSER = 1e-3
+_LEAST_SHARE = 1e-4
 _TOO_LONG = "No policy that keeps these limits was found in time. Raise time_limit (--time-limit)."
 
 
@@ -69,6 +71,11 @@ def read_limits(sign: int, **written: Any) -> RiskLimits | None:
         raise ModelError("floor goes with worst_share, and loss_level with max_loss_chance.")
     if not (0 < (1 if share is None else share) <= 1 and 0 <= (chance or 0) <= 1):
         raise ModelError("worst_share and max_loss_chance are from 0 to 1, as in 0.2 or 20%.")
+    if share is not None and share < _LEAST_SHARE:
+        raise ModelError(
+            f"worst_share is at least {_LEAST_SHARE:.2%}. To guard the very worst case, give "
+            "max_loss_chance 0 and a loss_level."
+        )
     if share is None and chance is None:
         return None
     return RiskLimits(share, floor and sign * floor, chance, sign * (level or 0.0))
@@ -98,9 +105,15 @@ def optimise_within(
         )
     if search.keeps(limits, free.rules):
         return free
-    rules, proven, bound = search.run(limits, wanted)
-    totalled = search.totalled
-    lower = float(totalled.equivalent(search.chances(rules) @ totalled.utilities))
+    totalled, unit = search.totalled, 1.0
+    while True:
+        rules, proven, bound = search.run(limits, wanted, unit)
+        utility = float(search.chances(rules) @ totalled.utilities)
+        # Beside a ruinous total all the others look alike, so the search is repeated closer up.
+        if not proven or not 0 < -utility < _CLOSER * unit:
+            break
+        unit = -utility
+    lower = float(totalled.equivalent(utility))
     upper = lower if proven else min(free.upper, float(totalled.equivalent(min(bound, 1.0))))
     return Optimum(lower, max(lower, upper), "integer-program", rules)
 
@@ -132,7 +145,9 @@ class _Search:
         slack = _ROUNDING * float(chances @ np.abs(self.totals))
         return self.worst_mean(chances, share) >= floor - slack
 
-    def run(self, limits: RiskLimits, wanted: str) -> tuple[dict[int, Choices], bool, float]:
+    def run(
+        self, limits: RiskLimits, wanted: str, unit: float = 1.0
+    ) -> tuple[dict[int, Choices], bool, float]:
         """The best rules that keep the limits, whether that is proven, and a bound on utility."""
         # The total follows from its parents, so its own states add nothing to the program.
         sizes = [*self.part.sizes]
@@ -142,9 +157,11 @@ class _Search:
                 "The model is too large for the integer program that limits on risk need."
             )
         built = IntegerProgram(self.part)
-        self._add_limits(built, limits)
+        self._add_limits(built, limits, unit)
         while True:
-            outcome = built.program.maximise(self.budget.seconds_left, gap=PROOF_TOLERANCE / 10)
+            outcome = built.program.maximise(
+                self.budget.seconds_left, unit, unit * PROOF_TOLERANCE / 10
+            )
             if outcome.solution is None:
                 if outcome.interrupted or not self.budget.seconds_left:
                     raise TimeLimitError(_TOO_LONG)
@@ -155,7 +172,7 @@ class _Search:
                 return rules, outcome.optimal, outcome.bound
             self._cut_off(built, found)
 
-    def _add_limits(self, built: IntegerProgram, limits: RiskLimits) -> None:
+    def _add_limits(self, built: IntegerProgram, limits: RiskLimits, unit: float) -> None:
         program, possible = built.program, self.totalled.possible
         _, variables, most = built.clusters[self.nodes.index(self.totalled.node)]
         chances, links = (
@@ -168,7 +185,7 @@ class _Search:
             cap = program.constraints(-math.inf, np.array(limits.max_loss_chance + _SLACK))
             program.add(cap, chances, self.totals < limits.loss_level)
         if limits.worst_share is None or limits.floor is not None:
-            program.reward(chances, self.totalled.utilities)
+            program.reward(chances, np.maximum(self.totalled.utilities, -unit / PROOF_TOLERANCE))
         if (share := limits.worst_share) is None:
             return
         totals, mean = (

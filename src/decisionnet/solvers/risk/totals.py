@@ -18,7 +18,7 @@ MOST_TOTALS = 2000
 _MOST_ENTRIES = 50_000_000
 _LARGEST_SINGLE_TABLE = 1024
 _DIGITS = 13
-# What a total is worth where a price takes it outside the curve, on a scale from 0 to 1.
+# What a total is worth where a price takes it outside the curve, on a scale that spans 1.
 _RUIN = -1e9
 
 
@@ -37,7 +37,7 @@ class Totalled:
     totals, possible
         What each of that node's states stands for, in rising order, and whether it can occur.
     utilities
-        The value node's table: from 0 to 1 over the possible totals.
+        The value node's table: it spans 1 over the possible totals, from 0 at one end.
     """
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
@@ -67,7 +67,7 @@ class Totalled:
         self._choose_scale(totals[self.possible])
         self.utilities = np.where(self.possible, np.nan_to_num(self._utility(totals), nan=_RUIN), 0)
         tables = {**summed.tables, value: Factor((self.node,), self.utilities)}
-        self.problem = replace(summed, tables=tables, scale=1.0, scales={})
+        self.problem = replace(summed, tables=tables, scale=0.0, scales={})
 
     def _choose_scale(self, totals: Array) -> None:
         self._ends, self._zero, self._unit = (totals[0], totals[-1]), 0.0, 1.0
@@ -76,7 +76,11 @@ class Totalled:
             defined = _require_a_curve(self.attitude, totals, raw)
             totals, raw = totals[defined], raw[defined]
         if len(totals):
-            self._ends, self._zero = (totals[0], totals[-1]), raw[0]
+            # Utilities are measured from the end where the curve is flatter, which keeps the
+            # small differences there from drowning in the large ones.
+            slopes = np.abs(np.diff(raw)) / np.diff(totals)
+            convex = len(slopes) > 1 and slopes[-1] > 2 * slopes[0]
+            self._ends, self._zero = (totals[0], totals[-1]), raw[0 if convex else -1]
             self._unit = raw[-1] - raw[0] or 1.0
 
     def _utility(self, totals: Array) -> Array:
@@ -98,7 +102,9 @@ class Totalled:
             self.totals[self.possible][::-1], self.utilities[self.possible][::-1], strict=True
         ):
             high = np.where(np.abs(own - utility) <= 4e-16 * abs(own), total, high)
-        return np.where(np.less(utility, -1e-12), -np.inf, high)
+        return np.where(
+            np.less(utility, self._utility(np.array(self._ends[0])) - 1e-12), -np.inf, high
+        )
 
 
 def _addends(problem: Problem) -> list[Factor]:
@@ -115,7 +121,11 @@ def _addends(problem: Problem) -> list[Factor]:
 def _raw_utility(attitude: Attitude | None, totals: Array, ends: tuple[float, float]) -> Array:
     if isinstance(attitude, Exponential):
         tolerance = attitude.tolerance
-        return np.asarray(-tolerance * np.expm1((ends[tolerance < 0] - totals) / tolerance))
+        gentle = ends[1] - ends[0] < abs(tolerance)
+        return np.asarray(
+            -tolerance
+            * (np.expm1 if gentle else np.exp)((ends[tolerance < 0] - totals) / tolerance)
+        )
     return attitude(totals) if attitude else totals
 
 

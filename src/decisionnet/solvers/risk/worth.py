@@ -48,7 +48,7 @@ def worth_of_rules(
     if not isinstance(problem.attitude, Exponential):
         totalled = Totalled(problem, budget)
         chances, weighted = split(totalled.problem.with_chances(rules), keep, untabled, budget)
-        return totalled.equivalent(np.maximum(weighted, 0) / np.where(chances > 0, chances, 1))
+        return totalled.equivalent(weighted / np.where(chances > 0, chances, 1))
     followed = problem.with_chances(rules)
     graph, tables = followed.graph, followed.tables
     above = followed.ancestors([*[node for node in keep if node >= 0], *graph.values])

@@ -12,7 +12,8 @@ from typing import Any
 
 import typer
 
-_DIRECTION_CONTROLS = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+from decisionnet.phrases import plain
+
 _STYLES: dict[str, dict[str, Any]] = {
     "bold": {"bold": True},
     "dim": {"dim": True},
@@ -20,18 +21,6 @@ _STYLES: dict[str, dict[str, Any]] = {
     "warning": {"bold": True, "fg": "red"},
 }
 _NARROWEST_WRAPPED = 24
-
-
-def plain(text: str) -> str:
-    """The text with anything that would steer the terminal spelt out."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(char)[1:-1]
-        if unicodedata.category(char) in ("Cc", "Cs") or char in _DIRECTION_CONTROLS
-        else char
-        for char in text
-    )
 
 
 def _room() -> int:
@@ -52,21 +41,16 @@ def _width(text: str) -> int:
     return len(text) + wide - sum(unicodedata.category(char) in ("Mn", "Cf") for char in text)
 
 
-def say(text: str = "", style: str | None = None) -> None:
+def write(text: str, style: str | None) -> None:
     for line in textwrap.wrap(plain(text), _room(), break_on_hyphens=False) or [""]:
         typer.echo(_styled(line, style))
 
 
-def heading(text: str) -> None:
-    say()
-    say(text, "bold")
-
-
-def table(
+def write_table(
     columns: Sequence[str],
     rows: Iterable[Sequence[str]],
-    right: Collection[int] = (),
-    bold: Collection[int] = (),
+    right: Collection[int],
+    bold: Collection[int],
 ) -> None:
     """Print a table. The columns numbered in ``right`` hold numbers.
 

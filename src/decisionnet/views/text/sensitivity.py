@@ -8,11 +8,11 @@ from typing import Any
 
 from decisionnet.analysis.sensitivity.derivatives import Derivatives
 from decisionnet.analysis.sensitivity.sweeps import MOST_POLICIES, Sweep, Tornado, TwoWaySweep
-from decisionnet.cli.show.policy import total_name
-from decisionnet.cli.terminal import heading, say, table
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
-from decisionnet.phrases import amount, between, counted, names, number
+from decisionnet.phrases import between, counted, names, number
+from decisionnet.views.page import amount, heading, not_shown, on_the_command_line, say, table
+from decisionnet.views.text.policy import total_name
 
 _MOST_BARS = 30
 _MOST_ENTRIES = 10
@@ -46,7 +46,7 @@ def _show_tornado(net: Network, tornado: Tornado, everything: bool) -> None:
             *[number(x, 4) for x in s.points[[0, -1]]],
             *[between(s.lower[i], s.upper[i]) for i in (0, -1)],
             number(s.swing),
-            bar(s),
+            on_the_command_line(bar(s)),
         ]
         for s in shown
     ]
@@ -56,9 +56,13 @@ def _show_tornado(net: Network, tornado: Tornado, everything: bool) -> None:
         right=range(1, 6),
     )
     if more := len(sweeps) - len(shown):
-        say(f"Not shown: {counted(more, 'more parameter')} (--all).", "dim")
+        not_shown(counted(more, "more parameter"))
     if tornado.skipped:
-        say(f"Not varied, for lack of a range (--spread): {names(tornado.skipped)}.", "dim")
+        say(
+            f"Not varied, for lack of a range{on_the_command_line(' (--spread)')}: "
+            f"{names(tornado.skipped)}.",
+            "dim",
+        )
     _show_switches(net, sweeps)
 
 
@@ -77,7 +81,17 @@ def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
             say(f"{each.parameter} changes it more often than the {MOST_POLICIES} policies shown.")
     exact = [each for each in sweeps if each.exact]
     if exact and not any(each.switches for each in exact):
-        say(f"Nowhere in {'these ranges' if exact[1:] else 'this range'}: {exact[0].policies[0]}.")
+        for policy in dict.fromkeys(each.policies[0] for each in exact):
+            say(
+                f"Over {names([s.parameter for s in exact if s.policies[0] == policy], 4)}, the "
+                f"best policy stays: {policy}"
+            )
+    if outside := [
+        s.parameter
+        for s in sweeps
+        if s.base is not None and not s.points[0] <= s.base <= s.points[-1]
+    ]:
+        say(f"The base value is outside the range for {names(outside)}.")
     if loose := [each.parameter for each in sweeps if not each.exact]:
         say(f"Not searched for {names(loose)}, since the optimum has only bounds there.")
     sure = "" if loose else "Exact at each point. "

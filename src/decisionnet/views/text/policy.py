@@ -5,9 +5,6 @@ from __future__ import annotations
 from itertools import islice
 from typing import Any
 
-from decisionnet.cli.as_json import with_figures_if_possible
-from decisionnet.cli.show.stages import show_clock, show_course, show_totals
-from decisionnet.cli.terminal import heading, say, table
 from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.controller import Controller, Step
 from decisionnet.model.findings import Findings
@@ -16,8 +13,10 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Row, Rule
 from decisionnet.model.staged.checks import ONCE
-from decisionnet.phrases import amount, counted, names, number, percent
+from decisionnet.phrases import counted, names, number, percent
 from decisionnet.solvers.front import Evaluation
+from decisionnet.views.page import amount, heading, not_shown, on_the_command_line, say, table
+from decisionnet.views.text.stages import show_clock, show_course, show_totals
 
 _MOST_DECISIONS = 20
 _MOST_ROWS = 24
@@ -30,7 +29,7 @@ def show_title(net: Network, given: Findings | None = None) -> None:
     if net.name:
         say(net.name, "bold")
     if given:
-        shown = [f"{name} = {_finding(each)}" for name, each in given.items()]
+        shown = [f"{name} = {finding_in_words(each)}" for name, each in given.items()]
         say(f"Given: {names(shown)}")
     if net.attitude:
         say(f"Attitude: {describe_attitude(net.attitude)}")
@@ -38,7 +37,7 @@ def show_title(net: Network, given: Findings | None = None) -> None:
         say(f"Note: {note}")
 
 
-def _finding(finding: Any) -> str:
+def finding_in_words(finding: Any) -> str:
     if isinstance(finding, str):
         return finding
     weights = finding.values() if isinstance(finding, dict) else finding
@@ -62,6 +61,8 @@ def show_solution(net: Network, best: Solution, everything: bool) -> None:
         ends = f"{number(best.lower, 10)} and {number(best.upper, 10)}"
         sure = f"Not proven best: the optimum lies between {ends}."
     say(f"{sure} Method: {best.method}. Recall: {best.recall}.", "dim")
+    if best.limits:
+        say("An option that shows a better total than the one chosen would break that.", "dim")
     show_clock(net)
     if net.criteria:
         show_totals(net, best.totals)
@@ -74,17 +75,20 @@ def show_policy(net: Network, policy: Policy, everything: bool, taken: Findings)
         return
     rules = [rule for name, rule in policy.items() if name not in taken]
     shown = [
-        with_figures_if_possible(rule)
+        rule.with_figures_if_possible()
         for rule in islice(rules, None if everything else _MOST_DECISIONS)
     ]
     for rule in shown:
         _show_rule(net, rule, everything)
     if net.stages and not all(rule.has_figures for rule in shown):
         say()
-        say("--stage K shows one stage's rules with their values and chances.", "dim")
+        say(
+            on_the_command_line("--stage K shows one stage's rules with their values and chances."),
+            "dim",
+        )
     if not everything and len(rules) > _MOST_DECISIONS:
         say()
-        say(f"{counted(len(rules) - _MOST_DECISIONS, 'more decision')}: --all shows them.", "dim")
+        not_shown(counted(len(rules) - _MOST_DECISIONS, "more decision"))
 
 
 def _show_steps(policy: Controller, everything: bool) -> None:
@@ -106,22 +110,22 @@ def _show_steps(policy: Controller, everything: bool) -> None:
     ]
     table(["step", "choose", "then see", "and go to step"], rows, right=[0], bold=[1])
     if more := len(policy.steps) - len(steps):
-        say(f"Not shown: {counted(more, 'later step')} (--all).", "dim")
+        not_shown(counted(more, "later step"))
 
 
 def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
     if net.stages and not rule.has_figures and rule.choices.min() == rule.choices.max() >= 0:
-        heading(f"{_title(net, rule)}: choose {rule.choose()}")
+        heading(f"{rule_title(net, rule.decision)}: choose {rule.choose()}")
         return
     rows = list(rule.rows(everything, None if everything else _MOST_ROWS))
     if not rule.given:
-        heading(f"{_title(net, rule)}: choose {_choice(rows[0])}")
+        heading(f"{rule_title(net, rule.decision)}: choose {_choice(rows[0])}")
         if rows[0].values is not None:
             totals = [(option, _total(rows[0], option)) for option in rule.options]
             table(["option", total_name(net)], totals, right=[1])
         return
 
-    heading(f"{_title(net, rule)}: depends on {names(rule.given)}")
+    heading(f"{rule_title(net, rule.decision)}: depends on {names(rule.given)}")
     columns = [*rule.given, "choose"]
     cells = [[*row.observed.values(), _choice(row)] for row in rows]
     if rows and rows[0].values is not None:
@@ -146,13 +150,17 @@ def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
     if impossible := rule.size - rule.count_rows(everything):
         hidden.append(f"{counted(impossible, 'row')} that cannot occur")
     if hidden:
-        say(f"Not shown: {' and '.join(hidden)}{'' if everything else ' (--all)'}.", "dim")
+        say(
+            "Not shown: "
+            f"{' and '.join(hidden)}{'' if everything else on_the_command_line(' (--all)')}.",
+            "dim",
+        )
 
 
-def _title(net: Network, rule: Rule) -> str:
-    name, _, stages = rule.decision.partition("@")
+def rule_title(net: Network, key: str) -> str:
+    name, _, stages = key.partition("@")
     if not net.stages or (not stages and net[name].at in ONCE):
-        return rule.decision
+        return key
     if not stages or stages.endswith("-"):
         return f"{name}, from stage {stages[:-1]} on" if stages else f"{name}, at every stage"
     return f"{name}, stage{'' if stages.isdigit() else 's'} {stages.replace('-', ' to ')}"
@@ -198,5 +206,5 @@ def show_evaluation(net: Network, result: Evaluation, everything: bool) -> None:
     ]
     table(["node", "probabilities"], margins[:most])
     if most and (more := max(0, len(shares) - most) + max(0, len(margins) - most)):
-        say(f"Not shown: {counted(more, 'more node')} (--all).", "dim")
+        not_shown(counted(more, "more node"))
     show_policy(net, result.policy, everything, taken=result.given)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from decisionnet.cli.show.policy import show_policy, total_name
-from decisionnet.cli.terminal import heading, say, table
 from decisionnet.errors import LimitError
 from decisionnet.information.control import Control
 from decisionnet.information.order import InformationOrder
@@ -14,7 +12,9 @@ from decisionnet.information.purchase import Purchase
 from decisionnet.information.results import Information, InformationTable, TimingTable
 from decisionnet.model.network import Network
 from decisionnet.model.results import Answer
-from decisionnet.phrases import amount, between, counted, in_unit, names, number, percent
+from decisionnet.phrases import between, counted, in_unit, names, number, percent
+from decisionnet.views.page import amount, heading, not_shown, say, table
+from decisionnet.views.text.policy import show_policy, total_name
 
 _MOST_ROWS = 60
 _MOST_REPORTS = 16
@@ -36,7 +36,7 @@ def _footing(answer: Answer) -> None:
 
 def _more(count: int, noun: str) -> None:
     if count > 0:
-        say(f"Not shown: {counted(count, f'more {noun}')} (--all).", "dim")
+        not_shown(counted(count, f"more {noun}"))
 
 
 def show_information(net: Network, entry: Information, everything: bool) -> None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from decisionnet.analysis.ladder import Rung
-from decisionnet.cli.show.policy import show_title, total_name
-from decisionnet.cli.show.stages import show_clock
-from decisionnet.cli.terminal import heading, say, table
 from decisionnet.model.network import Network
-from decisionnet.phrases import amount, number
+from decisionnet.phrases import number
+from decisionnet.views.page import amount, heading, say, table
+from decisionnet.views.text.policy import show_title, total_name
+from decisionnet.views.text.stages import show_clock
 
 
 def show_ladder(net: Network, rungs: Sequence[Rung]) -> None:

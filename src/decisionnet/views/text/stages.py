@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping
 
 from decisionnet.analysis.simulation import Simulation
-from decisionnet.cli.terminal import heading, say, table
 from decisionnet.model.network import Network
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
-from decisionnet.phrases import amount, counted, number, percent
+from decisionnet.phrases import counted, number, percent
 from decisionnet.solvers.front import Evaluation
+from decisionnet.views.page import amount, heading, not_shown, say, table
 
 _MOST_STAGES = 24
 _MOST_COLUMNS = 10
@@ -72,7 +72,7 @@ def show_course(net: Network, result: Evaluation, everything: bool) -> None:
             right=range(len(likeliest) + 1),
         )
         if len(shown) < len(rows) or len(likeliest) < rows.shape[1]:
-            say("Not shown: later stages or rarer states (--all).", "dim")
+            not_shown("later stages or rarer states")
 
 
 def show_simulation(net: Network, result: Simulation, count: int) -> None:

@@ -6,16 +6,16 @@ import sys
 from collections.abc import Sequence
 
 from decisionnet.analysis.structure import Analysis, Arc
-from decisionnet.cli.show.policy import show_title
-from decisionnet.cli.show.stages import show_clock
-from decisionnet.cli.terminal import heading, say, table
 from decisionnet.limits import format_bytes
 from decisionnet.model.network import Network
 from decisionnet.phrases import counted, names
+from decisionnet.views.page import heading, not_shown, say, table
+from decisionnet.views.text.policy import show_title
+from decisionnet.views.text.stages import show_clock
 
 _MOST_ROWS = 20
 
-_METHODS = {
+METHODS = {
     "stepwise": "one decision at a time, exactly",
     "staged": "one stage at a time with the same plan, exactly, in time linear in the stages",
     "policy-iteration": "by improving a rule for every stage until its error bound is rounding",
@@ -97,7 +97,7 @@ def _show_spreading(net: Network, analysis: Analysis) -> None:
 
 def _show_cost(analysis: Analysis) -> None:
     heading("How it will be solved")
-    say(f"Method: {analysis.method}, that is, {_METHODS[analysis.method]}.")
+    say(f"Method: {analysis.method}, that is, {METHODS[analysis.method]}.")
     if analysis.memory is None:
         vast = "far more memory than any machine has"
         say(f"Cost: {'it depends on the numbers' if analysis.fits else vast}.")
@@ -131,7 +131,7 @@ def _show_decisions(analysis: Analysis, most: int) -> None:
     ]
     table(["decision", "needs to know", "its tail"], rows)
     if more := len(analysis.requisite) - len(rows):
-        say(f"Not shown: {counted(more, 'more decision')} (--all).", "dim")
+        not_shown(counted(more, "more decision"))
 
 
 def _show_pruning(net: Network, analysis: Analysis, most: int) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from decisionnet.analysis.risk_profile import RiskProfile
-from decisionnet.cli.terminal import heading, say, table
-from decisionnet.phrases import amount, counted, number, percent
+from decisionnet.phrases import counted, number, percent
+from decisionnet.views.page import amount, heading, not_shown, say, table
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _MOST_TOTALS = 20
@@ -51,4 +51,4 @@ def show_profile(profile: RiskProfile, share: float, level: float, everything: b
             [(percent(q), number(profile.quantile(q))) for q in QUANTILES],
             right=[0, 1],
         )
-        say(f"Not shown: {counted(len(profile.totals), noun)} (--all).", "dim")
+        not_shown(counted(len(profile.totals), noun))

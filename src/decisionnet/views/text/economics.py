@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from decisionnet.analysis.cost_effectiveness import CostEffectiveness
 from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Uncertainty
-from decisionnet.cli.show.policy import total_name
-from decisionnet.cli.show.stages import show_clock
-from decisionnet.cli.terminal import heading, say, table
 from decisionnet.model.network import Network
-from decisionnet.phrases import about, amount, counted, in_unit, number, percent, short_labels
+from decisionnet.phrases import about, counted, in_unit, number, percent, short_labels
+from decisionnet.views.page import amount, heading, not_shown, say, table
+from decisionnet.views.text.policy import total_name
+from decisionnet.views.text.stages import show_clock
 
 _MOST_ROWS = 30
 _MOST_STRATEGIES = 16
@@ -46,7 +46,7 @@ def show_strategies(net: Network, result: CostEffectiveness, everything: bool) -
     ]
     table(columns, rows, right=[1, 2, 3])
     if more := len(labels) - len(shown):
-        say(f"Not shown: {more} more (--all).", "dim")
+        not_shown(f"{more} more")
     _show_key({each.name: labels[each.name] for each in shown})
 
 
@@ -90,7 +90,7 @@ def show_uncertainty(net: Network, result: Uncertainty, everything: bool) -> Non
             right=[1, 2],
         )
         if not everything and rows[_MOST_ROWS:]:
-            say(f"Not shown: {counted(len(rows) - _MOST_ROWS, 'more parameter')} (--all).", "dim")
+            not_shown(counted(len(rows) - _MOST_ROWS, "more parameter"))
     if rows := [
         [name, f"{n:,}", *cells(e)] for name, by in result.evsi.items() for n, e in by.items()
     ]:

@@ -1,0 +1,65 @@
+"""``decisionnet draw``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import decisionnet as dn
+from decisionnet.cli import options as opt
+from decisionnet.cli.saving import report_written, told
+from decisionnet.views.pictures.graphs import MOST_NODES
+
+EXAMPLES = (
+    "draw example:oil -o oil.svg",
+    "draw example:oil-and-gas --removable --tails -o structure.png",
+    "draw example:oil --policy -o policy.svg",
+    "draw example:pig --format mermaid",
+)
+
+
+def draw(
+    model: opt.Model,
+    out: Annotated[
+        Path | None,
+        Option(
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="Ends with .svg, .png, .dot or .mmd. Default: NAME.svg.",
+        ),
+    ] = None,
+    form: Annotated[
+        str | None, Option("--format", metavar="dot|mermaid", help="Print it as text instead.")
+    ] = None,
+    removable: Annotated[
+        bool, Option("--removable", help="Mark the arcs that cannot matter.")
+    ] = False,
+    tails: Annotated[bool, Option("--tails", help="Mark each decision's tail.")] = False,
+    tail: Annotated[
+        list[str] | None, Option(metavar="DECISION", help="Only this one's. Repeatable.")
+    ] = None,
+    policy: Annotated[bool, Option("--policy", help="Draw the best policy, as a tree.")] = False,
+    everything: Annotated[bool, Option("--all", help="Every node of a large model.")] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Draw the network, or its best policy."""
+    if form not in (None, "dot", "mermaid") or (form and out):
+        raise dn.ModelError("--format is dot or mermaid, and prints in place of -o.")
+    if policy and (removable or tails or tail or everything):
+        raise dn.ModelError("--policy does not go with the options for drawing the network.")
+    net = model.open(need_tables=policy)
+    out = out or Path(f"{Path(model.path.removeprefix('example:')).stem}.svg")
+    as_text = form or out.suffix.lower() not in (".svg", ".png")
+    options: Any = {
+        "removable": removable,
+        "tails": tail or tails,
+        "most": None if everything or as_text else MOST_NODES,
+    }
+    picture = dn.solve(net).draw() if policy else net.draw(**options)
+    if form:
+        print(getattr(picture, form)(), end="")
+    else:
+        report_written(out, as_json, *told(picture.save, out))

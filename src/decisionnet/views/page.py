@@ -1,0 +1,76 @@
+"""Headings, sentences and tables. They go to the terminal, unless they are being collected."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from decisionnet.phrases import number
+from decisionnet.views import terminal
+
+
+class Text(NamedTuple):
+    text: str
+    style: str | None
+
+
+class Table(NamedTuple):
+    """The columns numbered in ``right`` hold numbers."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    right: Collection[int]
+    bold: Collection[int]
+
+
+Block = Text | Table
+_COLLECTED: ContextVar[list[Block] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collected() -> Iterator[list[Block]]:
+    token = _COLLECTED.set(blocks := list[Block]())
+    try:
+        yield blocks
+    finally:
+        _COLLECTED.reset(token)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    if (blocks := _COLLECTED.get()) is None:
+        terminal.write(text, style)
+    elif text:
+        blocks.append(Text(text, style))
+
+
+def heading(text: str) -> None:
+    say()
+    say(text, "bold")
+
+
+def table(
+    columns: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    right: Collection[int] = (),
+    bold: Collection[int] = (),
+) -> None:
+    if (blocks := _COLLECTED.get()) is None:
+        terminal.write_table(columns, rows, right, bold)
+    else:
+        blocks.append(Table(columns, list(rows), right, bold))
+
+
+def on_the_command_line(text: str) -> str:
+    """The text if it is for the terminal, where advice about options makes sense."""
+    return text if _COLLECTED.get() is None else ""
+
+
+def amount(value: float, unit: str | None) -> str:
+    """A page is for reading, and gets fewer digits than the terminal."""
+    return f"{number(value, 10 if _COLLECTED.get() is None else 6)} {unit or ''}".rstrip()
+
+
+def not_shown(what: str) -> None:
+    say(f"Not shown: {what}{on_the_command_line(' (--all)')}.", "dim")

@@ -1,0 +1,1 @@
+"""Pictures, in one style. matplotlib draws them all, and Graphviz only places the boxes."""

@@ -1,0 +1,161 @@
+"""Draws a diagram. Graphviz is told only the boxes' sizes, so it never reads users' text."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisionnet.formats.extras import require_extra
+from decisionnet.views.pictures.diagram import (
+    CHANCE,
+    DECISION,
+    FILLS,
+    NOTE,
+    VALUE,
+    Arrow,
+    Box,
+    Diagram,
+)
+from decisionnet.views.pictures.style import FONT_SIZE, GREY, INK, NARROW, width_of, wrapped
+
+_LINE = 1.3 * FONT_SIZE
+_MARGIN = 8
+_TEXT_WIDTH = {CHANCE: 84, DECISION: 132, VALUE: 96, NOTE: 76}
+_REMARK = "#57606A"
+
+
+class _Sized(NamedTuple):
+    box: Box
+    text: str
+    remark: str
+    width: float
+    height: float
+
+
+def _sized(box: Box) -> _Sized:
+    text = "\n".join(wrapped(line, _TEXT_WIDTH[box.kind], 4) for line in box.lines)
+    remark = wrapped(box.remark, _TEXT_WIDTH[box.kind] * 1.15) if box.remark else ""
+    both = f"{text}\n{remark}".strip("\n")
+    width, height = width_of(both), _LINE * (both.count("\n") + 1)
+    if box.kind == CHANCE:
+        return _Sized(box, text, remark, max(1.3 * width + 12, 46), 1.45 * height + 10)
+    padding = {DECISION: 16, VALUE: 14 + height, NOTE: 4}[box.kind]
+    return _Sized(box, text, remark, width + padding, height + (2 if box.kind == NOTE else 12))
+
+
+def paint_diagram(diagram: Diagram, figure: Any, narrow: bool) -> None:
+    sized = [_sized(box) for box in diagram.boxes]
+    labels = {i: _sized(Box(NOTE, a.label)) for i, a in enumerate(diagram.arrows) if a.label}
+    graph = _placed(diagram, sized, labels, down=narrow and diagram.turns)
+    *_, width, height = map(float, graph.graph_attr["bb"].split(","))
+    across = max(width, 72 * NARROW - 2 * _MARGIN) if diagram.caption else width
+    caption = "\n".join(wrapped(line, across, 8) for line in diagram.caption)
+    below = _LINE * (caption.count("\n") + 2) * bool(caption)
+    figure.set_size_inches((across + 2 * _MARGIN) / 72, (height + below + 2 * _MARGIN) / 72)
+    axes = figure.add_axes(
+        (0, 0, 1, 1), xlim=(-_MARGIN, across + _MARGIN), ylim=(-below - _MARGIN, height + _MARGIN)
+    )
+    axes.set_axis_off()
+    axes.text(0, -_LINE, caption, va="top", color=_REMARK, linespacing=1.3)
+    for number, arrow in enumerate(diagram.arrows):
+        for edge in _edges(graph, number, arrow):
+            _paint_arrow(axes, edge.attr["pos"], arrow)
+    for name, each in [*enumerate(sized), *[(f"label{i}", label) for i, label in labels.items()]]:
+        _paint_box(axes, each, *map(float, graph.get_node(name).attr["pos"].split(",")))
+
+
+def _hops(number: int, arrow: Arrow) -> list[tuple[Any, Any]]:
+    """A label is a box of its own along the arrow, which keeps it clear of everything."""
+    if not arrow.label:
+        return [(arrow.source, arrow.target)]
+    return [(arrow.source, f"label{number}"), (f"label{number}", arrow.target)]
+
+
+def _edges(graph: Any, number: int, arrow: Arrow) -> list[Any]:
+    return [graph.get_edge(*hop, key=str(number)) for hop in _hops(number, arrow)]
+
+
+def _placed(diagram: Diagram, sized: list[_Sized], labels: dict[int, _Sized], down: bool) -> Any:
+    graph = require_extra("pygraphviz", "pictures").AGraph(directed=True, strict=False)
+    graph.graph_attr.update(
+        rankdir="TB" if down else "LR",
+        nodesep=0.16,
+        ranksep=0.17 if labels else 0.36,
+        nslimit=20,
+        mclimit=2,
+    )
+    for name, each in [*enumerate(sized), *[(f"label{i}", label) for i, label in labels.items()]]:
+        shape = "ellipse" if each.box.kind == CHANCE else "box"
+        graph.add_node(
+            name,
+            label="",
+            shape=shape,
+            fixedsize=True,
+            width=each.width / 72,
+            height=each.height / 72,
+        )
+    for number, arrow in enumerate(diagram.arrows):
+        for source, target in _hops(number, arrow):
+            graph.add_edge(
+                source,
+                target,
+                key=str(number),
+                arrowsize=0.7,
+                dir="forward" if target == arrow.target else "none",
+            )
+    graph.layout("dot")
+    return graph
+
+
+def _paint_arrow(axes: Any, spline: str, arrow: Arrow) -> None:
+    from matplotlib.patches import PathPatch, Polygon
+    from matplotlib.path import Path
+
+    parts, colour = spline.replace("\\\n", "").split(), arrow.colour or _REMARK
+    points = np.array([part.split(",") for part in parts if part[0] not in "es"], dtype=float)
+    path = Path(points, [Path.MOVETO, *[Path.CURVE4] * (len(points) - 1)])
+    axes.add_patch(
+        PathPatch(
+            path,
+            fill=False,
+            color=colour,
+            linestyle=arrow.style,
+            linewidth=1.6 if arrow.colour else 1,
+        )
+    )
+    for tip in (np.array(part.split(",")[1:], dtype=float) for part in parts if part[0] == "e"):
+        side = 0.38 * (tip - points[-1])[::-1] * [1, -1]
+        axes.add_patch(
+            Polygon([tip, points[-1] + side, points[-1] - side], color=colour, linewidth=0.6)
+        )
+
+
+def _paint_box(axes: Any, sized: _Sized, x: float, y: float) -> None:
+    from matplotlib.patches import Ellipse, Polygon
+
+    box, text, remark, width, height = sized
+    look: dict[str, Any] = {
+        "facecolor": "white" if box.faded else FILLS[box.kind],
+        "edgecolor": box.outline or (GREY if box.faded else INK),
+        "linestyle": "dashed" if box.faded else "solid",
+        "linewidth": 2.4 if box.outline else 1,
+    }
+    if box.kind == CHANCE:
+        axes.add_patch(Ellipse((x, y), width, height, **look))
+    elif box.kind != NOTE:
+        inner = width - min(height, 24) * (box.kind == VALUE)
+        corners = [
+            (-width, 0),
+            (-inner, height),
+            (inner, height),
+            (width, 0),
+            (inner, -height),
+            (-inner, -height),
+        ]
+        axes.add_patch(Polygon(np.array(corners) / 2 + (x, y), **look))
+    lines = [(line, _REMARK if box.faded else INK) for line in text.split("\n") if text]
+    lines += [(line, _REMARK) for line in remark.split("\n") if remark]
+    for place, (line, colour) in enumerate(lines):
+        height = y + _LINE * ((len(lines) - 1) / 2 - place) - 0.35 * FONT_SIZE
+        axes.text(x, height, line, ha="center", va="baseline", color=colour)

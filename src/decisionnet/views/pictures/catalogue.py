@@ -1,0 +1,77 @@
+"""Which pictures each model and result has. The first kind is the default."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from decisionnet.analysis.cost_effectiveness import CostEffectiveness
+from decisionnet.analysis.risk_profile import RiskProfile
+from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.analysis.uncertainty.results import Acceptability, Uncertainty
+from decisionnet.errors import ModelError, listing, quote, suggestion
+from decisionnet.information.order import InformationOrder
+from decisionnet.information.results import InformationCurve, InformationTable, TimingTable
+from decisionnet.model.network import Network
+from decisionnet.model.results import Solution
+from decisionnet.solvers.front import Evaluation, evaluate
+from decisionnet.views.pictures import economics, graphs, information, outcomes, sensitivity
+from decisionnet.views.pictures.picture import Picture, require_pictures
+
+
+def _policy(result: Solution | Evaluation, **options: Any) -> Picture:
+    return Picture.of(graphs.policy_diagram(result.network, result.policy, **options))
+
+
+def _stages(best: Solution, **options: Any) -> Picture:
+    return outcomes.stages_picture(evaluate(best.network, best.policy), **options)
+
+
+def _curves(result: Uncertainty) -> Acceptability:
+    if result.acceptability is None:
+        raise ModelError("this picture needs a model with a cost and an effect.")
+    return result.acceptability
+
+
+_KINDS: dict[type, dict[str, Callable[..., Picture]]] = {
+    Network: {"network": lambda net, **options: Picture.of(graphs.network_diagram(net, **options))},
+    Solution: {"policy": _policy, "stages": _stages, "bounds": outcomes.bounds_chart},
+    Evaluation: {"policy": _policy, "stages": outcomes.stages_picture},
+    InformationTable: {"bars": information.information_bars},
+    TimingTable: {"table": information.timing_grid},
+    InformationCurve: {"curve": information.information_curve},
+    InformationOrder: {"order": lambda order: Picture.of(graphs.order_diagram(order))},
+    RiskProfile: {"profile": outcomes.profile_chart},
+    Tornado: {"tornado": sensitivity.tornado_chart},
+    Sweep: {"sweep": sensitivity.sweep_chart},
+    TwoWaySweep: {"regions": sensitivity.two_way_chart},
+    CostEffectiveness: {"plane": economics.plane},
+    Acceptability: {"acceptability": economics.acceptability_curves, "plane": economics.cloud},
+    Uncertainty: {
+        "bars": information.parameter_bars,
+        "studies": information.study_curves,
+        "acceptability": lambda result: economics.acceptability_curves(_curves(result)),
+        "plane": lambda result: economics.cloud(_curves(result)),
+    },
+}
+_OPTIONS = {
+    "network": ("removable", "tails", "most"),
+    "policy": ("merge", "depth"),
+    "stages": ("nodes",),
+    "sweep": ("relative",),
+}
+
+
+def draw(subject: Any, kind: str | None = None, **options: Any) -> Picture:
+    kinds = next(each for owner, each in _KINDS.items() if isinstance(subject, owner))
+    if (kind := kind or next(iter(kinds))) not in kinds:
+        raise ModelError(f"it has no picture {quote(kind)}. {suggestion(str(kind), [*kinds])}")
+    if unknown := options.keys() - _OPTIONS.get(kind, ()):
+        raise ModelError(
+            f"this picture takes {listing(_OPTIONS.get(kind, ())) or 'no options'}, and not "
+            f"{listing(sorted(unknown))}."
+        )
+    picture = kinds[kind](subject, **options)
+    if picture.diagram is None:
+        require_pictures()
+    return picture

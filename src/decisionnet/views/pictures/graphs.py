@@ -1,0 +1,223 @@
+"""The pictures that are boxes and arrows: networks, policies, and the order without numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from decisionnet.analysis.policy_tree import Branch, policy_tree
+from decisionnet.analysis.structure import analyze
+from decisionnet.errors import Fault, ModelError
+from decisionnet.information.order import InformationOrder
+from decisionnet.model.cells import as_list, read_count
+from decisionnet.model.controller import Controller
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Chance, Decision, Node
+from decisionnet.model.policy import Policy
+from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.stages import lagged, read_reference
+from decisionnet.phrases import counted, names, number, percent
+from decisionnet.views.pictures.diagram import CHANCE, DECISION, NOTE, VALUE, Arrow, Box, Diagram
+from decisionnet.views.pictures.style import VERMILION, colour
+
+MOST_NODES = 80
+_MOST_ARCS_PER_NODE = 4
+_MOST_STEPS = 10
+_MOST_ORDERED = 40
+
+
+def network_diagram(
+    net: Network,
+    removable: bool = False,
+    tails: bool | str | Sequence[str] = False,
+    most: int | None = MOST_NODES,
+) -> Diagram:
+    """``removable`` marks the arcs that cannot matter, and ``tails`` the tails of all decisions or
+    of those named. Past ``most`` nodes, those nearest the decisions and values are shown."""
+    spare, within = _structure(net, tails) if removable or tails else (set(), {})
+    diagram, shown = Diagram(turns=True), _nearest(net, most)
+    places = {name: diagram.add(_box(net, net[name], within.get(name, []))) for name in shown}
+    for name in shown:
+        for parent in net[name].given:
+            earlier = parent not in places and bool(net.stages) and net[parent].name in shown
+            if earlier:
+                places[parent] = diagram.add(Box(_kind(net[parent]), (parent,), faded=True))
+            if parent in places:
+                idle = removable and (parent, name) in spare
+                style = "dotted" if idle else "solid" if parent in shown else "dashed"
+                diagram.arrows.append(
+                    Arrow(places[parent], places[name], (), style, VERMILION if idle else None)
+                )
+    if net.stages:
+        count = (
+            counted(net.stages, "stage") if isinstance(net.stages, int) else "stages without end"
+        )
+        diagram.caption.append(
+            f"One stage {count}."
+            + " Dashed nodes are in earlier stages." * (len(places) > len(shown))
+        )
+    if removable:
+        diagram.caption.append(
+            "Dotted arcs cannot change the best choice." if spare else "No arc is removable."
+        )
+    if hidden := len(net.nodes) - len(shown):
+        diagram.caption.append(
+            f"Not shown: {counted(hidden, 'more node')}, further from the first decisions and "
+            "values."
+        )
+    return diagram
+
+
+def _kind(node: Node) -> str:
+    return CHANCE if isinstance(node, Chance) else DECISION if isinstance(node, Decision) else VALUE
+
+
+def _box(net: Network, node: Any, tails: list[str]) -> Box:
+    remarks = [f"at the {node.at}" if node.at in ONCE else f"in stages {node.at}"] * bool(node.at)
+    remarks += [f"in the tail of {names(tails, 2)}"] * bool(
+        tails and not isinstance(node, Decision)
+    )
+    outline = colour(net.decisions.index(tails[0])) if tails else None
+    return Box(_kind(node), (node.name,), "; ".join(remarks), outline=outline)
+
+
+def _structure(net: Network, tails: Any) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
+    """The removable arcs, and the decisions in whose tails each node is."""
+    asked = net.decisions if isinstance(tails, bool) else as_list(tails)
+    for name in (name for name in asked if not isinstance(net[name], Decision)):
+        raise ModelError(Fault("it is not a decision, so it has no tail.", name))
+    analysis = analyze(net)
+    plain = analysis._net
+
+    def relative(name: str, decision: str) -> str:
+        own, then = (read_reference(each) for each in (name, decision))
+        if not net.stages or own.stage is None or then.stage is None:
+            return net[name].name if name in net else name
+        return lagged(own.name, then.stage - own.stage)
+
+    drawn = {(parent, name) for name in plain.decisions for parent in plain[name].given}
+    spare, needed = (
+        {(relative(parent, name), net[name].name) for parent, name in arcs}
+        for arcs in (analysis.removable_arcs, drawn.difference(analysis.removable_arcs))
+    )
+    within: dict[str, list[str]] = {}
+    for decision, members in analysis.tails.items() if tails else ():
+        for name in (net[each].name for each in (decision, *members) if each in net):
+            if (owner := net[decision].name) in asked and owner not in within.get(name, []):
+                within.setdefault(name, []).append(owner)
+    return spare - needed, within
+
+
+def _nearest(net: Network, most: int | None) -> Collection[str]:
+    arcs = sum(len(node.given) for node in net.nodes)
+    if most is None or (len(net.nodes) <= most and arcs <= _MOST_ARCS_PER_NODE * most):
+        return dict.fromkeys(node.name for node in net.nodes)
+    links: dict[str, list[str]] = {node.name: [] for node in net.nodes}
+    for node in net.nodes:
+        for parent in (net[each].name for each in node.given):
+            links[node.name].append(parent)
+            links[parent].append(node.name)
+    queue = [*net.decisions[: most // 8], *net.values[: most // 8]] or [net.nodes[0].name]
+    found, arcs = dict[str, None](), 0
+    for name in queue:
+        if (
+            name not in found
+            and len(found) < most * 3 // 4
+            and arcs < _MOST_ARCS_PER_NODE * most / 2
+        ):
+            found[name], arcs = None, arcs + sum(other in found for other in links[name])
+            queue += links[name]
+    return found
+
+
+def policy_diagram(net: Network, policy: Policy, merge: bool = True, depth: int = 3) -> Diagram:
+    """With ``merge`` false, every state that can occur has its own branch. ``depth`` is the number
+    of observations to follow."""
+    if isinstance(policy, Controller):
+        return _steps_diagram(policy)
+    diagram, noun = Diagram(), "cost" if net.goal == "minimize" else "total"
+    unit = f" {net.unit}" if net.unit else ""
+
+    def add(branch: Branch) -> int:
+        total, boxes = f"{noun} {number(branch.total, 5)}{unit}", []
+        lines = tuple(f"{decision}: {option}" for decision, option in branch.choices)
+        if lines or not branch.sees:
+            more = ("and so on",) * branch.goes_on
+            boxes.append(diagram.add(Box(DECISION if lines else VALUE, (*lines, *more), total)))
+        if branch.sees:
+            boxes.append(diagram.add(Box(CHANCE, (branch.sees,), "" if lines else total)))
+        if boxes[1:]:
+            diagram.arrows.append(Arrow(boxes[0], boxes[1]))
+        for each in branch.branches:
+            diagram.arrows.append(
+                Arrow(boxes[-1], add(each), (_either(each.states), percent(each.chance)))
+            )
+        return boxes[0]
+
+    add(policy_tree(net, policy, merge, read_count(depth, "depth", 1)))
+    diagram.caption.append(
+        f"Each {noun} is the expected one for the whole path, earlier gains and costs included. "
+        "Each chance is given what came before."
+    )
+    return diagram
+
+
+def _either(states: Sequence[str]) -> str:
+    return " or ".join(states) if len(states) <= 4 else f"{states[0]} or {len(states) - 1} others"
+
+
+def _steps_diagram(policy: Controller) -> Diagram:
+    diagram, places, queue = Diagram(turns=True), dict[int, int](), [0]
+
+    def place(step: int) -> int:
+        if step not in places:
+            decision, option, _, then = policy.steps[step]
+            lines = (f"{decision}: {option}",) if step else ("start",)
+            goes_on = len(queue) >= _MOST_STEPS and bool(then)
+            places[step] = diagram.add(
+                Box(DECISION if step else NOTE, lines, "and so on" * goes_on)
+            )
+            queue.extend([step] * (bool(step) and not goes_on))
+        return places[step]
+
+    for step in queue:
+        onward: dict[int, list[str]] = {}
+        for seen, following in policy.steps[step].then.items():
+            onward.setdefault(following, []).append(", ".join(seen))
+        for following, cases in list(onward.items())[:6]:
+            label = (_either(cases),) if len(onward) > 1 else ()
+            diagram.arrows.append(Arrow(place(step), place(following), label))
+    watched = dict.fromkeys(name for step in queue for name in policy.steps[step].sees)
+    diagram.caption.append(
+        f"The arrows say what is seen of {names([*watched]) or 'nothing'}. The plan has "
+        f"{counted(len(policy.steps) - 1, 'step')} in all."
+    )
+    return diagram
+
+
+def order_diagram(order: InformationOrder) -> Diagram:
+    diagram, queue = Diagram(turns=True), list(order.top[:_MOST_ORDERED])
+    below: dict[str, list[str]] = {}
+    for higher, lower in order.pairs:
+        below.setdefault(higher, []).append(lower)
+    places = {name: diagram.add(Box(CHANCE, (name,))) for name in queue}
+    for higher in queue:
+        for lower in below.get(higher, []):
+            if lower not in places and len(places) < _MOST_ORDERED:
+                places[lower] = diagram.add(Box(CHANCE, (lower,)))
+                queue.append(lower)
+            if lower in places:
+                diagram.arrows.append(Arrow(places[higher], places[lower]))
+    if not places:
+        diagram.add(Box(NOTE, ("Nothing is ordered.",)))
+    diagram.caption.append(
+        f"Before {names(order.before)}, each node is worth at least as much as those it points to, "
+        "whatever the numbers."
+    )
+    if hidden := len({*order.top, *[lower for _, lower in order.pairs]}) - len(places):
+        diagram.caption.append(f"Not shown: {counted(hidden, 'more node')}.")
+    diagram.caption += [f"Worth nothing: {names(order.zero)}."] * bool(order.zero)
+    diagram.caption += [f"Influenced by the decision: {names(order.influenced)}."] * bool(
+        order.influenced
+    )
+    return diagram

@@ -1,0 +1,167 @@
+"""Charts of what a policy leads to, and of the search that found it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decisionnet.analysis.risk_profile import RiskProfile
+from decisionnet.errors import ModelError
+from decisionnet.model.nodes import Decision
+from decisionnet.model.results import Solution
+from decisionnet.phrases import in_unit, number
+from decisionnet.solvers.front import Evaluation
+from decisionnet.views.pictures.chart import LINE, Chart, as_percent, chart, first_of, whole_numbers
+from decisionnet.views.pictures.picture import Picture
+from decisionnet.views.pictures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    SKY,
+    colour,
+    wrapped,
+)
+
+_MOST_STEMS = 40
+_MOST_STEPS = 600
+_MOST_PANELS = 5
+_MOST_STAGES = 120
+_STAGES_WITH_NO_END = 30
+
+
+@chart
+def profile_chart(on: Chart, profile: RiskProfile) -> None:
+    noun, totals, chances = (
+        "cost" if profile.goal == "minimize" else "total",
+        profile.totals,
+        profile.probabilities,
+    )
+    top, bottom = on.panels(
+        f"What the {noun} can come to ({profile.method})", in_unit(noun, profile.unit), 2, 1.5
+    )
+    if len(totals) <= _MOST_STEMS:
+        top.vlines(totals, 0, chances, color=BLUE, linewidth=4)
+    else:
+        # Evenly spaced totals get whole steps to a bar, or some bars would hold one more.
+        step, span = float(np.diff(totals).min()), float(np.ptp(totals))
+        width = step * np.ceil(span / step / _MOST_STEMS)
+        top.hist(
+            totals,
+            totals[0] - step / 2 + width * np.arange(span // width + 2),
+            weights=chances,
+            color=BLUE,
+            rwidth=0.9,
+        )
+    # One total for each step along either axis is all that can be seen.
+    cells = np.floor(
+        _MOST_STEPS * np.stack([(totals - totals[0]) / (np.ptp(totals) or 1), chances.cumsum()])
+    )
+    kept = np.flatnonzero(np.diff(cells, append=np.inf).any(axis=0))
+    margin = 0.03 * float(np.ptp(totals)) or 1
+    bottom.step(
+        [totals[0] - margin, *totals[kept], totals[-1] + margin],
+        [0, *chances.cumsum()[kept], 1],
+        where="post",
+        color=BLUE,
+    )
+    for axes, label in ((top, "chance"), (bottom, "this or less")):
+        mean = axes.axvline(profile.mean, color=ORANGE, linestyle="--")
+        axes.set(ylabel=label, ylim=(0, None))
+        as_percent(axes.yaxis)
+    on.legend([mean], [f"mean, {number(profile.mean)}"])
+
+
+def stages_picture(evaluation: Evaluation, nodes: list[str] | None = None) -> Picture:
+    """``nodes`` picks the panels. By default they are the decisions and the first chance nodes."""
+    net = evaluation.network
+    if not net.stages:
+        raise ModelError("the model has no stages to draw.")
+    count = (
+        min(net.stages + 1, _MOST_STAGES) if isinstance(net.stages, int) else _STAGES_WITH_NO_END
+    )
+    rows = {
+        name: each
+        for name, each in evaluation.by_stage(count).items()
+        if net[name].at not in ("start", "end")
+    }
+    ranked = sorted(rows, key=lambda name: not isinstance(net[name], Decision))
+    shown = [net[name].name for name in nodes] if nodes else ranked[:_MOST_PANELS]
+    if not shown or not rows.keys() >= set(shown):
+        raise ModelError("only chance nodes and decisions that are in every stage can be drawn.")
+    return _stacked(
+        {name: (net[name].states, rows[name]) for name in shown}, 0 if nodes else len(rows)
+    )
+
+
+@chart
+def _stacked(on: Chart, nodes: dict[str, tuple[tuple[str, ...], np.ndarray]], total: int) -> None:
+    panels = on.panels(
+        "Choices and states, stage by stage" + first_of(len(nodes), total),
+        "stage",
+        len(nodes),
+        1.35,
+    )
+    for axes, (name, (states, rows)) in zip(panels, nodes.items(), strict=True):
+        kept = sorted(
+            np.argsort(-rows.sum(axis=0), kind="stable")[
+                : len(COLOURS) - (len(states) > len(COLOURS))
+            ]
+        )
+        shares = [
+            (states[state], rows[:, state], colour(place)) for place, state in enumerate(kept)
+        ]
+        shares += [("others", 1 - rows[:, kept].sum(axis=1), GREY)] * (len(kept) < len(states))
+        floor, edges, bands = np.zeros(len(rows)), np.arange(len(rows) + 1) - 0.5, []
+        for _, share, fill in shares:
+            bands.append(
+                axes.stairs(
+                    floor + share,
+                    edges,
+                    baseline=floor,
+                    fill=True,
+                    facecolor=fill,
+                    edgecolor="white",
+                    linewidth=0.5,
+                )
+            )
+            floor = floor + share
+        axes.set_title(wrapped(name, on.points * 0.5, 2), loc="left", size="medium")
+        axes.set(ylim=(0, 1), yticks=[0, 0.5, 1], ylabel="chance")
+        axes.margins(x=0)
+        as_percent(axes.yaxis)
+        labels = [wrapped(state, on.points * 0.2, 2) for state, _, _ in shares]
+        legend = axes.legend(
+            bands[::-1],
+            ["."] * len(bands),
+            loc="upper left",
+            bbox_to_anchor=(1, 1.02),
+            borderaxespad=0.3,
+            labelspacing=0.15,
+            handlelength=1,
+        )
+        for entry, text in zip(legend.get_texts(), labels[::-1], strict=True):
+            entry.set_text(text)
+        on.grow(max(LINE * sum(label.count("\n") + 1.15 for label in labels) - 0.9, 0))
+    whole_numbers(panels[-1].xaxis)
+
+
+@chart
+def bounds_chart(on: Chart, best: Solution) -> None:
+    seconds, lower, upper = np.array(best.trace).T
+    axes = on.axes(
+        "The bounds on the optimum, as the search went on",
+        "time (seconds)",
+        in_unit("value", best.unit),
+    )
+    axes.fill_between(seconds, lower, upper, step="post", color=SKY, alpha=0.25, linewidth=0)
+    lines = [
+        axes.step(
+            seconds, each, where="post", color=shade, linestyle=style, marker="o", markevery=[-1]
+        )[0]
+        for each, shade, style in ((upper, ORANGE, "--"), (lower, BLUE, "-"))
+    ]
+    axes.set_xlim(0, None)
+    on.legend(
+        lines,
+        [f"upper, in the end {number(best.upper)}", f"lower, in the end {number(best.lower)}"],
+    )

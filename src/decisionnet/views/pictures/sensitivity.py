@@ -1,0 +1,136 @@
+"""The tornado, and sweeps with their switch points."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.phrases import in_unit, number
+from decisionnet.views.pictures.chart import MOST_BARS, Chart, chart, first_of
+from decisionnet.views.pictures.style import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    LINE_STYLES,
+    ORANGE,
+    SKY,
+    colour,
+)
+
+_MOST_POLICIES = 6
+
+
+@chart
+def tornado_chart(on: Chart, tornado: Tornado) -> None:
+    sweeps = list(tornado.values())[:MOST_BARS]
+    labels = [
+        (s.parameter, f"{number(s.points[0], 3)} to {number(s.points[-1], 3)}") for s in sweeps
+    ]
+    axes = on.rows(
+        "How far each parameter moves the answer" + first_of(MOST_BARS, len(tornado)),
+        in_unit("best value", tornado.unit),
+        labels,
+    )
+    drawn = {}
+    for row, sweep in enumerate(sweeps):
+        low = sweep.points <= (np.median(sweep.points) if sweep.base is None else sweep.base)
+        for label, side, fill, offset in (
+            ("below its base value", low, BLUE, -0.16),
+            ("above it", ~low, ORANGE, 0.16),
+        ):
+            reached = [tornado.value, *sweep.values[side]]
+            drawn[label] = axes.barh(row + offset, np.ptp(reached), 0.32, min(reached), color=fill)
+        for switch in sweep.switches:
+            (drawn["the best policy changes"],) = axes.plot(
+                switch.value, row, "D", color=INK, markerfacecolor="white", markersize=5
+            )
+    drawn[f"base, {number(tornado.value)}"] = axes.axvline(tornado.value, color=INK, linewidth=0.8)
+    axes.use_sticky_edges = False
+    axes.autoscale(axis="x")
+    on.legend([*drawn.values()], [*drawn])
+
+
+@chart
+def sweep_chart(on: Chart, sweep: Sweep, relative: bool = False) -> None:
+    """With ``relative``, each policy is measured against the first, which shows close calls."""
+    if relative := relative and len(sweep.policies) > 1:
+        up, zero = "value, less the first policy's", sweep.earned[0]
+    else:
+        up, zero = "value", np.zeros(len(sweep.points))
+    axes = on.axes(
+        f"The best policy as {sweep.parameter} varies", sweep.parameter, in_unit(up, sweep.unit)
+    )
+    drawn = [
+        (
+            axes.plot(
+                sweep.points,
+                sweep.values - zero,
+                color=FAINT if sweep.exact else BLUE,
+                linewidth=7 if sweep.exact else 2,
+            )[0],
+            "the best" + " found" * (not sweep.exact),
+        )
+    ]
+    if not sweep.exact:
+        drawn.append(
+            (
+                axes.fill_between(sweep.points, sweep.lower, sweep.upper, color=SKY, alpha=0.35),
+                "bounds",
+            )
+        )
+    for place, (words, earned) in enumerate(
+        zip(sweep.policies[:_MOST_POLICIES], sweep.earned, strict=False)
+    ):
+        drawn.append(
+            (
+                axes.plot(
+                    sweep.points,
+                    earned - zero,
+                    color=colour(place),
+                    linestyle=LINE_STYLES[place % 4],
+                )[0],
+                words,
+            )
+        )
+    if sweep.switches:
+        marks = [axes.axvline(switch.at, color=INK, linewidth=0.8) for switch in sweep.switches]
+        drawn.append(
+            (marks[0], f"switch at {', '.join(number(each.at, 4) for each in sweep.switches)}")
+        )
+    if sweep.base is not None and sweep.points[0] <= sweep.base <= sweep.points[-1]:
+        drawn.append(
+            (axes.axvline(sweep.base, color=GREY, linestyle=":"), f"base, {number(sweep.base, 4)}")
+        )
+    on.legend(*zip(*drawn, strict=True))
+
+
+@chart
+def two_way_chart(on: Chart, grid: TwoWaySweep) -> None:
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    axes = on.axes(
+        "The best policy for each pair of values", grid.parameters[0], grid.parameters[1], 3
+    )
+    labels = [*grid.policies[: _MOST_POLICIES + 1], "another, or not proven"]
+    fills = [*map(colour, range(len(labels) - 1)), FAINT]
+    best = np.where((grid.best < 0) | (grid.best > _MOST_POLICIES), len(labels) - 1, grid.best)
+    axes.pcolormesh(
+        *grid.points,
+        best.T,
+        cmap=ListedColormap(fills),
+        vmin=-0.5,
+        vmax=len(fills) - 0.5,
+        rasterized=best.size > 2500,
+    )
+    axes.grid(False)
+    drawn = [(Patch(color=fills[place]), labels[place]) for place in np.unique(best)]
+    if all(
+        at is not None and each[0] <= at <= each[-1]
+        for at, each in zip(grid.base, grid.points, strict=True)
+    ):
+        drawn.append(
+            (axes.plot(*grid.base, "o", color=INK, markerfacecolor="white")[0], "base values")
+        )
+    on.legend(*zip(*drawn, strict=True))

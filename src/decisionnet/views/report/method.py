@@ -1,0 +1,107 @@
+"""The report's close: the method, the assumptions, and how sure each number is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from decisionnet.model.attitude import describe_attitude
+from decisionnet.phrases import between, counted, names, number
+from decisionnet.views.page import heading, not_shown, say, table
+from decisionnet.views.report.dossier import Dossier
+from decisionnet.views.report.recommendation import INFORMATION, RISK, SENSITIVITY, UNCERTAINTY
+from decisionnet.views.report.sections import STRATEGIES
+from decisionnet.views.text.policy import finding_in_words
+from decisionnet.views.text.stages import show_clock
+from decisionnet.views.text.structure import METHODS
+
+_MOST_PARAMETERS = 60
+_RECALLS = {
+    "perfect": "Each decision remembers all that was seen and chosen before it.",
+    "as-drawn": "Each decision knows only what has an arrow into it.",
+    "not stated": "The model does not say whether decisions remember, and here it makes no "
+    "difference.",
+}
+
+
+def show_method(dossier: Dossier) -> None:
+    net, best = dossier.net, dossier.best
+    heading("Method")
+    kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
+    sizes = ", ".join(counted(len(each), noun) for each, noun in kinds)
+    how = METHODS.get(best.method, METHODS["beliefs"])
+    say(f"The model has {sizes}. decisionnet {version('decisionnet')} solved it {how}.")
+    heading("Assumptions")
+    say("The numbers are only as good as the model's probabilities and values.")
+    if net.attitude:
+        say(
+            f"Risk is weighed by {describe_attitude(net.attitude)}. A certain equivalent is the "
+            "sure amount that is just as good."
+        )
+    else:
+        say(
+            f"The aim is the {'lowest' if net.sign < 0 else 'highest'} total on average, with no "
+            "regard for risk."
+        )
+    if len(net.decisions) > 1 or (net.stages and net.decisions):
+        say(_RECALLS[best.recall])
+    show_clock(net)
+    if known := [f"{name} = {finding_in_words(each)}" for name, each in best.given.items()]:
+        say(f"Taken as known: {names(known, 100)}.")
+    for note in best.notes:
+        say(note)
+    if rows := [
+        [
+            name,
+            each.formula.text if each.formula else number(each.value),
+            net.parameters.written[each.row or name].get(
+                "distribution", "listed draws" * each.uncertain
+            ),
+        ]
+        for name, each in net.parameters.items()
+    ]:
+        table(["parameter", "base value", "distribution"], rows[:_MOST_PARAMETERS])
+        if rows[_MOST_PARAMETERS:]:
+            not_shown(counted(len(rows) - _MOST_PARAMETERS, "more parameter"))
+    heading("How sure each number is")
+    table(["numbers", "how sure"], list(_sureness(dossier)))
+
+
+def _sureness(dossier: Dossier) -> Iterator[tuple[str, str]]:
+    best, results = dossier.best, dossier.results
+    yield (
+        "the best value",
+        "Exact." if best.exact else f"The optimum is {between(best.lower, best.upper)}.",
+    )
+    if ranked := results.get(INFORMATION):
+        loose = sum(not entry.exact for entry in ranked.values())
+        assumed = (
+            " For what a decision influences, the outcomes under its options are taken as "
+            "independent."
+        )
+        yield (
+            "information",
+            (f"{loose} of {len(ranked)} have only bounds." if loose else "Exact.")
+            + assumed * any(e.dependence for e in ranked.values()),
+        )
+    if RISK in results:
+        yield "risk", results[RISK].how_sure
+    if tornado := results.get(SENSITIVITY):
+        yield (
+            "sensitivity",
+            "Exact at each point tried."
+            if all(each.exact for each in tornado.values())
+            else "Some points have only bounds.",
+        )
+    if "derivatives" in results:
+        yield "slopes", "Exact, for small changes."
+    if STRATEGIES in results:
+        yield "cost-effectiveness", results[STRATEGIES].how_sure
+    if result := results.get(UNCERTAINTY):
+        yield (
+            "uncertain inputs",
+            f"Sampled from {result.draws:,} draws with seed {result.seed}. Each figure has its "
+            "standard error.",
+        )
+    for part, reason in dossier.left_out.items():
+        yield part, f"Left out, since {reason}"

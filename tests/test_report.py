@@ -1,0 +1,141 @@
+"""The report, read as text and in a real browser."""
+
+import html
+import os
+import re
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+import decisionnet as dn
+from benchmarks.families import CORPUS
+
+from generators import AWKWARD, awkward_network
+from support import command, needs_corpus
+
+BROWSER = (
+    os.environ.get("DECISIONNET_BROWSER")
+    or shutil.which("chromium")
+    or shutil.which("google-chrome")
+)
+needs_browser = pytest.mark.skipif(
+    not BROWSER and not os.environ.get("DECISIONNET_REQUIRE_BROWSER"), reason="there is no Chromium"
+)
+# Text that runs past its picture, and anything else that runs past the page.
+CUT_OFF = """() => [...document.querySelectorAll("svg text")].filter(text => {
+    const own = text.getBoundingClientRect(), whole = text.closest("svg").getBoundingClientRect();
+    return own.left < whole.left - 2 || own.right > whole.right + 2
+        || own.top < whole.top - 2 || own.bottom > whole.bottom + 2;
+}).map(text => text.textContent)
+  .concat(document.documentElement.scrollWidth > innerWidth ? ["the page"] : [])"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    assert BROWSER, "there is no Chromium"
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=BROWSER, args=quiet)
+
+
+@contextmanager
+def opened(browser, path):
+    page, trouble = browser.new_page(), []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", trouble.append)
+    page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    assert not trouble
+    page.close()
+
+
+def opening(page):
+    section = page[page.index('<section id="recommendation">') : page.index("<nav>")]
+    return html.unescape(re.sub("<.*?>", "", section))
+
+
+@needs_browser
+def test_walking_the_wildcatters_policy(browser, tmp_path):
+    assert command("report", "example:oil", "-o", tmp_path / "oil.html").returncode == 0
+    with opened(browser, tmp_path / "oil.html") as page:
+
+        def last_decision():
+            step = page.locator("#walk .decide").last
+            return step.locator("p").first.inner_text(), step.locator(
+                "[aria-pressed=true]"
+            ).inner_text().split()
+
+        assert last_decision() == ("test: choose yes", ["yes", "22.5", "k$"])
+        page.get_by_role("button", name="closed").click()
+        assert last_decision() == ("drill: choose yes", ["yes", "77.5", "k$"])
+        page.get_by_role("button", name="no structure").click()
+        assert last_decision() == ("drill: choose no", ["no", "-10", "k$"])
+        page.get_by_role("button", name="no 20").click()
+        assert last_decision() == ("drill: choose yes", ["yes", "20", "k$"])
+
+
+@needs_browser
+def test_awkward_names_stay_text_in_the_page(browser, tmp_path):
+    dn.report(awkward_network(), tmp_path / "awkward.html", draws=100)
+    with opened(browser, tmp_path / "awkward.html") as page:
+        page.locator("#walk button").first.click()
+        assert page.title() == "</title>" + AWKWARD[0]
+        assert page.locator("script").count() == 2
+        assert all(name in page.locator("#walk").inner_text() for name in AWKWARD[1:])
+        assert all(name in page.locator("body").inner_text() for name in AWKWARD)
+
+
+@needs_browser
+@pytest.mark.parametrize(
+    "model",
+    [
+        *[f"example:{name}" for name in dn.examples()],
+        *[
+            pytest.param(str(CORPUS / name), marks=needs_corpus, id=name)
+            for name in ("xdsl/bunces_farm.xdsl", "net/process_ssid.net")
+        ],
+    ],
+)
+def test_every_report_is_whole_and_fits_a_page_and_a_phone(browser, tmp_path, model):
+    net = dn.load(model, recall="perfect" if model.endswith(".net") else None)
+    assert "Left out" not in dn.report(net, tmp_path / "report.html", draws=500, time_limit=120)
+    with opened(browser, tmp_path / "report.html") as page:
+        for _ in range(3):
+            if (waiting := page.locator("#walk li:last-child.observe button")).count():
+                waiting.last.click()
+        assert "choose" in page.locator("#walk .decide").last.inner_text()
+        for width in (1200, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(CUT_OFF) == []
+
+
+def test_the_recommendation_comes_first_in_plain_sentences():
+    said = opening(dn.report(dn.load("example:oil")))
+    for sentence in (
+        "For test, choose yes.",
+        "For drill, choose no if result is no structure, else yes.",
+        "The expected total is 22.5 k$.",
+        "the next best is no, which is worse by 2.5 k$.",
+        "the best thing to find out is oil. Pay at most 32.5 k$",
+    ):
+        assert sentence in said
+
+
+def test_it_says_when_uncertain_inputs_overturn_the_advice():
+    net = dn.Network(
+        [dn.Decision("go", ["no", "yes"]), dn.Value("v", ["go"], [0, "x ^ 2 - 0.5"])],
+        parameters={"x": "normal(0, 1)"},
+    )
+    assert "the best policy is yes" in opening(dn.report(net, draws=1000))
+
+
+def test_a_section_that_would_take_too_long_says_so_and_the_rest_appears():
+    with pytest.warns(UserWarning, match="leaves out"):
+        page = dn.report(dn.load("example:hiv"), draws=2_000_000, time_limit=2)
+    assert "longer than the 2 seconds" in page[page.index('<section id="uncertain-inputs">') :]
+    assert "choose combination" in opening(page)
+    assert "6275.9556" in page
