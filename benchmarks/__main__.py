@@ -7,13 +7,24 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import against_pyagrum, coupled, draws, engine, hidden, information, loading, staged
+from benchmarks import (
+    against_pyagrum,
+    coupled,
+    draws,
+    engine,
+    hidden,
+    information,
+    loading,
+    scale,
+    staged,
+)
 
 SECTIONS = {
     section.__name__: section
     for section in (
         against_pyagrum.solving,
         against_pyagrum.small,
+        against_pyagrum.corpus,
         against_pyagrum.information,
         information.order,
         information.timing,
@@ -27,6 +38,8 @@ SECTIONS = {
         hidden.beliefs,
         draws.draws,
         loading.loading,
+        scale.slices,
+        scale.hard,
         engine.length,
         engine.contractions,
         engine.startup,

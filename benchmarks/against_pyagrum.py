@@ -76,16 +76,43 @@ def compare(job, models):
 def solving():
     ratios = compare("solve", MAIN)
     mean = statistics.geometric_mean(ratios)
-    target("Geometric mean, target 30x", f"{mean:.0f}x", mean >= 30)
-    target("Slowest, target 7x", f"{min(ratios):.0f}x", min(ratios) >= 7)
+    target("Geometric mean, target 60x", f"{mean:.0f}x", mean >= 60)
+    target("Slowest, target 15x", f"{min(ratios):.0f}x", min(ratios) >= 15)
     compare("solve", RESEARCH)
 
 
 def small():
     slowest = 1 / min(compare("solve", SMALL))
-    target("Our time over pyAgrum's at worst, target 3x", f"{slowest:.2f}x", slowest <= 3)
+    target("Our time over pyAgrum's at worst, target 1.5x", f"{slowest:.2f}x", slowest <= 1.5)
+
+
+def corpus():
+    """Every file with a reference value. A row is printed for the five closest races."""
+    rows, left_out = [], []
+    for file, entry in families.manifest().items():
+        if not entry["meu"]:
+            continue
+        mine = measure(ours, "solve", families.from_corpus, file)
+        peer = measure(theirs, "solve", families.from_corpus, file, seconds=30)
+        if not isinstance(mine, Timing):
+            left_out.append(f"{file} (decisionnet refuses it)")
+        elif not agree(mine.answer, float(entry["meu"])):
+            raise SystemExit(f"{file}: decisionnet gives {mine.answer}, and not {entry['meu']}")
+        elif not isinstance(peer, Timing) or not agree(mine.answer, peer.answer):
+            left_out.append(f"{file} ({peer if isinstance(peer, str) else 'another answer'})")
+        else:
+            rows.append((peer.seconds / mine.seconds, file, mine.seconds, peer.seconds))
+    header("closest races", "decisionnet", "pyAgrum", "ratio")
+    for ratio, file, *times in sorted(rows)[:5]:
+        row(file, *map(duration, times), f"{ratio:.3g}x")
+    ratios = [ratio for ratio, *_ in rows]
+    print(
+        f"\nOver {len(rows)} files: geometric mean {statistics.geometric_mean(ratios):.1f}x, worst "
+        f"{min(ratios):.2g}x."
+    )
+    print(f"\nLeft out, for pyAgrum unless it says otherwise: {', '.join(left_out)}.")
 
 
 def information():
     slowest = min(compare("information_table", TABLES))
-    target("Slowest information table, target 50x", f"{slowest:.0f}x", slowest >= 50)
+    target("Slowest information table, target 150x", f"{slowest:.0f}x", slowest >= 150)

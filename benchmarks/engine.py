@@ -58,9 +58,12 @@ def contraction(name, bare):
 
 def contractions():
     header("contraction", "planned and run", "bare call", "share of its speed")
+    shares = []
     for name, (*_, call) in CONTRACTIONS.items():
         ours, bare = (measure(contraction, name, each).seconds for each in (False, True))
         row(name, duration(ours), f"{duration(bare)} ({call})", f"{bare / ours:.2f}")
+        shares.append(bare / ours)
+    target("The least share, target 0.5", f"{min(shares):.2f}", min(shares) >= 0.5)
 
 
 def command(*arguments):
@@ -75,4 +78,4 @@ def startup():
     numpy = measure(command, "-c", "import numpy").seconds
     ours = measure(command, "-m", "decisionnet", "solve", "example:oil").seconds
     measured = f"{duration(ours)} against {duration(numpy)}, {ours / numpy:.1f}x"
-    target("`solve example:oil` against importing numpy, target 4x", measured, ours <= 4 * numpy)
+    target("`solve example:oil` against importing numpy, target 3x", measured, ours <= 3 * numpy)

@@ -20,6 +20,38 @@ def pomdp_references():
         return list(csv.DictReader(file, delimiter="\t"))
 
 
+def manifest():
+    if not CORPUS.exists():
+        return {}
+    with (CORPUS / "MANIFEST.tsv").open(encoding="utf-8") as file:
+        return {row["file"]: row for row in csv.DictReader(file, delimiter="\t")}
+
+
+def from_corpus(file):
+    """Hugin's format does not state the recall, and one file leaves two decisions unordered."""
+    order = ["Dec:Vaccine", "Dec:Test type"] if file == "pgmx/mid_hpv.pgmx" else ()
+    return dn.load(CORPUS / file, recall="perfect" if file.endswith(".net") else None, order=order)
+
+
+def sysadmin(stages):
+    """The corpus's three-stage file, with its middle stage repeated."""
+    net = uai("sysadmin_inst_mdp_1_s10_t3")
+    nodes = [node for node in net if int(node.name[1:]) < (20 if node.name[0] == "u" else 33)]
+    middle = [
+        n for n in net if int(n.name[1:]) in (range(20, 40) if n.name[0] == "u" else range(33, 56))
+    ]
+    for later in range(stages - 1):
+
+        def moved(name, later=later):
+            return f"{name[0]}{int(name[1:]) + later * (20 if name[0] == 'u' else 23)}"
+
+        nodes += [
+            replace(node, name=moved(node.name), given=[*map(moved, node.given)]) for node in middle
+        ]
+    order = [node.name for node in nodes if isinstance(node, dn.Decision)]
+    return dn.Network(nodes, recall="perfect", order=sorted(order, key=lambda name: int(name[1:])))
+
+
 def labels(count):
     return [f"s{index}" for index in range(count)]
 

@@ -1,5 +1,6 @@
 """The same jobs in pyAgrum."""
 
+import numpy as np
 import pyagrum as gum
 
 import decisionnet as dn
@@ -23,9 +24,9 @@ def diagram(net):
             built.addArc(plain(parent), plain(node.name))
         if not isinstance(node, dn.Decision):
             criterion = net.criteria.get(getattr(node, "criterion", None), {})
-            weight = criterion.get("weight", 1)
+            weight = net.sign * criterion.get("weight", 1) if isinstance(node, dn.Value) else 1
             table = built.cpt if isinstance(node, dn.Chance) else built.utility
-            table(plain(node.name)).fillWith((weight * node.table).ravel().tolist())
+            table(plain(node.name)).fillWith(np.ravel(weight * node.table).tolist())
     return built
 
 
@@ -42,8 +43,9 @@ def optimum(built, order):
 
 
 def solve(net):
+    net = net.unroll().with_recall_stated() if net.recall is None else net.unroll()
     built, order = diagram(net), [*map(plain, net.decisions)] if net.recall == "perfect" else []
-    return lambda: optimum(built, order)
+    return lambda: net.sign * optimum(built, order)
 
 
 def information_table(net):

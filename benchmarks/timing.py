@@ -35,7 +35,7 @@ def _measure(prepare, arguments, sender):
         sender.send(f"failed: {type(error).__name__}")
 
 
-def measure(prepare, *arguments):
+def measure(prepare, *arguments, seconds=TIME_CAP):
     """The median time of the job that `prepare` returns, or a few words on why there is none."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
@@ -43,7 +43,7 @@ def measure(prepare, *arguments):
     child.start()
     sender.close()
     try:
-        return receiver.recv() if receiver.poll(TIME_CAP) else f"over {TIME_CAP} s"
+        return receiver.recv() if receiver.poll(seconds) else f"over {seconds} s"
     except EOFError:
         return "crashed"
     finally:

@@ -16,7 +16,8 @@ PICTURES = [
     (
         "structure",
         "Removable arcs, and each decision's tail",
-        'example("oil-and-gas").draw(removable=True, tails=True)',
+        'example("oil").replace(dn.Decision("drill", ["yes", "no"], ["result", "oil"]))'
+        ".draw(removable=True, tails=True)",
     ),
     ("staged", "One stage, with its lagged arcs", 'example("inventory").draw()'),
     ("policy", "The policy as a tree", 'dn.solve(example("oil")).draw(merge=False)'),

@@ -1,9 +1,11 @@
 """Helpers that several test files share."""
 
-import csv
+import html
 import os
+import re
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -13,13 +15,6 @@ needs_corpus = pytest.mark.skipif(
     not CORPUS.exists() and not os.environ.get("DECISIONNET_REQUIRE_CORPUS"),
     reason="the corpus of other tools' files is not here",
 )
-
-
-def manifest():
-    if not CORPUS.exists():
-        return {}
-    with (CORPUS / "MANIFEST.tsv").open(encoding="utf-8") as file:
-        return {row["file"]: row for row in csv.DictReader(file, delimiter="\t")}
 
 
 def close(expected, tolerance=1e-9):
@@ -35,3 +30,27 @@ def command(*arguments, cwd=None, **environment):
         env={**os.environ, "PYTHONUTF8": "1", **environment},
         check=False,
     )
+
+
+def opening(page):
+    """The text of a report's recommendation."""
+    section = page[page.index('<section id="recommendation">') : page.index("<nav>")]
+    return html.unescape(re.sub("<.*?>", "", section))
+
+
+@contextmanager
+def cluster():
+    """A client of two real Dask workers on loopback."""
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address=None,
+        ) as workers,
+        Client(workers) as client,
+    ):
+        yield client

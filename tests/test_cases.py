@@ -255,7 +255,7 @@ def test_a_plan_over_the_memory_limit_is_refused_before_allocating():
     net = families.pig(12, "perfect")
     tracemalloc.start()
     with pytest.raises(dn.LimitError, match=r"needs .* MB of memory, and the limit is 1 MB"):
-        dn.solve(net, max_memory=10**6)
+        dn.solve(net, max_memory=10**6, method="stepwise")
     used = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert used < 2 * 10**6

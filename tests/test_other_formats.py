@@ -5,8 +5,9 @@ import pytest
 
 import decisionnet as dn
 from benchmarks import families
+from benchmarks.families import manifest
 
-from support import close, manifest, needs_corpus
+from support import close, needs_corpus
 
 XDSL = """<?xml version="1.0" encoding="UTF-8"?>
 <smile version="1.0" id="Roof">
@@ -114,10 +115,7 @@ def test_the_corpus_is_found():
 @needs_corpus
 @pytest.mark.parametrize("name", READABLE)
 def test_reference_values(name, tmp_path):
-    # Hugin's format does not state the recall, and this one file leaves two decisions unordered.
-    recall = "perfect" if name.endswith(".net") else None
-    order = ["Dec:Vaccine", "Dec:Test type"] if name == "pgmx/mid_hpv.pgmx" else ()
-    net = dn.load(families.CORPUS / name, recall=recall, order=order)
+    net = families.from_corpus(name)
     if not manifest()[name]["meu"]:
         assert net.stages or len(net.chance) == int(manifest()[name]["chance"])
         return

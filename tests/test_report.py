@@ -1,8 +1,6 @@
 """The report, read as text and in a real browser."""
 
-import html
 import os
-import re
 import shutil
 from contextlib import contextmanager
 
@@ -12,7 +10,7 @@ import decisionnet as dn
 from benchmarks.families import CORPUS
 
 from generators import AWKWARD, awkward_network
-from support import command, needs_corpus
+from support import command, needs_corpus, opening
 
 BROWSER = (
     os.environ.get("DECISIONNET_BROWSER")
@@ -51,11 +49,6 @@ def opened(browser, path):
     yield page
     assert not trouble
     page.close()
-
-
-def opening(page):
-    section = page[page.index('<section id="recommendation">') : page.index("<nav>")]
-    return html.unescape(re.sub("<.*?>", "", section))
 
 
 @needs_browser
@@ -139,3 +132,46 @@ def test_a_section_that_would_take_too_long_says_so_and_the_rest_appears():
     assert "longer than the 2 seconds" in page[page.index('<section id="uncertain-inputs">') :]
     assert "choose combination" in opening(page)
     assert "6275.9556" in page
+
+
+@needs_browser
+def test_the_walk_gives_the_values_of_the_path_that_was_taken(browser, tmp_path):
+    net = dn.Network(
+        [
+            dn.Chance(
+                "pump",
+                ["ok", "worn"],
+                ["pump@-1", "fix@-1"],
+                {"ok": [0.5, 0.5], "worn": ["ok", "worn"]},
+                first=[0.5, 0.5],
+            ),
+            dn.Decision("fix", ["yes", "no"], ["pump"]),
+            dn.Value("v", ["pump", "fix"], formula="10 * (pump == ok) - (fix == yes)"),
+        ],
+        stages=2,
+    )
+    dn.report(net, tmp_path / "pump.html")
+    with opened(browser, tmp_path / "pump.html") as page:
+
+        def last(kind):
+            return [
+                each.split()
+                for each in page.locator(f"#walk {kind}").last.locator("button").all_inner_texts()
+            ]
+
+        page.get_by_role("button", name="worn").click()
+        assert (last(".observe"), last(".decide")) == ([["ok"]], [["yes", "8"], ["no", "9"]])
+        page.locator("#walk .decide").first.get_by_role("button", name="no").click()
+        assert (last(".observe"), last(".decide")) == ([["worn"]], [["yes", "-1"], ["no", "0"]])
+
+
+def test_findings_and_imposed_choices_are_premises_and_not_advice():
+    said = opening(dn.report(dn.load("example:toymaker"), given={"advertise": "no"}))
+    assert "takes as given that advertise in stage 0 is no" in said
+    assert "choose" not in said
+
+
+@needs_corpus
+def test_what_the_file_leaves_in_doubt_is_said_first():
+    net = dn.load(CORPUS / "pgmx/mid_chancellor.pgmx")
+    assert net.notes[0] in opening(dn.report(net, time_limit=120))

@@ -15,7 +15,7 @@ import decisionnet as dn
 
 from generators import random_network, with_parameters
 from judge import Judge, every_joint
-from support import close, command
+from support import close, cluster, command
 
 
 def test_the_published_figures_for_two_unknowns():
@@ -287,20 +287,9 @@ def test_the_numbers_do_not_depend_on_the_workers():
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_dask_cluster_gives_the_serial_numbers_even_when_a_worker_dies():
-    from distributed import Client, LocalCluster
-
     net, killed = dn.load("example:hiv"), []
     serial = dn.psa(net, 150_000, of=[])
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            worker_dashboard_address=None,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with cluster() as client:
         workers = client.run(os.getpid)
 
         def kill_one(done, total):
@@ -322,7 +311,7 @@ def test_a_dask_cluster_gives_the_serial_numbers_even_when_a_worker_dies():
             "CD",
             "--json",
             "--scheduler",
-            cluster.scheduler_address,
+            client.cluster.scheduler_address,
         )
         assert json.loads(done.stdout)["evpi"]["value"] == serial.evpi.value
 

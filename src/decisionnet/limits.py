@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from typing import TypeVar
 
-from decisionnet.errors import LimitError, ModelError
+from decisionnet.errors import LimitError, ModelError, TimeLimitError
 
 DEFAULT_TIME_LIMIT = 60.0
 BYTES_PER_ENTRY = 8
+OPERATIONS_PER_SECOND = 10**9
+"""A rough rate for plans, which decides only what is worth trying."""
+T = TypeVar("T")
 
 
 @cache
@@ -45,11 +49,19 @@ _CUT_OFF: ContextVar[float | None] = ContextVar("cut_off", default=None)
 @contextmanager
 def cut_off_after(seconds: float) -> Iterator[None]:
     """Work that has no bounds to stop at is dropped at its next step, by raising ``CutOff``."""
-    token = _CUT_OFF.set(time.monotonic() + seconds)
+    token = _CUT_OFF.set(min(time.monotonic() + seconds, _CUT_OFF.get() or math.inf))
     try:
         yield
     finally:
         _CUT_OFF.reset(token)
+
+
+def attempt_within(seconds: float, work: Callable[[], T]) -> T | None:
+    """What the work gives, or None if it had to be dropped."""
+    with suppress(CutOff), cut_off_after(seconds):
+        return work()
+    check_cut_off()
+    return None
 
 
 def check_cut_off() -> None:
@@ -86,6 +98,17 @@ class Budget:
 
     def fits(self, entries: int) -> bool:
         return entries * BYTES_PER_ENTRY <= self.max_memory
+
+    @property
+    def entries(self) -> float:
+        return self.max_memory / BYTES_PER_ENTRY
+
+    def has_time_for(self, effort: float) -> bool:
+        return effort <= OPERATIONS_PER_SECOND * self.seconds_left
+
+    def require_time(self, effort: float, job: str) -> None:
+        if not self.has_time_for(effort):
+            raise TimeLimitError(f"{job} would take too long. Raise time_limit (--time-limit).")
 
     def require(self, entries: int, job: str) -> None:
         """Refuse ``job`` if holding this many table entries at once is over the limit."""

@@ -19,12 +19,13 @@ def plain(text: str) -> str:
     )
 
 
-def number(value: float | None, digits: int = 6) -> str:
+def number(value: float | None, digits: int = 6, grouped: bool = False) -> str:
     """A number to this many significant digits, in full unless it is tiny or huge."""
     if value is None:
         return "?"
-    text = f"{value:.{digits}g}"
-    return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text
+    comma = "," if grouped and abs(value) >= 10_000 else ""
+    text = f"{value:{comma}.{digits}g}"
+    return f"{value:{comma}.0f}" if "e+" in text and abs(value) < 1e15 else text
 
 
 def percent(probability: float | None) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from decisionnet.analysis.horizon import WrittenOut
 from decisionnet.chunks import Counter, in_order
 from decisionnet.graph import DECISION
-from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.limits import Budget
 from decisionnet.model.attitude import Exponential
 from decisionnet.model.findings import conditioned
 from decisionnet.model.parameters.collection import Values
@@ -80,7 +80,7 @@ class Batches:
         problem = self.problem(self.scenarios(self.probe))
         tables = [t for n, t in problem.tables.items() if problem.graph.kinds[n] != DECISION]
         each = working + 2 * sum(t.array.size for t in tables if SCENARIO in t.axes) + 20
-        room = min(_ENTRIES_PER_CHUNK, self.max_memory / BYTES_PER_ENTRY / 2)
+        room = min(_ENTRIES_PER_CHUNK, self.budget.entries / 2)
         return int(min(max(room / each, 1), _LARGEST_CHUNK))
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from decisionnet.errors import LimitError
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.findings import Findings, Given, read_findings
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.scenarios import tables_of
 from decisionnet.model.staged.findings import stage_findings
-from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.network import MOST_UNROLLED_NODES, StagedNetwork
 from decisionnet.solvers.staged.outcome import NEGLIGIBLE, stages_that_count
 from decisionnet.solvers.staged.recursion import longest_discount
 
@@ -31,6 +32,11 @@ class WrittenOut:
                 self.left_off = (
                     _most_per_stage(net) * discount ** (self.stages - 1) / (1 - discount)
                 )
+        if (self.stages or 0) * len(net.nodes) > MOST_UNROLLED_NODES:
+            raise LimitError(
+                f"The model has no end, and its discount is so slight that {self.stages:,} stages "
+                "would count."
+            )
         self.plain = net.unroll(self.stages)
         self.findings: Findings = read_findings(self.plain, given)
 

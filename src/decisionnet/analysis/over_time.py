@@ -18,7 +18,9 @@ def forecast_staged(net: StagedNetwork, budget: Budget) -> Forecast:
     try:
         recursion = Recursion.plan(net, budget)
     except LimitError:
-        return Forecast(method, None, None, False)
+        recursion = None
+    if recursion and horizon and not budget.fits(recursion.peak):
+        recursion = None
     if recursion and recursion.earliest < (horizon or recursion.earliest + 1):
         operations = horizon and horizon * recursion.steady.operations
         return Forecast(

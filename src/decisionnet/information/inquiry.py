@@ -24,6 +24,7 @@ from decisionnet.model.attitude import Curve
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
+from decisionnet.solvers.bounded.search import METHOD as BOUNDS
 from decisionnet.solvers.dispatch import optimise, solution
 from decisionnet.solvers.ties import tie_threshold
 
@@ -66,7 +67,9 @@ class Inquiry:
         with suppress(LimitError):
             if self._race:
                 return self._race.base
-        return Bounds(*optimise(self.setting.problem, self.budget)[:3])
+        return Bounds(
+            *optimise(self.setting.problem, self.budget.within(self.budget.seconds_left / 2))[:3]
+        )
 
     @cached_property
     def baseline_policy(self) -> Policy:
@@ -142,7 +145,12 @@ class Inquiry:
             )
             if isinstance(net.attitude, Curve):
                 return break_even(setting.problem_of(net), base, budget)
-            return Bounds(*optimise(setting.problem_of(net), budget, condensing=condensing)[:3])
+            # Slices and bounds take their time, so they are for a model that needs them itself.
+            stretching = base.method in ("sliced", BOUNDS)
+            best = optimise(
+                setting.problem_of(net), budget, condensing=condensing, stretching=stretching
+            )
+            return Bounds(max(best.lower, base.lower), max(best.upper, base.lower), best.method)
         return Bounds(base.lower, ceiling(setting.problem, question, self.budget), self.TOO_COSTLY)
 
     def gain(self, optimum: Bounds) -> tuple[float, float, float]:

@@ -225,8 +225,7 @@ class Race:
                 )
                 self._unanswered -= questions != [AS_IT_STANDS]
                 budget = self.budget.within(self.budget.seconds_left / max(shares, 1))
-                lower, upper, method, _ = optimise(state.remainder(), budget)
-                self.found[questions[0]] = Bounds(lower, upper, method)
+                self.found[questions[0]] = Bounds(*optimise(state.remainder(), budget)[:3])
                 return
             if not state.peeling.undecided:
                 step = state.plan_step(state.peeling.last_tail())

@@ -11,16 +11,18 @@ from decisionnet.graph import CHANCE
 from decisionnet.limits import Budget
 from decisionnet.model.problem import Problem
 from decisionnet.tensor import Factor, Plan, plan_reverse
+from decisionnet.tensor.slicing import SlicedPlan
 
 T = TypeVar("T")
+P = TypeVar("P", bound=Plan | SlicedPlan)
 
 # A shared plan that costs more than this for each question is compared with two half plans.
 _CHEAP_PER_QUESTION = 2_000_000
 
 
 def plan_in_groups(
-    questions: Sequence[T], plan_for: Callable[[Sequence[T]], Plan], budget: Budget, width: int = 1
-) -> list[tuple[Sequence[T], Plan]]:
+    questions: Sequence[T], plan_for: Callable[[Sequence[T]], P], budget: Budget, width: int = 1
+) -> list[tuple[Sequence[T], P]]:
     """Answer the questions with one plan if that is cheap, and otherwise with several.
 
     Asking together saves repeating a long network for each question. Asking apart lets each

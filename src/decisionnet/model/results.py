@@ -48,6 +48,10 @@ class Answer(Shown):
 class Solution(Answer, Drawn):
     """The best policy that was found. ``value`` is what it earns, or costs when minimising."""
 
+    sampled_value: float | None
+    standard_error: float | None
+    """Where the policy's own value is out of reach, ``value`` is what it is sure to earn, and these
+    estimate what it does earn."""
     goal: str
     unit: str | None
     given: Findings

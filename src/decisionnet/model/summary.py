@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from decisionnet.model.controller import Controller
 from decisionnet.model.policy import Policy
@@ -12,6 +15,7 @@ from decisionnet.phrases import counted, names
 
 _MOST_ROWS = 512
 _MOST_CASES = 4
+_ABRIDGED = re.compile(r"according to|more rules?$")
 _RUN = re.compile(r"(.*)@(\d+)(?:-(\d*))?", re.DOTALL)
 
 
@@ -29,9 +33,39 @@ def policy_in_words(policy: Policy, most: int = 6) -> str:
     return "; ".join(parts) or "no decisions"
 
 
-def runs_in_words(policy: Policy, most: int) -> tuple[list[tuple[str, str]], int]:
+def each_in_words(policies: Sequence[Policy]) -> list[str]:
+    """Where two would read alike, the later one is told by what it changes."""
+    words = [policy_in_words(policy) for policy in policies]
+    return [
+        f"as the one before, but {_change(policies[place - 1], policies[place])}"
+        if text in words[:place] and _ABRIDGED.search(text)
+        else text
+        for place, text in enumerate(words)
+    ]
+
+
+def _change(before: Policy, after: Policy) -> str:
+    for key in (
+        key for key in after if key in list(before) and before[key].given == after[key].given
+    ):
+        old, new = before[key], after[key]
+        if old.situations is None and new.situations is None:
+            for row in np.argwhere(old.choices != new.choices)[:1].tolist():
+                seen = tuple(states[state] for states, state in zip(new.states, row, strict=True))
+                where = f" if {_situations(list(new.given), [seen])}" * bool(seen)
+                more = ", and so on" if np.count_nonzero(old.choices != new.choices) > 1 else ""
+                return f"{key}: {new.options[new.choices[tuple(row)]]}{where}{more}"
+    return "with other rules"
+
+
+def runs_in_words(
+    policy: Policy, most: int, without: Collection[str] = ()
+) -> tuple[list[tuple[str, str]], int]:
     """The first open rules with their keys, and how many are left. Like stages are joined."""
-    keys, runs = [key for key in policy if key not in policy.given], list[tuple[str, str]]()
+    keys, runs = (
+        [key for key in policy if key not in policy.given and key not in without],
+        list[tuple[str, str]](),
+    )
     for done, key in enumerate(keys):
         words = rule_in_words(policy[key])
         if runs and runs[-1][1] == words and _continues(runs[-1][0], key):

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
-from decisionnet.errors import LimitError, TimeLimitError
+from decisionnet.chunks import slices_through
+from decisionnet.errors import LimitError
 from decisionnet.graph import Peeling
-from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.limits import BYTES_PER_ENTRY, OPERATIONS_PER_SECOND, Budget, attempt_within
 from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.problem import Problem
 from decisionnet.model.results import HasTotals, Solution
+from decisionnet.solvers.bounded.search import bound
 from decisionnet.solvers.condensation import all_tails, not_soluble
 from decisionnet.solvers.coupled.enumeration import enumerate_policies
 from decisionnet.solvers.coupled.search import search
@@ -31,6 +34,9 @@ PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 _WORTH_CONDENSING = 50_000_000
 # A listed state costs about as much memory as this many entries of a dense table.
 _ENTRIES_PER_STATE = 40
+# A plan of so many seconds runs whatever the limit, and an estimate may be off by such a factor.
+_QUICK, _UNCERTAINTY = 1.0, 8
+_MOST_WORKERS = 32
 
 
 def solution(
@@ -44,16 +50,18 @@ def answer(
     net: Network, findings: Findings, optimum: Optimum, policy: Policy, totals: HasTotals
 ) -> Solution:
     """An optimum in the user's sign."""
-    earned, bound = net.sign * optimum.lower + 0.0, net.sign * optimum.upper + 0.0
+    earned, limit = net.sign * optimum.lower + 0.0, net.sign * optimum.upper + 0.0
     return Solution(
         *(
             earned,
-            min(earned, bound),
-            max(earned, bound),
-            earned == bound,
+            min(earned, limit),
+            max(earned, limit),
+            earned == limit,
             optimum.method,
             net.recall_used,
         ),
+        sampled_value=optimum.sampled and net.sign * optimum.sampled[0],
+        standard_error=optimum.sampled and optimum.sampled[1],
         goal=net.goal,
         unit=net.unit,
         given=findings,
@@ -75,14 +83,20 @@ def optimise(
     executor: Executor | None = None,
     progress: Progress | None = None,
     condensing: bool = True,
+    stretching: bool = True,
 ) -> Optimum:
-    """With ``condensing`` false, a plan that is too large is refused without trying that."""
+    """A plan that is too large is condensed, or else sliced, or else given bounds. ``condensing``
+    allows the first of those, and ``stretching`` the others."""
     if problem.attitude:
         neutral = partial(
-            optimise, budget=budget, method=method, executor=executor, condensing=condensing
+            optimise,
+            budget=budget,
+            method=method,
+            executor=executor,
+            condensing=condensing,
+            stretching=stretching,
         )
         return optimise_with_attitude(problem, budget, method, neutral)
-    condensing = condensing and method is None
     if method == "enumeration":
         value, rules = enumerate_policies(
             replace(problem, graph=problem.graph.written_out()), budget
@@ -90,41 +104,103 @@ def optimise(
         return Optimum(value, value, method, rules)
     if method == "condensation":
         return _condensed(problem, budget, executor)
-
-    stepwise = Stepwise(problem, budget)
-    try:
-        soluble = stepwise.plan_all()
-        budget.require(stepwise.peak, "Solving one decision at a time")
-    except LimitError:
-        if condensing and may_condense(problem, budget):
-            try:
-                return _condensed(problem, budget)
-            except TimeLimitError:
-                raise
-            except LimitError:
-                pass
-        raise
-    if condensing and (spare := condensing_budget(stepwise)) and may_condense(problem, spare):
+    route = Route(problem, budget, condensing and not method, stretching)
+    if route.condensing:
         with suppress(LimitError):
-            return _condensed(problem, spare)
-    if method == "stepwise" and not soluble:
-        raise not_soluble("be solved one decision at a time")
+            return _condensed(problem, route.condensing)
+    stepwise, bounding = route.stepwise, stretching and not method
+    try:
+        if stepwise is None:
+            raise route.refusal
+        if bounding and route.is_slow():
+            return _exact_if_in_time(stepwise, route.is_hopeless(executor), executor, progress)
+        return _run(stepwise, method, executor, progress)
+    except LimitError:
+        if not bounding:
+            raise
+    return bound(problem, budget, progress)
 
-    stepwise.run()
-    if soluble:
-        return Optimum(float(stepwise.value), float(stepwise.value), "stepwise", stepwise.rules)
-    rest = search(stepwise.remainder(), budget, method, progress)
+
+class Route:
+    """What can be tried, from the structure and sizes alone. ``check`` reads this too."""
+
+    refusal: LimitError
+
+    def __init__(self, problem: Problem, budget: Budget, condensing: bool, slicing: bool) -> None:
+        self.problem, self.budget, self._slicing = problem, budget, slicing
+        self._unsliced, room = self._planned(False), None
+        if condensing and self._unsliced is None:
+            room = budget.within(budget.seconds_left / 2) if slicing else budget
+        elif condensing and self._unsliced and self._unsliced.peak >= _WORTH_CONDENSING:
+            room = budget.within(max_memory=self._unsliced.peak * BYTES_PER_ENTRY / 20)
+        self.condensing = room if room and _may_condense(problem, room) else None
+        """The budget within which condensing should be tried first, if it should."""
+
+    @cached_property
+    def stepwise(self) -> Stepwise | None:
+        """Planned, and sliced if need be. None if even that does not fit."""
+        if self._unsliced or not self._slicing:
+            return self._unsliced
+        return attempt_within(
+            max(self.budget.seconds_left / 5, _QUICK), lambda: self._planned(True)
+        )
+
+    def _planned(self, slicing: bool) -> Stepwise | None:
+        stepwise = Stepwise(self.problem, self.budget, slicing=slicing)
+        try:
+            stepwise.plan_all()
+            self.budget.require(stepwise.peak, "Solving one decision at a time")
+        except LimitError as error:
+            self.refusal = error
+            return None
+        return stepwise
+
+    @property
+    def _seconds(self) -> float:
+        return self.stepwise.effort / OPERATIONS_PER_SECOND if self.stepwise else math.inf
+
+    def is_slow(self) -> bool:
+        """Whether it might overrun, so that bounds should be had first."""
+        return self._seconds > max(_QUICK, self.budget.seconds_left / _UNCERTAINTY)
+
+    def is_hopeless(self, executor: Executor | None = None) -> bool:
+        workers = _MOST_WORKERS if executor else 1
+        return self._seconds > max(_QUICK, self.budget.seconds_left * _UNCERTAINTY * workers)
+
+
+def _run(
+    stepwise: Stepwise, method: str | None, executor: Executor | None, progress: Progress | None
+) -> Optimum:
+    if method == "stepwise" and stepwise.peeling.undecided:
+        raise not_soluble("be solved one decision at a time")
+    with slices_through(executor):
+        stepwise.run()
+    if not stepwise.peeling.undecided:
+        value = float(stepwise.value)
+        return Optimum(value, value, "sliced" if stepwise.sliced else "stepwise", stepwise.rules)
+    rest = search(stepwise.remainder(), stepwise.budget, method, progress)
     return rest._replace(rules=stepwise.rules | rest.rules)
 
 
-def condensing_budget(planned: Stepwise) -> Budget | None:
-    """For a plan that fits but is large: the memory within which condensing would be far better."""
-    if planned.peak < _WORTH_CONDENSING:
-        return None
-    return planned.budget.within(max_memory=planned.peak * BYTES_PER_ENTRY / 20)
+def _exact_if_in_time(
+    stepwise: Stepwise, hopeless: bool, executor: Executor | None, progress: Progress | None
+) -> Optimum:
+    problem, budget = stepwise.problem, stepwise.budget
+    bounds = bound(
+        problem, budget if hopeless else budget.within(budget.seconds_left / 8), progress
+    )
+    if hopeless or bounds.lower == bounds.upper:
+        return bounds
+    try:
+        # A search after the plan stops by itself, and needs a moment to gather its answer.
+        seconds = budget.seconds_left + _QUICK * bool(stepwise.peeling.undecided)
+        return attempt_within(seconds, lambda: _run(stepwise, None, executor, progress)) or bounds
+    except KeyboardInterrupt:
+        budget.stop()
+        return bounds
 
 
-def may_condense(problem: Problem, budget: Budget) -> bool:
+def _may_condense(problem: Problem, budget: Budget) -> bool:
     """False when the network is not soluble, or too many of its states are sure to occur."""
     peeling = Peeling(problem.graph)
     for tail in peeling:

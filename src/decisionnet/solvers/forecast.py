@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from decisionnet.errors import LimitError
-from decisionnet.graph.coupling import is_soluble
 from decisionnet.limits import BYTES_PER_ENTRY, Budget
 from decisionnet.model.attitude import peeling_for
 from decisionnet.model.problem import Problem
+from decisionnet.solvers.bounded.search import METHOD as BOUNDS
 from decisionnet.solvers.coupled.enumeration import log_policies
 from decisionnet.solvers.coupled.integer_program import ENTRIES_PER_CLUSTER_ENTRY, cluster_entries
 from decisionnet.solvers.coupled.search import independent_groups, method_for, program_fits
-from decisionnet.solvers.dispatch import condensing_budget, may_condense
+from decisionnet.solvers.dispatch import Route
 from decisionnet.solvers.stepwise import Stepwise
 from decisionnet.tensor import Factor
 
@@ -33,19 +33,14 @@ def forecast(problem: Problem, has_tables: bool, budget: Budget) -> Forecast:
         peeling = peeling_for(problem.graph, problem.attitude)
         soluble = len(list(peeling)) == len(problem.graph.decisions)
         return Forecast("stepwise" if soluble else "integer-program", None, None, True)
-    stepwise = Stepwise(problem, budget)
-    try:
-        soluble = stepwise.plan_all()
-        budget.require(stepwise.peak, "")
-    except LimitError:
-        if has_tables and may_condense(problem, budget):
-            return Forecast("condensation", None, None, True)
-        return _over_the_limit(problem)
-    if has_tables and (spare := condensing_budget(stepwise)) and may_condense(problem, spare):
+    route = Route(problem, budget, has_tables, True)
+    if route.condensing:
         return Forecast("condensation", None, None, True)
-    if soluble:
-        return Forecast("stepwise", stepwise.operations, stepwise.peak * BYTES_PER_ENTRY, True)
-
+    if (stepwise := route.stepwise) is None:
+        return _over_the_limit(problem)
+    if not stepwise.peeling.undecided:
+        method = "sliced" if stepwise.sliced else "stepwise"
+        return Forecast(method, stepwise.operations, stepwise.peak * BYTES_PER_ENTRY, True)
     solved = {node: Factor(axes, stepwise.value) for node, axes in stepwise.solved_axes.items()}
     rest = replace(problem, graph=stepwise.peeling.remainder(), tables={**problem.tables, **solved})
     operations, peak, methods = stepwise.operations, 0, set()
@@ -67,10 +62,10 @@ def forecast(problem: Problem, has_tables: bool, budget: Budget) -> Forecast:
 
 
 def _over_the_limit(problem: Problem) -> Forecast:
-    method = "stepwise" if is_soluble(problem.graph) else "integer-program"
+    """With what the exact plan would take."""
     unlimited = Stepwise(problem, Budget(_PAST_COUNTING))
     try:
         unlimited.plan_all()
     except LimitError:
-        return Forecast(method, None, None, False)
-    return Forecast(method, unlimited.operations, unlimited.peak * BYTES_PER_ENTRY, False)
+        return Forecast(BOUNDS, None, None, False)
+    return Forecast(BOUNDS, unlimited.operations, unlimited.peak * BYTES_PER_ENTRY, False)

@@ -61,7 +61,7 @@ def solve(
         Findings: a state for a chance node, an option for a decision already taken, or a
         likelihood for each state of a chance node.
     time_limit
-        Seconds for methods that search. The default is 60. At the limit, or on Ctrl-C, the
+        Seconds. The default is 60. At the limit, or on Ctrl-C, the
         best policy so far is returned with true bounds.
     max_memory
         Bytes. The default is half of this machine's memory.
@@ -72,7 +72,7 @@ def solve(
     gap
         The search over beliefs stops once its bounds are within this share of the value.
     executor
-        Works out the sections side by side, when the method is ``"condensation"``.
+        Runs the slices of a plan that is over ``max_memory``, or the sections of condensation.
     progress
         Called with the lower and upper bound as a search goes on.
     worst_share, floor

@@ -12,9 +12,11 @@ Progress = Callable[[float, float], None]
 
 
 class Optimum(NamedTuple):
-    """Rules that earn ``lower``, and a bound that no policy passes. Always maximising."""
+    """Rules that earn at least ``lower``, and a bound that no policy passes. Always maximising."""
 
     lower: float
     upper: float
     method: str
     rules: dict[int, Choices]
+    sampled: tuple[float, float] | None = None
+    """What the rules earn, with its standard error, where ``lower`` is only a guarantee."""

@@ -18,18 +18,20 @@ from decisionnet.graph import ABSENT, Graph, Peeling, Tail
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.sliced_tail import SlicedTail
 from decisionnet.solvers.tail_plan import TailPlan
-from decisionnet.solvers.ties import first_best
+from decisionnet.solvers.ties import rule_entries
 from decisionnet.tensor import SCENARIO, Array, Axes, Factor, size_of
 
-PlanCache = dict[Hashable, TailPlan]
+_JOB = "Solving one decision at a time"
+PlanCache = dict[Hashable, TailPlan | SlicedTail]
 
 
 class Step(NamedTuple):
     tail: Tail
     axes: Axes
     """Q's axes: the decision, the scenarios if there are any, and the observations."""
-    plan: TailPlan
+    plan: TailPlan | SlicedTail
 
 
 class Stepwise:
@@ -37,11 +39,20 @@ class Stepwise:
 
     Attributes
     ----------
-    operations, peak
+    operations, effort, peak
         Of all that has been planned. The peak counts table entries, rules included.
+    slicing, sliced
+        Whether a step that does not fit the memory is sliced, and whether any is.
     """
 
-    def __init__(self, problem: Problem, budget: Budget, plans: PlanCache | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        budget: Budget,
+        plans: PlanCache | None = None,
+        slicing: bool = False,
+    ) -> None:
+        self.slicing = slicing
         self.problem, self.sizes, self.budget = problem, problem.sizes, budget
         self.peeling = Peeling(problem.graph)
         self.tables = dict(problem.tables)
@@ -49,7 +60,8 @@ class Stepwise:
         self.steps: list[Step] = []
         self.value: Array = np.zeros(())
         """Once the last tail has run: the optimum, for each scenario if there are any."""
-        self.operations = self.peak = 0
+        self.operations = self.effort = self.peak = 0
+        self.sliced = False
         self.plans = {} if plans is None else plans
         self.solved_axes: dict[int, Axes] = {}
         """The solved decisions that stand as value nodes, and their axes."""
@@ -73,13 +85,14 @@ class Stepwise:
         tail, axes, plan = step
         self.steps.append(step)
         self.operations += plan.operations
+        self.effort += plan.effort
         self.peak = max(self.peak, self._held + plan.peak)
         for value in tail.values:
             if value in self.solved_axes:
                 self._held -= size_of(self.solved_axes.pop(value), self.sizes)
         if tail.decision is not None:
             rows = plan.entries // self.sizes[tail.decision]
-            self._held += rows
+            self._held += rule_entries(rows, self.sizes[tail.decision])
             if tail.values:
                 self.solved_axes[tail.decision] = axes[1:]
                 self._held += rows
@@ -117,32 +130,44 @@ class Stepwise:
         key = (renumbered, len(tail.values), len(axes), tuple([sizes[axis] for axis in local]))
         if (plan := self.plans.get(key)) is None:
             # A table that can never fit is refused before any time goes into planning it.
-            self.budget.require(size_of(axes, sizes), "Solving one decision at a time")
+            kept = axes[1:] if self.slicing and tail.decision is not None else axes
+            self.budget.require(size_of(kept, sizes), _JOB)
             plan = self.plans[key] = TailPlan(*key, self.budget)
+        if self.slicing and plan.peak > (room := self.budget.entries - self._held):
+            self.sliced = True
+            # Steps of one shape share a sliced plan for as long as it fits.
+            if (plan := self.plans.get((key, "sliced"))) is None or plan.peak > room:
+                plan = (
+                    TailPlan(*key, self.budget, room=room)
+                    if tail.decision is None
+                    else SlicedTail(*key, self.budget, room)
+                )
+                self.plans[key, "sliced"] = plan
+            self.budget.require(self._held + plan.peak, _JOB)
         return Step(tail, axes, plan)
 
     def run(self) -> None:
         """Run what has been planned."""
         refuse_attitude(self.problem.attitude, "This")
-        self.budget.require(self.peak, "Solving one decision at a time")
+        self.budget.require(self.peak, _JOB)
         tables, tag, scales = self.tables, self.problem.tag, self._scales
         for tail, axes, plan in self.steps:
             operands = [tables.pop(value).array for value in tail.values]
             for node in tail.tables:
                 operands.append(tables[node].array)
-            expected = plan.run(operands, tag)
             if (decision := tail.decision) is None:
-                self.value = expected
+                assert isinstance(plan, TailPlan)
+                self.value = plan.run(operands, tag)
                 continue
-            if decision in tables:
-                expected = np.where(tables[decision].aligned(axes), expected, -np.inf)
+            allowed = tables[decision].aligned(axes) if decision in tables else None
             # Ties are judged by this tail's own size, which late in a discounted chain is tiny.
             scales[decision] = max(
                 [scales.get(v, self.problem.scale) for v in tail.values], default=0
             )
-            best, chosen = first_best(expected, scales[decision])
+            best, chosen = plan.choose(operands, tag, allowed, scales[decision])
             self.rules[decision] = Choices(axes[1:], chosen)
             tables[decision] = Factor(axes[1:], best)
+            del best
         self.steps = []
 
     def remainder(self) -> Problem:
@@ -154,7 +179,7 @@ class Stepwise:
 
 def expected_total(problem: Problem, budget: Budget, plans: PlanCache | None = None) -> Array:
     """The optimum of a soluble problem, which may have no decisions at all."""
-    stepwise = Stepwise(problem, budget, plans)
+    stepwise = Stepwise(problem, budget, plans, slicing=True)
     soluble = stepwise.plan_all()
     assert soluble
     stepwise.run()

@@ -11,6 +11,7 @@ repeating model share one.
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,10 @@ import numpy as np
 from decisionnet.graph import reachable
 from decisionnet.limits import Budget
 from decisionnet.model.inference import plan_in_groups
+from decisionnet.solvers.ties import first_best
 from decisionnet.tensor import Alignment, Array, Axes, Plan, Sizes, plan_contraction, size_of
+from decisionnet.tensor.plan import STEP_OVERHEAD
+from decisionnet.tensor.slicing import SlicedPlan, plan_within
 
 # Adding a table into a larger one beats a contraction of its own up to about this size.
 _LARGEST_MERGED = 20_000
@@ -47,7 +51,7 @@ class _Expectation(NamedTuple):
 
     terms: Sequence[_Term]
     tables: Sequence[int]
-    plan: Plan
+    plan: Plan | SlicedPlan
     align: Alignment
 
     def run(self, operands: Operands, tag: float) -> Array:
@@ -74,6 +78,8 @@ class TailPlan:
         Q's axes are the first this many. All others are summed out.
     all_needed
         False if some of the tables may be of no use to any of the values.
+    room
+        A contraction that would take it past this many entries is sliced.
     """
 
     def __init__(
@@ -84,8 +90,9 @@ class TailPlan:
         sizes: Sizes,
         budget: Budget,
         all_needed: bool = True,
+        room: float = math.inf,
     ) -> None:
-        self.all_needed = all_needed
+        self.all_needed, self.room = all_needed, room - 2 * size_of(range(kept), sizes)
         self.scopes, self.sizes, self.keep = scopes, sizes, tuple(range(kept))
         self.shape = tuple(sizes[:kept])
         self.tables = range(values, len(scopes))
@@ -115,11 +122,12 @@ class TailPlan:
 
         self.entries = size_of(self.keep, sizes)
         self.operations = self.entries * (values + 2)
-        self.peak = 0
+        self.peak, self.effort = 0, self.operations + 5 * STEP_OVERHEAD
         for probability, expectations in self.parts.values():
             for each in [*expectations, probability] if probability else expectations:
                 width = 2 if len(each.terms) > 1 else 1
                 self.operations += each.plan.operations * width**2
+                self.effort += each.plan.effort * width**2
                 self.peak = max(self.peak, each.plan.peak * width)
         # Q, the part being added to it, and their sum.
         self.peak = max(self.peak + 2 * self.entries, 3 * self.entries)
@@ -141,6 +149,15 @@ class TailPlan:
             return np.zeros(self.shape)
         return total if total.shape == self.shape else np.broadcast_to(total, self.shape)
 
+    def choose(
+        self, operands: Operands, tag: float, allowed: Array | None, scale: float
+    ) -> tuple[Array, Array]:
+        """The best value and option in each row. The options are Q's first axis."""
+        expected = self.run(operands, tag)
+        return first_best(
+            expected if allowed is None else np.where(allowed, expected, -np.inf), scale
+        )
+
     def using_sparse(self, fixed: Mapping[int, Array]) -> TailPlan:
         """The plan for when these operands are always these tables."""
 
@@ -148,6 +165,7 @@ class TailPlan:
             inputs = {
                 len(each.terms) + i: fixed[t] for i, t in enumerate(each.tables) if t in fixed
             }
+            assert isinstance(each.plan, Plan)
             return each._replace(plan=each.plan.using_sparse(inputs))
 
         plan = copy.copy(self)
@@ -161,9 +179,9 @@ class TailPlan:
             return [self._contraction(terms, self.tables)]
         if len(terms) <= _MOST_SEPARATE_TERMS:
             return [self._expectation([term]) for term in terms]
-        planned: dict[Plan, _Expectation] = {}
+        planned: dict[Plan | SlicedPlan, _Expectation] = {}
 
-        def plan_for(group: Sequence[_Term]) -> Plan:
+        def plan_for(group: Sequence[_Term]) -> Plan | SlicedPlan:
             expectation = self._expectation(group)
             planned[expectation.plan] = expectation
             return expectation.plan
@@ -173,7 +191,11 @@ class TailPlan:
 
     def _contraction(self, terms: Sequence[_Term], tables: Sequence[int]) -> _Expectation:
         scopes = [self.scopes[operand] for operand in (*[term.leader for term in terms], *tables)]
-        plan = plan_contraction(scopes, self.keep, self.sizes)
+        plan: Plan | SlicedPlan
+        if self.room == math.inf:
+            plan = plan_contraction(scopes, self.keep, self.sizes)
+        else:
+            plan = plan_within(scopes, self.keep, self.sizes, self.room / (2 if terms[1:] else 1))
         return _Expectation(terms, tables, plan, Alignment(plan.result_axes, self.keep))
 
     def _expectation(self, terms: Sequence[_Term]) -> _Expectation:

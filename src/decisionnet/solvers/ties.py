@@ -18,6 +18,11 @@ def tie_threshold(best: Array, scale: float) -> Array:
     return threshold
 
 
+def rule_entries(rows: int, options: int) -> int:
+    """The memory that ``first_best`` takes for its choices, in table entries."""
+    return rows if rows < _MANY_ROWS else -(-rows * np.min_scalar_type(-options).itemsize // 8)
+
+
 def first_best(expected: Array, scale: float) -> tuple[Array, Array]:
     """The best value along the first axis, and the first option that attains it."""
     best = np.maximum.reduce(expected)

@@ -13,6 +13,7 @@ import math
 import random
 from collections.abc import Collection, Iterable
 
+from decisionnet.limits import check_cut_off
 from decisionnet.tensor.factor import Axes, Sizes, size_of
 
 Neighbours = dict[int, set[int]]
@@ -23,6 +24,8 @@ _SEARCH_COST_PER_AXIS = 60_000
 _MOST_SEARCHES = 24
 # No order rescues a plan this far beyond any machine.
 _HOPELESS = 10**24
+# The first two searches gain nearly all that there is to gain.
+_OUT_OF_REACH = 10**13
 
 
 def eliminate(scopes: Iterable[Axes], keep: Collection[int], sizes: Sizes) -> Elimination:
@@ -39,8 +42,11 @@ def eliminate(scopes: Iterable[Axes], keep: Collection[int], sizes: Sizes) -> El
     cost = _cost(best, sizes)
     for attempt in range(_MOST_SEARCHES):
         worth_searching = _SEARCH_COST_PER_AXIS * len(best) * (attempt + 1) ** 2
-        if len(best) < 3 or not worth_searching < cost < _HOPELESS:
+        if len(best) < 3 or not worth_searching < cost < (
+            _OUT_OF_REACH if attempt > 1 else _HOPELESS
+        ):
             break
+        check_cut_off()
         other = _fewest_fills_first(_copy(neighbours), sizes, attempt)
         if (other_cost := _cost(other, sizes)) < cost:
             best, cost = other, other_cost

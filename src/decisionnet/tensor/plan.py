@@ -19,7 +19,7 @@ from decisionnet.tensor.kernels import TINY, Broadcast, Einsum, Kernel, MatrixPr
 from decisionnet.tensor.order import eliminate
 
 # Starting any step takes as long as about this many arithmetic operations.
-_STEP_OVERHEAD = 10_000
+STEP_OVERHEAD = 10_000
 _MOST_EINSUM_OPERANDS = 16
 _MOST_EINSUM_AXES = 52
 _PARTNERS_TRIED = 6
@@ -49,7 +49,7 @@ class Plan:
     @property
     def effort(self) -> int:
         """Running time, in operations, with the fixed price of each step counted in."""
-        return self.operations + _STEP_OVERHEAD * len(self.steps)
+        return self.operations + STEP_OVERHEAD * len(self.steps)
 
     @property
     def result_axes(self) -> Axes:

@@ -69,7 +69,13 @@ def on_the_command_line(text: str) -> str:
 
 def amount(value: float, unit: str | None) -> str:
     """A page is for reading, and gets fewer digits than the terminal."""
-    return f"{number(value, 10 if _COLLECTED.get() is None else 6)} {unit or ''}".rstrip()
+    text = number(value, 10) if _COLLECTED.get() is None else number(value, grouped=True)
+    return f"{text} {unit or ''}".rstrip()
+
+
+def recall_note(recall: str) -> str:
+    """A page explains the recall once, among its assumptions."""
+    return on_the_command_line(f"Recall: {recall}.")
 
 
 def not_shown(what: str) -> None:

@@ -20,7 +20,7 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import ByName
 from decisionnet.model.shown import Drawn
-from decisionnet.model.summary import policy_in_words
+from decisionnet.model.summary import each_in_words
 from decisionnet.solvers.front import solve
 from decisionnet.tensor import Array
 
@@ -235,7 +235,7 @@ def _one_way(
         tried, best = np.insert(grid, place, base), np.insert(best, place, there)
     search = _Switching(variation, name, tried, best, executor)
     found, complete = search.run() if exact else ([], False)
-    words = [policy_in_words(each.policy) for each in found]
+    words = each_in_words([each.policy for each in found])
     switches = [
         Switch(
             each.start,
@@ -334,8 +334,8 @@ def _two_way(
     points = {name: each.ravel() for name, each in zip(grids, mesh, strict=True)}
     bounds = variation.optimum(points, executor, progress)
     proven, tie = bounds[0] == bounds[1], _TIE * (np.abs(bounds[0]) + 1e-3 * np.abs(bounds).max())
-    best, words = np.full(len(proven), -1), list[str]()
-    while len(words) < MOST_POLICIES and (left := np.flatnonzero(proven & (best < 0))).size:
+    best, policies = np.full(len(proven), -1), list[Policy]()
+    while len(policies) < MOST_POLICIES and (left := np.flatnonzero(proven & (best < 0))).size:
         # A point in the midst of what is left is the least likely to lie on a tie.
         chosen = left[len(left) // 2]
         policy = variation.solve(
@@ -344,14 +344,14 @@ def _two_way(
         earned = variation.earns(
             policy, {name: each[left] for name, each in points.items()}, executor
         )
-        best[[chosen, *left[earned >= (bounds[0] - tie)[left]]]] = len(words)
-        words.append(policy_in_words(policy))
+        best[[chosen, *left[earned >= (bounds[0] - tie)[left]]]] = len(policies)
+        policies.append(policy)
     return TwoWaySweep(
         tuple(grids),
         tuple(net.parameters[name].value for name in grids),
         bool(proven.all()),
         net.unit,
-        tuple(words),
+        tuple(each_in_words(policies)),
         tuple(grids.values()),
         *[each.reshape(shape) for each in (*_in_user_sign(net, bounds), best)],
     )

@@ -14,7 +14,7 @@ from decisionnet.analysis.cost_effectiveness import Pair
 from decisionnet.analysis.uncertainty.columns import Columns, Histories, Shortlist
 from decisionnet.chunks import Counter
 from decisionnet.errors import LimitError
-from decisionnet.limits import BYTES_PER_ENTRY, Budget
+from decisionnet.limits import Budget
 from decisionnet.model.controller import Controller
 from decisionnet.model.policy import Policy
 from decisionnet.solvers.front import solve
@@ -103,7 +103,7 @@ class Sampler:
     def run(
         self, drawn: Mapping[str, Array], executor: Executor | None, progress: Counter | None
     ) -> Sample:
-        room = min(_MOST_KEPT, self.batches.max_memory / BYTES_PER_ENTRY / _ENTRIES_PER_COLUMN)
+        room = min(_MOST_KEPT, self.batches.budget.entries / _ENTRIES_PER_COLUMN)
         chunks, kept, total = list[_Chunk](), list[Array](), np.zeros(self.columns.count)
         for chunk in over_chunks(self.work, drawn, self.chunk, executor, progress):
             total += chunk.rows.sum(axis=0)

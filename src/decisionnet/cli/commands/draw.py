@@ -9,6 +9,7 @@ from typer import Option
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
+from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import report_written, told
 from decisionnet.views.pictures.graphs import MOST_NODES
 
@@ -51,7 +52,7 @@ def draw(
     if policy and (removable or tails or tail or everything):
         raise dn.ModelError("--policy does not go with the options for drawing the network.")
     net = model.open(need_tables=policy)
-    out = out or Path(f"{Path(model.path.removeprefix('example:')).stem}.svg")
+    out = out or Path(f"{Path(model.path.removeprefix('example:')).stem}{'-policy' * policy}.svg")
     as_text = form or out.suffix.lower() not in (".svg", ".png")
     options: Any = {
         "removable": removable,
@@ -59,7 +60,9 @@ def draw(
         "most": None if everything or as_text else MOST_NODES,
     }
     picture = dn.solve(net).draw() if policy else net.draw(**options)
-    if form:
+    if form and as_json:
+        print_json({form: getattr(picture, form)()})
+    elif form:
         print(getattr(picture, form)(), end="")
     else:
         report_written(out, as_json, *told(picture.save, out))

@@ -33,17 +33,18 @@ def report(
 ) -> None:
     """Write one page for the person who decides. It works offline."""
     net = model.open()
+    findings = opt.read_given(net, given)
     out = out or Path(f"{Path(model.path.removeprefix('example:')).stem}.html")
     with count_bar("") as progress:
         notes = told(
             dn.report,
             net,
             out,
-            given=opt.read_given(net, given),
+            given=findings,
             draws=draws,
             seed=seed,
             time_limit=time_limit,
             max_memory=opt.read_size(max_memory),
             progress=progress,
         )
-    report_written(out, as_json, *notes)
+    report_written(out, as_json, *net.not_applied(findings), *notes)

@@ -12,6 +12,7 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
+from decisionnet.cli.workers import executor_for
 from decisionnet.formats.files import holds_policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.belief.solving import DEFAULT_GAP
@@ -61,6 +62,8 @@ def solve(
     ] = None,
     time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
+    workers: opt.Workers = None,
+    scheduler: opt.Scheduler = None,
     everything: opt.Everything = False,
     as_json: opt.Json = False,
 ) -> None:
@@ -69,7 +72,7 @@ def solve(
     occupied = save_policy and save_policy.is_file() and save_policy.stat().st_size
     if save_policy and occupied and not holds_policy(save_policy):
         raise dn.ModelError(f"{save_policy} holds something other than a policy. Use another name.")
-    with bounds_bar(time_limit) as progress:
+    with executor_for(workers, scheduler) as executor, bounds_bar(time_limit) as progress:
         best = dn.solve(
             net,
             given=opt.read_given(net, given),
@@ -77,6 +80,7 @@ def solve(
             max_memory=opt.read_size(max_memory),
             method=method,
             gap=gap,
+            executor=executor,
             progress=progress,
             worst_share=worst_share,
             floor=floor,

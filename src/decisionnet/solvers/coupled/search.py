@@ -11,13 +11,15 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Graph, reachable
-from decisionnet.limits import Budget
+from decisionnet.limits import OPERATIONS_PER_SECOND, Budget, attempt_within
 from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.bounded.buckets import Buckets, table_sizes
 from decisionnet.solvers.coupled.enumeration import enumerate_policies, log_policies
 from decisionnet.solvers.coupled.integer_program import (
     ENTRIES_PER_CLUSTER_ENTRY,
@@ -38,7 +40,6 @@ _MOST_POLICIES_TRIED = 4096
 _MOST_CLUSTER_ENTRIES = 1_000_000
 _STARTS = 4
 _DEEPEST_RELAXATION = 8
-_OPERATIONS_PER_SECOND = 10**8
 
 
 def independent_groups(graph: Graph) -> list[list[int]]:
@@ -174,14 +175,21 @@ class _Group:
         with suppress(LimitError):
             if seconds and self.depth <= _DEEPEST_RELAXATION:
                 relaxed = plan_relaxed(self.problem, self.depth, budget)
-                if relaxed.operations <= _OPERATIONS_PER_SECOND * seconds:
+                if 10 * relaxed.operations <= OPERATIONS_PER_SECOND * seconds:
                     relaxed.run()
                     self.upper, self.depth = min(self.upper, float(relaxed.value)), self.depth + 1
                     return True
         return False
 
     def _narrow(self, budget: Budget, report: Callable[[], None]) -> None:
-        """With no room for the integer program, spend the time on more starts and depth."""
+        """With no room for the integer program, spend the time on bounds, and on more starts."""
+        for largest in table_sizes(budget):
+            with suppress(LimitError):
+                buckets = partial(Buckets, self.problem, largest, budget)
+                if not self.gap or not (found := attempt_within(budget.seconds_left / 4, buckets)):
+                    break
+                self.upper = min(self.upper, found.upper)
+                report()
         while self.gap and self._relax(budget.within(budget.seconds_left / 2)):
             report()
         for seed in range(_STARTS, 25 * _STARTS):

@@ -140,6 +140,7 @@ class RuleGradients:
         groups = plan_in_groups(followed.graph.values, self._plan, budget, width=2)
         for _, plan in groups:
             budget.require(2 * plan.peak, "Working out the probability and value of each row")
+        self.effort = sum(4 * plan.effort for _, plan in groups)
         self.groups = [(self._nodes(values), values, plan) for values, plan in groups]
 
     def _nodes(self, values: Sequence[int]) -> list[int]:

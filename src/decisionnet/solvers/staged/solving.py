@@ -28,6 +28,7 @@ from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.recursion import Closed, Recursion, Run
 from decisionnet.solvers.staged.route import spreading_variables
 
+_MOST_NODES_STRETCHED = 20_000
 _CLOCK = re.compile(rf"{re.escape(RUNNING)}( \d+)?\)(@-?\d+)?")
 
 
@@ -40,7 +41,13 @@ def solve_staged(
 ) -> Solution:
     """``optimiser`` is given the first stages, or with ``whole`` all of them."""
     given = stage_findings(net, given)
-    closed = _whole(net) if whole else shortened(net, given, budget)
+    try:
+        closed = _whole(net) if whole else shortened(net, given, budget)
+    except LimitError:
+        # Written out, a stage that is too large can be sliced or bounded.
+        if (net.clock.horizon or ENDLESS) * len(net.nodes) > _MOST_NODES_STRETCHED:
+            raise
+        closed = _whole(net)
     plain = closed.first
     findings = read_findings(plain, given)
     try:

@@ -12,7 +12,7 @@ to know reaches back for ever, and the hidden nodes that it passes through are *
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -217,7 +217,7 @@ class StageStep:
                 if isinstance(decision, Decision) and decision.forbidden:
                     forbidden[tail.decision] = ~self._allowed(tail.decision, decision).aligned(axes)
         plans = [
-            step.plan.using_sparse(
+            cast(TailPlan, step.plan).using_sparse(
                 {place: tables[n] for place, n in enumerate(operands) if n in step.tail.tables}
             )
             for step, operands in zip(self.steps, self._operands, strict=True)

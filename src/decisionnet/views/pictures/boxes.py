@@ -17,10 +17,11 @@ from decisionnet.views.pictures.diagram import (
     Box,
     Diagram,
 )
-from decisionnet.views.pictures.style import FONT_SIZE, GREY, INK, NARROW, width_of, wrapped
+from decisionnet.views.pictures.style import FONT_SIZE, GREY, INK, NARROW, WIDE, width_of, wrapped
 
 _LINE = 1.3 * FONT_SIZE
-_MARGIN = 8
+_MARGIN, _GAP, _INDENT = 8, 5, 20
+_WIDEST_SIDEWAYS = 800
 _TEXT_WIDTH = {CHANCE: 84, DECISION: 132, VALUE: 96, NOTE: 76}
 _REMARK = "#57606A"
 
@@ -33,8 +34,8 @@ class _Sized(NamedTuple):
     height: float
 
 
-def _sized(box: Box) -> _Sized:
-    text = "\n".join(wrapped(line, _TEXT_WIDTH[box.kind], 4) for line in box.lines)
+def _sized(box: Box, wider: float = 1) -> _Sized:
+    text = "\n".join(wrapped(line, wider * _TEXT_WIDTH[box.kind], 4) for line in box.lines)
     remark = wrapped(box.remark, _TEXT_WIDTH[box.kind] * 1.15) if box.remark else ""
     both = f"{text}\n{remark}".strip("\n")
     width, height = width_of(both), _LINE * (both.count("\n") + 1)
@@ -44,13 +45,29 @@ def _sized(box: Box) -> _Sized:
     return _Sized(box, text, remark, width + padding, height + (2 if box.kind == NOTE else 12))
 
 
+class _Layout(NamedTuple):
+    """In points. A route is Graphviz's: a tip marked "e,", if it has one, and then a spline."""
+
+    width: float
+    height: float
+    centres: dict[Any, tuple[float, float]]
+    routes: list[tuple[Arrow, str]]
+
+
 def paint_diagram(diagram: Diagram, figure: Any, narrow: bool) -> None:
-    sized = [_sized(box) for box in diagram.boxes]
-    labels = {i: _sized(Box(NOTE, a.label)) for i, a in enumerate(diagram.arrows) if a.label}
-    graph = _placed(diagram, sized, labels, down=narrow and diagram.turns)
-    *_, width, height = map(float, graph.graph_attr["bb"].split(","))
+    sized: dict[Any, _Sized] = {number: _sized(box) for number, box in enumerate(diagram.boxes)}
+    outline = narrow and diagram.is_tree
+    for number, arrow in enumerate(diagram.arrows):
+        if arrow.label:
+            label = Box(NOTE, (", ".join(arrow.label),) if outline else arrow.label)
+            sized[f"label{number}"] = _sized(label, 2 if outline else 1)
+    layout = _as_outline(diagram, sized) if outline else _by_graphviz(diagram, sized, narrow)
+    if layout.width > _WIDEST_SIDEWAYS and not diagram.is_tree:
+        layout = min(layout, _by_graphviz(diagram, sized, not narrow), key=lambda each: each.width)
+    width, height, centres, routes = layout
     across = max(width, 72 * NARROW - 2 * _MARGIN) if diagram.caption else width
-    caption = "\n".join(wrapped(line, across, 8) for line in diagram.caption)
+    room = 0.96 * min(across, 72 * (NARROW if narrow else WIDE))
+    caption = "\n".join(wrapped(line, room, 8) for line in diagram.caption)
     below = _LINE * (caption.count("\n") + 2) * bool(caption)
     figure.set_size_inches((across + 2 * _MARGIN) / 72, (height + below + 2 * _MARGIN) / 72)
     axes = figure.add_axes(
@@ -58,11 +75,29 @@ def paint_diagram(diagram: Diagram, figure: Any, narrow: bool) -> None:
     )
     axes.set_axis_off()
     axes.text(0, -_LINE, caption, va="top", color=_REMARK, linespacing=1.3)
-    for number, arrow in enumerate(diagram.arrows):
-        for edge in _edges(graph, number, arrow):
-            _paint_arrow(axes, edge.attr["pos"], arrow)
-    for name, each in [*enumerate(sized), *[(f"label{i}", label) for i, label in labels.items()]]:
-        _paint_box(axes, each, *map(float, graph.get_node(name).attr["pos"].split(",")))
+    for arrow, route in routes:
+        _paint_arrow(axes, route, arrow)
+    for name, each in sized.items():
+        _paint_box(axes, each, *centres[name])
+
+
+def _as_outline(diagram: Diagram, sized: dict[Any, _Sized]) -> _Layout:
+    """A tree for a phone: each box on its own line, indented under its parent."""
+    entering = {arrow.target: (number, arrow) for number, arrow in enumerate(diagram.arrows)}
+    height = sum(each.height + _GAP for each in sized.values())
+    lefts, centres, routes, top = {0: 0.0}, dict[Any, tuple[float, float]](), [], height
+    for box in range(len(diagram.boxes)):
+        number, arrow = entering.get(box, (0, None))
+        lefts[box] = lefts[arrow.source] + _INDENT if arrow else 0.0
+        for name in [f"label{number}"] * bool(arrow and arrow.label) + [box]:
+            centres[name] = (lefts[box] + sized[name].width / 2, top - sized[name].height / 2)
+            top -= sized[name].height + _GAP
+        if arrow:
+            x, start, end = lefts[arrow.source] + 7, centres[arrow.source][1], centres[box][1]
+            corners = [f"{x},{start}", *[f"{x},{end}"] * 4, *[f"{lefts[box] - 6},{end}"] * 2]
+            routes.append((arrow, " ".join([f"e,{lefts[box]},{end}", *corners])))
+    width = max(x + sized[name].width / 2 for name, (x, _) in centres.items())
+    return _Layout(width, height, centres, routes)
 
 
 def _hops(number: int, arrow: Arrow) -> list[tuple[Any, Any]]:
@@ -72,20 +107,13 @@ def _hops(number: int, arrow: Arrow) -> list[tuple[Any, Any]]:
     return [(arrow.source, f"label{number}"), (f"label{number}", arrow.target)]
 
 
-def _edges(graph: Any, number: int, arrow: Arrow) -> list[Any]:
-    return [graph.get_edge(*hop, key=str(number)) for hop in _hops(number, arrow)]
-
-
-def _placed(diagram: Diagram, sized: list[_Sized], labels: dict[int, _Sized], down: bool) -> Any:
+def _by_graphviz(diagram: Diagram, sized: dict[Any, _Sized], down: bool) -> _Layout:
     graph = require_extra("pygraphviz", "pictures").AGraph(directed=True, strict=False)
+    gap = 0.17 if len(sized) > len(diagram.boxes) else 0.36
     graph.graph_attr.update(
-        rankdir="TB" if down else "LR",
-        nodesep=0.16,
-        ranksep=0.17 if labels else 0.36,
-        nslimit=20,
-        mclimit=2,
+        rankdir="TB" if down else "LR", nodesep=0.16, ranksep=gap, nslimit=20, mclimit=2
     )
-    for name, each in [*enumerate(sized), *[(f"label{i}", label) for i, label in labels.items()]]:
+    for name, each in sized.items():
         shape = "ellipse" if each.box.kind == CHANCE else "box"
         graph.add_node(
             name,
@@ -95,17 +123,20 @@ def _placed(diagram: Diagram, sized: list[_Sized], labels: dict[int, _Sized], do
             width=each.width / 72,
             height=each.height / 72,
         )
-    for number, arrow in enumerate(diagram.arrows):
-        for source, target in _hops(number, arrow):
-            graph.add_edge(
-                source,
-                target,
-                key=str(number),
-                arrowsize=0.7,
-                dir="forward" if target == arrow.target else "none",
-            )
+    hops = [
+        (hop, str(n), arrow) for n, arrow in enumerate(diagram.arrows) for hop in _hops(n, arrow)
+    ]
+    for hop, key, arrow in hops:
+        graph.add_edge(
+            *hop, key=key, arrowsize=0.7, dir="forward" if hop[1] == arrow.target else "none"
+        )
     graph.layout("dot")
-    return graph
+    *_, width, height = map(float, graph.graph_attr["bb"].split(","))
+    centres: Any = {
+        name: tuple(map(float, graph.get_node(name).attr["pos"].split(","))) for name in sized
+    }
+    routes = [(arrow, graph.get_edge(*hop, key=key).attr["pos"]) for hop, key, arrow in hops]
+    return _Layout(width, height, centres, routes)
 
 
 def _paint_arrow(axes: Any, spline: str, arrow: Arrow) -> None:
@@ -140,6 +171,7 @@ def _paint_box(axes: Any, sized: _Sized, x: float, y: float) -> None:
         "edgecolor": box.outline or (GREY if box.faded else INK),
         "linestyle": "dashed" if box.faded else "solid",
         "linewidth": 2.4 if box.outline else 1,
+        "zorder": 2,
     }
     if box.kind == CHANCE:
         axes.add_patch(Ellipse((x, y), width, height, **look))

@@ -91,9 +91,26 @@ def chart(paint: Callable[Concatenate[Chart, P], None]) -> Callable[P, Picture]:
 
     @wraps(paint)
     def picture(*arguments: P.args, **options: P.kwargs) -> Picture:
-        return Picture(lambda figure, narrow: paint(Chart(figure, narrow), *arguments, **options))
+        def painted(figure: Any, narrow: bool) -> None:
+            paint(Chart(figure, narrow), *arguments, **options)
+            _group_digits(figure)
+
+        return Picture(painted)
 
     return picture
+
+
+def _group_digits(figure: Any) -> None:
+    from matplotlib.ticker import ScalarFormatter
+
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        low, high = sorted(axis.get_view_interval())
+        if (
+            isinstance(axis.get_major_formatter(), ScalarFormatter)
+            and 1e4 <= max(-low, high) < 1e9
+            and high - low > 20
+        ):
+            axis.set_major_formatter("{x:,.0f}")
 
 
 def as_percent(axis: Any) -> None:

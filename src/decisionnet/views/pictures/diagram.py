@@ -40,12 +40,12 @@ class Arrow(NamedTuple):
 
 @dataclass
 class Diagram:
-    """``caption`` says how to read it. With ``turns`` it runs downwards on a phone."""
+    """``caption`` says how to read it. A tree's boxes are listed depth first."""
 
     boxes: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
     caption: list[str] = field(default_factory=list)
-    turns: bool = False
+    is_tree: bool = False
 
     def add(self, box: Box) -> int:
         self.boxes.append(box)

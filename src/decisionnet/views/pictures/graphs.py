@@ -22,7 +22,7 @@ from decisionnet.views.pictures.style import VERMILION, colour
 
 MOST_NODES = 80
 _MOST_ARCS_PER_NODE = 4
-_MOST_STEPS = 10
+_MOST_STEPS = 7
 _MOST_ORDERED = 40
 
 
@@ -35,7 +35,7 @@ def network_diagram(
     """``removable`` marks the arcs that cannot matter, and ``tails`` the tails of all decisions or
     of those named. Past ``most`` nodes, those nearest the decisions and values are shown."""
     spare, within = _structure(net, tails) if removable or tails else (set(), {})
-    diagram, shown = Diagram(turns=True), _nearest(net, most)
+    diagram, shown = Diagram(), _nearest(net, most)
     places = {name: diagram.add(_box(net, net[name], within.get(name, []))) for name in shown}
     for name in shown:
         for parent in net[name].given:
@@ -49,9 +49,7 @@ def network_diagram(
                     Arrow(places[parent], places[name], (), style, VERMILION if idle else None)
                 )
     if net.stages:
-        count = (
-            counted(net.stages, "stage") if isinstance(net.stages, int) else "stages without end"
-        )
+        count = f"of {net.stages:,}" if isinstance(net.stages, int) else "of a model with no end"
         diagram.caption.append(
             f"One stage {count}."
             + " Dashed nodes are in earlier stages." * (len(places) > len(shown))
@@ -73,7 +71,11 @@ def _kind(node: Node) -> str:
 
 
 def _box(net: Network, node: Any, tails: list[str]) -> Box:
-    remarks = [f"at the {node.at}" if node.at in ONCE else f"in stages {node.at}"] * bool(node.at)
+    remarks = [
+        f"at the {node.at}"
+        if node.at in ONCE
+        else f"in stage{'s' * (not str(node.at).isdigit())} {node.at}"
+    ] * bool(node.at)
     remarks += [f"in the tail of {names(tails, 2)}"] * bool(
         tails and not isinstance(node, Decision)
     )
@@ -135,12 +137,12 @@ def policy_diagram(net: Network, policy: Policy, merge: bool = True, depth: int 
     of observations to follow."""
     if isinstance(policy, Controller):
         return _steps_diagram(policy)
-    diagram, noun = Diagram(), "cost" if net.goal == "minimize" else "total"
+    diagram, noun = Diagram(is_tree=True), "cost" if net.goal == "minimize" else "total"
     unit = f" {net.unit}" if net.unit else ""
 
     def add(branch: Branch) -> int:
         total, boxes = f"{noun} {number(branch.total, 5)}{unit}", []
-        lines = tuple(f"{decision}: {option}" for decision, option in branch.choices)
+        lines = tuple(line for choice in branch.choices for line in _choice(*choice))
         if lines or not branch.sees:
             more = ("and so on",) * branch.goes_on
             boxes.append(diagram.add(Box(DECISION if lines else VALUE, (*lines, *more), total)))
@@ -162,17 +164,22 @@ def policy_diagram(net: Network, policy: Policy, merge: bool = True, depth: int 
     return diagram
 
 
+def _choice(decision: str, option: str) -> tuple[str, ...]:
+    """A long name gets its own line, so that shortening it never takes the option."""
+    return (f"{decision}: {option}",) if len(decision + option) < 30 else (f"{decision}:", option)
+
+
 def _either(states: Sequence[str]) -> str:
     return " or ".join(states) if len(states) <= 4 else f"{states[0]} or {len(states) - 1} others"
 
 
 def _steps_diagram(policy: Controller) -> Diagram:
-    diagram, places, queue = Diagram(turns=True), dict[int, int](), [0]
+    diagram, places, queue = Diagram(), dict[int, int](), [0]
 
     def place(step: int) -> int:
         if step not in places:
             decision, option, _, then = policy.steps[step]
-            lines = (f"{decision}: {option}",) if step else ("start",)
+            lines = _choice(str(decision), str(option)) if step else ("start",)
             goes_on = len(queue) >= _MOST_STEPS and bool(then)
             places[step] = diagram.add(
                 Box(DECISION if step else NOTE, lines, "and so on" * goes_on)
@@ -196,7 +203,7 @@ def _steps_diagram(policy: Controller) -> Diagram:
 
 
 def order_diagram(order: InformationOrder) -> Diagram:
-    diagram, queue = Diagram(turns=True), list(order.top[:_MOST_ORDERED])
+    diagram, queue = Diagram(), list(order.top[:_MOST_ORDERED])
     below: dict[str, list[str]] = {}
     for higher, lower in order.pairs:
         below.setdefault(higher, []).append(lower)

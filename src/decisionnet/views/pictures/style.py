@@ -46,6 +46,7 @@ SETTINGS: dict[str, Any] = {
     "lines.linewidth": 1.8,
     "figure.dpi": 72,
 }
+_CUT = "\N{HORIZONTAL ELLIPSIS}"
 _PIECE = re.compile(r"(?:[^ _/a-z]*[a-z]+(?=[A-Z])|[^ _/]+)[ _/]*|[ _/]+")
 
 
@@ -80,8 +81,8 @@ def wrapped(text: str, points: float, lines: int = 3) -> str:
             found[-1] += part
     if len(found) > lines:
         # Long names often differ only at their ends.
-        found[lines - 1 :] = [
-            "\N{HORIZONTAL ELLIPSIS}"
-            + "".join(found[lines - 1 :])[-max(len(found[lines - 1]) - 2, 1) :]
-        ]
+        ending = "".join(found[lines - 1 :]).rstrip()[-80:]
+        while len(ending) > 1 and width_of(_CUT + ending) > points:
+            ending = ending[1:]
+        found[lines - 1 :] = [_CUT + ending]
     return "\n".join(line.strip() for line in found)

@@ -40,6 +40,14 @@ class Dossier:
             "time_limit": _SEARCHING * seconds,
             "max_memory": self.memory,
         }
+        stages = range(net.stages) if isinstance(net.stages, int) else [0]
+        self.open = [
+            name
+            for name in net.decisions
+            if name not in self.best.given
+            and any(f"{name}@{t}" not in self.best.given for t in stages)
+        ]
+        """The decisions that are not wholly settled by the findings."""
         self.results: dict[str, Any] = {}
         self.left_out: dict[str, str] = {}
         self.can_draw = True

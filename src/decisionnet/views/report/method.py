@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from decisionnet.model.attitude import describe_attitude
-from decisionnet.phrases import between, counted, names, number
+from decisionnet.phrases import about, between, counted, names, number
 from decisionnet.views.page import heading, not_shown, say, table
 from decisionnet.views.report.dossier import Dossier
 from decisionnet.views.report.recommendation import INFORMATION, RISK, SENSITIVITY, UNCERTAINTY
@@ -29,7 +29,11 @@ def show_method(dossier: Dossier) -> None:
     heading("Method")
     kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
     sizes = ", ".join(counted(len(each), noun) for each, noun in kinds)
-    how = METHODS.get(best.method, METHODS["beliefs"])
+    how = (
+        METHODS.get(best.method, METHODS["beliefs"])
+        if net.decisions
+        else "by summing over all that can happen"
+    )
     say(f"The model has {sizes}. decisionnet {version('decisionnet')} solved it {how}.")
     heading("Assumptions")
     say("The numbers are only as good as the model's probabilities and values.")
@@ -73,6 +77,11 @@ def _sureness(dossier: Dossier) -> Iterator[tuple[str, str]]:
         "the best value",
         "Exact." if best.exact else f"The optimum is {between(best.lower, best.upper)}.",
     )
+    if best.sampled_value is not None:
+        yield (
+            "the policy's own value",
+            f"Sampled: {about(best.sampled_value, best.standard_error or 0)}.",
+        )
     if ranked := results.get(INFORMATION):
         loose = sum(not entry.exact for entry in ranked.values())
         assumed = (

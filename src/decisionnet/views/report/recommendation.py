@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from decisionnet.errors import ModelError
+from decisionnet.information.results import InformationTable
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.staged.checks import ONCE
 from decisionnet.model.staged.network import StagedNetwork
@@ -17,27 +19,44 @@ from decisionnet.phrases import counted, names, number, percent
 from decisionnet.solvers.front import solve
 from decisionnet.views.markup import escaped, tag
 from decisionnet.views.report.dossier import Dossier
-from decisionnet.views.report.walk import open_rules
-from decisionnet.views.text.policy import rule_title, total_name
+from decisionnet.views.report.names import called
+from decisionnet.views.text.policy import finding_in_words, total_name
 
 INFORMATION, UNCERTAINTY, RISK, SENSITIVITY = "information", "uncertainty", "risk", "sensitivity"
 _MOST_RULES = 5
 _MOST_RIVALS = 6
+_MOST_STAGES = 24
 
 
 def recommendation(dossier: Dossier) -> str:
     compared = dossier.attempt("next best", lambda: _against_the_next_best(dossier))
     worth = " ".join(filter(None, [_worth(dossier), compared]))
-    parts = (*_what_to_do(dossier), worth, *_what_to_find_out(dossier), *_cautions(dossier))
-    return "\n".join(f"<p>{each}</p>" for each in parts)
+    parts = (
+        *_premises(dossier),
+        *_what_to_do(dossier),
+        worth,
+        *_what_to_find_out(dossier),
+        *_cautions(dossier),
+    )
+    warnings = [tag("p", note, "warning") for note in dossier.best.notes]
+    return "\n".join([*warnings, *[f"<p>{each}</p>" for each in parts]])
 
 
 def _called(net: Network, name: str) -> str:
-    return escaped(name.replace("@", " in stage ") if net.stages else name)
+    every = net.stages and "@" not in name and name in net and net[name].at not in ONCE
+    return escaped(called(net, name)) + " at every stage" * bool(every)
+
+
+def _premises(dossier: Dossier) -> Iterator[str]:
+    net, given = dossier.net, dossier.best.given
+    if known := [
+        f"{called(net, name)} is {finding_in_words(each)}" for name, each in given.items()
+    ]:
+        yield f"All of this takes as given that {escaped(names(known, 4))}."
 
 
 def _sum(net: Network, value: float, digits: int = 6) -> str:
-    return tag("strong", f"{number(value, digits)} {net.unit or ''}".strip(), "sum")
+    return tag("strong", f"{number(value, digits, grouped=True)} {net.unit or ''}".strip(), "sum")
 
 
 def _what_to_do(dossier: Dossier) -> Iterator[str]:
@@ -45,25 +64,31 @@ def _what_to_do(dossier: Dossier) -> Iterator[str]:
     if isinstance(policy, Controller):
         first = [policy.steps[step] for step in policy.steps[0].then.values()]
         if len({step.option for step in first}) == 1:
-            yield f"For {escaped(first[0].decision)}, start with {tag('strong', first[0].option)}."
+            yield (
+                f"For {escaped(called(net, str(first[0].decision)))}, start with "
+                f"{tag('strong', first[0].option)}."
+            )
         yield (
             "Each choice after the start depends on all that has been seen, so follow the plan "
             "below."
         )
         return
-    runs, more = runs_in_words(policy, _MOST_RULES)
+    runs, more = runs_in_words(policy, _MOST_RULES, set(net.decisions).difference(dossier.open))
     if not runs:
         yield "There is no decision left to take."
         return
     for key, words in runs:
-        yield f"For {escaped(rule_title(net, key))}, choose {tag('strong', words)}."
+        yield f"For {_called(net, key)}, choose {tag('strong', words)}."
     if more:
         yield f"The policy has {counted(more, 'more rule')}: see below."
 
 
 def _worth(dossier: Dossier) -> str:
     net, best = dossier.net, dossier.best
-    sentence = f"The {total_name(net)} is {_sum(net, best.value)}."
+    if not net.values:
+        return "The model has no values, so there is nothing to gain or lose."
+    sure = "" if best.sampled_value is None else "guaranteed "
+    sentence = f"The {sure}{total_name(net)} is {_sum(net, best.value)}."
     if best.exact:
         return sentence
     return (
@@ -86,31 +111,41 @@ def _against_the_next_best(dossier: Dossier) -> str:
         if policy.given or not isinstance(net, StagedNetwork):
             return ""
         decision, gaps = _at_the_first_step(dossier, net, policy)
-    elif not (rules := [rule for rule in open_rules(net, policy)[0] if len(rule.options) > 1]):
-        return ""
     else:
-        node, forgets = net[rules[0].decision], net.recall == "as-drawn" and len(rules) > 1
-        decision = node.name if node.at in ONCE else rules[0].decision
-        if forgets and not rules[0].given:
-            gaps = _by_solving_again(dossier, decision, rules[0].choose(), {}, 1)
-        else:
-            gaps, caveat = (
-                _in_each_row(net, rules[0]),
-                ", if the other rules stay as they are" * forgets,
-            )
+        decision, gaps, rules = "", [], _open_rules(net, policy)
+        forgets = net.recall == "as-drawn" and len(rules) > 1
+        for rule in rules:
+            decision = net[rule.decision].name if net[rule.decision].at in ONCE else rule.decision
+            if (gaps := _in_each_row(net, rule)) and forgets and not rule.given:
+                gaps = _by_solving_again(dossier, decision, rule.choose(), {}, 1)
+            caveat = ", if the other rules stay as they are" * bool(forgets and rule.given)
+            if gaps:
+                break
     if not gaps:
         return ""
-    low, high, title = min(gaps), max(gaps), escaped(rule_title(net, decision))
+    low, high, title = min(gaps), max(gaps), _called(net, decision)
     about = "" if all(gap.exact for gap in gaps) else "about "
     subject = f"For {title}, the next best is {tag('em', low.rival)}, which"
     if high.amount <= 0:
         return f"{subject} is {about}as good."
-    if (low.rival, number(low.amount, 4)) == (high.rival, number(high.amount, 4)):
+    if number(low.amount, 4) == number(high.amount, 4):
+        subject = subject if low.rival == high.rival else f"For {title}, the next best option"
         return f"{subject} is worse by {about}{_sum(net, low.amount, 4)}{caveat}."
     span = f"{about}{_sum(net, max(low.amount, 0), 4)} to {_sum(net, high.amount, 4)}"
     return (
         f"For {title}, the next best option is worse by {span}, depending on what is seen{caveat}."
     )
+
+
+def _open_rules(net: Network, policy: Policy) -> list[Rule]:
+    """The first rules, in the order that they are used."""
+    keys = list(policy)
+    if isinstance(net, StagedNetwork):
+        stages = range(min(net.clock.horizon or _MOST_STAGES, _MOST_STAGES))
+        keys = [name for name in net.decisions if net[name].at == "start"]
+        keys += [f"{n}@{stage}" for stage in stages for n in net.decisions if net[n].at not in ONCE]
+        keys += [name for name in net.decisions if net[name].at == "end"]
+    return [policy[key] for key in keys if key not in policy.given]
 
 
 def _in_each_row(net: Network, rule: Rule) -> list[_Gap]:
@@ -166,28 +201,7 @@ def _by_solving_again(
 def _what_to_find_out(dossier: Dossier) -> Iterator[str]:
     net = dossier.net
     if table := dossier.results.get(INFORMATION):
-        top = next(iter(table.values()))
-        when = _called(net, names(table.before)) + " at every stage" * (top.lag is not None)
-        what = f"<strong>{_called(net, top.of[0])}</strong>"
-        if top.lower > 0 and number(top.lower, 4) == number(top.upper, 4):
-            yield (
-                f"Before deciding {when}, the best thing to find out is "
-                f"{what}{' under each option' * bool(top.dependence)}. Pay at most "
-                f"{_sum(net, top.value, 4)} to know it for certain."
-            )
-        elif top.lower > 0:
-            yield (
-                f"Before deciding {when}, it is worth finding out {what}. Knowing it for certain "
-                f"is worth at least {_sum(net, top.lower, 4)}, and never pay more than "
-                f"{_sum(net, top.upper, 4)}."
-            )
-        elif most := max(entry.upper for entry in table.values()):
-            yield (
-                f"Nothing was shown to be worth finding out before deciding {when}. Never pay more "
-                f"than {_sum(net, most, 4)} for any one thing."
-            )
-        else:
-            yield f"No single uncertain event is worth paying to know before deciding {when}."
+        yield _best_information(net, table)
     elif INFORMATION in dossier.left_out:
         yield "What to find out first could not be worked out: see below."
     if (result := dossier.results.get(UNCERTAINTY)) and result.evpi.value:
@@ -197,6 +211,33 @@ def _what_to_find_out(dossier: Dossier) -> Iterator[str]:
             f"{_sum(net, top.value, 3)} at most. " * bool(top.value)
         )
         yield f"{most}Knowing all the inputs is worth about {_sum(net, result.evpi.value, 3)}."
+
+
+def _best_information(net: Network, table: InformationTable) -> str:
+    """What can really be found out comes before what depends on the choice itself."""
+    when = " and ".join(_called(net, name) for name in table.before[:3])
+    useful = [entry for entry in table.values() if entry.lower > 0]
+    if not useful:
+        if most := max(entry.upper for entry in table.values()):
+            return (
+                f"Nothing was shown to be worth finding out before deciding {when}. Never pay more "
+                f"than {_sum(net, most, 4)} for any one thing."
+            )
+        return f"No single uncertain event is worth paying to know before deciding {when}."
+    top = min(useful, key=lambda entry: bool(entry.dependence))
+    what, (low, high) = tag("strong", called(net, top.of[0])), top.dependence_range
+    if top.dependence:
+        what = f"how {what} would turn out under each option"
+    opening = f"Before deciding {when}, the best thing to find out is {what}."
+    if number(low, 4) == number(high, 4):
+        return f"{opening} Pay at most {_sum(net, top.value, 4)} to know it for certain."
+    worth = f"at least {_sum(net, low, 4)}"
+    if top.dependence:
+        worth = f"{_sum(net, top.value, 4)} if those outcomes are unrelated"
+    return (
+        f"{opening} Knowing it for certain is worth {worth}, and never more than "
+        f"{_sum(net, high, 4)}."
+    )
 
 
 def _cautions(dossier: Dossier) -> Iterator[str]:
@@ -216,7 +257,7 @@ def _cautions(dossier: Dossier) -> Iterator[str]:
             "The chance of ending with a loss is "
             f"{'' if profile.exact else 'about '}{percent(chance)}."
         )
-    if tornado := results.get(SENSITIVITY):
+    if dossier.open and (tornado := results.get(SENSITIVITY)):
         turning = [name for name, sweep in tornado.items() if sweep.switches]
         if turning:
             yield f"The advice changes within the range of {escaped(names(turning, 4))}."

@@ -14,6 +14,7 @@ from decisionnet.analysis.sensitivity.derivatives import derivatives
 from decisionnet.analysis.sensitivity.sweeps import sensitivity
 from decisionnet.analysis.uncertainty.psa import psa
 from decisionnet.information.perfect import voi_table, voi_timing
+from decisionnet.limits import Budget
 from decisionnet.model.attitude import Curve
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
@@ -33,6 +34,7 @@ from decisionnet.views.text.stages import show_totals
 STRATEGIES = "strategies"
 Pieces = Iterator[str]
 _MOST_SWEEPS = 3
+_MOST_RULE_ROWS = 200
 _MOST_ROWS_UNFOLDED = 40
 _MOST_NODES = 36
 _MOST_TIMING_CELLS = 200
@@ -50,9 +52,9 @@ def _part(dossier: Dossier, name: str, work: Callable[[], Any], show: Callable[[
 def _figure(dossier: Dossier, name: str, draw: Callable[[], Picture]) -> str:
     def html() -> str:
         picture = draw()
-        wide = picture.svg()
-        narrow = picture.svg(True) if not picture.diagram or picture.diagram.turns else wide
-        parts = [_framed(wide, "page"), _framed(narrow, "phone")]
+        if picture.diagram and picture.diagram.is_tree and not picture.diagram.arrows:
+            return ""
+        parts = [_framed(picture.svg(), "page"), _framed(picture.svg(narrow=True), "phone")]
         return f'<figure role="img" aria-label="{name}">{"".join(parts)}</figure>'
 
     return _part(dossier, name, html, str) if dossier.can_draw else ""
@@ -70,27 +72,24 @@ def _framed(svg: str, style: str) -> str:
     return f'<div class="{style}" style="--least:{least:.0f}pt">{hint}{inside}</div>'
 
 
-def _has_a_choice(dossier: Dossier) -> bool:
-    net = dossier.net
-    return bool(net.decisions) and (
-        bool(net.stages) or not dossier.best.given.keys() >= set(net.decisions)
-    )
-
-
 def policy(dossier: Dossier) -> Pieces:
     net, best = dossier.net, dossier.best
     if net.criteria:
         yield _part(dossier, "totals", lambda: written(show_totals, net, best.totals), str)
-    if not _has_a_choice(dossier):
+    if not dossier.open:
         return
-    yield _part(dossier, "walk", lambda: walk_data(net, best.policy), partial(_walker, net))
+    yield _part(
+        dossier,
+        "walk",
+        lambda: walk_data(net, best.policy, Budget(dossier.memory)),
+        partial(_walker, net),
+    )
     yield tag("h3", "The whole policy")
-    if isinstance(best.policy, Controller) or any(rule.given for rule in best.policy.values()):
-        yield _figure(dossier, "picture of the policy", partial(best.draw, depth=2))
+    yield _figure(dossier, "picture of the policy", partial(best.draw, depth=2))
     yield _part(
         dossier,
         "rules",
-        lambda: written(show_policy, net, best.policy, False, best.given),
+        lambda: written(show_policy, net, best.policy, False, best.given, _MOST_RULE_ROWS),
         partial(_folded, "The rules as tables"),
     )
 
@@ -106,9 +105,11 @@ def _walker(net: Network, data: dict[str, Any]) -> str:
     hint = "Pick what was seen, and it gives the next choice."
     if "rules" in data:
         hint += (
-            f" Each option shows its {total_name(net)}, given what its rule looks at. Pick another "
-            "option to see what would follow."
+            f" Each option shows the {total_name(net)} of the whole path, if the policy is "
+            "followed after it. Pick another option to see what would follow."
         )
+    if "rules" in data and net.recall == "as-drawn" and len(data["rules"]) > 1:
+        hint += " A decision here does not know the whole path, so another option can look better."
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     return (
         f'<div class="walking">{tag("h3", "Walk through it")}{tag("p", hint, "dim")}'
@@ -119,7 +120,7 @@ def _walker(net: Network, data: dict[str, Any]) -> str:
 
 def information(dossier: Dossier) -> Pieces:
     net, limits = dossier.net, dossier.limits
-    if not net.chance or not _has_a_choice(dossier):
+    if not net.chance or not dossier.open:
         return
     yield tag(
         "p",
@@ -127,25 +128,34 @@ def information(dossier: Dossier) -> Pieces:
         "test is worth no more than what it tests for.",
     )
     yield _part(dossier, INFORMATION, lambda: voi_table(net, **limits), partial(_ranked, dossier))
-    decisions = len(net.decisions) - len(dossier.best.given.keys() & set(net.decisions))
+    decisions = len(dossier.open)
     if (
         not net.stages
         and decisions > 1
         and decisions * len(net.chance) <= _MOST_TIMING_CELLS
         and dossier.can_draw
     ):
-        yield tag("h3", "Does it matter when?")
-        yield _figure(
-            dossier, "chart of the values by decision", lambda: voi_timing(net, **limits).draw()
+        yield _part(
+            dossier,
+            "values by decision",
+            lambda: voi_timing(net, **limits),
+            partial(_timing, dossier),
         )
+
+
+def _timing(dossier: Dossier, timing: Any) -> str:
+    if not any(entry.upper for cells in timing.values() for entry in cells.values()):
+        return ""
+    return tag("h3", "Does it matter when?") + _figure(
+        dossier, "chart of the values by decision", timing.draw
+    )
 
 
 def _ranked(dossier: Dossier, table: Any) -> str:
     if not any(entry.upper for entry in table.values()):
         return tag(
             "p",
-            f"Each of the {len(table):,} uncertain nodes is worth 0 on its own, before "
-            f"{names(table.before)}.",
+            f"Nothing is worth more than 0 on its own, before {names(table.before)}.",
         )
     chart = _figure(dossier, "chart of the values of information", table.draw)
     return chart + _folded("Every node's value", written(show_table, dossier.net, table, False))
@@ -205,7 +215,7 @@ def inputs(dossier: Dossier) -> Pieces:
 
 def economics(dossier: Dossier) -> Pieces:
     net = dossier.net
-    if has_a_pair(net) and _has_a_choice(dossier):
+    if has_a_pair(net) and dossier.open:
         yield _part(
             dossier,
             STRATEGIES,

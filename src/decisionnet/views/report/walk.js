@@ -46,34 +46,36 @@ function walkRules(list) {
   let turn = 0;
   let onPolicy = true;
   for (const rule of data.rules) {
-    let rows = rule.rows.filter(([, , , met]) => met || !onPolicy);
-    const narrow = (column) => {
-      rows = rows.filter(([seen]) => seen[column] === known.get(rule.given[column]));
-    };
-    rule.given.forEach((name, column) => known.has(name) && narrow(column));
-    for (const [column, name] of rule.given.entries()) {
-      if (known.has(name) || !rows.length) continue;
-      const places = [...new Set(rows.map(([seen]) => seen[column]))].sort((a, b) => a - b);
-      const picked = ask(list, turn++, name, places.map((at) => [at, rule.states[column][at]]));
+    const paths = rule.paths && (rule.paths.anywhere || onPolicy) ? rule.paths : null;
+    const rows = Object.keys(paths ? paths.values : {}).map((key) => key.split(",").map(Number));
+    const fits = (row) => paths.over.every((node, at) => (known.get(node) ?? row[at]) === row[at]);
+    for (const node of [...rule.given].reverse().filter((each) => !known.has(each))) {
+      const [name, states] = data.nodes[node];
+      const possible = paths && new Set(rows.filter(fits).map((row) => row[paths.over.indexOf(node)]));
+      const offered = [...states.entries()].filter(([place]) => !possible || possible.has(place));
+      const picked = ask(list, turn++, name, offered);
       if (picked === undefined) return;
-      known.set(name, picked);
-      narrow(column);
+      known.set(node, picked);
     }
-    if (!rows.length) return add(list, "li", "This cannot happen, or is too rare to be listed.");
-    const [, best, values] = rows[0];
+    const here = (table) => rule.given.reduce((part, node) => part[known.get(node)], table);
+    const values = paths && paths.values[paths.over.map((node) => known.get(node)).join()];
+    const [name, options] = data.nodes[rule.node];
+    const best = here(rule.choices);
+    if (best < 0) return add(list, "li", "This cannot happen.");
     const taken = picks[turn] ?? best;
-    const item = announce(list, rule.decision, rule.options[best]);
+    const item = announce(list, name, options[best]);
     const row = add(item, "div", undefined, "picks");
-    rule.options.forEach((option, place) => {
+    options.forEach((option, place) => {
       const element = button(row, undefined, turn, place, place === taken);
-      const value = values[place];
       add(element, "span", option);
-      add(element, "b", value === null ? "not allowed" : `${value} ${data.unit}`.trim());
-      element.disabled = value === null;
+      element.disabled = !here(rule.allowed)[place];
+      if (element.disabled) add(element, "b", "not allowed");
+      else if (values) add(element, "b", `${values[place]} ${data.unit}`.trim());
     });
-    if (taken !== best) add(item, "p", `What follows supposes ${rule.options[taken]}.`, "dim");
+    if (!values) add(item, "p", "There are too many paths by now to give each one's values.", "dim");
+    if (taken !== best) add(item, "p", `What follows supposes ${options[taken]}.`, "dim");
     onPolicy &&= taken === best;
-    known.set(rule.decision, taken);
+    known.set(rule.node, taken);
     turn++;
   }
   add(list, "li", data.whole ? "Nothing more to decide." : "Later decisions are not listed here.", "dim");
@@ -99,3 +101,6 @@ function draw() {
 }
 
 draw();
+addEventListener("beforeprint", () => {
+  for (const folded of document.querySelectorAll("details")) folded.open = true;
+});

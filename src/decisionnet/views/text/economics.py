@@ -6,7 +6,7 @@ from decisionnet.analysis.cost_effectiveness import CostEffectiveness
 from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Uncertainty
 from decisionnet.model.network import Network
 from decisionnet.phrases import about, counted, in_unit, number, percent, short_labels
-from decisionnet.views.page import amount, heading, not_shown, say, table
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
 from decisionnet.views.text.policy import total_name
 from decisionnet.views.text.stages import show_clock
 
@@ -23,7 +23,7 @@ def show_strategies(net: Network, result: CostEffectiveness, everything: bool) -
             f"{result.best_at(price).name}",
             "answer",
         )
-    say(f"{result.how_sure} Recall: {result.recall}.", "dim")
+    say(f"{result.how_sure} {recall_note(result.recall)}", "dim")
     show_clock(net)
     heading("Strategies, cheapest first")
     shown = result.strategies if everything else result.foremost(_MOST_STRATEGIES)

@@ -13,7 +13,7 @@ from decisionnet.information.results import Information, InformationTable, Timin
 from decisionnet.model.network import Network
 from decisionnet.model.results import Answer
 from decisionnet.phrases import between, counted, in_unit, names, number, percent
-from decisionnet.views.page import amount, heading, not_shown, say, table
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
 from decisionnet.views.text.policy import show_policy, total_name
 
 _MOST_ROWS = 60
@@ -31,7 +31,7 @@ def _worth(answer: Answer, unit: str | None) -> str:
 
 def _footing(answer: Answer) -> None:
     sure = "Exact." if answer.exact else "The true figure lies in this range."
-    say(f"{sure} Method: {answer.method}. Recall: {answer.recall}.", "dim")
+    say(f"{sure} Method: {answer.method}. {recall_note(answer.recall)}", "dim")
 
 
 def _more(count: int, noun: str) -> None:
@@ -48,7 +48,7 @@ def show_information(net: Network, entry: Information, everything: bool) -> None
         say(f"{asked} about {number(entry.value, 4)} {net.unit or ''}", "answer")
         say(
             f"Standard error {number(entry.standard_error, 2)}, from {entry.samples:,} samples. It "
-            f"is surely within {between(entry.lower, entry.upper)}. Recall: {entry.recall}.",
+            f"is surely within {between(entry.lower, entry.upper)}. {recall_note(entry.recall)}",
             "dim",
         )
     say(_without(net, entry))
@@ -129,7 +129,7 @@ def show_table(net: Network, ranked: InformationTable, everything: bool) -> None
     _table_footing(net, entries)
     if influenced:
         say(
-            f"A node with a last column is influenced by the decision: {_REVEALED}, and its value "
+            f"The decision influences each node that has a range: {_REVEALED}, and its value "
             "takes those outcomes as independent. 'within' marks bounds that may not be tight.",
             "dim",
         )
@@ -141,7 +141,10 @@ def _table_footing(net: Network, entries: Sequence[Information]) -> None:
         sure = f"Exact, but for {counted(inexact, 'range')} where that would cost too much."
     if entries and inexact == len(entries):
         sure = "Each true figure lies in its range."
-    say(f"{sure} Recall: {net.recall_used}. {_without(net, entries[0]) if entries else ''}", "dim")
+    say(
+        f"{sure} {recall_note(net.recall_used)} {_without(net, entries[0]) if entries else ''}",
+        "dim",
+    )
 
 
 def show_curve(net: Network, curve: Mapping[int, Information], by: str) -> None:
@@ -221,7 +224,7 @@ def show_order(order: InformationOrder, everything: bool) -> None:
         say(f"Worth nothing: {names(order.zero, most)}.")
     if order.influenced:
         say(f"Influenced by the decision, so not ordered: {names(order.influenced, most)}.")
-    say(f"Recall: {order.recall}.", "dim")
+    say(recall_note(order.recall), "dim")
 
 
 def show_control(net: Network, control: Control, everything: bool) -> None:
@@ -238,7 +241,7 @@ def show_most(net: Network, most: MostWorth) -> None:
     asked = f"Under any prior, knowing {names(most.of)} before {names(most.before)}"
     say(f"{asked} is worth at most {amount(most.upper, net.unit)}", "answer")
     sure = "Exact." if most.exact else "That is a bound, and no prior was shown to reach it."
-    say(f"{sure} Method: {most.method}. Recall: {most.recall}.", "dim")
+    say(f"{sure} Method: {most.method}. {recall_note(most.recall)}", "dim")
     if not most.value:
         return
     least = "" if most.exact else "at least "
@@ -257,6 +260,8 @@ def show_purchase(net: Network, purchase: Purchase) -> None:
     sure = "No other set is better."
     if not purchase.exact:
         sure = f"Not proven best: another set could reach {number(purchase.upper)}."
-    say(f"{sure} {counted(purchase.evaluated, 'set')} valued. Recall: {purchase.recall}.", "dim")
+    say(
+        f"{sure} {counted(purchase.evaluated, 'set')} valued. {recall_note(purchase.recall)}", "dim"
+    )
     if purchase.information.dependence:
         _show_dependence(purchase.information)

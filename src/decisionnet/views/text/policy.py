@@ -13,9 +13,17 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Row, Rule
 from decisionnet.model.staged.checks import ONCE
-from decisionnet.phrases import counted, names, number, percent
+from decisionnet.phrases import about, counted, names, number, percent
 from decisionnet.solvers.front import Evaluation
-from decisionnet.views.page import amount, heading, not_shown, on_the_command_line, say, table
+from decisionnet.views.page import (
+    amount,
+    heading,
+    not_shown,
+    on_the_command_line,
+    recall_note,
+    say,
+    table,
+)
 from decisionnet.views.text.stages import show_clock, show_course, show_totals
 
 _MOST_DECISIONS = 20
@@ -60,7 +68,10 @@ def show_solution(net: Network, best: Solution, everything: bool) -> None:
     if not best.exact:
         ends = f"{number(best.lower, 10)} and {number(best.upper, 10)}"
         sure = f"Not proven best: the optimum lies between {ends}."
-    say(f"{sure} Method: {best.method}. Recall: {best.recall}.", "dim")
+    say(f"{sure} Method: {best.method}. {recall_note(best.recall)}", "dim")
+    if best.sampled_value is not None:
+        earns = about(best.sampled_value, best.standard_error or 0)
+        say(f"That value is guaranteed. The policy's own could only be sampled: {earns}.", "dim")
     if best.limits:
         say("An option that shows a better total than the one chosen would break that.", "dim")
     show_clock(net)
@@ -69,7 +80,9 @@ def show_solution(net: Network, best: Solution, everything: bool) -> None:
     show_policy(net, best.policy, everything, taken=best.given)
 
 
-def show_policy(net: Network, policy: Policy, everything: bool, taken: Findings) -> None:
+def show_policy(
+    net: Network, policy: Policy, everything: bool, taken: Findings, most_rows: int = _MOST_ROWS
+) -> None:
     if isinstance(policy, Controller):
         _show_steps(policy, everything)
         return
@@ -79,7 +92,7 @@ def show_policy(net: Network, policy: Policy, everything: bool, taken: Findings)
         for rule in islice(rules, None if everything else _MOST_DECISIONS)
     ]
     for rule in shown:
-        _show_rule(net, rule, everything)
+        _show_rule(net, rule, everything, most_rows)
     if net.stages and not all(rule.has_figures for rule in shown):
         say()
         say(
@@ -113,11 +126,11 @@ def _show_steps(policy: Controller, everything: bool) -> None:
         not_shown(counted(more, "later step"))
 
 
-def _show_rule(net: Network, rule: Rule, everything: bool) -> None:
+def _show_rule(net: Network, rule: Rule, everything: bool, most_rows: int) -> None:
     if net.stages and not rule.has_figures and rule.choices.min() == rule.choices.max() >= 0:
         heading(f"{rule_title(net, rule.decision)}: choose {rule.choose()}")
         return
-    rows = list(rule.rows(everything, None if everything else _MOST_ROWS))
+    rows = list(rule.rows(everything, None if everything else most_rows))
     if not rule.given:
         heading(f"{rule_title(net, rule.decision)}: choose {_choice(rows[0])}")
         if rows[0].values is not None:
@@ -188,7 +201,7 @@ def _next_best(row: Row, sign: int) -> str:
 def show_evaluation(net: Network, result: Evaluation, everything: bool) -> None:
     show_title(net, result.given)
     say(f"This policy's {total_name(net)}: {amount(result, net.unit)}", "answer")
-    say(f"Exact. Recall: {result.recall}.", "dim")
+    say(f"Exact. {recall_note(result.recall)}", "dim")
     show_clock(net)
     if net.criteria:
         show_totals(net, result.totals)

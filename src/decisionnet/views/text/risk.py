@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from decisionnet.analysis.risk_profile import RiskProfile
 from decisionnet.phrases import counted, number, percent
-from decisionnet.views.page import amount, heading, not_shown, say, table
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _MOST_TOTALS = 20
@@ -15,7 +15,7 @@ def show_profile(profile: RiskProfile, share: float, level: float, everything: b
     noun, spread = "cost" if costs else "total", number(profile.standard_deviation)
     mean = amount(float(number(profile.mean, 10 if profile.exact else 6)), profile.unit)
     say(f"Mean {noun}: {mean}, standard deviation {spread}", "answer")
-    say(f"{profile.how_sure} Recall: {profile.recall}.", "dim")
+    say(f"{profile.how_sure} {recall_note(profile.recall)}", "dim")
     seen = " seen" * bool(profile.samples)
     error = profile.worst_mean_error(share)
     rows = [

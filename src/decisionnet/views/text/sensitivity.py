@@ -11,7 +11,15 @@ from decisionnet.analysis.sensitivity.sweeps import MOST_POLICIES, Sweep, Tornad
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
 from decisionnet.phrases import between, counted, names, number
-from decisionnet.views.page import amount, heading, not_shown, on_the_command_line, say, table
+from decisionnet.views.page import (
+    amount,
+    heading,
+    not_shown,
+    on_the_command_line,
+    recall_note,
+    say,
+    table,
+)
 from decisionnet.views.text.policy import total_name
 
 _MOST_BARS = 30
@@ -67,6 +75,8 @@ def _show_tornado(net: Network, tornado: Tornado, everything: bool) -> None:
 
 
 def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
+    if not net.decisions:
+        return
     heading("Where the best policy changes")
     rows = [[s.parameter, number(x.at), x.below, x.above] for s in sweeps for x in s.switches]
     if rows and max(len(cell) for row in rows for cell in row) <= _WIDEST_POLICY:
@@ -96,7 +106,8 @@ def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
         say(f"Not searched for {names(loose)}, since the optimum has only bounds there.")
     sure = "" if loose else "Exact at each point. "
     say(
-        f"{sure}{counted(len(sweeps[0].points), 'point')} to a range. Recall: {net.recall_used}.",
+        f"{sure}{counted(len(sweeps[0].points), 'point')} to a range. "
+        f"{recall_note(net.recall_used)}",
         "dim",
     )
 
@@ -132,18 +143,19 @@ def _show_grid(net: Network, grid: TwoWaySweep, everything: bool) -> None:
     sure = (
         "Exact at each point." if grid.exact else "Some values are the best found, and not proven."
     )
-    say(f"{sure} Recall: {net.recall_used}.", "dim")
+    say(f"{sure} {recall_note(net.recall_used)}", "dim")
 
 
 def _show_derivatives(net: Network, slopes: Derivatives, everything: bool) -> None:
     count = sum(each.size for each in slopes.values()) if everything else _MOST_ENTRIES
     say(f"What moves the best policy's {total_name(net)} most", "bold")
-    heading("Probabilities: the change for one percentage point more")
     rows = [
         [e.node, e.row or "", e.state or "", number(e.entry), number(e.derivative / 100)]
         for e in slopes.largest(count)
     ]
-    table(["node", "row", "state", "now", "change"], rows, right=[3, 4])
+    if rows:
+        heading("Probabilities: the change for one percentage point more")
+        table(["node", "row", "state", "now", "change"], rows, right=[3, 4])
     heading("Values: the change for one unit more")
     rows = [
         [e.node, e.row or "", number(e.entry), number(e.derivative)]

@@ -11,7 +11,7 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.phrases import counted, number, percent
 from decisionnet.solvers.front import Evaluation
-from decisionnet.views.page import amount, heading, not_shown, say, table
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
 
 _MOST_STAGES = 24
 _MOST_COLUMNS = 10
@@ -83,7 +83,7 @@ def show_simulation(net: Network, result: Simulation, count: int) -> None:
     )
     mean = f"{number(result.mean)} {net.unit or ''}".rstrip()
     say(f"Mean total of {counted(result.runs, 'run')}: {mean}{error}", "answer")
-    say(f"Seed: {result.seed}. Recall: {result.recall}.", "dim")
+    say(f"Seed: {result.seed}. {recall_note(result.recall)}", "dim")
     for run in range(min(count, result.runs)):
         heading(f"Run {run + 1}: total {number(result.totals[run])}")
         by_stage: dict[int | None, dict[str, str]] = {}

@@ -9,7 +9,7 @@ from decisionnet.analysis.structure import Analysis, Arc
 from decisionnet.limits import format_bytes
 from decisionnet.model.network import Network
 from decisionnet.phrases import counted, names
-from decisionnet.views.page import heading, not_shown, say, table
+from decisionnet.views.page import heading, not_shown, recall_note, say, table
 from decisionnet.views.text.policy import show_title
 from decisionnet.views.text.stages import show_clock
 
@@ -17,6 +17,8 @@ _MOST_ROWS = 20
 
 METHODS = {
     "stepwise": "one decision at a time, exactly",
+    "sliced": "one decision at a time, in slices that fit the memory, exactly if there is time",
+    "limited-memory": "between bounds, with a policy that looks at only part of what is known",
     "staged": "one stage at a time with the same plan, exactly, in time linear in the stages",
     "policy-iteration": "by improving a rule for every stage until its error bound is rounding",
     "beliefs": "over beliefs about the hidden state: exactly if in reach, or else between bounds",
@@ -49,7 +51,7 @@ def show_analysis(net: Network, analysis: Analysis, everything: bool) -> None:
     kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
     sizes = ", ".join(counted(len(each), noun) for each, noun in kinds)
     say(f"Valid{'' if net.has_tables else ', with no tables yet'}: {sizes}.", "answer")
-    say(f"Recall: {analysis.recall}.", "dim")
+    say(recall_note(analysis.recall), "dim")
     show_clock(net)
     _show_cost(analysis)
     if net.stages:
@@ -113,7 +115,7 @@ def _show_cost(analysis: Analysis) -> None:
             advice = "Use fewer stages, or let a decision see what is spreading"
         elif widest and (count := len(analysis.requisite[widest])) > 8:
             advice += f", or let {widest} know less than its {count} observations"
-        say(f"That is over the memory limit. {advice}.", "warning")
+        say(f"An exact answer needs that, which is over the memory limit. {advice}.", "warning")
 
 
 def _show_decisions(analysis: Analysis, most: int) -> None:

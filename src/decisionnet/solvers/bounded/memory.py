@@ -1,0 +1,85 @@
+"""Policies in which each decision looks at only a little of what it knows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from decisionnet.errors import LimitError
+from decisionnet.graph import VALUE, Graph, reachable
+from decisionnet.limits import Budget, check_cut_off
+from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.coupled.local_search import Candidate, LocalSearch
+from decisionnet.tensor import Factor, plan_reverse, size_of
+
+_MOST_CANDIDATES = 64
+_ADDED_AT_ONCE = 2
+
+
+def improved(problem: Problem, rules: dict[int, Choices], budget: Budget) -> Candidate:
+    """The best that local search finds with the same observations, and exactly what it earns."""
+    graph = problem.graph
+    parents = [rules[n].observed if n in rules else own for n, own in enumerate(graph.parents)]
+    forgetful = replace(
+        problem, graph=Graph(graph.kinds, parents, graph.decisions, None, graph.conditions)
+    )
+    if not rules:
+        raise LimitError("There is no decision to improve.")
+    search = LocalSearch(forgetful, budget)
+    budget.require_time(search.gradients.effort * 3, "Searching for a policy")
+    return search.improve(rules, budget)
+
+
+def widened(
+    problem: Problem, rules: dict[int, Choices], most_rows: int, budget: Budget
+) -> dict[int, Choices]:
+    """The same choices, by rules that also look at what would tell each decision the most."""
+    followed, wider = problem.following(rules), dict(rules)
+    for decision, rule in rules.items():
+        check_cut_off()
+        seen = [*rule.observed]
+        for node in _most_telling(problem, followed, decision, budget)[:_ADDED_AT_ONCE]:
+            seen += [node] * (size_of([*seen, node], problem.sizes) <= most_rows)
+        observed = tuple(sorted(seen, reverse=True))
+        options = Factor(rule.observed, rule.options).aligned(observed)
+        wider[decision] = Choices(
+            observed, np.broadcast_to(options, [problem.sizes[n] for n in observed])
+        )
+    return wider
+
+
+def _most_telling(problem: Problem, followed: Problem, decision: int, budget: Budget) -> list[int]:
+    """By how much each changes the options' standing, which is rarely 0 even when its value is."""
+    graph, tables, keep = followed.graph, followed.tables, followed.tables[decision].axes
+    values = [n for n in reachable(graph.children, [decision]) if graph.kinds[n] == VALUE]
+    # An earlier choice follows from what was seen, but can sum up more than one rule can look at.
+    nodes = [node for node in problem.graph.known(decision) if node not in keep][:_MOST_CANDIDATES]
+    if not values or not nodes:
+        return []
+    factors = [
+        Factor(tables[n].axes, np.asarray(1 + 1j * problem.tag * tables[n].array))
+        if graph.kinds[n] == VALUE
+        else tables[n]
+        for n in followed.ancestors([*values, *nodes])
+        if n != decision
+    ]
+    factors.append(Factor(keep, np.ones(tables[decision].array.shape)))
+    plan = plan_reverse([each.axes for each in factors], keep, problem.sizes, joints=nodes)
+    if not budget.fits(2 * plan.peak) or not budget.has_time_for(
+        4 * plan.effort * len(problem.graph.decisions)
+    ):
+        return []
+    scores = {}
+    for node, joint in zip(
+        nodes, plan.run([*[each.array for each in factors], np.ones(())])[1:], strict=True
+    ):
+        table = joint.aligned((node, *keep))
+        chances, weighted = table.real, table.imag / problem.tag
+        standing = weighted - weighted.mean(axis=-1, keepdims=True)
+        usual = standing.sum(axis=0) * chances / np.maximum(chances.sum(axis=0), 1e-300)
+        gain = weighted.max(axis=-1).sum() - weighted.sum(axis=0).max(axis=-1).sum()
+        scores[node] = float(gain + 0.1 * np.abs(standing - usual).sum())
+    return sorted(
+        [n for n in nodes if scores[n] > 1e-12 * problem.scale], key=lambda node: -scores[node]
+    )

@@ -1,0 +1,88 @@
+"""One tail in slices, for when its table of options by observations is too large to hold.
+
+Sums over hidden nodes are sliced inside each contraction, so they are complete before any maximum.
+Here the observations are sliced. Each block's best option is found at once, and only that is kept.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from decisionnet.chunks import slices_in_order
+from decisionnet.limits import Budget
+from decisionnet.solvers.tail_plan import TailPlan
+from decisionnet.solvers.ties import rule_entries
+from decisionnet.tensor import Array, Axes, Sizes, size_of
+from decisionnet.tensor.slicing import Slicing, part_of
+
+# Larger blocks fall out of the processor's cache, and are slower.
+_LARGEST_BLOCK = 2**20
+_TABLES_PER_BLOCK = 8
+
+
+class SlicedTail:
+    """It is given what a ``TailPlan`` is. Axis 0 is the decision, and ``room`` counts entries."""
+
+    def __init__(
+        self,
+        scopes: Sequence[Axes],
+        values: int,
+        kept: int,
+        sizes: Sizes,
+        budget: Budget,
+        room: float,
+    ) -> None:
+        self.scopes, self.keep, self.slicing = scopes, tuple(range(kept)), Slicing(sizes)
+        self.entries, rows = size_of(self.keep, sizes), size_of(self.keep[1:], sizes)
+        results = rows + rule_entries(rows, sizes[0])
+        block = min(max(room - results, 0) / _TABLES_PER_BLOCK, _LARGEST_BLOCK)
+        # The nodes that most of the tables have come first, since slicing those repeats least work.
+        shared = sorted(
+            self.keep[1:], key=lambda axis: -sum(size_of(s, sizes) for s in scopes if axis in s)
+        )
+        self.slicing.shrink([self.keep], shared, block)
+        while True:
+            # A slice of an input is copied when it is reshaped.
+            cuts, part = self.slicing.cuts.keys(), self.slicing.sizes
+            beside = results + max([size_of(s, part) for s in scopes if cuts & set(s)], default=0)
+            self.inner = TailPlan(scopes, values, kept, list(part), budget, room=room - beside)
+            self.peak, smaller = beside + self.inner.peak, size_of(self.keep, part) / 2
+            if not (
+                results < room < self.peak and self.slicing.shrink([self.keep], shared, smaller)
+            ):
+                break
+        count = self.slicing.count
+        self.operations, self.effort = count * self.inner.operations, count * self.inner.effort
+
+    def choose(
+        self, operands: Sequence[Array], tag: float, allowed: Array | None, scale: float
+    ) -> tuple[Array, Array]:
+        whole = self.slicing.whole
+        best = np.empty(whole[1 : len(self.keep)])
+        chosen = np.empty(best.shape, dtype=np.min_scalar_type(-whole[0]))
+        if allowed is not None:
+            allowed = np.broadcast_to(allowed, whole[: len(self.keep)])
+        every = range(self.slicing.count)
+        tasks = (
+            (
+                [
+                    part_of(table, axes, block)
+                    for table, axes in zip(operands, self.scopes, strict=True)
+                ],
+                tag,
+                None if allowed is None else part_of(allowed, self.keep, block),
+                scale,
+            )
+            for block in self.slicing.blocks(every)
+        )
+        found = (
+            slices_in_order(self.inner.choose, tasks)
+            if every[1:]
+            else [self.inner.choose(*next(tasks))]
+        )
+        for block, parts in zip(self.slicing.blocks(every), found, strict=True):
+            for result, part in zip((best, chosen), parts, strict=True):
+                part_of(result, self.keep[1:], block)[...] = part
+        return best, chosen

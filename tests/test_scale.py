@@ -1,0 +1,209 @@
+"""Plans that are over the memory limit: slices, and bounds."""
+
+import json
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import decisionnet as dn
+from benchmarks import families
+from decisionnet.limits import Budget
+from decisionnet.model.findings import conditioned, read_findings
+from decisionnet.solvers.bounded.buckets import Buckets, surely_earned
+from decisionnet.solvers.bounded.search import bound
+from decisionnet.solvers.dispatch import solution
+from decisionnet.tensor.slicing import SlicedPlan, plan_within
+
+from generators import random_findings, random_network
+from judge import Judge
+from support import close, cluster, command, needs_corpus
+
+
+def test_sliced_contractions_against_einsum():
+    sliced = 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        sizes = rng.integers(2, 7, 8).tolist()
+        scopes = [tuple(rng.choice(8, 3, replace=False).tolist()) for _ in range(8)]
+        tables = [rng.random([sizes[axis] for axis in scope]) for scope in scopes]
+        plan = plan_within(scopes, scopes[0][:1], sizes, 80)
+        expected = np.einsum(
+            *[part for pair in zip(tables, scopes, strict=True) for part in pair], scopes[0][:1]
+        )
+        assert plan.peak <= 80
+        np.testing.assert_allclose(plan.result(tables), expected)
+        sliced += isinstance(plan, SlicedPlan)
+    assert sliced > 40
+
+
+def wide_network(seed):
+    """Small enough to enumerate, and wide enough to slice."""
+    return random_network(
+        seed, "perfect", chance=(8, 10), decisions=(1, 2), values=(2, 4), density=0.7
+    )
+
+
+def test_tiny_limits_give_the_same_value_sliced():
+    sliced = 0
+    for seed in range(80):
+        net = wide_network(seed)
+        judge = Judge(net)
+        if judge.count_policies() > 100:
+            continue
+        expected, needed = judge.optimum(), dn.analyze(net).memory
+        for share in (0.8, 0.5, 0.3):
+            try:
+                best = dn.solve(net, max_memory=share * needed, method="stepwise")
+            except dn.LimitError:
+                break
+            assert (best.exact, best.value, judge.earns(best.policy)) == (
+                True,
+                close(expected),
+                close(expected),
+            ), seed
+            sliced += best.method == "sliced"
+    assert sliced > 50
+
+
+@pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
+def test_bounds_enclose_the_optimum_however_small_their_tables(recall):
+    loose = 0
+    for seed in range(120):
+        net = random_network(
+            seed, recall, chance=(3, 7), decisions=(0, 3), values=(1, 4), density=0.6
+        )
+        given = random_findings(net, seed) if seed % 3 == 0 else {}
+        judge, budget, findings = Judge(net, given), Budget(), read_findings(net, given)
+        if judge.count_policies() > 300:
+            continue
+        optimum, problem = net.sign * judge.optimum(), conditioned(net, findings, budget)
+        for largest in (1, 6, 40):
+            buckets = Buckets(problem, largest, budget, rule_rows=largest)
+            lower = surely_earned(problem, buckets.rules, largest, budget)
+            found = bound(problem, budget)._replace(rules=buckets.rules)
+            earned = net.sign * judge.earns(solution(net, findings, problem, found, budget).policy)
+            assert lower - 1e-9 <= earned <= optimum + 1e-9 <= buckets.upper + 2e-9, seed
+            loose += buckets.upper > optimum + 1e-6
+        best = solution(net, findings, problem, bound(problem, budget), budget)
+        assert best.lower - 1e-9 <= judge.optimum() <= best.upper + 1e-9, seed
+        assert judge.earns(best.policy) == close(best.value), seed
+    assert loose > 40
+
+
+def test_any_tiny_limit_gives_true_bounds_or_a_refusal():
+    methods = set()
+    for seed in range(60):
+        net = wide_network(seed)
+        if (judge := Judge(net)).count_policies() > 100:
+            continue
+        expected = judge.optimum()
+        for limit in (300, 1000, 3000):
+            try:
+                best = dn.solve(net, max_memory=limit)
+            except dn.LimitError:
+                continue
+            assert best.lower - 1e-9 <= expected <= best.upper + 1e-9, seed
+            assert net.sign * (judge.earns(best.policy) - best.value) >= -1e-9, seed
+            methods.add(best.method)
+    assert "sliced" in methods
+
+
+@pytest.mark.parametrize(
+    ("net", "limit"), [(families.pig(10, "perfect"), 8e6), (families.ring(14), 1.5e6)]
+)
+def test_measured_memory_stays_near_the_limit(net, limit):
+    expected = dn.solve(net).value
+    tracemalloc.start()
+    best = dn.solve(net, max_memory=limit)
+    used = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (best.method, best.value) == ("sliced", close(expected))
+    assert used < 1.3 * limit
+    assert dn.analyze(net, max_memory=limit).method == "sliced"
+
+
+def test_more_memory_never_turns_a_sliced_plan_into_bounds():
+    net = families.pig(8, "perfect")
+    limits = range(400_000, 1_500_000, 50_000)
+    assert {dn.analyze(net, max_memory=limit).method for limit in limits} == {"sliced"}
+
+
+def test_slices_go_through_the_executor(tmp_path):
+    class Counting(ThreadPoolExecutor):
+        submitted = 0
+
+        def submit(self, *arguments):
+            self.submitted += 1
+            return super().submit(*arguments)
+
+    net = families.pig(8, "perfect")
+    with Counting(2) as pool:
+        assert dn.solve(net, max_memory=600_000, executor=pool).value == close(663.27776, 1e-6)
+    assert pool.submitted > 8
+    dn.save(net, tmp_path / "pig.yaml")
+    done = command(
+        "solve", tmp_path / "pig.yaml", "--max-memory", "600kB", "--workers", 2, "--json"
+    )
+    assert json.loads(done.stdout)["value"] == close(663.27776, 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dask_cluster_runs_one_sliced_solve():
+    from distributed import get_task_stream
+
+    with cluster() as client, get_task_stream() as stream:
+        executor = client.get_executor(pure=False)
+        best = dn.solve(families.pig(8, "perfect"), max_memory=600_000, executor=executor)
+    assert (best.method, best.value) == ("sliced", close(663.27776, 1e-6))
+    assert len(stream.data) > 8
+
+
+def test_a_policy_that_remembers_little_when_the_rules_do_not_fit():
+    net = families.pig(10, "perfect")
+    best = dn.solve(net, max_memory=300_000)
+    assert (best.method, best.exact) == ("limited-memory", False)
+    assert best.lower == close(656.576346, 1e-6)
+    assert best.lower < best.upper < 700
+    assert dn.evaluate(net, best.policy) == close(best.value)
+
+
+def test_information_in_a_model_that_is_too_large_gets_bounds():
+    net = families.pig(8, "perfect")
+    expected = dn.voi(net, "health3", "treat3").value
+    for limit in (100_000, 600_000):
+        found = dn.voi(net, "health3", "treat3", max_memory=limit)
+        assert found.lower - 1e-9 <= expected <= found.upper + 1e-9 < 100
+
+
+def test_a_stage_that_is_too_large_gets_bounds():
+    best = dn.solve(families.staged_ring(40, 2), time_limit=1)
+    assert best.method == "limited-memory"
+    assert best.lower <= best.upper
+
+
+def test_the_time_limit_holds_by_the_clock_that_it_is_given(monkeypatch):
+    # Each look at the clock takes a tenth of a second, so this depends on no machine's speed.
+    ticks = iter(range(10**9))
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 10)
+    best = dn.solve(families.ring(26), time_limit=60)
+    assert best.lower <= best.upper
+    assert next(ticks) / 10 < 70
+
+
+@needs_corpus
+def test_a_value_that_can_only_be_sampled_is_kept_apart_from_the_proven_bound():
+    best = dn.solve(families.uai("mdp9-32_3_8_3"), time_limit=3)
+    assert best.value == best.lower < best.sampled_value < best.upper < 22.29312149
+    assert 0 < best.standard_error < 0.05
+
+
+@needs_corpus
+def test_the_large_public_files():
+    best = dn.solve(families.uai("ID_from_BN_0_w28d6"), max_memory=2e9)
+    assert (best.exact, best.value) == (True, close(33.734113, 1e-6))
+    for net in (families.uai("sysadmin_inst_mdp_1_s10_t3"), families.sysadmin(3)):
+        best = dn.solve(net, max_memory=3e7)
+        assert (best.exact, best.value) == (True, close(27.35130017, 1e-7))
