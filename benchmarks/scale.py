@@ -9,7 +9,7 @@ SLICED = {
     "sysadmin, 3 stages": (families.sysadmin, 3, [1000, 30]),
     "sysadmin, 10 stages": (families.sysadmin, 10, [1000, 60]),
     "pig 13, perfect recall": (lambda months: families.pig(months, "perfect"), 13, [8000, 500]),
-    "ring 22": (families.ring, 22, [8000, 200]),
+    "ring 20": (families.ring, 20, [8000, 50]),
 }
 PUBLISHED = {
     "uai/mdp9-32_3_8_3.uai": 22.29312149,

@@ -35,6 +35,7 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
                 line, _, expected = example.partition("\n")
                 done = command(*shlex.split(line))
                 printed = done.stdout + done.stderr
+                assert "Traceback" not in printed
                 assert doctest.OutputChecker().check_output(expected, printed, FLAGS), printed
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / link).exists(), link

@@ -1,5 +1,6 @@
 """Plans that are over the memory limit: slices, and bounds."""
 
+import itertools
 import json
 import time
 import tracemalloc
@@ -112,17 +113,45 @@ def test_any_tiny_limit_gives_true_bounds_or_a_refusal():
 
 
 @pytest.mark.parametrize(
-    ("net", "limit"), [(families.pig(10, "perfect"), 8e6), (families.ring(14), 1.5e6)]
+    ("build", "limit"),
+    [
+        (lambda: families.pig(10, "perfect"), 8e6),
+        (lambda: families.ring(14), 1.5e6),
+        # This one is first tried by condensing.
+        pytest.param(lambda: families.sysadmin(3), 3e7, marks=needs_corpus),
+    ],
 )
-def test_measured_memory_stays_near_the_limit(net, limit):
-    expected = dn.solve(net).value
+def test_measured_memory_stays_near_the_limit(build, limit):
+    expected = dn.solve(net := build()).value
     tracemalloc.start()
     best = dn.solve(net, max_memory=limit)
     used = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (best.method, best.value) == ("sliced", close(expected))
     assert used < 1.3 * limit
-    assert dn.analyze(net, max_memory=limit).method == "sliced"
+    assert dn.analyze(net, max_memory=limit).method in ("sliced", "condensation")
+
+
+def test_slices_of_the_options_keep_ties_and_forbidden_options():
+    rng = np.random.default_rng(0)
+    seen = [dn.Chance(f"x{i}", ["a", "b", "c"], table=[0.2, 0.3, 0.5]) for i in range(6)]
+    names, options = [node.name for node in seen], [*"pqrstuv"]
+    gains = rng.integers(0, 2, (6, 3, 7))
+    net = dn.Network(
+        [
+            *seen,
+            dn.Decision("d", options, names, {"p": {"x0": "a"}, "s": {"x1": "b"}}),
+            *[dn.Value(f"v{x}", [x, "d"], gain) for x, gain in zip(names, gains, strict=True)],
+        ]
+    )
+    best = dn.solve(net, max_memory=30_000, method="stepwise")
+    assert best.method == "sliced"
+    for row in itertools.product(range(3), repeat=6):
+        totals = gains[range(6), row].sum(axis=0) - 99 * np.array(
+            [row[0] == 0, 0, 0, row[1] == 1, 0, 0, 0]
+        )
+        states = {x: "abc"[state] for x, state in zip(names, row, strict=True)}
+        assert best.policy["d"].choose(states) == options[totals.argmax()]
 
 
 def test_more_memory_never_turns_a_sliced_plan_into_bounds():

@@ -11,13 +11,12 @@ import sys
 import threading
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
 
-import typer
-from typer import Option
+import click
 
 import decisionnet as dn
-from decisionnet.cli.options import with_model_options
+from decisionnet.cli.options import Model
+from decisionnet.cli.signatures import as_command
 from decisionnet.phrases import counted, plain
 
 COMMANDS = (
@@ -27,38 +26,26 @@ COMMANDS = (
 _MOST_FAULTS = 50
 
 
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use, and not of the alphabet."""
+        return list(self.commands)
+
+
 def _examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  decisionnet {line}" for line in lines)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"decisionnet {dn.__version__}")
-        raise typer.Exit
-
-
-def _top(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """What to do under uncertainty, and what is worth finding out first."""
-
-
-def _app(commands: Sequence[str]) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
+def _app(commands: Sequence[str]) -> click.Group:
+    app = _Commands(
+        help="What to do under uncertainty, and what is worth finding out first.",
+        epilog=_examples("solve example:oil", "voi example:oil", "examples oil"),
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback(epilog=_examples("solve example:oil", "voi example:oil", "examples oil"))(_top)
+    click.version_option(dn.__version__, message="%(prog)s %(version)s")(app)
     for name in commands:
         module = import_module(f"decisionnet.cli.commands.{name}")
-        app.command(name, epilog=_examples(*module.EXAMPLES))(
-            with_model_options(getattr(module, name))
-        )
+        app.add_command(as_command(getattr(module, name), Model, _examples(*module.EXAMPLES)))
     return app
 
 
@@ -66,9 +53,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(
-            prog_name="decisionnet"
-        )
+        # Only the command that is asked for is loaded, so that it starts quickly.
+        asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+        _app(asked or COMMANDS)(prog_name="decisionnet")
     except SystemExit as done:
         # A search that was cut short can still be running, and the answer need not wait for it.
         if threading.active_count() > 1 and not done.code:

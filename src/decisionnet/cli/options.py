@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_type_hints
+from typing import Annotated, Any, NamedTuple
 
-from typer import Argument, Option
-
+from decisionnet.cli.signatures import Argument, Option
 from decisionnet.errors import ModelError, quote
 from decisionnet.formats.files import load_policy, load_with
 from decisionnet.model.network import Network
@@ -21,7 +18,7 @@ PolicyFile = Annotated[
     Argument(metavar="[POLICY]", help="A saved or hand-written policy. Default: the best."),
 ]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same numbers.")]
-Workers = Annotated[int | None, Option(metavar="N", min=1, help="Processes on this machine.")]
+Workers = Annotated[int | None, Option(metavar="N", least=1, help="Processes on this machine.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster to run on.")]
 Save = Annotated[
     Path | None, Option(metavar="FILE", help="Write the figures to a new .csv or .xlsx file.")
@@ -52,9 +49,7 @@ _SIZE = re.compile(r"(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 class Model(NamedTuple):
     """The model that a command names, and the options that override its file."""
 
-    path: Annotated[
-        str, Argument(metavar="MODEL", help="A model file, or example:NAME.", show_default=False)
-    ]
+    path: Annotated[str, Argument(metavar="MODEL", help="A model file, or example:NAME.")]
     changes: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A parameter's new value. Repeatable."),
@@ -86,25 +81,6 @@ class Model(NamedTuple):
         if len(changes) < len(self.changes or ()):
             raise ModelError("--set gives a parameter two values.")
         return load_with(self.path, overrides, changes, need_tables)
-
-
-def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """A command that takes ``model`` gets the fields of ``Model`` as its argument and options."""
-    own = inspect.signature(command, eval_str=True).parameters
-    if "model" not in own:
-        return command
-    hints = get_type_hints(Model, include_extras=True)
-    path, *shared = [
-        p.replace(annotation=hints[p.name]) for p in inspect.signature(Model).parameters.values()
-    ]
-    parameters = [path, *[each for name, each in own.items() if name != "model"], *shared]
-
-    def run(**given: Any) -> None:
-        command(Model(*[given.pop(name) for name in Model._fields]), **given)
-
-    run.__doc__, run.__annotations__ = command.__doc__, {p.name: p.annotation for p in parameters}
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return run
 
 
 def policy_or_best(net: Network, path: Path | None, given: Any, memory: float | None) -> Policy:

@@ -26,7 +26,7 @@ from decisionnet.solvers.evaluation.outcome import Outcome
 from decisionnet.solvers.optimum import Optimum, Progress
 from decisionnet.solvers.risk.worth import optimise_with_attitude
 from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
-from decisionnet.solvers.stepwise import Stepwise
+from decisionnet.solvers.stepwise import BEYOND_CACHE, Stepwise
 
 PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 
@@ -139,11 +139,10 @@ class Route:
     @cached_property
     def stepwise(self) -> Stepwise | None:
         """Planned, and sliced if need be. None if even that does not fit."""
-        if self._unsliced or not self._slicing:
+        if not self._slicing or (self._unsliced and self._unsliced.peak <= 3 * BEYOND_CACHE):
             return self._unsliced
-        return attempt_within(
-            max(self.budget.seconds_left / 5, _QUICK), lambda: self._planned(True)
-        )
+        seconds = max(self.budget.seconds_left / 5, _QUICK)
+        return attempt_within(seconds, lambda: self._planned(True)) or self._unsliced
 
     def _planned(self, slicing: bool) -> Stepwise | None:
         stepwise = Stepwise(self.problem, self.budget, slicing=slicing)

@@ -66,6 +66,14 @@ class _Work(NamedTuple):
     sizes: dict[int, int]
     tag: float
     budget: Budget
+    held: int = 0
+    """The entries that are already in use."""
+
+    def with_rows(self, count: int, columns: int) -> _Work:
+        """With room set aside for such rows, their copies, and the keys that sort them."""
+        held = self.held + count * (3 * columns // 2 + 10)
+        self.budget.require(held, _JOB)
+        return self._replace(held=held)
 
 
 Computed = tuple[Section, dict[int, Array]]
@@ -85,6 +93,7 @@ def condense_tails(
     reached: dict[int | None, Array] = {}
     sections, held = [], 0
     for work in works:
+        work = work._replace(held=held + sum(each.size for each in reached.values()) // 2)
         # The start, and a decision that affects no value, follow no other section.
         states = reached.pop(work.decision) if work.decision in reached else _every_state(work)
         if len(states) > _LARGEST_DENSE_RULE and not budget.seconds_left:
@@ -158,7 +167,7 @@ def _work(
 
 def _every_state(work: _Work) -> Array:
     shape = [work.sizes[node] for node in work.observed]
-    work.budget.require(math.prod(shape) * (len(shape) + 1) * 2, _JOB)
+    work.budget.require(work.held + math.prod(shape) * (len(shape) + 1) * 2, _JOB)
     return every_row(shape)
 
 
@@ -189,19 +198,20 @@ def _cut(whole: Section, onward: dict[int, Array], states: Array, work: _Work) -
 
 def _compute(work: _Work, states: Array) -> Computed:
     allowed = work.allowed.gathered(work.observed, states)
+    listing = work.with_rows(int(np.count_nonzero(allowed)), len(work.observed) + 1)
     state, option = np.nonzero(allowed)
     sources = state * allowed.shape[1] + option
     columns = (*work.observed, work.allowed.axes[-1])
     rows = with_column(states[state], option)
     rewards = np.zeros(allowed.shape)
-    rewards.flat[sources] = _expected(work, columns, rows, work.rewards, 1)[:, 0]
+    rewards.flat[sources] = _expected(listing, columns, rows, work.rewards, 1)[:, 0]
     section, onward = Section(work.decision, work.observed, states, allowed, rewards), {}
     for decision, observed in work.following.items():
         source, probability, known, grown = sources, np.ones(len(rows)), columns, rows
         for node in sorted(set(observed).difference(columns)):
             size = work.sizes[node]
-            work.budget.require(len(grown) * size * (len(known) + 6), _JOB)
-            chances = _expected(work, known, grown, [Factor((node, _ASKED), np.eye(size))], size)
+            growing, asked = work.with_rows(len(grown) * size, len(known) + 1), (node, _ASKED)
+            chances = _expected(growing, known, grown, [Factor(asked, np.eye(size))], size)
             row, outcome = np.nonzero(chances)
             source, probability = source[row], probability[row] * chances[row, outcome]
             known, grown = (*known, node), with_column(grown[row], outcome)
@@ -236,9 +246,9 @@ def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], as
 
     chunk = max(len(rows), 1)
     plan, peak = planned(chunk)
-    while chunk > 1 and (peak > _CHUNK_ENTRIES or not work.budget.fits(2 * peak)):
+    while chunk > 1 and (peak > _CHUNK_ENTRIES or not work.budget.fits(work.held + 2 * peak)):
         plan, peak = planned(chunk := (chunk + 3) // 4)
-    work.budget.require(peak, _JOB)
+    work.budget.require(work.held + peak, _JOB)
     seconds = plan.operations * len(rows) / chunk / _MOST_OPERATIONS_PER_SECOND
     if seconds > max(work.budget.seconds_left, _NEGLIGIBLE_SECONDS):
         raise TimeLimitError(_TOO_LONG)

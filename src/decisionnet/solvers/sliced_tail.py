@@ -1,7 +1,7 @@
 """One tail in slices, for when its table of options by observations is too large to hold.
 
 Sums over hidden nodes are sliced inside each contraction, so they are complete before any maximum.
-Here the observations are sliced. Each block's best option is found at once, and only that is kept.
+Here the options and observations are sliced, and only the best so far in each row is kept.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 from decisionnet.chunks import slices_in_order
 from decisionnet.limits import Budget
 from decisionnet.solvers.tail_plan import TailPlan
-from decisionnet.solvers.ties import rule_entries
+from decisionnet.solvers.ties import rule_entries, tie_threshold
 from decisionnet.tensor import Array, Axes, Sizes, size_of
 from decisionnet.tensor.slicing import Slicing, part_of
 
@@ -40,7 +40,7 @@ class SlicedTail:
         block = min(max(room - results, 0) / _TABLES_PER_BLOCK, _LARGEST_BLOCK)
         # The nodes that most of the tables have come first, since slicing those repeats least work.
         shared = sorted(
-            self.keep[1:], key=lambda axis: -sum(size_of(s, sizes) for s in scopes if axis in s)
+            self.keep, key=lambda axis: -sum(size_of(s, sizes) for s in scopes if axis in s)
         )
         self.slicing.shrink([self.keep], shared, block)
         while True:
@@ -82,7 +82,13 @@ class SlicedTail:
             if every[1:]
             else [self.inner.choose(*next(tasks))]
         )
-        for block, parts in zip(self.slicing.blocks(every), found, strict=True):
-            for result, part in zip((best, chosen), parts, strict=True):
-                part_of(result, self.keep[1:], block)[...] = part
+        for block, (values, options) in zip(self.slicing.blocks(every), found, strict=True):
+            so_far, taken = (part_of(result, self.keep[1:], block) for result in (best, chosen))
+            # The options are the first axis, so the blocks of one row come in their order.
+            if first := block.get(0, slice(0, 0)).start:
+                better = so_far < tie_threshold(values, scale)
+                np.copyto(taken, options.astype(taken.dtype) + first, where=better)
+                np.maximum(so_far, values, out=so_far)
+            else:
+                so_far[...], taken[...] = values, options
         return best, chosen

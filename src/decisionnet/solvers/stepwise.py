@@ -24,6 +24,8 @@ from decisionnet.solvers.ties import rule_entries
 from decisionnet.tensor import SCENARIO, Array, Axes, Factor, size_of
 
 _JOB = "Solving one decision at a time"
+BEYOND_CACHE = 2**21
+"""A larger Q is quicker in slices, unless they repeat much work."""
 PlanCache = dict[Hashable, TailPlan | SlicedTail]
 
 
@@ -42,7 +44,7 @@ class Stepwise:
     operations, effort, peak
         Of all that has been planned. The peak counts table entries, rules included.
     slicing, sliced
-        Whether a step that does not fit the memory is sliced, and whether any is.
+        Whether a step may be sliced, and whether any must be in order to fit.
     """
 
     def __init__(
@@ -133,16 +135,19 @@ class Stepwise:
             kept = axes[1:] if self.slicing and tail.decision is not None else axes
             self.budget.require(size_of(kept, sizes), _JOB)
             plan = self.plans[key] = TailPlan(*key, self.budget)
-        if self.slicing and plan.peak > (room := self.budget.entries - self._held):
-            self.sliced = True
+        room = self.budget.entries - self._held
+        quicker = plan.entries > BEYOND_CACHE and tail.decision is not None
+        if self.slicing and (plan.peak > room or quicker):
+            self.sliced |= plan.peak > room
             # Steps of one shape share a sliced plan for as long as it fits.
-            if (plan := self.plans.get((key, "sliced"))) is None or plan.peak > room:
-                plan = (
+            if (sliced := self.plans.get((key, "sliced"))) is None or sliced.peak > room:
+                sliced = self.plans[key, "sliced"] = (
                     TailPlan(*key, self.budget, room=room)
                     if tail.decision is None
                     else SlicedTail(*key, self.budget, room)
                 )
-                self.plans[key, "sliced"] = plan
+            if plan.peak > room or (sliced.effort < 1.25 * plan.effort and sliced.peak < plan.peak):
+                plan = sliced
             self.budget.require(self._held + plan.peak, _JOB)
         return Step(tail, axes, plan)
 

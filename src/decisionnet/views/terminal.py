@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-import typer
+import click
 
 from decisionnet.phrases import plain
 
@@ -31,7 +31,7 @@ def _room() -> int:
 def _styled(text: str, style: str | None) -> str:
     if style is None or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return text
-    return typer.style(text, **_STYLES[style])
+    return click.style(text, **_STYLES[style])
 
 
 def _width(text: str) -> int:
@@ -43,7 +43,7 @@ def _width(text: str) -> int:
 
 def write(text: str, style: str | None) -> None:
     for line in textwrap.wrap(plain(text), _room(), break_on_hyphens=False) or [""]:
-        typer.echo(_styled(line, style))
+        click.echo(_styled(line, style))
 
 
 def write_table(
@@ -63,7 +63,7 @@ def write_table(
         for row in body:
             first_bold = sorted(range(len(row)), key=lambda index: index not in bold)
             pairs = [f"{titles[index]}: {row[index]}" for index in first_bold if row[index]]
-            typer.echo(
+            click.echo(
                 textwrap.fill(
                     ", ".join(pairs), _room(), initial_indent="- ", subsequent_indent="  "
                 )
@@ -79,7 +79,7 @@ def write_table(
                 _styled(cell, style or ("bold" if index in bold else None)),
             )
             shown.append(gap + text if index in right else text + gap)
-        typer.echo(("  " + "  ".join(shown)).rstrip())
+        click.echo(("  " + "  ".join(shown)).rstrip())
 
     line(titles, "dim")
     line(["-" * width for width in widths], "dim")

@@ -5,11 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.signatures import Argument, Option
 from decisionnet.formats.files import holds_policy, resolve
 from decisionnet.formats.flattening import WITHOUT_FORMULAS
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.signatures import Option
 from decisionnet.views.pictures.graphs import MOST_NODES
 
 EXAMPLES = (

@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.signatures import Argument
 from decisionnet.formats.files import resolve, write_atomically
 from decisionnet.views.page import table
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.analysis.ladder import RUNGS
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
+from decisionnet.cli.signatures import Option
 from decisionnet.views.text.hidden import show_inspections, show_ladder
 
 EXAMPLES = (

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
 from decisionnet.views.text.economics import show_uncertainty
 from decisionnet.views.text.policy import show_title

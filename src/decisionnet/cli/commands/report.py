@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.signatures import Option
 
 EXAMPLES = ("report example:oil -o oil.html", "report example:hiv -o hiv.html --draws 50000")
 

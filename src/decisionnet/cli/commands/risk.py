@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.analysis.risk_profile import read_share
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.signatures import Option
 from decisionnet.views.text.policy import show_title
 from decisionnet.views.text.risk import QUANTILES, show_profile
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.analysis.sensitivity.sweeps import DEFAULT_POINTS
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
 from decisionnet.views.text import sensitivity as show
 from decisionnet.views.text.policy import show_title

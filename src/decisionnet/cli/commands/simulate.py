@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
+from decisionnet.cli.signatures import Option
 from decisionnet.views.text.policy import show_title
 from decisionnet.views.text.stages import show_simulation
 

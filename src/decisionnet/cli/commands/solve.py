@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
+from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
 from decisionnet.formats.files import holds_policy
 from decisionnet.model.staged.network import StagedNetwork

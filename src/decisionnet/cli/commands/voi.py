@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from typer import Option
-
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar, count_bar
 from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.signatures import Option
 from decisionnet.formats.document import read_yaml
 from decisionnet.views.text import information as show
 from decisionnet.views.text.policy import show_title
