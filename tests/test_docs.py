@@ -4,12 +4,15 @@ A `yaml` block whose first line is `# NAME.yaml` is saved under that name. `pyco
 doctests. In a `console` block each command must print what follows it, where `...` is any text.
 """
 
+import ast
 import doctest
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+
+import decisionnet as dn
 
 from support import command
 
@@ -39,3 +42,20 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
                 assert doctest.OutputChecker().check_output(expected, printed, FLAGS), printed
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+
+
+def test_every_public_name_is_known_to_type_checkers_and_is_in_the_manual():
+    stub = ast.parse(Path(dn.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
+    imports = [line for line in stub.body if isinstance(line, ast.ImportFrom)]
+    homes = {each.name: line.module for line in imports for each in line.names}
+    assert homes == {name: getattr(dn, name).__module__ for name in dn.__all__}
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [name for name in dn.__all__ if not re.search(rf"`(dn\.)?{name}\b", manual)] == []
+
+
+def test_every_module_that_the_methods_name_is_there():
+    source = Path(dn.__file__).parent
+    text = (ROOT / "docs" / "methods.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`((?!tests)[\w/]+(?:\.py|/))`", text)
+    assert len(paths) > 40
+    assert [path for path in paths if not (source / path).exists()] == []

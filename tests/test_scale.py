@@ -231,8 +231,12 @@ def test_a_value_that_can_only_be_sampled_is_kept_apart_from_the_proven_bound():
 
 @needs_corpus
 def test_the_large_public_files():
-    best = dn.solve(families.uai("ID_from_BN_0_w28d6"), max_memory=2e9)
-    assert (best.exact, best.value) == (True, close(33.734113, 1e-6))
+    net = families.uai("ID_from_BN_0_w28d6")
+    for method, limit in (("condensation", 2e9), ("stepwise", 4e6), (None, 2e9)):
+        best = dn.solve(net, max_memory=limit, method=method)
+        assert (best.exact, best.value) == (True, close(33.734113, 1e-6))
+    drawn = dn.simulate(net, best.policy, 200_000, seed=1)
+    assert drawn.mean == close(33.734113, 4 * drawn.standard_error)
     for net in (families.uai("sysadmin_inst_mdp_1_s10_t3"), families.sysadmin(3)):
         best = dn.solve(net, max_memory=3e7)
         assert (best.exact, best.value) == (True, close(27.35130017, 1e-7))

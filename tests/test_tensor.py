@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from decisionnet.tensor import SCENARIO, plan_contraction, plan_reverse
+from decisionnet.tensor.kernels import MiddleProduct
 
 
 def random_product(seed):
@@ -29,6 +30,18 @@ def test_contraction():
         scopes, keep, sizes, tables = random_product(seed)
         result = plan_contraction(scopes, keep, sizes).run(tables)[0]
         np.testing.assert_allclose(result.aligned(keep), einsum(scopes, tables, keep), rtol=1e-10)
+
+
+def test_the_product_that_spares_a_large_table_its_copy(monkeypatch):
+    monkeypatch.setattr("decisionnet.tensor.plan.LARGE", 1)
+    monkeypatch.setattr("decisionnet.tensor.kernels._LONG_ROW", 1)
+    used = 0
+    for seed in range(600):
+        scopes, keep, sizes, tables = random_product(seed)
+        plan = plan_contraction(scopes, keep, sizes)
+        used += any(isinstance(kernel, MiddleProduct) for kernel, _ in plan.steps)
+        np.testing.assert_allclose(plan.run(tables)[0].aligned(keep), einsum(scopes, tables, keep))
+    assert used > 30
 
 
 def test_the_reverse_pass_gives_every_joint_and_derivative():

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from decisionnet.analysis.over_time import forecast_staged
 from decisionnet.errors import Fault, ModelError
 from decisionnet.graph import Graph, Peeling
 from decisionnet.graph.coupling import mutually_dependent, untangling_arcs
@@ -21,6 +20,7 @@ from decisionnet.model.shown import Shown
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import ENDLESS
 from decisionnet.solvers.forecast import forecast
+from decisionnet.solvers.staged.forecast import forecast_staged
 from decisionnet.solvers.staged.route import spreading_variables
 
 _STAGES_ANALYSED = 4

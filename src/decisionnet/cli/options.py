@@ -33,7 +33,7 @@ Given = Annotated[
     ),
 ]
 TimeLimit = Annotated[
-    float | None, Option(metavar="SECONDS", help="For methods that search. Default: 60.")
+    float | None, Option(metavar="SECONDS", help="Then the answer is bounds. Default: 60.")
 ]
 MaxMemory = Annotated[
     str | None, Option(metavar="SIZE", help="Such as 500MB or 2GB. Default: half the machine's.")

@@ -18,7 +18,7 @@ import numpy as np
 from decisionnet.errors import LimitError
 from decisionnet.graph import Nodes
 from decisionnet.graph.exposure import Exposure
-from decisionnet.information.sweep import Sweep
+from decisionnet.information.each_node import EachNode
 from decisionnet.limits import Budget
 from decisionnet.model.problem import Problem
 from decisionnet.solvers.dispatch import optimise
@@ -170,7 +170,7 @@ class Race:
         if len(single) < 2:
             return []
         assert tail.decision is not None
-        sweep, lanes = Sweep(self.trunk, tail), []
+        sweep, lanes = EachNode(self.trunk, tail), []
         nodes = sweep.covers(sorted(single))
         for group, worth in sweep.run(nodes) if nodes else ():
             if worth is None:

@@ -78,7 +78,7 @@ def voi(
         for each parent that is not influenced, and then one for each configuration of those that
         are. For other nodes on the way, or for several, give a mapping from names to such tables.
     samples, seed
-        Estimate from this many samples. A set that is too large to tabulate is sampled anyway,
+        SampledValue from this many samples. A set that is too large to tabulate is sampled anyway,
         if every open decision is told.
     given, time_limit, max_memory
         As for ``solve``.

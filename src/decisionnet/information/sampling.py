@@ -28,7 +28,7 @@ _FEW = 10
 _CHUNK_MEMORY = 400_000_000
 
 
-class Estimate(NamedTuple):
+class SampledValue(NamedTuple):
     mean: float
     standard_error: float
     samples: int
@@ -41,7 +41,7 @@ def sampled_gain(
     samples: int,
     seed: int,
     budget: Budget,
-) -> Estimate:
+) -> SampledValue:
     """What every decision gains over ``baseline`` by knowing ``nodes``, which none influences.
 
     Sampling stops early when the time is up, once it has one chunk.
@@ -60,7 +60,7 @@ def sampled_gain(
         # Gains this rare may have been missed altogether, so allow for one of the largest size.
         widest = sum(float(np.ptp(problem.tables[value].array)) for value in problem.graph.values)
         error = math.hypot(error, widest / len(every))
-    return Estimate(float(every.mean()), error, len(every))
+    return SampledValue(float(every.mean()), error, len(every))
 
 
 def _draw(problem: Problem, nodes: Nodes, count: int, rng: np.random.Generator) -> dict[int, Array]:

@@ -5,31 +5,26 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
-
-from decisionnet.errors import Fault, LimitError, ModelError, Path, listing, quote, suggestion
-from decisionnet.graph import CHANCE, DECISION, VALUE, Graph, find_cycle, topological_order
-from decisionnet.limits import Budget
+from decisionnet.errors import Fault, ModelError, Path, listing, quote, suggestion
+from decisionnet.graph import Graph
 from decisionnet.model.attitude import Attitude, Curve, Exponential, read_attitude
 from decisionnet.model.cells import as_list, as_text, describe
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
-from decisionnet.model.criteria import Criteria, read_criteria, weight_of
-from decisionnet.model.forbidden import conditions_of
-from decisionnet.model.inference import parent_probabilities
+from decisionnet.model.compiling import compiled, numbering, refuse_cycles
+from decisionnet.model.criteria import Criteria, read_criteria
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.noisy import with_noisy_tables
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.recipe import STAGE, numbers_of
 from decisionnet.model.parameters.settings import with_formulas, with_numbers
 from decisionnet.model.problem import Problem
-from decisionnet.model.recall import RECALLS, build_graph
+from decisionnet.model.recall import RECALLS
 from decisionnet.model.shown import Drawn
-from decisionnet.model.tables import Frame, filled
-from decisionnet.tensor import Array, Factor
+from decisionnet.model.tables import filled
+from decisionnet.tensor import Array
 
 TIMING = ("stages", "discount", "discount_rate", "stage_length", "duration", "counting")
 SETTINGS = (
@@ -205,12 +200,14 @@ class Network(Drawn):
         vars(self)["nodes"] = tuple(checker.nodes.values())
         vars(self)["criteria"] = read_criteria(criteria, self.nodes, False, faults)
         try:
-            self._build_graph(sound)
+            precedes = refuse_cycles(self)
+            if sound:
+                vars(self).update(numbering(self, precedes))
         except ModelError as error:
             faults.extend(error.faults)
         if faults:
             raise ModelError(*faults)
-        vars(self)["skeleton"] = self._compile(checker.allowed)
+        vars(self)["skeleton"] = compiled(self, checker.allowed)
 
     def _adopt(self, nodes: dict[str, Node], faults: list[Fault]) -> None:
         if not nodes and not faults:
@@ -384,102 +381,11 @@ class Network(Drawn):
             raise ModelError(f"{describe(name)} is not a node. {hint}")
         return number
 
-    def _build_graph(self, sound: bool) -> None:
-        written = list(self._by_name)
-        place = {name: index for index, name in enumerate(written)}
-        precedes = [[place[p] for p in node.given if p in place] for node in self.nodes]
-        if cycle := [written[index] for index in find_cycle(precedes)]:
-            message = f"the arcs form a cycle: {_route(cycle)}. Remove one of them."
-            raise ModelError(Fault(message, cycle[0], ("given",)))
-        for earlier, later in pairwise(self.order):
-            precedes[place[later]].append(place[earlier])
-        if self.order and (cycle := [written[index] for index in find_cycle(precedes)]):
-            message = f"'order' goes against the arcs, making the cycle {_route(cycle)}."
-            raise ModelError(Fault(message, path=("order",)))
-        if not sound:
-            return
-
-        sequence = topological_order(precedes)
-        names = tuple(written[index] for index in sequence)
-        numbers = {name: number for number, name in enumerate(names)}
-        nodes = [self._by_name[name] for name in names]
-        graph = build_graph(
-            names,
-            [_kind(node) for node in nodes],
-            [tuple([numbers[parent] for parent in node.given]) for node in nodes],
-            [tuple([numbers[written[p]] for p in precedes[index]]) for index in sequence],
-            {
-                number: tuple(numbers[name] for name in conditions_of(node.forbidden))
-                for number, node in enumerate(nodes)
-                if isinstance(node, Decision) and node.forbidden
-            },
-            self.recall,
-            self.attitude,
-        )
-        states = [getattr(node, "states", ()) for node in nodes]
-        vars(self).update(names=names, numbers=numbers, states=states, graph=graph)
-
-    def _compile(self, allowed: dict[str, Array]) -> Problem:
-        graph = self.graph
-        sizes = [len(states) or 1 for states in self.states]
-        tables, empty_rows, scales = {}, {}, {}
-        for number, name in enumerate(self.names):
-            node = self._by_name[name]
-            if not self.has_tables and not isinstance(node, Decision):
-                own = (number,) if isinstance(node, Chance) else ()
-                axes = (*graph.parents[number], *own)
-                tables[number] = Factor(axes, np.empty([int(sizes[axis] == 1) for axis in axes]))
-            elif isinstance(node, Value):
-                weight = self.sign * weight_of(node, self.criteria)
-                utilities = node.table if weight == 1 else np.asarray(weight * node.table + 0.0)
-                tables[number] = Factor(graph.parents[number], utilities)
-                scales[number] = float(np.abs(utilities).max())
-            elif isinstance(node, Chance):
-                if (table := self.filled_table(name)) is not node.table:
-                    empty_rows[number] = ~node.table.any(axis=-1)
-                tables[number] = Factor((*graph.parents[number], number), table)
-            elif name in allowed:
-                tables[number] = Factor((*graph.conditions[number], number), allowed[name])
-        problem = Problem(
-            graph, [*sizes, 1], tables, max(scales.values(), default=0.0), scales, self.attitude
-        )
-        if empty_rows:
-            self._check_empty_rows(problem, empty_rows)
-        certain = {n: 0 for n, size in enumerate(sizes) if size == 1 and graph.kinds[n] != VALUE}
-        return problem.fixed(certain) if certain else problem
-
-    def _check_empty_rows(self, problem: Problem, empty_rows: dict[int, Array]) -> None:
-        try:
-            joints = parent_probabilities(problem.at_random(), [*empty_rows], Budget())
-        except LimitError as error:
-            message = "its table has rows of zeros, and the model is too large to prove that they "
-            fault = Fault(message + "cannot occur. Fill them in.", self.names[min(empty_rows)])
-            raise ModelError(fault) from error
-        faults = []
-        for number, empty in empty_rows.items():
-            node = self._by_name[self.names[number]]
-            frame = Frame(node.name, node.given, [self[parent].states for parent in node.given])
-            for row in np.argwhere(empty & (joints[number].array > 0))[:10]:
-                message = "the probabilities are all zero, but this row can occur. Fill it in."
-                frame.complain(message, row.tolist())
-            faults.extend(frame.faults)
-        if faults:
-            raise ModelError(*faults)
-
 
 def require_network(net: object) -> None:
     if not isinstance(net, Network):
         hint = " Open a file with load() first." if isinstance(net, str | os.PathLike) else ""
         raise ModelError(f"expected a Network, found {type(net).__name__}.{hint}")
-
-
-def _kind(node: Node) -> int:
-    return CHANCE if isinstance(node, Chance) else DECISION if isinstance(node, Decision) else VALUE
-
-
-def _route(names: list[str]) -> str:
-    quoted = [quote(name) for name in names]
-    return " -> ".join(quoted if len(quoted) <= 20 else [*quoted[:10], "...", *quoted[-10:]])
 
 
 def _read_text(written: object, key: str, faults: list[Fault]) -> str | None:

@@ -24,7 +24,7 @@ _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 0.5
 
 
-class Outcome(NamedTuple):
+class Maximum(NamedTuple):
     solution: Array | None
     bound: float
     """No solution is better than this."""
@@ -76,7 +76,7 @@ class Program:
         gap: float = 0.0,
         start: tuple[Array, Array] | None = None,
         watch: Callable[[float], None] | None = None,
-    ) -> Outcome:
+    ) -> Maximum:
         """Solve, measuring the objective in ``unit`` so that tolerances suit it.
 
         An integer program stops within ``gap`` of its bound. ``start`` gives some variables and
@@ -96,7 +96,7 @@ class Program:
         if not integer:
             highs.run()
         elif not search.run(seconds, lambda bound: watch(bound * unit) if watch else None):
-            return Outcome(search.solution, search.bound * unit, False, search.interrupted)
+            return Maximum(search.solution, search.bound * unit, False, search.interrupted)
         info, status = highs.getInfo(), highs.getModelStatus()
         optimal = status == highspy.HighsModelStatus.kOptimal
         solution = None
@@ -108,7 +108,7 @@ class Program:
             bound = info.mip_dual_bound * unit
         elif optimal:
             bound = info.objective_function_value * unit
-        return Outcome(solution, bound, optimal, search.interrupted)
+        return Maximum(solution, bound, optimal, search.interrupted)
 
     def _load(self, highs: Any, unit: float) -> bool:
         from scipy.sparse import csc_array

@@ -13,9 +13,12 @@ from decisionnet.tensor.sparse import sparse_rows
 
 TINY = 400
 """A step that visits no more entries than this is fastest as a single ``einsum``."""
+LARGE = 2**18
+"""A table of this many entries costs as much to copy as to multiply."""
 
 # BLAS is called once for each matrix of a stack, which does not pay for matrices this small.
 _SMALL_MATRICES = 128
+_LONG_ROW = 256
 
 
 class Kernel:
@@ -144,6 +147,39 @@ class MatrixProduct(Kernel):
         else:
             result = small @ large
         return result.reshape(self.shape)
+
+
+class MiddleProduct(Kernel):
+    """A matrix product over neighbouring axes inside a large table, with no copy of it."""
+
+    __slots__ = ("align", "shapes")
+
+    def __init__(self, large: Axes, small: Axes, summed: slice, sizes: Sizes) -> None:
+        before, after = large[: summed.start], large[summed.stop :]
+        rows = [axis for axis in small if axis not in large]
+        self.axes = (*before, *rows, *after)
+        self.align = Alignment(small, (*before, *rows, *large[summed]))
+        n, k = size_of(rows, sizes), size_of(large[summed], sizes)
+        self.shapes = (
+            [*[sizes[axis] for axis in before], k, size_of(after, sizes)],
+            [*[sizes[axis] if axis in small else 1 for axis in before], n, k],
+            [sizes[axis] for axis in self.axes],
+        )
+        self.operations, self.scratch = size_of(self.axes, sizes) * k, size_of(small, sizes)
+
+    @staticmethod
+    def suits(large: Axes, small: Axes, keep: Collection[int], sizes: Sizes) -> slice | None:
+        """The places of the summed axes, if they are neighbours and long rows follow them."""
+        summed = [place for place, axis in enumerate(large) if axis not in keep]
+        after = large[summed[-1] + 1 :]
+        together = len(summed) == summed[-1] + 1 - summed[0] and set(after).isdisjoint(small)
+        long = size_of(after, sizes) >= _LONG_ROW
+        return slice(summed[0], summed[-1] + 1) if together and long and summed[0] else None
+
+    def __call__(self, *operands: Array) -> Array:
+        large, small, shape = self.shapes
+        result: Array = self.align(operands[1]).reshape(small) @ operands[0].reshape(large)
+        return result.reshape(shape)
 
 
 class _SparseProduct(Kernel):

@@ -15,7 +15,16 @@ import numpy as np
 
 from decisionnet.limits import check_cut_off
 from decisionnet.tensor.factor import Array, Axes, Factor, Sizes, size_of
-from decisionnet.tensor.kernels import TINY, Broadcast, Einsum, Kernel, MatrixProduct, Sum
+from decisionnet.tensor.kernels import (
+    LARGE,
+    TINY,
+    Broadcast,
+    Einsum,
+    Kernel,
+    MatrixProduct,
+    MiddleProduct,
+    Sum,
+)
 from decisionnet.tensor.order import eliminate
 
 # Starting any step takes as long as about this many arithmetic operations.
@@ -251,6 +260,10 @@ class _Builder:
         kernel: Kernel
         if wanted.issuperset(large):
             kernel = Broadcast(large, small, sizes)
+        elif plan.entries[first] >= LARGE and (
+            summed := MiddleProduct.suits(large, small, wanted, sizes)
+        ):
+            kernel = MiddleProduct(large, small, summed, sizes)
         else:
             kernel = MatrixProduct(large, small, wanted, sizes, self.rank)
         return plan.add(kernel, (first, second), sizes)

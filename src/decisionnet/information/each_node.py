@@ -38,7 +38,7 @@ class _Layout(NamedTuple):
     """The utility's hidden axes, when they are kept and it is applied after the pass."""
 
 
-class Sweep:
+class EachNode:
     """For a stepwise solution that has reached ``tail``."""
 
     def __init__(self, state: Stepwise, tail: Tail) -> None:
