@@ -14,6 +14,8 @@ from typing import TypeVar
 from decisionnet.errors import LimitError, ModelError, TimeLimitError
 
 DEFAULT_TIME_LIMIT = 60.0
+# The rest of the time is for the step under way to end, so that the answer is in by the limit.
+_SHARE_FOR_WORK = 0.97
 BYTES_PER_ENTRY = 8
 OPERATIONS_PER_SECOND = 10**9
 """A rough rate for plans, which decides only what is worth trying."""
@@ -77,7 +79,7 @@ class Budget:
     def __init__(self, max_memory: float | None = None, time_limit: float | None = None) -> None:
         self.max_memory = _checked("max_memory", "bytes", max_memory, default_max_memory())
         seconds = _checked("time_limit", "seconds", time_limit, DEFAULT_TIME_LIMIT)
-        self.deadline = time.monotonic() + seconds
+        self.deadline = time.monotonic() + seconds * _SHARE_FOR_WORK
         self._whole: Budget | None = None
 
     @property
@@ -92,8 +94,8 @@ class Budget:
 
     def within(self, seconds: float = math.inf, max_memory: float = math.inf) -> Budget:
         """A part of this budget."""
-        part = Budget(min(max_memory, self.max_memory), min(seconds, self.seconds_left))
-        part._whole = self
+        part = Budget(min(max_memory, self.max_memory))
+        part.deadline, part._whole = min(time.monotonic() + seconds, self.deadline), self
         return part
 
     def fits(self, entries: int) -> bool:

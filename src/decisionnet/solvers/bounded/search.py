@@ -28,8 +28,8 @@ _LARGEST_RULE = 2**12
 _MOST_DECISIONS_RELAXED = 300
 _DEEPEST_RELAXATION = 6
 _SAMPLED_STATES = 20_000_000
-# The rest is for the step under way to end, and for sampling.
-_SHARE_FOR_SEARCH = 0.93
+# The rest is for sampling.
+_SHARE_FOR_SEARCH = 0.96
 
 
 def bound(problem: Problem, whole: Budget, progress: Progress | None = None) -> Optimum:
