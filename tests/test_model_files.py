@@ -83,7 +83,7 @@ def test_faults_in_json_have_lines_too(tmp_path):
     with pytest.raises(dn.ModelError, match=r"json:2: .*'name' is repeated"):
         load(tmp_path, '{"name": "a",\n"name": "b"}', "model.json")
     with pytest.raises(dn.ModelError, match=r"json:2: this is not valid JSON"):
-        load(tmp_path, '{"name": "a",\n}', "model.json")
+        load(tmp_path, '{"name": "a",\n"unit" "b"}', "model.json")
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for i in range(1, 60))

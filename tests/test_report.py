@@ -129,7 +129,7 @@ def test_it_says_when_uncertain_inputs_overturn_the_advice():
 def test_a_section_that_would_take_too_long_says_so_and_the_rest_appears():
     with pytest.warns(UserWarning, match="leaves out"):
         page = dn.report(dn.load("example:hiv"), draws=2_000_000, time_limit=2)
-    assert "longer than the 2 seconds" in page[page.index('<section id="uncertain-inputs">') :]
+    assert "longer than the 2 s allowed" in page[page.index('<section id="uncertain-inputs">') :]
     assert "choose combination" in opening(page)
     assert "6275.9556" in page
 

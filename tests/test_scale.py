@@ -240,3 +240,30 @@ def test_the_large_public_files():
     for net in (families.uai("sysadmin_inst_mdp_1_s10_t3"), families.sysadmin(3)):
         best = dn.solve(net, max_memory=3e7)
         assert (best.exact, best.value) == (True, close(27.35130017, 1e-7))
+
+
+def test_a_question_about_the_best_policy_says_when_that_is_not_proven(tmp_path):
+    dn.save(net := families.pig(12, "perfect"), tmp_path / "pig.yaml")
+    with pytest.warns(UserWarning, match="best policy found. The optimum lies between"):
+        dn.risk_profile(net, max_memory=300_000)
+    for name in ("evaluate", "simulate"):
+        done = command(name, tmp_path / "pig.yaml", "--max-memory", "300kB", "--time-limit", 5)
+        assert (done.returncode, done.stderr[:36]) == (0, "note: This is for the best policy fo")
+
+
+def test_a_policy_that_is_too_costly_to_value_is_refused_and_still_shown():
+    net = families.ring(30, 8)
+    best = dn.solve(net, time_limit=0, max_memory=1e7)
+    assert best.sampled_value is not None
+    assert next(best.policy["d0"].with_figures_if_possible().rows()).values is None
+    with pytest.raises(dn.LimitError, match="simulate"):
+        dn.evaluate(net, best.policy, time_limit=0, max_memory=1e7)
+
+
+def test_information_keeps_the_time_limit_by_the_clock_that_it_is_given(monkeypatch):
+    net = random_network(50014, "perfect", chance=(4, 9), decisions=(2, 4), values=(1, 4))
+    ticks = iter(range(10**9))
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 100)
+    found = dn.voi(net, "c7", time_limit=1, max_memory=2e8)
+    assert 0 <= found.lower <= found.upper
+    assert next(ticks) / 100 < 6

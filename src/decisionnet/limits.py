@@ -19,6 +19,10 @@ _SHARE_FOR_WORK = 0.97
 BYTES_PER_ENTRY = 8
 OPERATIONS_PER_SECOND = 10**9
 """A rough rate for plans, which decides only what is worth trying."""
+UNCERTAINTY = 8
+"""An estimate at that rate may be off by this factor."""
+GRACE = 1.0
+"""Work of so many seconds is done whatever the time limit."""
 T = TypeVar("T")
 
 

@@ -66,16 +66,22 @@ class _Histories(NamedTuple):
         )
 
 
-def policy_tree(net: Network, policy: Policy, merge: bool = True, depth: int = 3) -> Branch:
+def policy_tree(
+    net: Network,
+    policy: Policy,
+    merge: bool = True,
+    depth: int = 3,
+    max_memory: float | None = None,
+) -> Branch:
     """It stops after ``depth`` observations, and a large one is cut at its rarest branches."""
-    grower = _Grower(WrittenOut(net, policy.given, 1e-8), policy, merge)
+    grower = _Grower(WrittenOut(net, policy.given, 1e-8), policy, merge, Budget(max_memory))
     trees = (grower.grow(grower.whole, (), 1.0, 0, 0, depth, rare) for rare in _RARE)
     return next(tree for tree in trees if tree.leaves <= _MOST_LEAVES)
 
 
 class _Grower:
-    def __init__(self, model: WrittenOut, policy: Policy, merge: bool) -> None:
-        self.plain, self.merge, budget = model.plain, merge, Budget()
+    def __init__(self, model: WrittenOut, policy: Policy, merge: bool, budget: Budget) -> None:
+        self.plain, self.merge = model.plain, merge
         outcome = follow(self.plain, policy, model.findings, budget)
         problem, self.seen = outcome.problem.neutral, list[int]()
         waiting = [d for d in problem.graph.decisions if self.plain.names[d] not in model.findings]

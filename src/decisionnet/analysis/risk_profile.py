@@ -27,7 +27,7 @@ from decisionnet.model.shown import Drawn
 from decisionnet.phrases import number
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
-from decisionnet.solvers.front import solve
+from decisionnet.solvers.front import best_policy
 from decisionnet.solvers.risk.constrained import worst_mean
 from decisionnet.solvers.risk.totals import tidy_sum
 from decisionnet.tensor import Array
@@ -145,7 +145,7 @@ def risk_profile(
     """
     require_network(net)
     if policy is None:
-        policy = solve(net, given=given, time_limit=time_limit, max_memory=max_memory).policy
+        policy = best_policy(net, given, time_limit, max_memory)
     policy, budget = as_policy(policy, net), Budget(max_memory)
     model = WrittenOut(net, policy.given if given is None else given, _NEGLIGIBLE)
     points, count = None, None

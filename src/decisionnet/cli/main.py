@@ -9,6 +9,7 @@ import io
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -52,6 +53,9 @@ def _app(commands: Sequence[str]) -> click.Group:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: print(
+        f"note: {plain(str(message))}", file=sys.stderr
+    )
     try:
         # Only the command that is asked for is loaded, so that it starts quickly.
         asked = [name for name in sys.argv[1:2] if name in COMMANDS]

@@ -11,13 +11,13 @@ from decisionnet.errors import ModelError, quote
 from decisionnet.formats.files import load_policy, load_with
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.solvers.front import solve
+from decisionnet.solvers.front import best_policy
 
 PolicyFile = Annotated[
     Path | None,
     Argument(metavar="[POLICY]", help="A saved or hand-written policy. Default: the best."),
 ]
-Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same numbers.")]
+Seed = Annotated[int, Option(metavar="N", least=0, help="The same seed gives the same numbers.")]
 Workers = Annotated[int | None, Option(metavar="N", least=1, help="Processes on this machine.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster to run on.")]
 Save = Annotated[
@@ -33,7 +33,7 @@ Given = Annotated[
     ),
 ]
 TimeLimit = Annotated[
-    float | None, Option(metavar="SECONDS", help="Then the answer is bounds. Default: 60.")
+    float | None, Option(metavar="SECONDS", help="A search then stops, with bounds. Default: 60.")
 ]
 MaxMemory = Annotated[
     str | None, Option(metavar="SIZE", help="Such as 500MB or 2GB. Default: half the machine's.")
@@ -83,8 +83,10 @@ class Model(NamedTuple):
         return load_with(self.path, overrides, changes, need_tables)
 
 
-def policy_or_best(net: Network, path: Path | None, given: Any, memory: float | None) -> Policy:
-    return load_policy(path, net) if path else solve(net, given=given, max_memory=memory).policy
+def policy_or_best(
+    net: Network, path: Path | None, given: Any, seconds: float | None, memory: float | None
+) -> Policy:
+    return load_policy(path, net) if path else best_policy(net, given, seconds, memory)
 
 
 def split_pair(text: str, option: str, form: str) -> tuple[str, str]:

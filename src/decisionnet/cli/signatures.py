@@ -14,14 +14,18 @@ import click
 class Option:
     """Without ``names``, the parameter's own is used. ``least`` bounds a whole number."""
 
-    def __init__(self, *names: str, help: str, metavar: str | None = None, least: int = 0) -> None:
+    def __init__(
+        self, *names: str, help: str, metavar: str | None = None, least: int | None = None
+    ) -> None:
         self.names, self.help, self.metavar, self.least = names, help, metavar, least
 
     def declared(self, name: str, kind: Any, default: Any) -> click.Parameter:
         many, required = get_origin(kind) is list, default is inspect.Parameter.empty
         return click.Option(
             [*(self.names or [f"--{name.replace('_', '-')}"]), name],
-            type=click.IntRange(self.least) if self.least else str if many else _typed(kind),
+            type=_typed(str if many else kind)
+            if self.least is None
+            else click.IntRange(self.least),
             multiple=many,
             is_flag=kind is bool,
             required=required,
@@ -62,7 +66,14 @@ def as_command(work: Callable[..., None], group: Any, epilog: str) -> click.Comm
         if isinstance(described, Argument):
             arguments.append(f"  {described.metavar:<8}  {described.help}")
     text = "\n".join([f"{inspect.getdoc(work)}\n\n\b\nArguments:", *arguments])
-    return click.Command(work.__name__, callback=run, params=parameters, help=text, epilog=epilog)
+    return click.Command(
+        work.__name__,
+        callback=run,
+        params=parameters,
+        help=text,
+        short_help=text.partition(".")[0] + ".",
+        epilog=epilog,
+    )
 
 
 def _fields(work: Callable[..., Any]) -> Sequence[tuple[str, Any, Any]]:

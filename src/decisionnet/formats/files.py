@@ -34,6 +34,7 @@ _YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml",
 _CASSANDRA = (".pomdp", ".mdp")
 _SHEET_NAME = re.compile(r"([^\0]+\.(?:csv|tsv))|([^\0]+?\.xls[xm])(?:#(.+))?", re.IGNORECASE)
 SHEETS = (".csv", ".xlsx")
+POLICY_ENDINGS = (*_YAML, *_JSON, *SHEETS)
 _WRITERS = {
     ".xdsl": "write_xdsl",
     ".net": "write_hugin",
@@ -289,7 +290,9 @@ def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
     endings = (
         (*_YAML, *_JSON, *_WRITERS, *_CASSANDRA)
         if is_model
-        else (_YAML + _JSON) * is_policy + SHEETS
+        else POLICY_ENDINGS
+        if is_policy
+        else SHEETS
     )
     raise ModelError(f"the name must end with one of: {', '.join(endings)}.")
 

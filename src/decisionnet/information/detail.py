@@ -150,13 +150,23 @@ class Detail:
 
     @cached_property
     def dependence_range(self) -> tuple[float, float, bool]:
-        setting, gain, budget = self.setting, self.inquiry.gain, self._budget()
-        _, lower, upper = gain(self.optimum)
-        found = UNBOUNDED
-        if not setting.is_influenced(self.question):
+        _, lower, upper = self.inquiry.gain(self.optimum)
+        if not self.setting.is_influenced(self.question):
             return lower, upper, lower == upper
         if self.optimum.method == self.inquiry.TOO_COSTLY:
             return lower, upper, False
+        loosest = Bounds(self.inquiry.base.lower, self.setting.problem.ceiling(), "")
+        return self.inquiry.with_spare_time(self._range) or (
+            0.0,
+            self.inquiry.gain(loosest)[2],
+            False,
+        )
+
+    def _range(self) -> tuple[float, float, bool]:
+        setting, gain = self.setting, self.inquiry.gain
+        budget = self._budget().within(max_memory=_MOST_MEMORY)
+        _, lower, upper = gain(self.optimum)
+        found = UNBOUNDED
         with suppress(LimitError):
             independent = setting.informed(self.question, {}) if self.joint else self.informed
             if not has_freedom(independent):

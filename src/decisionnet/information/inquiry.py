@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from decisionnet.information.lanes import NO_EFFECT, Bounds, Question, Race
 from decisionnet.information.price import break_even
 from decisionnet.information.results import Information
 from decisionnet.information.setting import Setting
-from decisionnet.limits import Budget
+from decisionnet.limits import GRACE, Budget, attempt_within
 from decisionnet.model.attitude import Curve
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network
@@ -30,6 +31,8 @@ from decisionnet.solvers.ties import tie_threshold
 
 # Where many questions wait, one that needs more memory than this gets bounds instead.
 _MEMORY_IN_A_CROWD = 400_000_000
+_MOMENT = 0.02
+T = TypeVar("T")
 
 
 class Inquiry:
@@ -44,6 +47,7 @@ class Inquiry:
         progress: Counter | None = None,
     ) -> None:
         self.budget = Budget(max_memory, time_limit)
+        self._spare = self.budget.seconds_left
         self.setting, self.time_limit, self.progress = (
             Setting(net, given, self.budget),
             time_limit,
@@ -91,7 +95,8 @@ class Inquiry:
         """
         setting, found = self.setting, dict[Question, Bounds]()
         direct = [question for question in questions if not setting.is_influenced(question)]
-        try:
+
+        def answer_all() -> None:
             with suppress(LimitError):
                 for question, bounds in self._raced(direct, beside, room):
                     if bounds:
@@ -103,10 +108,22 @@ class Inquiry:
                     break
                 found[question] = self._one(question, joint or {}, len(waiting) - done, room)
                 self._count(len(found), len(questions))
+
+        try:
+            attempt_within(self.budget.seconds_left + GRACE, answer_all)
         except KeyboardInterrupt:
             self.budget.stop()
+        self._spare = self.budget.seconds_left + GRACE
         loosest = Bounds(self.base.lower, setting.problem.ceiling(), self.TOO_COSTLY)
         return {question: found.get(question, loosest) for question in questions}
+
+    def with_spare_time(self, work: Callable[[], T]) -> T | None:
+        """For what is worked out only when it is read. All such work shares the time that the
+        answers left over, however much later that is."""
+        started = time.monotonic()
+        found = attempt_within(max(self._spare, _MOMENT), work)
+        self._spare -= time.monotonic() - started
+        return found
 
     def _count(self, done: int, total: int) -> None:
         if self.progress:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.errors import LimitError
+from decisionnet.errors import LimitError, TimeLimitError
 from decisionnet.graph import Nodes
-from decisionnet.limits import Budget
+from decisionnet.limits import GRACE, OPERATIONS_PER_SECOND, Budget, attempt_within
 from decisionnet.model.findings import observing
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
@@ -24,7 +24,8 @@ from decisionnet.tensor import SCENARIO, Array
 
 DEFAULT_SAMPLES = 10_000
 _CHUNK = 1000
-_FEW = 10
+_FEW, _FEWEST = 10, 30
+_TOO_LONG = "Sampling would take too long. Raise time_limit (--time-limit)."
 _CHUNK_MEMORY = 400_000_000
 
 
@@ -44,16 +45,32 @@ def sampled_gain(
 ) -> SampledValue:
     """What every decision gains over ``baseline`` by knowing ``nodes``, which none influences.
 
-    Sampling stops early when the time is up, once it has one chunk.
+    Sampling stops early when the time is up, and is refused if it then has too few.
     """
     rng = np.random.default_rng(seed)
     followed = DenseEvaluator(problem, baseline, budget).followed
     gains: list[Array] = []
-    for start in range(0, samples, _CHUNK):
-        if gains and not budget.seconds_left:
-            break
-        drawn = _draw(problem, nodes, min(_CHUNK, samples - start), rng)
-        gains.append(_optima(problem, drawn, budget) - _optima(followed, drawn, budget))
+
+    def sample() -> None:
+        size = _CHUNK
+        for start in range(0, samples, _CHUNK):
+            drawn, done = _draw(problem, nodes, count := min(_CHUNK, samples - start), rng), 0
+            while done < count:
+                if start and not budget.seconds_left:
+                    return
+                some = {node: each[done : done + size] for node, each in drawn.items()}
+                try:
+                    gains.append(_optima(problem, some, budget) - _optima(followed, some, budget))
+                    done += size
+                except LimitError:
+                    if start and not budget.seconds_left:
+                        return
+                    if not (size := size // 2):
+                        raise
+
+    attempt_within(budget.seconds_left + GRACE, sample)
+    if sum(map(len, gains)) < min(samples, _FEWEST):
+        raise TimeLimitError(_TOO_LONG)
     every = np.maximum(np.concatenate(gains), 0)
     error = float(every.std(ddof=1)) / math.sqrt(len(every))
     if np.count_nonzero(every) < _FEW:
@@ -74,20 +91,14 @@ def _optima(problem: Problem, drawn: dict[int, Array], budget: Budget) -> Array:
     count = len(next(iter(drawn.values())))
     room = budget if count == 1 else budget.within(max_memory=_CHUNK_MEMORY)
     states = {node: int(each[0]) if count == 1 else each for node, each in drawn.items()}
-    try:
-        known = observing(
-            replace(problem, sizes=[*problem.sizes[:SCENARIO], count]), states, [], room
-        )
-        assert known is not None
-        stepwise = Stepwise(known, room)
-        soluble = stepwise.plan_all()
-        if soluble:
-            stepwise.run()
-            return np.broadcast_to(stepwise.value, count)
-    except LimitError:
-        if count == 1:
-            raise
-        halves = (slice(count // 2), slice(count // 2, None))
-        parts = [{node: each[half] for node, each in drawn.items()} for half in halves]
-        return np.concatenate([_optima(problem, part, budget) for part in parts])
-    raise LimitError("Sampling needs a model whose decisions can be solved one at a time.")
+    known = observing(replace(problem, sizes=[*problem.sizes[:SCENARIO], count]), states, [], room)
+    assert known is not None
+    stepwise = Stepwise(known, room)
+    if not stepwise.plan_all():
+        raise LimitError("Sampling needs a model whose decisions can be solved one at a time.")
+    if stepwise.effort > OPERATIONS_PER_SECOND * (budget.seconds_left + GRACE) * min(
+        count / _FEWEST, 1
+    ):
+        raise TimeLimitError(_TOO_LONG)
+    stepwise.run()
+    return np.broadcast_to(stepwise.value, count)

@@ -21,22 +21,28 @@ _CHEAP_PER_QUESTION = 2_000_000
 
 
 def plan_in_groups(
-    questions: Sequence[T], plan_for: Callable[[Sequence[T]], P], budget: Budget, width: int = 1
+    questions: Sequence[T],
+    plan_for: Callable[[Sequence[T]], P],
+    budget: Budget,
+    width: int = 1,
+    job: str | None = None,
 ) -> list[tuple[Sequence[T], P]]:
     """Answer the questions with one plan if that is cheap, and otherwise with several.
 
     Asking together saves repeating a long network for each question. Asking apart lets each
-    leave out more of a wide one. ``width`` is 2 where the tables are complex.
+    leave out more of a wide one. ``width`` is 2 where the tables are complex. If the ``job``
+    is named, it is refused as soon as one question is found that does not fit.
     """
     plan = plan_for(questions)
     fits = budget.fits(width * plan.peak)
+    if job and len(questions) < 2:
+        budget.require(width * plan.peak, job)
     if len(questions) < 2 or (fits and plan.operations <= _CHEAP_PER_QUESTION * len(questions)):
         return [(questions, plan)]
     middle = len(questions) // 2
-    halves = [
-        *plan_in_groups(questions[:middle], plan_for, budget, width),
-        *plan_in_groups(questions[middle:], plan_for, budget, width),
-    ]
+    # Later questions have more above them, so those are the likelier to be refused.
+    later = plan_in_groups(questions[middle:], plan_for, budget, width, job)
+    halves = [*plan_in_groups(questions[:middle], plan_for, budget, width, job), *later]
     if fits and plan.effort <= sum(half.effort for _, half in halves):
         return [(questions, plan)]
     return halves
@@ -60,8 +66,7 @@ def parent_probabilities(
         return plan_reverse(scopes, (), problem.sizes, gradients=range(len(group)))
 
     found = {}
-    for group, plan in plan_in_groups(nodes, plan_for, budget):
-        budget.require(plan.peak, "Finding the probabilities")
+    for group, plan in plan_in_groups(nodes, plan_for, budget, job="Finding the probabilities"):
         ones = [np.ones([problem.sizes[p] for p in graph.parents[node]]) for node in group]
         outputs = plan.run([*ones, *[tables[node].array for node in above(group)], np.ones(())])
         for node, joint in zip(group, outputs[1:], strict=True):

@@ -11,7 +11,14 @@ from functools import cached_property, partial
 from decisionnet.chunks import slices_through
 from decisionnet.errors import LimitError
 from decisionnet.graph import Peeling
-from decisionnet.limits import BYTES_PER_ENTRY, OPERATIONS_PER_SECOND, Budget, attempt_within
+from decisionnet.limits import (
+    BYTES_PER_ENTRY,
+    GRACE,
+    OPERATIONS_PER_SECOND,
+    UNCERTAINTY,
+    Budget,
+    attempt_within,
+)
 from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
@@ -34,8 +41,6 @@ PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 _WORTH_CONDENSING = 50_000_000
 # A listed state costs about as much memory as this many entries of a dense table.
 _ENTRIES_PER_STATE = 40
-# A plan of so many seconds runs whatever the limit, and an estimate may be off by such a factor.
-_QUICK, _UNCERTAINTY = 1.0, 8
 _MOST_WORKERS = 32
 
 
@@ -43,7 +48,16 @@ def solution(
     net: Network, findings: Findings, problem: Problem, optimum: Optimum, budget: Budget
 ) -> Solution:
     outcome = Outcome(net, findings, problem, optimum.rules, budget)
+    outcome.refusal = refusal_of_figures(optimum)
     return answer(net, findings, optimum, outcome.policy(), outcome)
+
+
+def refusal_of_figures(optimum: Optimum) -> LimitError | None:
+    """If the policy's total was too costly, so are its rows."""
+    reason = (
+        "This policy's rows are too costly to value. Use evaluate with higher limits, or simulate."
+    )
+    return LimitError(reason) if optimum.sampled else None
 
 
 def answer(
@@ -141,7 +155,7 @@ class Route:
         """Planned, and sliced if need be. None if even that does not fit."""
         if not self._slicing or (self._unsliced and self._unsliced.peak <= 3 * BEYOND_CACHE):
             return self._unsliced
-        seconds = max(self.budget.seconds_left / 5, _QUICK)
+        seconds = max(self.budget.seconds_left / 5, GRACE)
         return attempt_within(seconds, lambda: self._planned(True)) or self._unsliced
 
     def _planned(self, slicing: bool) -> Stepwise | None:
@@ -160,11 +174,11 @@ class Route:
 
     def is_slow(self) -> bool:
         """Whether it might overrun, so that bounds should be had first."""
-        return self._seconds > max(_QUICK, self.budget.seconds_left / _UNCERTAINTY)
+        return self._seconds > max(GRACE, self.budget.seconds_left / UNCERTAINTY)
 
     def is_hopeless(self, executor: Executor | None = None) -> bool:
         workers = _MOST_WORKERS if executor else 1
-        return self._seconds > max(_QUICK, self.budget.seconds_left * _UNCERTAINTY * workers)
+        return self._seconds > max(GRACE, self.budget.seconds_left * UNCERTAINTY * workers)
 
 
 def _run(
@@ -192,7 +206,7 @@ def _exact_if_in_time(
         return bounds
     try:
         # A search after the plan stops by itself, and needs a moment to gather its answer.
-        seconds = budget.seconds_left + _QUICK * bool(stepwise.peeling.undecided)
+        seconds = budget.seconds_left + GRACE * bool(stepwise.peeling.undecided)
         return attempt_within(seconds, lambda: _run(stepwise, None, executor, progress)) or bounds
     except KeyboardInterrupt:
         budget.stop()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -14,6 +15,7 @@ from typing import Any
 from decisionnet.errors import LimitError, ModelError, quote, suggestion
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import TOTAL
+from decisionnet.model.cells import CellError, read_number
 from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network, require_network
@@ -45,7 +47,7 @@ def solve(
     time_limit: float | None = None,
     max_memory: float | None = None,
     method: str | None = None,
-    gap: float = DEFAULT_GAP,
+    gap: float | str = DEFAULT_GAP,
     executor: Executor | None = None,
     progress: Progress | None = None,
     worst_share: float | str | None = None,
@@ -88,8 +90,14 @@ def solve(
     LimitError
         If no answer fits the limits.
     """
+    if method in ("sliced", "limited-memory", "local-search"):
+        raise ModelError(
+            f"{quote(method)} is chosen when the limits call for it. Leave 'method' out."
+        )
     if method is not None and method not in METHODS:
         raise ModelError(f"there is no method {quote(method)}. {suggestion(str(method), METHODS)}")
+    with suppress(CellError):
+        gap = read_number(gap)
     if not isinstance(gap, int | float) or not gap >= 0:
         raise ModelError(f"gap is a share of the value, 0 or more, not {gap!r}.")
     budget = Budget(max_memory, time_limit)
@@ -115,6 +123,20 @@ def solve(
     if not trace:
         return best
     return replace(best, _trace=(*trace, (time.monotonic() - started, best.lower, best.upper)))
+
+
+def best_policy(
+    net: Network, given: Given | None, time_limit: float | None, max_memory: float | None
+) -> Policy:
+    """For questions about a policy when none is given. It warns if that is not proven best."""
+    best = solve(net, given=given, time_limit=time_limit, max_memory=max_memory)
+    if not best.exact:
+        warnings.warn(
+            f"This is for the best policy found. The optimum lies between {best.lower:.7g} and "
+            f"{best.upper:.7g}.",
+            stacklevel=3,
+        )
+    return best.policy
 
 
 def _route(
@@ -229,6 +251,7 @@ def evaluate(
     policy: Policy | Mapping[str, Any],
     *,
     given: Given | None = None,
+    time_limit: float | None = None,
     max_memory: float | None = None,
 ) -> Evaluation:
     """The expected total of any policy, with each value node's share and each node's probabilities.
@@ -240,8 +263,10 @@ def evaluate(
     given
         Findings, as for ``solve``. A decision already taken needs no rule. The default is the
         findings that the policy was made for.
+    time_limit
+        Seconds for a total that needs slices, after which it is refused. The default is 60.
     """
-    budget = Budget(max_memory)
+    budget = Budget(max_memory, time_limit)
     require_network(net)
     policy = as_policy(policy, net)
     given = policy.given if given is None else given

@@ -9,13 +9,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.errors import LimitError, TimeLimitError
 from decisionnet.graph import ABSENT, Graph, Peeling, Tail
-from decisionnet.limits import Budget
+from decisionnet.limits import (
+    GRACE,
+    OPERATIONS_PER_SECOND,
+    UNCERTAINTY,
+    Budget,
+    attempt_within,
+)
 from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.sliced_tail import SlicedTail
@@ -184,8 +192,27 @@ class Stepwise:
 
 def expected_total(problem: Problem, budget: Budget, plans: PlanCache | None = None) -> Array:
     """The optimum of a soluble problem, which may have no decisions at all."""
-    stepwise = Stepwise(problem, budget, plans, slicing=True)
-    soluble = stepwise.plan_all()
-    assert soluble
-    stepwise.run()
-    return stepwise.value
+
+    def planned(slicing: bool) -> Stepwise:
+        stepwise = Stepwise(problem, budget, plans, slicing)
+        soluble = stepwise.plan_all()
+        assert soluble
+        budget.require(stepwise.peak, _JOB)
+        return stepwise
+
+    def total(stepwise: Stepwise) -> Array:
+        stepwise.run()
+        return stepwise.value
+
+    with suppress(LimitError):
+        return total(planned(False))
+    seconds, found = budget.seconds_left + GRACE, None
+    sliced = attempt_within(max(seconds / 10, GRACE), lambda: planned(True))
+    if sliced and sliced.effort <= OPERATIONS_PER_SECOND * UNCERTAINTY * seconds:
+        found = attempt_within(seconds, lambda: total(sliced))
+    if found is None:
+        raise TimeLimitError(
+            "Working out the total would take too long. Raise time_limit (--time-limit), or "
+            "estimate it with simulate."
+        )
+    return found

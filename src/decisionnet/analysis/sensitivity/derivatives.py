@@ -26,7 +26,7 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.model.tables import Frame
 from decisionnet.solvers.evaluation.outcome import follow
-from decisionnet.solvers.front import solve
+from decisionnet.solvers.front import best_policy
 from decisionnet.tensor import Array, Factor, plan_reverse
 
 _ROUNDING = 1e-13
@@ -95,7 +95,7 @@ def derivatives(
             "derivatives are not available under 'utility'. Sweep a parameter instead."
         )
     if policy is None:
-        policy = solve(net, given=given, time_limit=time_limit, max_memory=max_memory).policy
+        policy = best_policy(net, given, time_limit, max_memory)
     if isinstance(policy := as_policy(policy, net), Controller):
         raise ModelError(
             "derivatives need a policy of rules, and this one is over beliefs. Sweep a parameter "

@@ -22,6 +22,7 @@ def evaluate(
     model: opt.Model,
     policy: opt.PolicyFile = None,
     given: opt.Given = None,
+    time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
     everything: opt.Everything = False,
     as_json: opt.Json = False,
@@ -29,12 +30,12 @@ def evaluate(
     """Work out what any policy earns, and where."""
     net = model.open()
     findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
-    rules = opt.policy_or_best(net, policy, findings, memory)
+    rules = opt.policy_or_best(net, policy, findings, time_limit, memory)
     # Faults in the findings come first, so that the rest can be blamed on the policy's file.
     if not net.stages:
         conditioned(net, read_findings(net, findings), Budget(memory))
     with placed_in_policy(policy) if policy else nullcontext():
-        result = dn.evaluate(net, rules, given=findings, max_memory=memory)
+        result = dn.evaluate(net, rules, given=findings, time_limit=time_limit, max_memory=memory)
     if as_json:
         keys = ("value", "recall", "given", "shares", "totals", "probabilities", "policy")
         print_json({key: getattr(result, key) for key in keys}, everything)

@@ -22,11 +22,12 @@ def simulate(
     policy: opt.PolicyFile = None,
     runs: Annotated[int, Option(metavar="N", help="How many histories.")] = 1000,
     seed: opt.Seed = 0,
-    show: Annotated[int, Option(metavar="N", help="How many of them to print.")] = 1,
+    show: Annotated[int, Option(metavar="N", least=0, help="How many of them to print.")] = 1,
     until: Annotated[
         int | None, Option(metavar="N", help="Stop after N stages. Needed if there is no end.")
     ] = None,
     given: opt.Given = None,
+    time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
     as_json: opt.Json = False,
 ) -> None:
@@ -35,7 +36,7 @@ def simulate(
     if net.stages == "infinite" and until is None:
         raise dn.ModelError("the model has no end, so say when to stop with --until.")
     findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
-    rules = opt.policy_or_best(net, policy, findings, memory)
+    rules = opt.policy_or_best(net, policy, findings, time_limit, memory)
     result = dn.simulate(
         net, rules, runs, seed=seed, stages=until, given=findings, max_memory=memory
     )

@@ -12,7 +12,7 @@ from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
 from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
-from decisionnet.formats.files import holds_policy
+from decisionnet.formats.files import POLICY_ENDINGS, holds_policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.belief.solving import DEFAULT_GAP
 from decisionnet.solvers.front import METHODS
@@ -38,15 +38,16 @@ def solve(
         ),
     ] = None,
     stage: Annotated[
-        int | None, Option(metavar="K", help="Show this stage's rules, with their figures.")
+        int | None,
+        Option(metavar="K", least=0, help="Show this stage's rules, with their figures."),
     ] = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help=f"{', '.join(METHODS)}. Default: what suits.")
     ] = None,
     gap: Annotated[
-        float,
+        str,
         Option(metavar="SHARE", help="With a hidden state, stop when the bounds are this close."),
-    ] = DEFAULT_GAP,
+    ] = str(DEFAULT_GAP),
     worst_share: Annotated[
         str | None, Option(metavar="SHARE", help="Guard the mean of this worst share, as in 20%.")
     ] = None,
@@ -68,6 +69,10 @@ def solve(
 ) -> None:
     """Find the best policy and its value."""
     net = model.open()
+    if save_policy and save_policy.suffix.lower() not in POLICY_ENDINGS:
+        raise dn.ModelError(
+            f"{save_policy}: the name must end with one of: {', '.join(POLICY_ENDINGS)}."
+        )
     occupied = save_policy and save_policy.is_file() and save_policy.stat().st_size
     if save_policy and occupied and not holds_policy(save_policy):
         raise dn.ModelError(f"{save_policy} holds something other than a policy. Use another name.")
@@ -96,7 +101,7 @@ def solve(
 
 
 def _one_stage(net: dn.Network, policy: dn.Policy, stage: int) -> dn.Policy:
-    if not isinstance(net, StagedNetwork) or stage < 0:
+    if not isinstance(net, StagedNetwork):
         raise dn.ModelError("--stage picks a stage, counted from 0, in a model with stages.")
     names = [f"{name}@{stage}" for name in net.decisions if name not in net.template.once]
     return dn.Policy({name: policy[name] for name in names if net.stage_of(name) is not None})

@@ -137,9 +137,8 @@ class RuleGradients:
 
     def __init__(self, followed: Problem, decisions: list[int], budget: Budget) -> None:
         self.problem, self.decisions = followed, decisions
-        groups = plan_in_groups(followed.graph.values, self._plan, budget, width=2)
-        for _, plan in groups:
-            budget.require(2 * plan.peak, "Working out the probability and value of each row")
+        job = "Working out the probability and value of each row"
+        groups = plan_in_groups(followed.graph.values, self._plan, budget, 2, job)
         self.effort = sum(4 * plan.effort for _, plan in groups)
         self.groups = [(self._nodes(values), values, plan) for values, plan in groups]
 

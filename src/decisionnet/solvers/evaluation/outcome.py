@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from decisionnet.errors import Fault, ModelError, quote
+from decisionnet.errors import Fault, LimitError, ModelError, quote
 from decisionnet.limits import Budget
 from decisionnet.model.criteria import totals_by_criterion
 from decisionnet.model.findings import Findings, certain_states, conditioned
@@ -62,6 +62,8 @@ class Outcome:
     ) -> None:
         self.net, self.problem, self.rules, self.budget = net, problem, rules, budget
         self.findings, self._figures = findings, dict[int, Figures]()
+        self.refusal: LimitError | None = None
+        """Why the rows have no figures. It is kept, since finding that out can take long."""
 
     def policy(self) -> Policy:
         return name_policy(self.net, self.rules, self, self.findings)
@@ -117,7 +119,13 @@ class Outcome:
 
     @cached_property
     def _sums(self) -> dict[int, RowSums]:
-        return self.evaluator.rows()
+        if self.refusal:
+            raise self.refusal
+        try:
+            return self.evaluator.rows()
+        except LimitError as refusal:
+            self.refusal = refusal
+            raise
 
     def _work_out(self, decision: int) -> Figures:
         followed, slipping, possible, allowed = self._sums[decision]

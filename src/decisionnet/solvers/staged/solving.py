@@ -21,7 +21,7 @@ from decisionnet.model.staged.findings import stage_findings
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import RUNNING
 from decisionnet.model.stages import ENDLESS, Stages, lagged, read_reference
-from decisionnet.solvers.dispatch import answer
+from decisionnet.solvers.dispatch import answer, refusal_of_figures
 from decisionnet.solvers.evaluation.outcome import Outcome
 from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.staged.outcome import StagedOutcome
@@ -60,7 +60,7 @@ def solve_staged(
     name = best.method
     if not closed.whole and best.method == "stepwise":
         name = "staged" if net.clock.horizon else "policy-iteration"
-    policy = _policy(net, closed, best.rules, findings, budget)
+    policy = _policy(net, closed, best, findings, budget)
     outcome = StagedOutcome(net, policy, findings, budget)
     return answer(
         net, findings, best._replace(lower=lower, upper=upper, method=name), policy, outcome
@@ -107,7 +107,7 @@ def _why_unrolled(net: StagedNetwork) -> str:
 def _policy(
     net: StagedNetwork,
     closed: Closed,
-    rules: Mapping[int, Choices],
+    best: Optimum,
     findings: Findings,
     budget: Budget,
 ) -> Policy:
@@ -115,11 +115,12 @@ def _policy(
     for decision in reversed(plain.graph.decisions):
         name, _, stage = read_reference(plain.names[decision])
         first = (net.clock.horizon if net[name].at == "end" else stage) or 0
-        observed, options, situations = rules[decision]
+        observed, options, situations = best.rules[decision]
         seen = [read_reference(plain.names[node]) for node in observed]
         given = tuple(n if s is None else lagged(n, first - s) for n, _, s in seen)
         runs.setdefault(name, []).append(Run(first, first + 1, given, options, situations))
     source, named = _Figures(net, closed, findings, budget), {}
+    source.refusal = refusal_of_figures(best)
     for name in net.decisions:
         merged: list[Run] = []
         for run in map(_still_running, reversed(runs[name])):
@@ -176,6 +177,7 @@ class _Figures:
     """The figures of one stage's rule, from a plain network that reaches that stage."""
 
     policy: Policy
+    refusal: LimitError | None = None
 
     def __init__(
         self, net: StagedNetwork, closed: Closed, findings: Findings, budget: Budget
@@ -184,6 +186,8 @@ class _Figures:
         self.max_memory = budget.max_memory
 
     def figures(self, decision: str) -> Figures:
+        if self.refusal:
+            raise self.refusal
         if decision not in self.closed.first:
             self.closed = shortened(self.net, [decision, *self.findings], Budget(self.max_memory))
             vars(self).pop("_outcome", None)

@@ -56,7 +56,7 @@ _KINDS: dict[type, dict[str, Callable[..., Picture]]] = {
 }
 _OPTIONS = {
     "network": ("removable", "tails", "most"),
-    "policy": ("merge", "depth"),
+    "policy": ("merge", "depth", "max_memory"),
     "stages": ("nodes",),
     "sweep": ("relative",),
 }

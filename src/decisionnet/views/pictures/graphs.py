@@ -132,7 +132,13 @@ def _nearest(net: Network, most: int | None) -> Collection[str]:
     return found
 
 
-def policy_diagram(net: Network, policy: Policy, merge: bool = True, depth: int = 3) -> Diagram:
+def policy_diagram(
+    net: Network,
+    policy: Policy,
+    merge: bool = True,
+    depth: int = 3,
+    max_memory: float | None = None,
+) -> Diagram:
     """With ``merge`` false, every state that can occur has its own branch. ``depth`` is the number
     of observations to follow."""
     if isinstance(policy, Controller):
@@ -156,7 +162,7 @@ def policy_diagram(net: Network, policy: Policy, merge: bool = True, depth: int 
             )
         return boxes[0]
 
-    add(policy_tree(net, policy, merge, read_count(depth, "depth", 1)))
+    add(policy_tree(net, policy, merge, read_count(depth, "depth", 1), max_memory))
     diagram.caption.append(
         f"Each {noun} is the expected one for the whole path, earlier gains and costs included. "
         "Each chance is given what came before."

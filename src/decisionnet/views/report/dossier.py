@@ -64,7 +64,7 @@ class Dossier:
             return result
         except CutOff:
             reason = (
-                f"it would take longer than the {self.seconds:g} seconds allowed. A higher time "
+                f"it would take longer than the {self.seconds:g} s allowed. A higher time "
                 "limit may bring it in."
             )
         except (LimitError, MemoryError) as error:

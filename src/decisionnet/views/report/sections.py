@@ -85,7 +85,9 @@ def policy(dossier: Dossier) -> Pieces:
         partial(_walker, net),
     )
     yield tag("h3", "The whole policy")
-    yield _figure(dossier, "picture of the policy", partial(best.draw, depth=2))
+    yield _figure(
+        dossier, "picture of the policy", partial(best.draw, depth=2, max_memory=dossier.memory)
+    )
     yield _part(
         dossier,
         "rules",

@@ -129,8 +129,9 @@ def show_table(net: Network, ranked: InformationTable, everything: bool) -> None
     _table_footing(net, entries)
     if influenced:
         say(
-            f"The decision influences each node that has a range: {_REVEALED}, and its value "
-            "takes those outcomes as independent. 'within' marks bounds that may not be tight.",
+            f"The decision influences each node that has a second figure: {_REVEALED}, and its "
+            "value takes those outcomes as independent. 'within' marks bounds that may not be "
+            "tight.",
             "dim",
         )
 
@@ -138,7 +139,10 @@ def show_table(net: Network, ranked: InformationTable, everything: bool) -> None
 def _table_footing(net: Network, entries: Sequence[Information]) -> None:
     sure = "Exact."
     if inexact := sum(not entry.exact for entry in entries):
-        sure = f"Exact, but for {counted(inexact, 'range')} where that would cost too much."
+        sure = (
+            f"Exact for {len(entries) - inexact:,} of {counted(len(entries), 'node')}. For the "
+            "rest the true value lies between the figures shown."
+        )
     if entries and inexact == len(entries):
         sure = "Each true figure lies in its range."
     say(
