@@ -16,6 +16,7 @@ from decisionnet.tensor import plan_contraction
 
 def long_chain(stages, recall):
     net = families.chain(10, stages, recall)
+    dn.solve(dn.load("example:machine"))  # So that importing is not counted.
     tracemalloc.start()
     dn.solve(net)
     peak = tracemalloc.get_traced_memory()[1]

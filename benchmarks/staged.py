@@ -13,6 +13,7 @@ DISCOUNT = 0.95
 
 def long_flat(stages):
     net = families.cycling(10, stages)
+    dn.solve(dn.load("example:machine"))  # So that importing is not counted.
     tracemalloc.start()
     dn.solve(net)
     peak = tracemalloc.get_traced_memory()[1]

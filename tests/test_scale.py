@@ -227,6 +227,8 @@ def test_a_value_that_can_only_be_sampled_is_kept_apart_from_the_proven_bound():
     best = dn.solve(families.uai("mdp9-32_3_8_3"), time_limit=3)
     assert best.value == best.lower < best.sampled_value < best.upper < 22.29312149
     assert 0 < best.standard_error < 0.05
+    with pytest.raises(dn.LimitError, match="simulate"):
+        dn.evaluate(families.uai("mdp9-32_3_8_3"), best.policy, time_limit=0, max_memory=1e7)
 
 
 @needs_corpus
@@ -257,7 +259,7 @@ def test_a_policy_that_is_too_costly_to_value_is_refused_and_still_shown():
     assert best.sampled_value is not None
     assert next(best.policy["d0"].with_figures_if_possible().rows()).values is None
     with pytest.raises(dn.LimitError, match="simulate"):
-        dn.evaluate(net, best.policy, time_limit=0, max_memory=1e7)
+        next(best.policy["d0"].rows())
 
 
 def test_information_keeps_the_time_limit_by_the_clock_that_it_is_given(monkeypatch):

@@ -144,6 +144,10 @@ class TailPlan:
             if probability is not None:
                 chance = probability.run(operands, tag)
                 part = part / np.where(chance > 0, chance, 1.0)
+                # The quotient is a new table, so adding into it spares another.
+                if total is not None and part.shape == self.shape:
+                    part += total
+                    total = None
             total = part if total is None else part + total
         if total is None:
             return np.zeros(self.shape)

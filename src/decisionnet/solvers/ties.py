@@ -14,7 +14,9 @@ def tie_threshold(best: Array, scale: float) -> Array:
     """The least value that still ties with ``best``, when utilities are as large as ``scale``."""
     # The absolute part covers sums that cancel to zero. It is capped, so that one huge penalty
     # cannot make real differences elsewhere look like rounding.
-    threshold: Array = best - (np.abs(best) * _RELATIVE + min(1e-12, 1e-15 * scale))
+    threshold: Array = np.abs(best) * -_RELATIVE
+    threshold -= min(1e-12, 1e-15 * scale)
+    threshold += best
     return threshold
 
 
