@@ -190,12 +190,14 @@ def test_a_dask_cluster_runs_one_sliced_solve():
     assert len(stream.data) > 8
 
 
-def test_a_policy_that_remembers_little_when_the_rules_do_not_fit():
+def test_a_policy_that_remembers_little_when_the_rules_do_not_fit(tmp_path):
     net = families.pig(10, "perfect")
     best = dn.solve(net, max_memory=300_000)
     assert (best.method, best.exact) == ("limited-memory", False)
     assert best.lower == close(656.576346, 1e-6)
     assert best.lower < best.upper < 700
+    best.draw(tmp_path / "policy.svg")
+    assert "proven" in (tmp_path / "policy.svg").read_text(encoding="utf-8")
     assert dn.evaluate(net, best.policy) == close(best.value)
 
 

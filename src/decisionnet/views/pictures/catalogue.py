@@ -20,7 +20,12 @@ from decisionnet.views.pictures.picture import Picture, require_pictures
 
 
 def _policy(result: Solution | Evaluation, **options: Any) -> Picture:
-    return Picture.of(graphs.policy_diagram(result.network, result.policy, **options))
+    diagram = graphs.policy_diagram(result.network, result.policy, **options)
+    if isinstance(result, Solution) and not result.exact:
+        diagram.caption.append(
+            f"Not proven best: the optimum lies between {result.lower:.7g} and {result.upper:.7g}."
+        )
+    return Picture.of(diagram)
 
 
 def _stages(best: Solution, **options: Any) -> Picture:
