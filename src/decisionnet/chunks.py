@@ -18,7 +18,7 @@ Counter = Callable[[int, int], None]
 
 _MOST_WAITING = 256
 # Slices are large, so few wait at once. A cluster with more workers than this leaves some idle.
-_SLICES_AHEAD = 32
+SLICES_AHEAD = 32
 _FOR_SLICES: ContextVar[Executor | None] = ContextVar("for_slices", default=None)
 
 
@@ -33,7 +33,7 @@ def slices_through(executor: Executor | None) -> Iterator[None]:
 
 
 def slices_in_order(work: Callable[..., T], slices: Iterable[tuple[Any, ...]]) -> Iterator[T]:
-    for result in in_order(work, slices, _FOR_SLICES.get(), _SLICES_AHEAD):
+    for result in in_order(work, slices, _FOR_SLICES.get(), SLICES_AHEAD):
         check_cut_off()
         yield result
 

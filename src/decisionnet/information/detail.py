@@ -155,17 +155,13 @@ class Detail:
             return lower, upper, lower == upper
         if self.optimum.method == self.inquiry.TOO_COSTLY:
             return lower, upper, False
-        loosest = Bounds(self.inquiry.base.lower, self.setting.problem.ceiling(), "")
-        return self.inquiry.with_spare_time(self._range) or (
-            0.0,
-            self.inquiry.gain(loosest)[2],
-            False,
-        )
+        if found := self.inquiry.with_spare_time(lambda: self._range(lower, upper)):
+            return found
+        return 0.0, self.inquiry.gain(self.inquiry.loosest)[2], False
 
-    def _range(self) -> tuple[float, float, bool]:
+    def _range(self, lower: float, upper: float) -> tuple[float, float, bool]:
         setting, gain = self.setting, self.inquiry.gain
         budget = self._budget().within(max_memory=_MOST_MEMORY)
-        _, lower, upper = gain(self.optimum)
         found = UNBOUNDED
         with suppress(LimitError):
             independent = setting.informed(self.question, {}) if self.joint else self.informed

@@ -76,6 +76,11 @@ class Inquiry:
         )
 
     @cached_property
+    def loosest(self) -> Bounds:
+        """What holds under any information."""
+        return Bounds(self.base.lower, self.setting.problem.ceiling(), self.TOO_COSTLY)
+
+    @cached_property
     def baseline_policy(self) -> Policy:
         setting, budget = self.setting, Budget(self.budget.max_memory, self.time_limit)
         best = optimise(setting.problem, budget)
@@ -114,8 +119,7 @@ class Inquiry:
         except KeyboardInterrupt:
             self.budget.stop()
         self._spare = self.budget.seconds_left + GRACE
-        loosest = Bounds(self.base.lower, setting.problem.ceiling(), self.TOO_COSTLY)
-        return {question: found.get(question, loosest) for question in questions}
+        return {question: found.get(question, self.loosest) for question in questions}
 
     def with_spare_time(self, work: Callable[[], T]) -> T | None:
         """For what is worked out only when it is read. All such work shares the time that the

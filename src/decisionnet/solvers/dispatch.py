@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from decisionnet.chunks import slices_through
+from decisionnet.chunks import SLICES_AHEAD, slices_through
 from decisionnet.errors import LimitError
 from decisionnet.graph import Peeling
 from decisionnet.limits import (
@@ -33,7 +33,7 @@ from decisionnet.solvers.evaluation.outcome import Outcome
 from decisionnet.solvers.optimum import Optimum, Progress
 from decisionnet.solvers.risk.worth import optimise_with_attitude
 from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
-from decisionnet.solvers.stepwise import BEYOND_CACHE, Stepwise
+from decisionnet.solvers.stepwise import BEYOND_CACHE, Stepwise, planned
 
 PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 
@@ -41,7 +41,6 @@ PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 _WORTH_CONDENSING = 50_000_000
 # A listed state costs about as much memory as this many entries of a dense table.
 _ENTRIES_PER_STATE = 40
-_MOST_WORKERS = 32
 
 
 def solution(
@@ -159,14 +158,11 @@ class Route:
         return attempt_within(seconds, lambda: self._planned(True)) or self._unsliced
 
     def _planned(self, slicing: bool) -> Stepwise | None:
-        stepwise = Stepwise(self.problem, self.budget, slicing=slicing)
         try:
-            stepwise.plan_all()
-            self.budget.require(stepwise.peak, "Solving one decision at a time")
+            return planned(self.problem, self.budget, slicing)
         except LimitError as error:
             self.refusal = error
             return None
-        return stepwise
 
     @property
     def _seconds(self) -> float:
@@ -177,7 +173,7 @@ class Route:
         return self._seconds > max(GRACE, self.budget.seconds_left / UNCERTAINTY)
 
     def is_hopeless(self, executor: Executor | None = None) -> bool:
-        workers = _MOST_WORKERS if executor else 1
+        workers = SLICES_AHEAD if executor else 1
         return self._seconds > max(GRACE, self.budget.seconds_left * UNCERTAINTY * workers)
 
 
@@ -190,7 +186,7 @@ def _run(
         stepwise.run()
     if not stepwise.peeling.undecided:
         value = float(stepwise.value)
-        return Optimum(value, value, "sliced" if stepwise.sliced else "stepwise", stepwise.rules)
+        return Optimum(value, value, stepwise.method, stepwise.rules)
     rest = search(stepwise.remainder(), stepwise.budget, method, progress)
     return rest._replace(rules=stepwise.rules | rest.rules)
 

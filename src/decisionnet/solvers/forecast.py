@@ -39,8 +39,7 @@ def forecast(problem: Problem, has_tables: bool, budget: Budget) -> Forecast:
     if (stepwise := route.stepwise) is None:
         return _over_the_limit(problem)
     if not stepwise.peeling.undecided:
-        method = "sliced" if stepwise.sliced else "stepwise"
-        return Forecast(method, stepwise.operations, stepwise.peak * BYTES_PER_ENTRY, True)
+        return Forecast(stepwise.method, stepwise.operations, stepwise.peak * BYTES_PER_ENTRY, True)
     solved = {node: Factor(axes, stepwise.value) for node, axes in stepwise.solved_axes.items()}
     rest = replace(problem, graph=stepwise.peeling.remainder(), tables={**problem.tables, **solved})
     operations, peak, methods = stepwise.operations, 0, set()

@@ -78,6 +78,10 @@ class Stepwise:
         self._held = 0
         self._scales = dict(problem.scales)
 
+    @property
+    def method(self) -> str:
+        return "sliced" if self.sliced else "stepwise"
+
     def plan_all(self) -> bool:
         """Plan every decision that can be solved. True if that is all of them."""
         self.plan(self.peeling)
@@ -190,24 +194,28 @@ class Stepwise:
         return replace(self.problem, graph=graph, tables=tables)
 
 
+def planned(
+    problem: Problem, budget: Budget, slicing: bool, plans: PlanCache | None = None
+) -> Stepwise:
+    """With every tail planned that can be, or refused if that does not fit the memory."""
+    stepwise = Stepwise(problem, budget, plans, slicing)
+    stepwise.plan_all()
+    budget.require(stepwise.peak, _JOB)
+    return stepwise
+
+
 def expected_total(problem: Problem, budget: Budget, plans: PlanCache | None = None) -> Array:
     """The optimum of a soluble problem, which may have no decisions at all."""
 
-    def planned(slicing: bool) -> Stepwise:
-        stepwise = Stepwise(problem, budget, plans, slicing)
-        soluble = stepwise.plan_all()
-        assert soluble
-        budget.require(stepwise.peak, _JOB)
-        return stepwise
-
     def total(stepwise: Stepwise) -> Array:
+        assert not stepwise.peeling.undecided
         stepwise.run()
         return stepwise.value
 
     with suppress(LimitError):
-        return total(planned(False))
+        return total(planned(problem, budget, False, plans))
     seconds, found = budget.seconds_left + GRACE, None
-    sliced = attempt_within(max(seconds / 10, GRACE), lambda: planned(True))
+    sliced = attempt_within(max(seconds / 10, GRACE), lambda: planned(problem, budget, True, plans))
     if sliced and sliced.effort <= OPERATIONS_PER_SECOND * UNCERTAINTY * seconds:
         found = attempt_within(seconds, lambda: total(sliced))
     if found is None:
