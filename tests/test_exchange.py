@@ -263,9 +263,38 @@ def test_a_maux_can_name_any_id(tmp_path):
     )
 
 
-def test_names_in_another_encoding_are_not_garbled(tmp_path):
-    with pytest.raises(dn.ModelError, match=r":3: node 'sky': .*UTF-8"):
-        changed(tmp_path, "walk.net", '"sun"', '"süß"', "cp1252")
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("name", VALUES)
+def test_each_sample_in_each_encoding(name, encoding, tmp_path):
+    for sample in SAMPLES.glob(f"{Path(name).stem}.*"):
+        text = sample.read_text(encoding="utf-8").replace("rain", "grêle")
+        (tmp_path / sample.name).write_text(text, encoding=encoding)
+    net = dn.load(tmp_path / name)
+    assert dn.solve(net).value == close(VALUES[name])
+    assert "sky" not in net or net["sky"].states == ("sun", "grêle")
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_cassandra_files_and_policies_in_each_encoding(encoding, tmp_path):
+    text = "discount: 0.5\nvalues: reward\nstates: été\nactions: a b\n"
+    text += "T: * identity\nR: b : * : * 3\n"
+    (tmp_path / "m.mdp").write_text(text, encoding=encoding)
+    net = dn.load(tmp_path / "m.mdp")
+    assert net["state"].states == ("été",)
+    assert dn.solve(net).value == close(3 / (1 - 0.5))
+
+    net = dn.Network([dn.Decision("d", ["£5", "€5"]), dn.Value("v", ["d"], [1, 2])])
+    (tmp_path / "policy.yaml").write_text("policy: {d: €5}", encoding=encoding)
+    assert dn.evaluate(net, dn.load_policy(tmp_path / "policy.yaml", net)) == close(2)
+
+
+def test_xml_is_read_in_the_encoding_that_it_declares(tmp_path):
+    text = (SAMPLES / "walk.pgmx").read_text().replace("UTF-8", "ISO-8859-2")
+    (tmp_path / "m.pgmx").write_text(text.replace("sun", "słońce"), encoding="iso-8859-2")
+    assert dn.load(tmp_path / "m.pgmx")["sky"].states[0] == "słońce"
 
 
 def test_openmarkov_layouts_that_would_be_misread(tmp_path):

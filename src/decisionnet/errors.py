@@ -51,6 +51,10 @@ class NoSuchKey(ModelError, KeyError):
     """A wrong name in a mapping."""
 
 
+class DiskFullError(ModelError):
+    """The place that was named for a file has no room for it."""
+
+
 class LimitError(DecisionNetError):
     """A limit on memory or time left no answer at all."""
 

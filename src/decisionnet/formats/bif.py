@@ -17,8 +17,8 @@ _Rows = dict[tuple[str, ...] | str, list[str]]
 """By the parents' states, or under "table" or "default"."""
 
 
-def read_bif(data: bytes) -> Source:
-    tokens = Tokens(data, rf"//[^\n]*|{BLOCK_COMMENT}", rf'{STRING}|[^\s(){{}}\[\];,|"]+')
+def read_bif(text: str) -> Source:
+    tokens = Tokens(text, rf"//[^\n]*|{BLOCK_COMMENT}", rf'{STRING}|[^\s(){{}}\[\];,|"]+')
     drafts, title, tables = Drafts(), None, []
     while tokens.peek():
         word, line = tokens.expect("network", "variable", "probability"), tokens.line

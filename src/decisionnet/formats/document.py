@@ -21,8 +21,8 @@ TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep, which is the limit
 _NO_KEY = object()
 
 
-def _events(data: bytes) -> Iterator[Any]:
-    return yaml.parse(data, Loader=yaml.CBaseLoader)
+def _events(text: str) -> Iterator[Any]:
+    return yaml.parse(text, Loader=yaml.CBaseLoader)
 
 
 def _refuse(message: str, event: Any) -> ModelError:
@@ -41,10 +41,10 @@ class _Open:
     merged: Any = None
 
 
-def read_yaml(data: bytes) -> Any:
+def read_yaml(text: str) -> Any:
     """Every scalar stays text. An alias shares what it refers to, but counts at its full size."""
     try:
-        return _build(_events(data))
+        return _build(_events(text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         if "nesting depth" in str(error.problem):
@@ -53,15 +53,16 @@ def read_yaml(data: bytes) -> Any:
         if error.context and error.context_mark:
             message += f" ({error.context}, from line {error.context_mark.line + 1})"
         raise ModelError(
-            Fault(f"{message}. {_advice(str(error.problem), data)}", line=line)
+            Fault(f"{message}. {_advice(str(error.problem), text)}", line=line)
         ) from None
     except yaml.reader.ReaderError as error:
-        message = f"this is not UTF-8 or UTF-16 text ({error.reason}). Save the file as UTF-8."
-        raise ModelError(Fault(message, line=data.count(b"\n", 0, error.position) + 1)) from None
+        message = f"YAML cannot hold the control character {chr(error.character)!r}. Delete it."
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise ModelError(Fault(message, line=line)) from None
 
 
-def _advice(problem: str, data: bytes) -> str:
-    if re.search(b"[:\n]\xc2\xa0", data):
+def _advice(problem: str, text: str) -> str:
+    if re.search("[:\n]\N{NO-BREAK SPACE}", text):
         return "It has no-break spaces, as text from a web page does. Retype them as plain spaces."
     if "tab" in problem or "cannot start any token" in problem:
         return "Indent with spaces, not tabs, and put quotes round text that starts with @, ` or %."
@@ -130,14 +131,14 @@ def _repeated(key: str, above: list[Any], event: Any = None) -> Fault:
     return Fault(f"the key {quote(key)} is repeated. Keep one of them.", node, line=line)
 
 
-def read_json(data: bytes) -> Any:
+def read_json(text: str) -> Any:
     """The same shape as ``read_yaml`` gives."""
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(content := dict(pairs)) < len(pairs):
             # JSON is YAML too, and that reader knows the lines.
             with contextlib.suppress(yaml.YAMLError):
-                _build(_events(data))
+                _build(_events(text))
             keys = sorted(key for key, _ in pairs)
             raise ModelError(_repeated(next(a for a, b in pairwise(keys) if a == b), []))
         return content
@@ -153,12 +154,10 @@ def read_json(data: bytes) -> Any:
 
     try:
         options: Any = {"parse_float": str, "parse_int": str, "parse_constant": str}
-        return as_text(json.loads(data, object_pairs_hook=mapping, **options), 0)
+        return as_text(json.loads(text, object_pairs_hook=mapping, **options), 0)
     except json.JSONDecodeError as error:
         message = f"this is not valid JSON: {error.msg}, at column {error.colno}."
         raise ModelError(Fault(message, line=error.lineno)) from None
-    except UnicodeDecodeError:
-        raise ModelError("this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
     except RecursionError:
         raise ModelError(TOO_DEEP) from None
 
@@ -166,12 +165,12 @@ def read_json(data: bytes) -> Any:
 class Lines:
     """The line of each key and list entry. It is built only when there are faults to place."""
 
-    def __init__(self, data: bytes, wanted: list[Path]) -> None:
+    def __init__(self, text: str, wanted: list[Path]) -> None:
         depth = max(map(len, wanted), default=0)
         self.root: dict[str | int, tuple[int, Any]] = {}
         stack: list[_Open] = [_Open(self.root, key=0)]
         with contextlib.suppress(yaml.YAMLError):
-            for event in _events(data):
+            for event in _events(text):
                 if isinstance(event, yaml.CollectionEndEvent):
                     stack.pop()
                 elif isinstance(event, yaml.NodeEvent):

@@ -23,7 +23,7 @@ AGRUM_ORDER = (
     "pyAgrum wrote this file, and it lists a table's parents in the opposite order to the "
     "format's. Save it from pyAgrum as .bifxml or .bif."
 )
-_NOT_UTF8 = "\N{REPLACEMENT CHARACTER}"
+_GARBLED = "\N{REPLACEMENT CHARACTER}"
 
 
 @dataclass
@@ -47,10 +47,10 @@ class Drafts(dict[str, Draft]):
             raise ModelError(
                 Fault("another node has this name. Rename one of them.", name, line=draft.line)
             )
-        if any(_NOT_UTF8 in each for each in (name, *draft.states)):
+        if any(_GARBLED in each for each in (name, *draft.states)):
             raise ModelError(
                 Fault(
-                    "its name or states are not in UTF-8. Save the file as UTF-8.",
+                    "its name or states are in an unknown encoding. Save the file as UTF-8.",
                     name,
                     line=draft.line,
                 )
@@ -123,7 +123,7 @@ def appearance(name: str, title: str | None, corners: Sequence[Any] | None) -> d
                 np.reshape([read_number(each) for each in corners], (-1, 2)).mean(axis=0).tolist()
             )
     return {
-        "title": title if title and title != name and _NOT_UTF8 not in title else None,
+        "title": title if title and title != name and _GARBLED not in title else None,
         "position": position,
     }
 

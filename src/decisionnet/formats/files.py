@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 import re
-import shutil
 import warnings
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,7 +14,15 @@ from typing import Any
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.formats import native
 from decisionnet.formats.document import read_json, read_yaml, write_json, write_yaml
-from decisionnet.formats.source import Locator, Source
+from decisionnet.formats.source import Source
+from decisionnet.formats.storage import (
+    FilePath,
+    ending_of,
+    placed,
+    read_bytes,
+    read_text,
+    write_atomically,
+)
 from decisionnet.model.checks import NO_TABLE
 from decisionnet.model.network import Network
 from decisionnet.model.parameters.collection import Parameters
@@ -26,9 +30,6 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
-FilePath = str | os.PathLike[str]
-
-MOST_FILE_BYTES = 200_000_000
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
 _YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif", ".pgmx")
 _CASSANDRA = (".pomdp", ".mdp")
@@ -96,13 +97,14 @@ def load_with(
     need_tables: bool = False,
     allow_outside: bool = False,
 ) -> Network:
-    with _placed(path):
-        data, suffix = _read(path)
-    with _placed(path, native.locator(data, {})):
-        source = _read_source(
-            Path(path), data, suffix, _Sheets(resolve(path).parent, allow_outside)
-        )
-    with _placed(path, source.locate):
+    with placed(path):
+        file = resolve(path)
+        suffix = ending_of(file)
+        text = read_text(file, allow_garbled=suffix in (*_BY_GRAMMAR, ".uai"))
+    sheets = _Sheets(file.parent, allow_outside)
+    with placed(path, native.locator(text, {})):
+        source = _read_source(file, text, suffix, sheets)
+    with placed(path, source.locate):
         if not source.nodes:
             raise ModelError(*source.faults or [Fault("the model has no nodes.", line=1)])
         settings, faults = source.settings | overrides, list(source.faults)
@@ -131,28 +133,28 @@ def load_with(
         return net
 
 
-def _read_source(path: Path, data: bytes, suffix: str, sheets: native.Sheets) -> Source:
+def _read_source(path: Path, text: str, suffix: str, sheets: native.Sheets) -> Source:
     if suffix in _BY_GRAMMAR:
         module, reader = _BY_GRAMMAR[suffix]
-        return getattr(import_module(f"decisionnet.formats.{module}"), reader)(data)  # type: ignore[no-any-return]
+        return getattr(import_module(f"decisionnet.formats.{module}"), reader)(text)  # type: ignore[no-any-return]
     if suffix == ".uai":
         from decisionnet.formats.numbered import read_uai
 
-        return read_uai(data, lambda ending: _beside(path, ending))
+        return read_uai(text, lambda ending: _beside(path, ending))
     if suffix == ".jgum":
         from decisionnet.formats.jgum import read_jgum
 
-        return read_jgum(read_json(data))
+        return read_jgum(read_json(text))
     if suffix not in _XML:
         others = (*_XML, *_BY_GRAMMAR, ".uai", ".jgum")
-        return native.read_model(_read_document(data, suffix, others), data, sheets)
+        return native.read_model(_read_document(text, suffix, others), text, sheets)
     from decisionnet.formats.bifxml import read_bifxml
     from decisionnet.formats.pgmx import read_pgmx
     from decisionnet.formats.xdsl import read_xdsl
     from decisionnet.formats.xml_tree import read_xml
 
     root, readers = (
-        read_xml(data),
+        read_xml(text),
         {"smile": read_xdsl, "BIF": read_bifxml, "ProbModelXML": read_pgmx},
     )
     if root.tag not in readers:
@@ -175,14 +177,14 @@ class _Sheets:
         from decisionnet.formats.sheet_tables import table_from
 
         path, readings = self._open(named)
-        with _placed(path):
+        with placed(path):
             return table_from(readings, frame)
 
     def column(self, named: str, heading: str) -> Array:
         from decisionnet.formats.sheet_tables import column_from
 
         path, readings = self._open(named)
-        with _placed(path):
+        with placed(path):
             return column_from(readings, heading)
 
     def _open(self, named: str) -> tuple[Path, list[Any]]:
@@ -196,21 +198,21 @@ class _Sheets:
         inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self._folder))
         if not inside and not self._allow_outside:
             raise ModelError(
-                f"{quote(named)} is outside the model's folder. Copy it in, or load with "
-                "allow_outside=True."
+                f"{quote(named)} is outside the model's folder. Copy it in. In Python, "
+                "load(..., allow_outside=True) also reads it."
             )
         if not os.path.isfile(path):
             raise ModelError(f"there is no file {quote(os.fspath(path))}.")
-        with _placed(path):
-            data = _read(path)[0]
-            readings = (
-                csv_readings(data) if match[1] else [("", workbook_rows(data, match[3] or ""))]
-            )
-            return self._read.setdefault(named, (path, list(readings)))
+        with placed(path):
+            if match[1]:
+                readings = list(csv_readings(read_text(path)))
+            else:
+                readings = [("", workbook_rows(read_bytes(path), match[3] or ""))]
+            return self._read.setdefault(named, (path, readings))
 
 
 @contextmanager
-def _beside(path: Path, ending: str) -> Iterator[bytes]:
+def _beside(path: Path, ending: str) -> Iterator[str]:
     other = path.with_suffix("" if path.suffix.lower() == ".gz" else path.suffix).with_suffix(
         ending
     )
@@ -220,35 +222,35 @@ def _beside(path: Path, ending: str) -> Iterator[bytes]:
             "beside it."
         )
         raise ModelError(Fault(message, line=1))
-    with _placed(other):
-        yield _read(other)[0]
+    with placed(other):
+        yield read_text(other, allow_garbled=True)
 
 
-def _read_document(data: bytes, suffix: str, others: tuple[str, ...] = ()) -> Any:
+def _read_document(text: str, suffix: str, others: tuple[str, ...] = ()) -> Any:
     if suffix not in _YAML + _JSON:
         endings = ", ".join(_YAML + _JSON + others)
         raise ModelError(f"the name must say what format the file has. End it with: {endings}.")
-    return read_json(data) if suffix in _JSON else read_yaml(data)
+    return read_json(text) if suffix in _JSON else read_yaml(text)
 
 
 def load_policy(path: FilePath, net: Network | None = None) -> Policy:
     """Open a policy. One written by hand needs its network, for the states and options."""
     with placed_in_policy(path):
-        return native.read_policy(_read_document(*_read(path)), net)
+        return native.read_policy(_read_document(read_text(Path(path)), ending_of(Path(path))), net)
 
 
 @contextmanager
 def placed_in_policy(path: FilePath) -> Iterator[None]:
     """Give the faults raised inside their lines in this policy file."""
-    with _placed(path):
-        data, _ = _read(path)
-    with _placed(path, native.locator(data, {})):
+    with placed(path):
+        text = read_text(Path(path))
+    with placed(path, native.locator(text, {})):
         yield
 
 
 def holds_policy(path: FilePath) -> bool:
     try:
-        document = _read_document(*_read(path))
+        document = _read_document(read_text(Path(path)), ending_of(Path(path)))
     except (ModelError, OSError):
         return False
     return isinstance(document, dict) and "policy" in document
@@ -263,7 +265,7 @@ def save(subject: Any, path: FilePath) -> None:
         raise ModelError(
             "save takes the Network, Policy or result first, and then the file's name."
         )
-    with _placed(path):
+    with placed(path):
         data, notes = _written(subject, Path(path).suffix.lower())
     write_atomically(path, data)
     for note in notes:
@@ -295,57 +297,3 @@ def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
         else SHEETS
     )
     raise ModelError(f"the name must end with one of: {', '.join(endings)}.")
-
-
-def write_atomically(path: FilePath, data: bytes) -> None:
-    """Leave either the whole new file or the old one."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
-    with _placed(path):
-        try:
-            with draft.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def _read(path: FilePath) -> tuple[bytes, str]:
-    file = resolve(path)
-    packed = file.suffix.lower() == ".gz"
-    try:
-        with gzip.open(file) if packed else file.open("rb") as stream:
-            too_large = file.stat().st_size > MOST_FILE_BYTES
-            data = b"" if too_large else stream.read(MOST_FILE_BYTES + 1 if packed else -1)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise ModelError("the file is not whole, or was not packed with gzip.") from None
-    if too_large or len(data) > MOST_FILE_BYTES:
-        raise ModelError(f"the file is larger than the limit of {MOST_FILE_BYTES // 10**6} MB.")
-    if not data.strip():
-        raise ModelError(Fault("the file is empty.", line=1))
-    return data, Path(file.stem if packed else file).suffix.lower()
-
-
-@contextmanager
-def _placed(path: FilePath, locate: Locator | None = None) -> Iterator[None]:
-    """Give the faults raised inside their file and line."""
-    try:
-        yield
-    except OSError as error:
-        raise ModelError(Fault(f"{error.strerror}.", file=os.fspath(path))) from None
-    except ModelError as error:
-        lost = [
-            fault
-            for fault in error.faults
-            if not (fault.line or fault.file) and (fault.node or fault.path)
-        ]
-        lines = dict(zip(lost, locate(lost), strict=True)) if locate and lost else {}
-        faults = [
-            replace(fault, file=fault.file or os.fspath(path), line=fault.line or lines.get(fault))
-            for fault in error.faults
-        ]
-        raise ModelError(*sorted(faults, key=lambda fault: fault.line or 0)) from None

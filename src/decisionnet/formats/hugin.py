@@ -23,8 +23,8 @@ _WHY_NOT = {
 }
 
 
-def read_hugin(data: bytes) -> Source:
-    tokens, drafts = Tokens(data, r"%[^\n]*", rf'{STRING}|[^\s(){{}}=;|,%"]+'), Drafts()
+def read_hugin(text: str) -> Source:
+    tokens, drafts = Tokens(text, r"%[^\n]*", rf'{STRING}|[^\s(){{}}=;|,%"]+'), Drafts()
     top: dict[str, list[str]] = {}
     potentials = []
     while tokens.peek():

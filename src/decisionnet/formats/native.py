@@ -46,7 +46,7 @@ class Sheets(Protocol):
     def column(self, named: str, heading: str) -> Array: ...
 
 
-def read_model(document: Any, data: bytes, sheets: Sheets) -> Source:
+def read_model(document: Any, text: str, sheets: Sheets) -> Source:
     _check_top(document, "a model")
     if "policy" in document:
         raise ModelError("this file holds a policy, not a model.")
@@ -87,7 +87,7 @@ def read_model(document: Any, data: bytes, sheets: Sheets) -> Source:
     settings = {key: document[key] for key in SETTINGS if document.get(key)}
     if isinstance(written := settings.get("parameters"), dict):
         settings["parameters"] = {n: _with_draws(n, each, sheets) for n, each in written.items()}
-    return Source(nodes, settings, locator(data, section_of), faults)
+    return Source(nodes, settings, locator(text, section_of), faults)
 
 
 def _with_draws(name: str, entry: Any, sheets: Sheets) -> Any:
@@ -163,13 +163,13 @@ def _check_top(document: Any, what: str) -> None:
         raise ModelError(Fault(message, path=("format",)))
 
 
-def locator(data: bytes, section_of: Mapping[str, str], default: str = "policy") -> Locator:
+def locator(text: str, section_of: Mapping[str, str], default: str = "policy") -> Locator:
     def locate(faults: Sequence[Fault]) -> list[int | None]:
         paths: list[Path] = [
             f.path if f.node is None else (section_of.get(f.node, default), f.node, *f.path)
             for f in faults
         ]
-        lines = Lines(data, paths)
+        lines = Lines(text, paths)
         return [lines.find(path) for path in paths]
 
     return locate

@@ -61,9 +61,9 @@ class _Block:
         return " ".join(self.fields.get(key, ()))
 
 
-def read_netica(data: bytes) -> Source:
+def read_netica(text: str) -> Source:
     tokens = Tokens(
-        data, rf"//[^\n]*|{BLOCK_COMMENT}", rf'{STRING}|(?:[^\s(){{}}=;,"/]|/(?![/*]))++'
+        text, rf"//[^\n]*|{BLOCK_COMMENT}", rf'{STRING}|(?:[^\s(){{}}=;,"/]|/(?![/*]))++'
     )
     tokens.expect("bnet")
     title = tokens.name()

@@ -15,15 +15,15 @@ from decisionnet.formats.source import Source
 from decisionnet.formats.tokens import BLOCK_COMMENT, Tokens
 from decisionnet.model.nodes import Chance, Decision, Value
 
-Beside = Callable[[str], AbstractContextManager[bytes]]
+Beside = Callable[[str], AbstractContextManager[str]]
 """Opens the file with the same stem and this ending. Faults raised inside carry its name."""
 
 # Only pyAgrum names each scope in a comment after it.
-_AGRUM_SCOPE = re.compile(rb"^\d+(?: +\d+){3,}+ +#", re.MULTILINE)
+_AGRUM_SCOPE = re.compile(r"^\d+(?: +\d+){3,}+ +#", re.MULTILINE)
 
 
-def _tokens(data: bytes) -> Tokens:
-    return Tokens(data, rf"#[^\n]*|{BLOCK_COMMENT}", r"[^\s;]+")
+def _tokens(text: str) -> Tokens:
+    return Tokens(text, rf"#[^\n]*|{BLOCK_COMMENT}", r"[^\s;]+")
 
 
 class _Numbered:
@@ -85,8 +85,8 @@ def _letters(tokens: Tokens, count: int, *allowed: str) -> str:
     return "".join(tokens.expect(*allowed, *map(str.upper, allowed)).lower() for _ in range(count))
 
 
-def read_uai(data: bytes, beside: Beside) -> Source:
-    tokens = _tokens(data)
+def read_uai(text: str, beside: Beside) -> Source:
+    tokens = _tokens(text)
     if (header := tokens.expect("ID", "LIMID", "BAYES", "MARKOV")) == "MARKOV":
         raise tokens.fault("a Markov network has no arcs or decisions, and cannot be read.")
     states = [tokens.numbered_states() for _ in range(tokens.count("the number of variables"))]
@@ -98,7 +98,7 @@ def read_uai(data: bytes, beside: Beside) -> Source:
                 for _ in range(tokens.count("the number of functions"))
             ]
         )
-        for name, draft in model.drafts.items() if _AGRUM_SCOPE.search(data) else ():
+        for name, draft in model.drafts.items() if _AGRUM_SCOPE.search(text) else ():
             if draft.given[1:]:
                 raise ModelError(Fault(AGRUM_ORDER, name, line=draft.table_line))
         return model.drafts.source()
@@ -141,9 +141,9 @@ def _require_each_once(tokens: Tokens, model: _Numbered, blocks: list[list[str]]
         raise tokens.fault("the order must list each variable once.")
 
 
-def read_limid(data: bytes) -> Source:
+def read_limid(text: str) -> Source:
     """Two dialects share the header word. The one that uses up the file exactly is meant."""
-    tokens, readings, failures = _tokens(data), [], []
+    tokens, readings, failures = _tokens(text), [], []
     for dialect in (_maua, _lee):
         tokens.restart()
         tokens.expect("LIMID")

@@ -31,8 +31,8 @@ _PREAMBLE = ("discount", "values", "states", "actions", "observations")
 _STARTS = {*_PREAMBLE, "start", "T", "O", "R"}
 
 
-def read_pomdp(data: bytes) -> Source:
-    return _Reader(data.decode("utf-8-sig", errors="replace")).read()
+def read_pomdp(text: str) -> Source:
+    return _Reader(text).read()
 
 
 class _Rows:

@@ -69,7 +69,7 @@ def table_from(readings: Iterable[tuple[str, Rows]], frame: Frame) -> Array:
     raise ModelError(
         Fault(
             f"no row is a header with a column for {wanted}. One of these can instead have a "
-            "column for each of its states. Save CSV as UTF-8.",
+            "column for each of its states.",
             frame.node,
         )
     )
@@ -85,7 +85,7 @@ def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
         if (places := _Labels(header).places(heading))
     ]
     if not found:
-        raise ModelError(f"no column is headed {quote(heading)}. Save CSV as UTF-8.")
+        raise ModelError(f"no column is headed {quote(heading)}.")
     width, separator, places, rows, line = max(found, key=lambda each: each[0])
     if len(places) > 1:
         raise ModelError(Fault(f"two columns are headed {quote(heading)}.", line=line))

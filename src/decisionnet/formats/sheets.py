@@ -21,9 +21,8 @@ _LARGEST_SHEET = (1_048_576, 16_384)
 _STARTS_A_FORMULA = re.compile(r"(?![+-]?[\d.]+\Z)[=+\-@\t\r]")
 
 
-def csv_readings(data: bytes) -> Iterator[tuple[str, Rows]]:
+def csv_readings(text: str) -> Iterator[tuple[str, Rows]]:
     """The file as split by each usual separator. The labels will show which is meant."""
-    text = data.decode("utf-8-sig", errors="replace")
     for separator in ",;\t":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True

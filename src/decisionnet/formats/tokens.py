@@ -17,8 +17,8 @@ BLOCK_COMMENT = r"/\*.*?(?:\*/|\Z)"
 
 
 class Tokens:
-    def __init__(self, data: bytes, comment: str, word: str) -> None:
-        text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    def __init__(self, text: str, comment: str, word: str) -> None:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
         self.words: list[str] = []
         self._lines: list[int] = []
         self.at, self._states, line = 0, 0, 1

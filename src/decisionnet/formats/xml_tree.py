@@ -14,7 +14,7 @@ from decisionnet.errors import Fault, ModelError
 from decisionnet.formats.document import MOST_DEPTH, TOO_DEEP
 
 # Older versions of pyAgrum wrote comments with one dash.
-_BROKEN_COMMENT = re.compile(rb"<!- [^<>\n]*->")
+_BROKEN_COMMENT = re.compile(r"<!- [^<>\n]*->")
 
 
 class Element(ElementTree.Element):
@@ -44,13 +44,13 @@ class _Builder(ElementTree.TreeBuilder):
         return super().end(tag.rpartition("}")[2])
 
 
-def read_xml(data: bytes) -> Any:
+def read_xml(text: str) -> Any:
     """The root ``Element``. A DOCTYPE is fine, but entities are refused."""
     builder = _Builder(element_factory=Element)
     parser: Any = DefusedXMLParser(target=builder)
     builder.parser = parser.parser
     try:
-        parser.feed(_BROKEN_COMMENT.sub(b"", data))
+        parser.feed(_BROKEN_COMMENT.sub("", text))
         return parser.close()
     except ElementTree.ParseError as error:
         message = f"this is not well-formed XML: {str(error).split(':')[0]}."
@@ -58,11 +58,6 @@ def read_xml(data: bytes) -> Any:
     except DefusedXmlException:
         message = "it declares XML entities, which can expand without limit. Write them out."
         raise ModelError(Fault(message, line=builder.parser.CurrentLineNumber)) from None
-    except ModelError:
-        raise
-    except (LookupError, ValueError) as error:
-        message = f"its encoding cannot be read ({error}). Save the file as UTF-8."
-        raise ModelError(Fault(message, line=1)) from None
 
 
 def not_understood(

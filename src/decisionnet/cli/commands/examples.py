@@ -10,7 +10,8 @@ from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import report_written, told
 from decisionnet.cli.signatures import Argument
-from decisionnet.formats.files import resolve, write_atomically
+from decisionnet.formats.files import resolve
+from decisionnet.formats.storage import write_atomically
 from decisionnet.views.page import table
 
 EXAMPLES = (

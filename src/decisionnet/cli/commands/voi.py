@@ -196,7 +196,7 @@ def _which_question(stated: set[str]) -> str:
 
 def _read_table(text: str | None, option: str) -> Any:
     try:
-        return None if text is None else read_yaml(text.encode(errors="replace"))
+        return None if text is None else read_yaml(text.encode(errors="replace").decode())
     except dn.ModelError as error:
         raise dn.ModelError(f"{option}: {error}") from None
 

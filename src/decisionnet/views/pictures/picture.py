@@ -12,7 +12,7 @@ from typing import Any
 
 from decisionnet.errors import ModelError, listing
 from decisionnet.formats.extras import require_extra
-from decisionnet.formats.files import FilePath, write_atomically
+from decisionnet.formats.storage import FilePath, write_atomically
 from decisionnet.views.pictures.diagram import Diagram
 from decisionnet.views.pictures.style import FONT, SETTINGS
 

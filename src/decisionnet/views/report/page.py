@@ -10,7 +10,7 @@ from pathlib import Path
 
 from decisionnet.chunks import Counter
 from decisionnet.errors import ModelError
-from decisionnet.formats.files import FilePath, write_atomically
+from decisionnet.formats.storage import FilePath, write_atomically
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.phrases import plain
