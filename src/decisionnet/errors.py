@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 Path = tuple[str | int, ...]
 
@@ -14,7 +14,8 @@ class Fault:
     """One thing wrong with the input, and where it is.
 
     ``path`` holds the keys that lead to it, from the node if there is one and otherwise from the
-    top of the model. A file reader turns that into ``line``.
+    top of the model. A file reader turns that into ``line``. If ``message`` advises a key of
+    our own model file, ``foreign_message`` is what to say of a file that has no such keys.
     """
 
     message: str
@@ -23,6 +24,11 @@ class Fault:
     row: str | None = None
     file: str | None = None
     line: int | None = None
+    foreign_message: str | None = field(default=None, repr=False, compare=False)
+
+    def for_another_tool(self) -> Fault:
+        """Return the fault with advice that can be followed in another tool's file."""
+        return replace(self, message=self.foreign_message or self.message)
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.file and self.line else self.file

@@ -12,7 +12,7 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote, suggestion
 from decisionnet.formats.source import Locator, Source
-from decisionnet.model.cells import CellError, read_number
+from decisionnet.model.cells import CellError, NumberError, read_number
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.tables import MOST_PARENTS, Frame
 from decisionnet.tensor import Array
@@ -128,6 +128,15 @@ def appearance(name: str, title: str | None, corners: Sequence[Any] | None) -> d
     }
 
 
+def read_decimal(word: Any) -> float:
+    """Read a number from another tool's file or a spreadsheet, with advice that suits those."""
+    try:
+        return read_number(word)
+    except NumberError as error:
+        advice = "Write decimals with a point, and leave out thousands separators."
+        raise NumberError(error.problem, advice if "," in str(word) else "") from None
+
+
 def read_cells(words: Sequence[Any], frame: Frame, own_states: int | None = None) -> Array:
     """Numbers listed with the last parent, and then the node's own state, varying fastest."""
     shape = frame.shape if own_states is None else (*frame.shape, own_states)
@@ -142,7 +151,7 @@ def read_cells(words: Sequence[Any], frame: Frame, own_states: int | None = None
     cells = np.empty(len(words))
     for place, word in enumerate(words):
         try:
-            cells[place] = read_number(word)
+            cells[place] = read_decimal(word)
         except CellError as error:
             row = np.unravel_index(place, shape)[: len(frame.given)]
             frame.complain(str(error), [int(state) for state in row])

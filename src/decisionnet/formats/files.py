@@ -121,6 +121,8 @@ def load_with(
             # A table that could not be read is not also missing.
             reported = {fault.node for fault in faults}
             faults += [f for f in error.faults if f.node not in reported or f.message != NO_TABLE]
+        if suffix not in _YAML + _JSON:
+            faults = [fault.for_another_tool() for fault in faults]
         if faults:
             raise ModelError(*faults)
         notes = source.notes
@@ -188,7 +190,8 @@ class _Sheets:
             return column_from(readings, heading)
 
     def _open(self, named: str) -> tuple[Path, list[Any]]:
-        from decisionnet.formats.sheets import csv_readings, workbook_rows
+        from decisionnet.formats.sheets import csv_readings
+        from decisionnet.formats.workbooks import workbook_rows
 
         if named in self._read:
             return self._read[named]

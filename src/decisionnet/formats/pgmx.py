@@ -136,7 +136,7 @@ class _Reader:
         if (transition := options.findtext("Transition", "BEGINNING").strip()) != "BEGINNING":
             message = (
                 f"the transition {quote(transition)} cannot be read. Save it with transitions at "
-                "the beginning, and then set 'counting'."
+                "the beginning, convert it to YAML, and set 'counting' there."
             )
             raise ModelError(Fault(message, line=options.line))
         if (count := number_in(options, options.findtext("Slices"))) not in range(

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote
-from decisionnet.formats.drafts import read_cells, require_room
-from decisionnet.model.cells import CellError, read_number
+from decisionnet.formats.drafts import read_cells, read_decimal, require_room
+from decisionnet.model.cells import CellError
 from decisionnet.model.tables import MOST_PARENTS, Frame
 from decisionnet.tensor import Array
 
@@ -36,7 +36,7 @@ def key_of(element: Any) -> Key:
 
 def number_in(element: Any, text: str | None) -> float:
     try:
-        return float(text) if text in ("Infinity", "-Infinity") else read_number(text)
+        return float(text) if text in ("Infinity", "-Infinity") else read_decimal(text)
     except CellError as error:
         raise ModelError(Fault(f"<{element.tag}>: {error}", line=element.line)) from None
 

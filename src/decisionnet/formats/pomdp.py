@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.formats.drafts import read_decimal
 from decisionnet.formats.source import Source
-from decisionnet.model.cells import ROW_SUM_TOLERANCE, CellError, read_number
+from decisionnet.model.cells import CellError
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.rounding import DUST, sparse_rows_sum_to_one, sums_to_one
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import DENSEST_SPARSE, SMALLEST_SPARSE, Nonzeros, SparseTable
 
@@ -96,7 +98,8 @@ class _Rows:
         rows, columns, values = rows[last], columns[last], values[last]
 
         sums = np.bincount(rows, values, actions * states)
-        bad = (np.abs(sums - 1) > ROW_SUM_TOLERANCE * (1 + 1e-9)) & ((sums > 0) | np.ravel(needed))
+        off = ~sparse_rows_sum_to_one(values, rows, (actions * states, width))
+        bad = off & ((sums > 0) | np.ravel(needed))
         faults = [
             Fault(
                 f"the {what} row for action {quote(names[0][row // states])} and state "
@@ -177,11 +180,11 @@ class _Reader:
         numbers = np.empty(count)
         for place, word in enumerate(words):
             try:
-                if (number := read_number(word)) < 0 and not signed:
+                if (number := read_decimal(word)) < -DUST and not signed:
                     raise CellError(f"a probability cannot be negative, found {word}.")
             except CellError as error:
                 raise self._fault(str(error), self.at - start - place) from None
-            numbers[place] = number
+            numbers[place] = number if signed else max(number, 0.0)
         return numbers
 
     def _index(self, kind: str, word: str | None = None) -> int | None:
@@ -267,7 +270,8 @@ class _Reader:
             start = np.ones(count)
         else:
             self.at = first
-            if abs((start := self._numbers(count, "the start")).sum() - 1) > ROW_SUM_TOLERANCE:
+            start = self._numbers(count, "the start")
+            if not sums_to_one(start):
                 raise self._fault(f"the start sums to {start.sum():.6g}, not 1.", back=count)
         return np.asarray(start / start.sum())
 

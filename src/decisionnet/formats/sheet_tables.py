@@ -1,14 +1,15 @@
 """A node's table from the rows of a spreadsheet, matched by labels and never by position.
 
 The header names a column for each parent and for the node itself. At most one of those can instead
-be spread out, with a column for each of its states.
+be spread out, with a column for each of its states. A label that is left empty repeats the one
+above it, which is how merged cells and pivot tables are saved as CSV.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
-from itertools import product, zip_longest
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -16,18 +17,17 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.formats.drafts import require_room
-from decisionnet.formats.sheets import Rows
-from decisionnet.model.cells import CellError, read_number
+from decisionnet.formats.sheet_numbers import NumberReader
+from decisionnet.formats.sheets import Rows, require_calculated
+from decisionnet.model.cells import CellError
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
-# As accountants write a negative number.
-_IN_BRACKETS = re.compile(r"\A\((\d.*)\)\Z")
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?")
+_MOST_TITLE_ROWS = 20
 
 
 class _Labels:
-    """Finds a label as typed, or else in another letter case if that leaves no doubt."""
+    """Finds a label as typed, or else in another letter case, or else as the same number."""
 
     def __init__(self, labels: Iterable[Any]) -> None:
         self.exact: dict[str, list[int]] = {}
@@ -36,11 +36,29 @@ class _Labels:
             self.exact.setdefault(label, []).append(place)
             self.loose.setdefault(_loose(label), []).append(place)
 
+    @cached_property
+    def numeric(self) -> dict[str, list[int]]:
+        numeric: dict[str, list[int]] = {}
+        for label, places in self.exact.items():
+            if number := _as_number(label):
+                numeric.setdefault(number, []).extend(places)
+        return numeric
+
     def places(self, label: Any) -> list[int]:
-        return self.exact.get(_text(label)) or self.loose.get(_loose(_text(label)), [])
+        text = _text(label)
+        if found := self.exact.get(text) or self.loose.get(_loose(text)):
+            return found
+        number = _as_number(text)
+        return self.numeric.get(number, []) if number else []
 
 
-_MOST_TITLE_ROWS = 20
+@lru_cache(maxsize=4096)
+def _as_number(label: str) -> str | None:
+    """Return one spelling for all labels of a number: a workbook holds 5% as 0.05."""
+    try:
+        return _text(NumberReader([label], ",").read(label))
+    except CellError:
+        return None
 
 
 def _text(cell: Any) -> str:
@@ -58,13 +76,20 @@ class _Layout(NamedTuple):
     numbers: list[int]
 
 
-def table_from(readings: Iterable[tuple[str, Rows]], frame: Frame) -> Array:
+def table_from(readings: list[tuple[str, Rows]], frame: Frame) -> Array:
     """``frame`` has every axis of the table, with a chance node's own last."""
     require_room(int(np.prod(frame.shape, dtype=float)), frame.node)
     for separator, rows in readings:
         for start, (line, header) in enumerate(rows):
             if (layout := _layout(header, frame, line, len(rows) - start - 1)) is not None:
                 return _filled(rows[start + 1 :], layout, frame, separator, header)
+    for _, rows in readings:
+        for line, row in rows[:_MOST_TITLE_ROWS]:
+            try:
+                for cell in row:
+                    require_calculated(cell)
+            except CellError as error:
+                raise ModelError(Fault(str(error), frame.node, line=line)) from None
     wanted = listing(frame.given) or "its value"
     raise ModelError(
         Fault(
@@ -90,12 +115,13 @@ def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
     if len(places) > 1:
         raise ModelError(Fault(f"two columns are headed {quote(heading)}.", line=line))
     cells = [row[places[0]] if places[0] < len(row) else "" for _, row in rows]
-    mark, numbers = _decimal_mark(cells, separator), []
+    reader = NumberReader(cells, separator)
+    numbers = []
     for (line, row), cell in zip(rows, cells, strict=True):
         try:
             if any(cell != "" for cell in row[width:]):
                 raise CellError("this row has more cells than the header has.")
-            numbers.append(_number(cell, mark))
+            numbers.append(reader.read(cell))
         except CellError as error:
             raise ModelError(Fault(f"column {quote(heading)}: {error}", line=line)) from None
     return np.array(numbers)
@@ -140,12 +166,10 @@ def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, header: l
     table, labels = np.full(frame.shape, np.nan), [_Labels(states) for states in frame.states]
     width = len(header)
     rows = [(line, row + [""] * (width - len(row))) for line, row in rows]
-    for (_, row), column in product(rows, layout.numbers):
-        if isinstance(row[column], str):
-            row[column] = _IN_BRACKETS.sub(r"-\1", row[column])
-    mark = _decimal_mark([row[column] for _, row in rows for column in layout.numbers], separator)
+    reader = NumberReader([row[column] for _, row in rows for column in layout.numbers], separator)
+    # It is kept from row to row, so an empty label means the state of the row above.
+    index: list[Any] = [slice(None)] * len(frame.given)
     for line, row in rows:
-        index: list[Any] = [slice(None)] * len(frame.given)
         try:
             if any(
                 cell != "" and heading == ""
@@ -158,20 +182,11 @@ def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, header: l
             if all(row[column] == "" for column in (*layout.labels.values(), *layout.numbers)):
                 continue
             for axis, column in layout.labels.items():
-                if len(places := labels[axis].places(row[column])) != 1:
-                    hint = (
-                        suggestion(_text(row[column]), frame.states[axis])
-                        if row[column] != ""
-                        else "Label every row."
-                    )
-                    raise CellError(
-                        f"{quote(row[column])} is not one state of {quote(frame.given[axis])}. "
-                        f"{hint}"
-                    )
-                index[axis] = places[0]
+                if row[column] != "" or isinstance(index[axis], slice):
+                    index[axis] = _state_of(row[column], labels[axis], frame, axis)
             if not np.isnan(table[tuple(index)]).all():
                 raise CellError("an earlier row has the same labels. Keep one.")
-            cells = [_number(row[column], mark) for column in layout.numbers]
+            cells = [reader.read(row[column]) for column in layout.numbers]
             table[tuple(index)] = cells[0] if layout.spread is None else cells
         except CellError as error:
             raise ModelError(Fault(str(error), frame.node, line=line)) from None
@@ -184,34 +199,10 @@ def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, header: l
     return table
 
 
-def _decimal_mark(cells: Sequence[Any], separator: str) -> str | None:
-    """As shown by the numbers that can be read only one way."""
-    clear = [cell for cell in cells if isinstance(cell, str) and not _EITHER_WAY.fullmatch(cell)]
-    marks = {
-        found[1]
-        for cell in clear
-        if (
-            found := re.fullmatch(
-                r"[^.,]*(?:(?:,\d{3})*(?=\.)|(?:\.\d{3})*(?=,))([.,])[^.,]*", cell
-            )
-        )
-    }
-    if not marks and separator == "," and not any("," in str(cell) for cell in cells):
-        return "."
-    return marks.pop() if len(marks) == 1 else None
-
-
-def _number(cell: Any, mark: str | None) -> float:
-    if not isinstance(cell, str):
-        return read_number(cell)
-    if mark is None and _EITHER_WAY.fullmatch(cell):
-        raise CellError(
-            f"in {quote(cell)} the mark could be for decimals or for thousands. Write it without a "
-            "thousands separator, or with another number of decimals."
-        )
-    group = {".": ",", ",": "."}.get(mark or "", "," if cell.count(",") > 1 else ".")
-    if re.fullmatch(
-        rf"[+-]?[1-9]\d{{0,2}}(?:[{group}\s'\u2019]\d{{3}})+(?:[^\d{group}]\d*)?", cell
-    ):
-        cell = re.sub(rf"[{group}\s'\u2019]", "", cell)
-    return read_number(cell.replace(",", ".") if cell.count(",") == 1 and "." not in cell else cell)
+def _state_of(cell: Any, labels: _Labels, frame: Frame, axis: int) -> int:
+    require_calculated(cell)
+    places = labels.places(cell)
+    if len(places) != 1:
+        hint = "Label this row." if cell == "" else suggestion(_text(cell), frame.states[axis])
+        raise CellError(f"{quote(cell)} is not one state of {quote(frame.given[axis])}. {hint}")
+    return places[0]

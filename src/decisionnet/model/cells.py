@@ -28,6 +28,14 @@ class CellError(ValueError):
     """A cell that is not a usable number. The message says why."""
 
 
+class NumberError(CellError):
+    """``problem`` is the message without its advice, which is for our own model file."""
+
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem} {advice}".rstrip())
+        self.problem = problem
+
+
 def is_list(item: object) -> bool:
     if isinstance(item, np.ndarray):
         return item.ndim > 0
@@ -71,9 +79,9 @@ def read_number(cell: Any) -> float:
     if math.isnan(number):
         raise CellError("NaN is not a number.")
     if abs(number) > LARGEST_NUMBER:
-        raise CellError(
-            f"{describe(cell)} is too large: the limit is {LARGEST_NUMBER:g}. To rule an option "
-            "out, list it under the decision's 'forbidden'."
+        raise NumberError(
+            f"{describe(cell)} is too large: the limit is {LARGEST_NUMBER:g}.",
+            "To rule an option out, list it under the decision's 'forbidden'.",
         )
     return number
 
@@ -90,7 +98,7 @@ def _parse(text: str) -> float:
     match = _NUMBER.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))
     if match is None:
         hint = COMMA_HINT if _COMMA_INSIDE.search(text) else "Write it like 0.25, 1/4 or 25%."
-        raise CellError(f"expected a number, found {describe(text)}. {hint}")
+        raise NumberError(f"expected a number, found {describe(text)}.", hint)
     number, percent, divisor = match.groups()
     if percent:
         return float(number) / 100

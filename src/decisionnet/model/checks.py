@@ -33,6 +33,7 @@ from decisionnet.model.parameters.recipe import (
     Worksheet,
     sheet_of,
 )
+from decisionnet.model.sparse_input import holds_sparse_matrices
 from decisionnet.model.tables import (
     MOST_ENTRIES,
     MOST_PARENTS,
@@ -248,7 +249,8 @@ class NodeChecker:
     def _read_table(
         self, node: Chance | Value, written: Any, given: Sequence[str], key: Path
     ) -> Any:
-        frame = self._frame(node, given, key, built=hasattr(written, "shape"))
+        stays_sparse = isinstance(node, Chance) and holds_sparse_matrices(written)
+        frame = self._frame(node, given, key, built=stays_sparse or hasattr(written, "shape"))
         if frame is None:
             return written
         own = tuple(getattr(node, "states", ()))

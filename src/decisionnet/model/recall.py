@@ -56,22 +56,32 @@ def build_graph(
         and (arc := _gained_by_remembering(peeling_for(graph, attitude)))
     ):
         source, decision = (quote(names[node]) for node in arc)
-        message = (
+        problem = (
             f"it could do better by remembering {source}, but the arc {source} -> {decision} is "
-            "not drawn and the model does not say whether decisions remember. Write "
-            "'recall: perfect' if they do, or 'recall: as-drawn' if each knows only what it is "
-            "given (or use --recall)."
+            "not drawn and the model does not say whether decisions remember."
         )
-        raise ModelError(Fault(message, names[arc[1]], ("given",)))
+        message = (
+            f"{problem} Write 'recall: perfect' if they do, or 'recall: as-drawn' if each knows "
+            "only what it is given (or use --recall)."
+        )
+        foreign = (
+            f"{problem} Give --recall perfect if they do, or --recall as-drawn if each knows only "
+            "its parents (in Python, recall=)."
+        )
+        raise ModelError(Fault(message, names[arc[1]], ("given",), foreign_message=foreign))
     return graph
 
 
 def unordered_fault(first: str, second: str) -> Fault:
-    message = (
+    problem = (
         "under perfect recall the decisions need an order, and nothing says whether "
-        f"{quote(first)} or {quote(second)} comes first. List them under 'order:' (or --order)."
+        f"{quote(first)} or {quote(second)} comes first."
     )
-    return Fault(message, path=("recall",))
+    return Fault(
+        f"{problem} List them under 'order:' (or --order).",
+        path=("recall",),
+        foreign_message=f"{problem} Give --order for each, earliest first (in Python, order=).",
+    )
 
 
 def _gained_by_remembering(peeling: Peeling) -> tuple[int, int] | None:

@@ -26,8 +26,10 @@ from decisionnet.model.cells import (
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import QUOTE_HINT, parse
 from decisionnet.model.parameters.recipe import FIXED, REST, Recipe
+from decisionnet.model.rounding import sums_to_one, without_dust
+from decisionnet.model.sparse_input import holds_sparse_matrices, is_sparse_matrix, read_sparse
 from decisionnet.tensor import Array
-from decisionnet.tensor.sparse import Nonzeros, SparseTable, note_if_sparse
+from decisionnet.tensor.sparse import SparseTable, note_if_sparse
 
 MOST_ENTRIES = 100_000_000
 """In all the tables of one model, apart from those passed in as arrays."""
@@ -113,6 +115,8 @@ class NestedTable:
 
     def walk(self, item: Any, row: Row = ()) -> None:
         depth = len(row)
+        if is_sparse_matrix(item):
+            item = item.toarray()
         if depth == len(self.positions) or self.is_row(item, row):
             self.put(item, row)
         elif isinstance(item, Mapping):
@@ -308,7 +312,8 @@ class _ProbabilityTable(_NumberTable):
         except CellError as error:
             raise _NotANumber(str(error)) from None
         if rest:
-            if (total := math.fsum(cells)) > 1 + ROW_SUM_TOLERANCE:
+            total = math.fsum(cells)
+            if total > 1 and not sums_to_one(np.array(cells)):
                 raise CellError(
                     f"the other entries sum to {total:.6g}, which leaves less than nothing for "
                     "'rest'. Percentages need their sign here, as in 30%."
@@ -356,19 +361,28 @@ def read_values(table: Any, frame: Frame) -> Array:
 
 def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array:
     """A chance node's table, each row summing to 1 or all zero. Faults are added to ``frame``."""
-    if hasattr(table, "tocsr"):
-        table = _from_scipy(table, (*frame.shape, len(states)), frame)
-    if is_complete(table) and table.shape == (*frame.shape, len(states)):
+    shape = (*frame.shape, len(states))
+    if holds_sparse_matrices(table):
+        table = read_sparse(table, shape, frame)
+        if table is None:
+            return np.ones(shape[-1:])
+    if is_complete(table) and table.shape == shape:
         return table  # type: ignore[no-any-return]
     exempt: Array | bool = False
-    if (array := _as_array(table, (*frame.shape, len(states)), frame)) is None:
+    array = _as_array(table, shape, frame)
+    typed_by_hand = array is None
+    if array is None:
         reader = _ProbabilityTable(frame, states)
-        array, exempt = reader.read(table), reader.named | reader.unread
+        array = reader.read(table)
+        exempt = reader.named | reader.unread
         if frame.recipe:
+            _rescale_rows_without_formulas(frame.recipe)
             return array
     elif frame.faults:
         return array
 
+    if array.min() < 0:
+        array = without_dust(array)
     sums = array.sum(axis=-1)
     if array.min() >= 0 and np.abs(sums - 1).max() <= 1e-15:
         return _noted(array, not frame.faults)
@@ -376,37 +390,37 @@ def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array
     for row in _first_few(negative):
         frame.complain(f"a probability cannot be negative, found {array[row].min():.6g}.", row)
     checked = ~negative & ~np.asarray(exempt) & (sums > 0)
-    # The slack keeps a row that is off by exactly the tolerance, such as 3 x 0.3333.
-    slack = ROW_SUM_TOLERANCE * (1 + 1e-9)
-    off = {whole: checked & (np.abs(sums / whole - 1) > slack) for whole in (1, 100)}
-    whole = min(off, key=lambda each: np.count_nonzero(off[each]))
-    for row in _first_few(off[whole]):
-        entries = array[row]
-        like_commas = len(entries) == 2 and entries[0] == 0 and entries[1] % 1 == 0
-        hint = COMMA_HINT if like_commas else "Correct an entry, or write one of them as 'rest'."
+    whole = 1
+    off = checked & ~sums_to_one(array)
+    if off.any():
+        off_in_percent = checked & ~sums_to_one(array / 100)
+        if np.count_nonzero(off_in_percent) < np.count_nonzero(off):
+            whole = 100
+            off = off_in_percent
+    for row in _first_few(off):
+        hint = _hint_for_a_typed_row(array[row]) if typed_by_hand else "Correct an entry."
         frame.complain(f"the probabilities sum to {sums[row]:.6g}, not {whole}. {hint}", row)
-    rescale = (sums > 0) & (np.abs(sums - 1) > 1e-15)
-    np.divide(array, sums[..., None], out=array, where=rescale[..., None])
+    _rescale(array, sums > 0)
     return _noted(array, not frame.faults and bool(sums.all()))
 
 
-def _from_scipy(matrix: Any, shape: Row, frame: Frame) -> Any:
-    """A sparse matrix has one row for each row of the table, and each must sum to 1."""
-    rows = matrix.tocsr().astype(float)
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
-    sums = np.asarray(rows.sum(axis=1)).ravel()
-    if rows.shape != (wanted := (math.prod(shape[:-1]), shape[-1])):
-        frame.complain(f"expected a sparse matrix of shape {wanted}, found {rows.shape}.")
-    elif not (rows.data > 0).all():
-        frame.complain("a probability is negative, or not a number.")
-    else:
-        for row in _first_few((np.abs(sums - 1) > ROW_SUM_TOLERANCE).reshape(shape[:-1])):
-            frame.complain(
-                f"the probabilities sum to {sums.reshape(shape[:-1])[row]:.6g}, not 1.", row
-            )
-    entries = rows.data / np.repeat(np.where(sums > 0, sums, 1), np.diff(rows.indptr))
-    return SparseTable(shape, Nonzeros(entries, rows.indices, rows.indptr))
+def _hint_for_a_typed_row(entries: Array) -> str:
+    split_at_a_comma = len(entries) == 2 and entries[0] == 0 and entries[1] % 1 == 0
+    return COMMA_HINT if split_at_a_comma else "Correct an entry, or write one of them as 'rest'."
+
+
+def _rescale(table: Array, rows: Array) -> None:
+    """Make the flagged rows sum to 1, in place. One that already does keeps its every digit."""
+    sums = table.sum(axis=-1)
+    wanted = np.asarray(rows & (np.abs(sums - 1) > 1e-15))
+    np.divide(table, sums[..., None], out=table, where=wanted[..., None])
+
+
+def _rescale_rows_without_formulas(recipe: Recipe) -> None:
+    """Allow for rounding in these rows. The rest are checked whenever they are worked out."""
+    constants = recipe.constants
+    constants[...] = without_dust(constants)
+    _rescale(constants, (recipe.cells == FIXED).all(axis=-1) & sums_to_one(constants))
 
 
 def is_complete(table: Any) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 from decisionnet.errors import Fault, ModelError, NoSuchKey, listing, quote, suggestion
 from decisionnet.graph import find_cycle, reachable, topological_order
 from decisionnet.model.cells import (
+    ROW_SUM_TOLERANCE,
     CellError,
     as_text,
     describe,
@@ -33,6 +34,7 @@ from decisionnet.model.parameters.formula import (
     parse,
     read_constant,
 )
+from decisionnet.model.rounding import sums_to_one, without_dust
 from decisionnet.model.shown import Shown
 from decisionnet.tensor import Array
 
@@ -165,9 +167,13 @@ class Parameters(Mapping[str, Parameter], Shown):
         base = [count / sum(counts) for count in counts]
         if "value" in entry:
             stated = entry["value"] if is_list(entry["value"]) else []
-            entry["value"] = base = [read_constant(cell) for cell in stated]
-            if abs(sum(base) - 1) > 1e-4 or min(base) < 0 or len(base) != len(counts or base):
+            row = without_dust(np.array([read_constant(cell) for cell in stated]))
+            fits = len(row) > 0 and len(row) == len(counts or stated)
+            if not fits or row.min() < 0 or not sums_to_one(row):
                 raise CellError("its value must be a row of probabilities, which sums to 1.")
+            if abs(row.sum() - 1) > ROW_SUM_TOLERANCE:
+                row /= row.sum()
+            entry["value"] = base = row.tolist()
         parts = entry.get("parts", [f"{name}_{place + 1}" for place in range(len(base))])
         if not is_list(parts) or len(parts) != len(base) or not all(map(as_text, parts)):
             raise CellError(f"'parts' must give a name to each of its {len(base)} entries.")
