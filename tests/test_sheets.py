@@ -177,7 +177,7 @@ def test_results_go_out_with_text_as_text(tmp_path):
 
 def test_an_information_table_goes_out(tmp_path):
     arguments = ("voi", "example:oil", "--before", "drill", "--save", tmp_path / "worth.csv")
-    assert [command(*arguments).returncode for _ in range(2)] == [0, 2]
+    assert [command(*arguments).returncode for _ in range(2)] == [0, 0]
     first = next(csv.DictReader((tmp_path / "worth.csv").read_text("utf-8-sig").splitlines()))
     assert (first["of"], first["before"], float(first["value"])) == ("oil", "drill", close(32.5))
     assert len(dn.to_frame(dn.voi_timing(dn.load("example:oil"), "oil"))) == 2

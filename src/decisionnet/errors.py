@@ -69,6 +69,10 @@ class TimeLimitError(LimitError):
     """More time would have given an answer."""
 
 
+class WorkerError(LimitError):
+    """The processes or the cluster that were given the work have failed."""
+
+
 def quote(text: object, longest: int = 80) -> str:
     """Quote a user's text for a message, with control characters made visible."""
     plain = str(text)

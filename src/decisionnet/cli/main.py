@@ -1,11 +1,12 @@
 """The commands. Results go to standard output, and everything else to standard error.
 
-Exit status: 0 answered, 2 bad input, 3 a limit left no answer.
+Exit status: 0 answered, 2 bad input, 3 a limit, a full disk or a failed cluster left no answer.
 """
 
 from __future__ import annotations
 
 import io
+import logging
 import os
 import sys
 import threading
@@ -18,6 +19,7 @@ import click
 import decisionnet as dn
 from decisionnet.cli.options import Model
 from decisionnet.cli.signatures import as_command
+from decisionnet.errors import DiskFullError
 from decisionnet.phrases import counted, plain
 
 COMMANDS = (
@@ -56,28 +58,49 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: print(
         f"note: {plain(str(message))}", file=sys.stderr
     )
+    # Libraries log what went wrong in their own terms, and the error line says it in the user's.
+    logging.disable()
     try:
-        # Only the command that is asked for is loaded, so that it starts quickly.
-        asked = [name for name in sys.argv[1:2] if name in COMMANDS]
-        _app(asked or COMMANDS)(prog_name="decisionnet")
-    except SystemExit as done:
-        # A search that was cut short can still be running, and the answer need not wait for it.
-        if threading.active_count() > 1 and not done.code:
-            sys.stdout.flush()
-            os._exit(0)
-        raise
+        _run()
+    except (dn.LimitError, DiskFullError) as error:
+        _fail([str(error)], 3)
     except dn.ModelError as error:
         lines = [str(fault) for fault in error.faults[:_MOST_FAULTS]]
         if more := len(error.faults) - len(lines):
             lines.append(f"and {counted(more, 'more fault')}.")
         _fail(lines, 2)
-    except dn.LimitError as error:
-        _fail([str(error)], 3)
     except MemoryError:
         _fail(["the machine ran out of memory. Set a lower --max-memory."], 3)
+    except BrokenPipeError:
+        # The reader has stopped early, as `head` does. Click ends in the same way.
+        _fail([], 1)
+    except OSError as error:
+        _fail([f"{error.filename or 'the output'}: {error.strerror or error}."], 3)
+
+
+def _run() -> None:
+    try:
+        # Only the command that is asked for is loaded, so that it starts quickly.
+        asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+        _app(asked or COMMANDS)(prog_name="decisionnet")
+    except SystemExit as done:
+        # Output that cannot be written must fail here, where it can still be reported.
+        sys.stdout.flush()
+        # A search that was cut short can still be running, and the answer need not wait for it.
+        if threading.active_count() > 1 and not done.code:
+            os._exit(0)
+        raise
 
 
 def _fail(lines: list[str], status: int) -> None:
-    for line in lines:
-        print(f"error: {plain(line)}", file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would flush again as it exits, and replace our message and status with its own.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    try:
+        for line in lines:
+            print(f"error: {plain(line)}", file=sys.stderr)
+    except OSError:
+        os._exit(status)
     sys.exit(status)

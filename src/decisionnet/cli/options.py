@@ -21,8 +21,9 @@ Seed = Annotated[int, Option(metavar="N", least=0, help="The same seed gives the
 Workers = Annotated[int | None, Option(metavar="N", least=1, help="Processes on this machine.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster to run on.")]
 Save = Annotated[
-    Path | None, Option(metavar="FILE", help="Write the figures to a new .csv or .xlsx file.")
+    Path | None, Option(metavar="FILE", help="Write the figures to a .csv or .xlsx file.")
 ]
+Force = Annotated[bool, Option("--force", help="Replace a file that is already there.")]
 LongLists = Annotated[bool, Option("--all", help="Do not cut long lists short.")]
 CostName = Annotated[str | None, Option(metavar="CRITERION", help="If the weights do not tell.")]
 Given = Annotated[
@@ -71,6 +72,11 @@ class Model(NamedTuple):
     utility: Annotated[
         str | None, Option(metavar="FORMULA", help="Any utility, such as 'sqrt(total + 100)'.")
     ] = None
+
+    @property
+    def stem(self) -> str:
+        """The name from which the default names of its pages and pictures are made."""
+        return Path(self.path.removeprefix("example:")).stem
 
     def open(self, need_tables: bool = True) -> Network:
         stated = {"recall": self.recall, "order": self.order or None, "stages": self.stages}

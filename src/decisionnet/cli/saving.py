@@ -1,17 +1,22 @@
-"""Writing files from a command, and saying so."""
+"""Writing files from a command without losing anything, and saying so.
+
+A model or a policy replaces a file only with ``--force``. A page, picture or table replaces the
+file that was named for it. Nothing replaces a file that the model reads, or a file whose name the
+command chose. Each check comes before the work, so that a refusal wastes no time.
+"""
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import decisionnet as dn
 from decisionnet.cli.as_json import print_json
-from decisionnet.formats.files import (
-    SHEETS,
-)
+from decisionnet.errors import ModelError
+from decisionnet.formats.files import POLICY_ENDINGS, SHEETS
+from decisionnet.model.network import Network
 from decisionnet.views.page import say
 
 
@@ -31,6 +36,48 @@ def report_written(path: Path, as_json: bool, *notes: str) -> None:
         say(f"Note: {note}")
 
 
-def require_new_sheet(path: Path | None) -> None:
-    if path and (path.exists() or path.suffix.lower() not in SHEETS):
-        raise dn.ModelError("--save writes a .csv or .xlsx file that is not there yet.")
+def check_output(path: Path, net: Network) -> None:
+    """Refuse a place where no file can go, and any file that the model reads."""
+    if os.path.isdir(path):
+        raise ModelError(f"{path} is a folder. Name a file.")
+    if not os.path.isdir(path.parent):
+        raise ModelError(f"{path}: there is no folder {path.parent}.")
+    if os.path.exists(path) and any(path.samefile(file) for file in net.files):
+        raise ModelError(f"{path} is a file that the model is read from. Use another name.")
+
+
+def check_table_output(path: Path | None, net: Network) -> None:
+    if path is None:
+        return
+    if path.suffix.lower() not in SHEETS:
+        raise ModelError(f"{path}: --save writes a .csv or .xlsx file.")
+    check_output(path, net)
+
+
+def check_policy_output(path: Path | None, net: Network, *, force: bool) -> None:
+    if path is None:
+        if force:
+            raise ModelError("--force goes with --save-policy.")
+        return
+    if path.suffix.lower() not in POLICY_ENDINGS:
+        raise ModelError(f"{path}: the name must end with one of: {', '.join(POLICY_ENDINGS)}.")
+    check_output(path, net)
+    if path.suffix.lower() in SHEETS:
+        from decisionnet.formats.frames import holds_policy_table
+
+        if holds_policy_table(path):
+            return
+    check_vacant(path, force=force)
+
+
+def check_vacant(path: Path, *, force: bool) -> None:
+    """Refuse a file that has content, unless ``force`` allows replacing it."""
+    if not force and os.path.isfile(path) and path.stat().st_size:
+        raise ModelError(f"{path} is already there. Use another name, or --force to replace it.")
+
+
+def unused_default(path: Path, *, naming: str) -> Path:
+    """Return a name that the command chose, unless it is taken. ``naming`` says how to give one."""
+    if os.path.lexists(path):
+        raise ModelError(f"{path} is already there. Give the file's name {naming}.")
+    return path

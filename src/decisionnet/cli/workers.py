@@ -6,24 +6,20 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 
-from decisionnet.errors import ModelError, quote
-from decisionnet.formats.extras import require_extra
-
-_SECONDS_TO_CONNECT = 10
+from decisionnet.errors import ModelError
 
 
 @contextmanager
-def executor_for(workers: int | None, scheduler: str | None) -> Iterator[Executor | None]:
+def executor_for(
+    workers: int | None, scheduler: str | None, *, time_limit: float | None
+) -> Iterator[Executor | None]:
     if workers and scheduler:
         raise ModelError("give --workers or --scheduler, not both.")
     if scheduler:
-        distributed = require_extra("distributed", "cluster")
-        try:
-            client = distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT)
-        except (OSError, ValueError) as error:
-            raise ModelError(f"no Dask scheduler answers at {quote(scheduler)}: {error}") from None
-        with client:
-            yield client.get_executor(pure=False)
+        from decisionnet.cli.cluster import Cluster
+
+        with Cluster(scheduler, time_limit=time_limit) as cluster:
+            yield cluster
     elif workers and workers > 1:
         from concurrent.futures import ProcessPoolExecutor
         from multiprocessing import get_context

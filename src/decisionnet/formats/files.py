@@ -131,7 +131,9 @@ def load_with(
                 f"The file's policy for {listing(source.stored_policies)} is not applied.",
                 *notes,
             ]
-        vars(net).update(stored_findings=source.stored_findings, notes=tuple(notes))
+        vars(net).update(
+            stored_findings=source.stored_findings, notes=tuple(notes), files=(file, *sheets.files)
+        )
         return net
 
 
@@ -174,6 +176,10 @@ class _Sheets:
     def __init__(self, folder: Path, allow_outside: bool) -> None:
         self._folder, self._allow_outside = folder, allow_outside
         self._read: dict[str, tuple[Path, list[Any]]] = {}
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path, _ in self._read.values()]
 
     def table(self, named: str, frame: Frame) -> Array:
         from decisionnet.formats.sheet_tables import table_from
@@ -249,14 +255,6 @@ def placed_in_policy(path: FilePath) -> Iterator[None]:
         text = read_text(Path(path))
     with placed(path, native.locator(text, {})):
         yield
-
-
-def holds_policy(path: FilePath) -> bool:
-    try:
-        document = _read_document(read_text(Path(path)), ending_of(Path(path)))
-    except (ModelError, OSError):
-        return False
-    return isinstance(document, dict) and "policy" in document
 
 
 def save(subject: Any, path: FilePath) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
 from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Uncertainty
 from decisionnet.errors import LimitError, ModelError
 from decisionnet.formats.extras import require_extra
-from decisionnet.formats.sheets import MOST_CELLS
+from decisionnet.formats.sheets import MOST_CELLS, csv_readings
+from decisionnet.formats.storage import read_bytes, read_text
+from decisionnet.formats.workbooks import workbook_rows
 from decisionnet.information.results import Information
 from decisionnet.model.controller import Controller
 from decisionnet.model.nodes import Value
@@ -32,6 +35,8 @@ _FIGURES = (
     "unit",
     "method",
 )
+_CONTROLLER_HEADER = ["step", "decision", "choose", "sees", "seen", "next step"]
+_RULE_COLUMNS = ["choose", "expected total", "probability"]
 
 
 def to_frame(subject: Any) -> Any:
@@ -43,7 +48,7 @@ def to_frame(subject: Any) -> Any:
 def rows_of(subject: Any) -> list[list[Any]]:
     """The header, and then the rows. An empty cell is None."""
     if isinstance(subject, Controller):
-        rows: list[list[Any]] = [["step", "decision", "choose", "sees", "seen", "next step"]]
+        rows: list[list[Any]] = [list(_CONTROLLER_HEADER)]
         for number, step in enumerate(subject.steps):
             onward = [[", ".join(seen), to] for seen, to in step.then.items()]
             rows += [
@@ -70,9 +75,7 @@ def _policy_rows(policy: Policy) -> list[list[Any]]:
     seen = list(dict.fromkeys(name for rule in policy.values() for name in rule.given))
     if sum(rule.count_rows() for rule in policy.values()) * (len(seen) + 4) > MOST_CELLS:
         raise LimitError(f"This policy has over {MOST_CELLS:,} cells as a table. Save it as YAML.")
-    return [
-        ["decision", *[f"given {name}" for name in seen], "choose", "expected total", "probability"]
-    ] + [
+    return [["decision", *[f"given {name}" for name in seen], *_RULE_COLUMNS]] + [
         [
             key,
             *map(row.observed.get, seen),
@@ -83,6 +86,20 @@ def _policy_rows(policy: Policy) -> list[list[Any]]:
         for key, rule in policy.items()
         for row in rule.rows()
     ]
+
+
+def holds_policy_table(path: Path) -> bool:
+    """Return whether the file is a policy as ``save`` writes one in CSV or a workbook."""
+    try:
+        if path.suffix.lower() == ".csv":
+            _, rows = next(csv_readings(read_text(path)))
+        else:
+            rows = workbook_rows(read_bytes(path), "")
+    except (ModelError, OSError):
+        return False
+    header = rows[0][1] if rows else []
+    has_rules = header[:1] == ["decision"] and header[-len(_RULE_COLUMNS) :] == _RULE_COLUMNS
+    return has_rules or header == _CONTROLLER_HEADER
 
 
 def _entries(subject: Any) -> list[Information]:

@@ -122,6 +122,8 @@ class Network(Drawn):
     """Findings that were saved in another tool's file. Pass them as ``given`` to apply them."""
     notes: tuple[str, ...] = ()
     """What else that file says, and no answer applies."""
+    files: tuple[os.PathLike[str], ...] = ()
+    """The files that it was read from: its own, and any spreadsheets."""
     _by_name: dict[str, Node]
     has_tables: bool
     skeleton: Problem
@@ -301,7 +303,11 @@ class Network(Drawn):
         order = [name for name in self.order if isinstance(changed.get(name), Decision)]
         net = Network(changed.values(), **{**self.settings, "order": order, **settings})
         vars(net).update(
-            {key: each for key in ("stored_findings", "notes") if (each := getattr(self, key))}
+            {
+                key: each
+                for key in ("stored_findings", "notes", "files")
+                if (each := getattr(self, key))
+            }
         )
         return net
 

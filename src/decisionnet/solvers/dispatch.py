@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from decisionnet.chunks import SLICES_AHEAD, slices_through
-from decisionnet.errors import LimitError
+from decisionnet.errors import LimitError, WorkerError
 from decisionnet.graph import Peeling
 from decisionnet.limits import (
     BYTES_PER_ENTRY,
@@ -128,8 +128,8 @@ def optimise(
         if bounding and route.is_slow():
             return _exact_if_in_time(stepwise, route.is_hopeless(executor), executor, progress)
         return _run(stepwise, method, executor, progress)
-    except LimitError:
-        if not bounding:
+    except LimitError as error:
+        if not bounding or isinstance(error, WorkerError):
             raise
     return bound(problem, budget, progress)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.saving import check_table_output
 from decisionnet.views.text.economics import show_strategies
 from decisionnet.views.text.policy import show_title
 
@@ -24,8 +24,8 @@ def cea(
     as_json: opt.Json = False,
 ) -> None:
     """Compare the strategies by cost and effect, with dominance and ICERs."""
-    require_new_sheet(save)
     net = model.open()
+    check_table_output(save, net)
     findings, memory = opt.read_given(net, given), opt.read_size(max_memory)
     result = dn.cost_effectiveness(
         net, cost, effect, given=findings, time_limit=time_limit, max_memory=memory

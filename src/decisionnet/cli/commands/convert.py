@@ -7,9 +7,8 @@ from typing import Annotated
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
-from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.saving import check_output, check_vacant, report_written, told
 from decisionnet.cli.signatures import Argument, Option
-from decisionnet.formats.files import holds_policy, resolve
 from decisionnet.formats.flattening import WITHOUT_FORMULAS
 
 EXAMPLES = ("convert example:oil oil.json",)
@@ -22,12 +21,13 @@ def convert(
     canonical: Annotated[
         bool, Option("--canonical", help="In canonical form: no decision influences a chance.")
     ] = False,
+    force: opt.Force = False,
     as_json: opt.Json = False,
 ) -> None:
     """Write a model in another format."""
     net = model.open(need_tables=False)
-    if out.exists() and (out.samefile(resolve(model.path)) or holds_policy(out)):
-        raise dn.ModelError(f"{out} holds the model itself or a policy. Use another name.")
+    check_output(out, net)
+    check_vacant(out, force=force)
     lost = told(
         dn.save, dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out
     )

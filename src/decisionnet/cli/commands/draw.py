@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.saving import check_output, report_written, told, unused_default
 from decisionnet.cli.signatures import Option
 from decisionnet.views.pictures.graphs import MOST_NODES
 
@@ -51,8 +51,11 @@ def draw(
     if policy and (removable or tails or tail or everything):
         raise dn.ModelError("--policy does not go with the options for drawing the network.")
     net = model.open(need_tables=policy)
-    out = out or Path(f"{Path(model.path.removeprefix('example:')).stem}{'-policy' * policy}.svg")
-    as_text = form or out.suffix.lower() not in (".svg", ".png")
+    if not form:
+        default = f"{model.stem}-policy.svg" if policy else f"{model.stem}.svg"
+        out = out or unused_default(Path(default), naming="with -o")
+        check_output(out, net)
+    as_text = out is None or out.suffix.lower() not in (".svg", ".png")
     options: Any = {
         "removable": removable,
         "tails": tail or tails,
@@ -63,5 +66,5 @@ def draw(
         print_json({form: getattr(picture, form)()})
     elif form:
         print(getattr(picture, form)(), end="")
-    else:
+    elif out:
         report_written(out, as_json, *told(picture.save, out))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.saving import check_output, check_vacant, report_written, told, unused_default
 from decisionnet.cli.signatures import Argument
 from decisionnet.formats.files import resolve
 from decisionnet.formats.storage import write_atomically
@@ -24,6 +25,7 @@ EXAMPLES = (
 def examples(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="The one to copy out.")] = None,
     out: Annotated[Path | None, Argument(metavar="[OUT]", help="Default: NAME.yaml.")] = None,
+    force: opt.Force = False,
     as_json: opt.Json = False,
 ) -> None:
     """List the bundled examples, or copy one out to edit."""
@@ -34,11 +36,15 @@ def examples(
         }
         return print_json(about) if as_json else table(["example", "about"], about.items())
     source = resolve(f"example:{name.removeprefix('example:')}")
-    target = out / source.name if out and out.is_dir() else out or Path(source.name)
-    if target.exists():
-        raise dn.ModelError(f"{target} is already there. Give another name after the example's.")
+    net = dn.load(source)
+    if out is None or os.path.isdir(out):
+        target = unused_default((out or Path()) / source.name, naming="after the example's")
+    else:
+        target = out
+    check_output(target, net)
+    check_vacant(target, force=force)
     if target.suffix.lower() in (".yaml", ".yml"):
         write_atomically(target, source.read_bytes())
     else:
-        return report_written(target, as_json, *told(dn.save, dn.load(source), target))
+        return report_written(target, as_json, *told(dn.save, net, target))
     return report_written(target, as_json)

@@ -9,7 +9,7 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
-from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.saving import check_table_output
 from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
 from decisionnet.views.text.economics import show_uncertainty
@@ -58,9 +58,12 @@ def psa(
     as_json: opt.Json = False,
 ) -> None:
     """Draw the uncertain parameters, and find what research on them is worth."""
-    require_new_sheet(save)
     net = model.open()
-    with executor_for(workers, scheduler) as executor, count_bar("") as progress:
+    check_table_output(save, net)
+    with (
+        executor_for(workers, scheduler, time_limit=time_limit) as executor,
+        count_bar("") as progress,
+    ):
         result = dn.psa(
             net,
             draws,

@@ -8,7 +8,7 @@ from typing import Annotated
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.progress import count_bar
-from decisionnet.cli.saving import report_written, told
+from decisionnet.cli.saving import check_output, report_written, told, unused_default
 from decisionnet.cli.signatures import Option
 
 EXAMPLES = ("report example:oil -o oil.html", "report example:hiv -o hiv.html --draws 50000")
@@ -33,7 +33,8 @@ def report(
     """Write one page for the person who decides. It works offline."""
     net = model.open()
     findings = opt.read_given(net, given)
-    out = out or Path(f"{Path(model.path.removeprefix('example:')).stem}.html")
+    out = out or unused_default(Path(f"{model.stem}.html"), naming="with -o")
+    check_output(out, net)
     with count_bar("") as progress:
         notes = told(
             dn.report,

@@ -8,7 +8,7 @@ import decisionnet as dn
 from decisionnet.analysis.risk_profile import read_share
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.saving import check_table_output
 from decisionnet.cli.signatures import Option
 from decisionnet.views.text.policy import show_title
 from decisionnet.views.text.risk import QUANTILES, show_profile
@@ -31,8 +31,9 @@ def risk(
     as_json: opt.Json = False,
 ) -> None:
     """Show every total that a policy can lead to, and how bad the worst are."""
-    require_new_sheet(save)
-    net, share = model.open(), read_share(worst_share)
+    net = model.open()
+    check_table_output(save, net)
+    share = read_share(worst_share)
     profile = dn.risk_profile(
         net,
         dn.load_policy(policy, net) if policy else None,

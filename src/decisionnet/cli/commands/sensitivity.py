@@ -9,7 +9,7 @@ from decisionnet.analysis.sensitivity.sweeps import DEFAULT_POINTS
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
-from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.saving import check_table_output
 from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
 from decisionnet.views.text import sensitivity as show
@@ -46,10 +46,10 @@ def sensitivity(
     as_json: opt.Json = False,
 ) -> None:
     """See which inputs move the answer, and where the best policy switches."""
-    require_new_sheet(save)
     if derivatives + bool(of) + bool(spread) > 1:
         raise dn.ModelError("give only one of --of, --spread and --derivatives.")
     net = model.open()
+    check_table_output(save, net)
     findings = opt.read_given(net, given)
     common: Any = {
         "given": findings,
@@ -60,7 +60,10 @@ def sensitivity(
     if derivatives or not (net.parameters or of or spread):
         result = dn.derivatives(net, **common)
     else:
-        with executor_for(workers, scheduler) as executor, count_bar("") as progress:
+        with (
+            executor_for(workers, scheduler, time_limit=time_limit) as executor,
+            count_bar("") as progress,
+        ):
             common.update(points=points, executor=executor, progress=progress)
             result = (
                 dn.sweep(net, _ranges(of), **common)

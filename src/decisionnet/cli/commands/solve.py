@@ -10,9 +10,9 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
+from decisionnet.cli.saving import check_policy_output
 from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
-from decisionnet.formats.files import POLICY_ENDINGS, holds_policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.belief.solving import DEFAULT_GAP
 from decisionnet.solvers.front import METHODS
@@ -37,6 +37,7 @@ def solve(
             metavar="FILE", help="Write the policy as YAML or JSON, or as a .csv or .xlsx table."
         ),
     ] = None,
+    force: opt.Force = False,
     stage: Annotated[
         int | None,
         Option(metavar="K", least=0, help="Show this stage's rules, with their figures."),
@@ -69,14 +70,11 @@ def solve(
 ) -> None:
     """Find the best policy and its value."""
     net = model.open()
-    if save_policy and save_policy.suffix.lower() not in POLICY_ENDINGS:
-        raise dn.ModelError(
-            f"{save_policy}: the name must end with one of: {', '.join(POLICY_ENDINGS)}."
-        )
-    occupied = save_policy and save_policy.is_file() and save_policy.stat().st_size
-    if save_policy and occupied and not holds_policy(save_policy):
-        raise dn.ModelError(f"{save_policy} holds something other than a policy. Use another name.")
-    with executor_for(workers, scheduler) as executor, bounds_bar(time_limit) as progress:
+    check_policy_output(save_policy, net, force=force)
+    with (
+        executor_for(workers, scheduler, time_limit=time_limit) as executor,
+        bounds_bar(time_limit) as progress,
+    ):
         best = dn.solve(
             net,
             given=opt.read_given(net, given),
@@ -95,6 +93,8 @@ def solve(
     # Each is done even if the other fails, as printing does when its reader stops early.
     try:
         if save_policy:
+            # A search takes long enough for the file to have appeared meanwhile.
+            check_policy_output(save_policy, net, force=force)
             dn.save(best.policy, save_policy)
     finally:
         print_json(shown, everything) if as_json else show_solution(net, shown, everything)

@@ -8,7 +8,7 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar, count_bar
-from decisionnet.cli.saving import require_new_sheet
+from decisionnet.cli.saving import check_table_output
 from decisionnet.cli.signatures import Option
 from decisionnet.formats.document import read_yaml
 from decisionnet.views.text import information as show
@@ -114,12 +114,12 @@ def voi(
         f"--{k.replace('_', '-')}" for k, v in locals().items() if v is not None and v is not False
     }
     question = _which_question(stated)
-    require_new_sheet(save)
     if save and (graph_order or control or any_prior or cost):
         raise dn.ModelError(
             f"--save writes values of information, and does not go with {question}."
         )
     net = model.open(need_tables=not graph_order)
+    check_table_output(save, net)
     findings = opt.read_given(net, given)
     common: Any = {
         "given": findings,
