@@ -170,6 +170,7 @@ def test_a_csv_from_french_excel():
         [" $ 1,200 ", " $ (70)", "0", "$35,000"],
         ["1.200,00 €", "-70,00 €", "-   €", "35.000,00 €"],
         ["1\u00a0200\u00a0€", "-70\u00a0€", "0\u00a0€", "35\u00a0000\u00a0€"],
+        ["\uff11\uff12\uff10\uff10", "70-", "0", "35000"],
         ["CHF 1'200", "CHF -70", "CHF 0", "CHF 35'000"],
     ],
 )
@@ -220,6 +221,16 @@ def test_merged_labels_saved_as_csv(tmp_path):
     (tmp_path / "gains.csv").write_text(text.replace("fix", ""))
     with pytest.raises(dn.ModelError, match=r":2: .*Label this row"):
         gains(tmp_path, "gains.csv")
+
+
+def test_a_row_of_totals_is_no_state_and_no_draw(tmp_path):
+    (tmp_path / "gains.csv").write_text("plan,5%,7.5%\nfix,1200,-70\nfloat,0,35000\nTotal,1,2\n")
+    assert gains(tmp_path, "gains.csv") == GAINS
+    (tmp_path / "draws.csv").write_text("run,p\n1,2\n2,4\n\nTotal,6\nSD:,1.41\n")
+    (tmp_path / "m.yaml").write_text(
+        "parameters: {p: {draws_from: draws.csv}}\nvalues: {v: {table: p}}"
+    )
+    assert dn.load(tmp_path / "m.yaml").parameters["p"].draws.tolist() == [2, 4]
 
 
 def test_dates_as_labels(tmp_path):

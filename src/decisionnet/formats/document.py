@@ -156,7 +156,10 @@ def read_json(text: str) -> Any:
         options: Any = {"parse_float": str, "parse_int": str, "parse_constant": str}
         return as_text(json.loads(text, object_pairs_hook=mapping, **options), 0)
     except json.JSONDecodeError as error:
-        message = f"this is not valid JSON: {error.msg}, at column {error.colno}."
+        message = (
+            f"this is not valid JSON: {error.msg}, at column {error.colno}. JSON needs double "
+            "quotes, and allows no comments and no comma before a closing bracket."
+        )
         raise ModelError(Fault(message, line=error.lineno)) from None
     except RecursionError:
         raise ModelError(TOO_DEEP) from None

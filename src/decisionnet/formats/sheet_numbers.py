@@ -18,8 +18,10 @@ _CODES = (
 _CURRENCY = re.compile(rf"(?:[ACR]|US|AU|CA|NZ|HK)?\$|[£¥\u20a0-\u20bf]|{_CODES}|kr\.?|zł|Kč")
 # Where these are written before the amount, a comma separates thousands.
 _ENGLISH_AMOUNT = re.compile(r"[-(\s]*(?:US)?[$£¥₹][-(\s]*[1-9]\d{0,2},\d{3}\)?")
-# Accountants write a negative amount in brackets, and nothing as a dash.
-_IN_BRACKETS = re.compile(r"\((\d.*)\)")
+# Accountants write a negative amount in brackets or with its sign last, and nothing as a dash.
+_NEGATIVE = re.compile(r"\((\d.*)\)|(\d.*)-")
+# East Asian keyboards type full-width forms.
+_LOOKALIKES = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: ord("-")}
 _DASHES = ("-", "\N{EN DASH}")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}\s?%?")
 _SHOWS_ITS_MARK = re.compile(r"[^.,]*(?:(?:,\d{3})*(?=\.)|(?:\.\d{3})*(?=,))([.,])[^.,]*")
@@ -71,7 +73,7 @@ def _currency_of(text: str) -> str | None:
 
 def _bare_amount(text: str) -> str:
     """Return the text without its currency, and with any minus sign directly before the digits."""
-    amount = text.replace("\N{MINUS SIGN}", "-")
+    amount = text.translate(_LOOKALIKES)
     if found := _CURRENCY.search(amount):
         before = amount[: found.start()].strip()
         after = amount[found.end() :].strip()
@@ -80,8 +82,8 @@ def _bare_amount(text: str) -> str:
         amount = before + after
         if amount in _DASHES:
             return "0"
-    if negative := _IN_BRACKETS.fullmatch(amount):
-        return f"-{negative[1]}"
+    if negative := _NEGATIVE.fullmatch(amount):
+        return f"-{negative[1] or negative[2]}"
     return amount
 
 

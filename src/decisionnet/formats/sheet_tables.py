@@ -24,6 +24,18 @@ from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
 _MOST_TITLE_ROWS = 20
+_SUMMARIES = {
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "mean",
+    "average",
+    "median",
+    "sd",
+    "min",
+    "max",
+}
 
 
 class _Labels:
@@ -82,7 +94,9 @@ def table_from(readings: list[tuple[str, Rows]], frame: Frame) -> Array:
     for separator, rows in readings:
         for start, (line, header) in enumerate(rows):
             if (layout := _layout(header, frame, line, len(rows) - start - 1)) is not None:
-                return _filled(rows[start + 1 :], layout, frame, separator, header)
+                states = [state for states in frame.states for state in states]
+                body = _without_summaries(rows[start + 1 :], states)
+                return _filled(body, layout, frame, separator, header)
     for _, rows in readings:
         for line, row in rows[:_MOST_TITLE_ROWS]:
             try:
@@ -114,6 +128,7 @@ def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
     width, separator, places, rows, line = max(found, key=lambda each: each[0])
     if len(places) > 1:
         raise ModelError(Fault(f"two columns are headed {quote(heading)}.", line=line))
+    rows = _without_summaries(rows, states=())
     cells = [row[places[0]] if places[0] < len(row) else "" for _, row in rows]
     reader = NumberReader(cells, separator)
     numbers = []
@@ -125,6 +140,18 @@ def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
         except CellError as error:
             raise ModelError(Fault(f"column {quote(heading)}: {error}", line=line)) from None
     return np.array(numbers)
+
+
+def _without_summaries(rows: Rows, states: Iterable[str]) -> Rows:
+    """Return the rows, less any at the foot that begin with a word such as "Total"."""
+    summaries = _SUMMARIES - {_loose(state) for state in states}
+    end = len(rows)
+    while end:
+        first = next(cell for cell in rows[end - 1][1] if cell != "")
+        if _loose(_text(first)).rstrip(":") not in summaries:
+            break
+        end -= 1
+    return rows[:end]
 
 
 def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Layout | None:
