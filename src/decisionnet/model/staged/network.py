@@ -202,7 +202,10 @@ class StagedNetwork(Network):
             return self._short[count]
         self.require_room_for(count)
         nodes = self.placed(self.template, count, closing)
-        criteria = {name: {"weight": each["weight"]} for name, each in self.criteria.items()}
+        criteria = {
+            name: {key: each[key] for key in ("weight", "role") if key in each}
+            for name, each in self.criteria.items()
+        }
         order = []
         if self.recall != "as-drawn":
             for stage, group in self.template.groups(count, closing):
