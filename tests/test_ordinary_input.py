@@ -170,12 +170,16 @@ def test_a_csv_from_french_excel():
         [" $ 1,200 ", " $ (70)", "0", "$35,000"],
         ["1.200,00 €", "-70,00 €", "-   €", "35.000,00 €"],
         ["1\u00a0200\u00a0€", "-70\u00a0€", "0\u00a0€", "35\u00a0000\u00a0€"],
-        ["\uff11\uff12\uff10\uff10", "70-", "0", "35000"],
+        ["1200", "70-", "0", "35000"],
         ["CHF 1'200", "CHF -70", "CHF 0", "CHF 35'000"],
     ],
 )
 def test_currency_cells(tmp_path, cells, encoding):
     assert gains_from_csv(tmp_path, cells, encoding) == GAINS
+
+
+def test_full_width_digits(tmp_path):
+    assert gains_from_csv(tmp_path, ["\uff11\uff12\uff10\uff10", "\uff0d70", 0, 35000]) == GAINS
 
 
 @pytest.mark.parametrize(
