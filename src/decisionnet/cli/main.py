@@ -53,6 +53,9 @@ def _app(commands: Sequence[str]) -> click.Group:
 
 
 def main() -> None:
+    if sys.stdout is None:
+        # The caller has closed the output, and wants only the status and the files.
+        sys.stdout = io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: print(

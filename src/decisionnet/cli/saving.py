@@ -24,7 +24,11 @@ def told(write: Callable[..., Any], *arguments: Any, **options: Any) -> list[str
     """Write a file, and return what it warned of."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as heard:
         write(*arguments, **options)
-    return list(dict.fromkeys(str(each.message) for each in heard))
+    # A library's deprecations can be user warnings too, and say nothing about the file.
+    notes = [
+        str(each.message) for each in heard if not issubclass(each.category, DeprecationWarning)
+    ]
+    return list(dict.fromkeys(notes))
 
 
 def report_written(path: Path, as_json: bool, *notes: str) -> None:

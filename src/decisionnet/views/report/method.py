@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from importlib.metadata import version
 
+from decisionnet import __version__
 from decisionnet.model.attitude import describe_attitude
 from decisionnet.phrases import about, between, counted, names, number
 from decisionnet.views.page import heading, not_shown, say, table
@@ -34,7 +34,7 @@ def show_method(dossier: Dossier) -> None:
         if net.decisions
         else "by summing over all that can happen"
     )
-    say(f"The model has {sizes}. decisionnet {version('decisionnet')} solved it {how}.")
+    say(f"The model has {sizes}. decisionnet {__version__} solved it {how}.")
     heading("Assumptions")
     say("The numbers are only as good as the model's probabilities and values.")
     if net.attitude:
