@@ -220,8 +220,12 @@ def test_pyagrum_sees_the_same_tables(tmp_path):
 def test_files_that_pyagrum_writes(tmp_path):
     import pyagrum as gum
 
-    gum.saveBN(gum.fastBN("a+[0,1,4]"), str(tmp_path / "bands.jgum"))
-    assert dn.load(tmp_path / "bands.jgum")["a"].states == ("0 to 1", "1 to 4")
+    suffixes = ["bif", "net", "bifxml"]
+    # The oldest pyAgrum that we support has no .jgum format yet.
+    if int(gum.__version__.partition(".")[0]) >= 3:
+        suffixes.append("jgum")
+        gum.saveBN(gum.fastBN("a+[0,1,4]"), str(tmp_path / "bands.jgum"))
+        assert dn.load(tmp_path / "bands.jgum")["a"].states == ("0 to 1", "1 to 4")
     bn = gum.fastBN("a{p|q}->c{x|y}<-b[2,4]")
     expected = np.array(
         [
@@ -229,7 +233,7 @@ def test_files_that_pyagrum_writes(tmp_path):
             for a in range(2)
         ]
     )
-    for suffix in ("bif", "net", "bifxml", "jgum"):
+    for suffix in suffixes:
         gum.saveBN(bn, str(path := tmp_path / f"model.{suffix}"), allowModificationWhenSaving=True)
         node = dn.load(path)["c"]
         assert node.table.transpose(*map(node.given.index, "ab"), 2) == close(expected, 1e-5), (

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 
 import pytest
@@ -75,7 +76,7 @@ def local_cluster(workers):
         host="127.0.0.1",
         dashboard_address=None,
         worker_dashboard_address=None,
-        scheduler_kwargs={"allowed_failures": 1},
+        scheduler_kwargs={"allowed_failures": 0},
     )
 
 
@@ -96,7 +97,10 @@ def test_a_cluster_with_no_workers(tmp_path):
             assert_one_line(done, "has had no workers for 3 s")
 
 
-def test_workers_that_keep_dying(tmp_path):
+@contextmanager
+def dying_cluster():
+    """A client of a cluster whose worker dies as soon as it starts any work, and is restarted."""
+
     class Dying(WorkerPlugin):
         def transition(self, key, start, finish, **_):
             if finish == "executing":
@@ -104,11 +108,19 @@ def test_workers_that_keep_dying(tmp_path):
 
     with local_cluster(1) as cluster, Client(cluster) as client:
         client.register_plugin(Dying())
-        for question in questions(tmp_path)[:2]:
-            done = command(*question, "--scheduler", cluster.scheduler_address)
-            assert_one_line(done, "died, perhaps for lack of memory")
-        with pytest.raises(dn.LimitError, match="died"):
-            dn.psa(dn.load(PSA[1]), executor=client.get_executor())
+        yield client
+
+
+def test_workers_that_keep_dying(tmp_path):
+    for question in questions(tmp_path)[:2]:
+        with dying_cluster() as client:
+            done = command(*question, "--scheduler", client.cluster.scheduler_address)
+        assert_one_line(done, "died, perhaps for lack of memory")
+
+
+def test_workers_that_keep_dying_in_python():
+    with dying_cluster() as client, pytest.raises(dn.LimitError, match="died"):
+        dn.psa(dn.load(PSA[1]), executor=client.get_executor())
 
 
 def test_a_lost_scheduler():
