@@ -98,17 +98,23 @@ class Judge:
     def chance_of_findings(self):
         return self.weights(lambda name, situation: self.allowed(name, situation)[0]).sum()
 
+    def choice(self, policy, decision, situation):
+        """What the policy chooses, or None if it has no allowed choice."""
+        try:
+            option = policy[decision].choose(situation)
+        except dn.ModelError:
+            return None
+        return option if option in self.allowed(decision, situation) else None
+
+    def allowed_table(self, decision):
+        over = [*self.known[decision], decision]
+        allowed = [[o in row for o in self.net[decision].options] for row in self.rows(decision)]
+        return self.spread(np.reshape(allowed, [len(self.net[n].states) for n in over]), over)
+
     def follow(self, policy):
         """The distribution of everything under a policy."""
-
-        def choose(name, situation):
-            try:
-                option = policy[name].choose(situation)
-            except dn.ModelError:
-                return None
-            return option if option in self.allowed(name, situation) else None
-
-        joint = self.weights(choose) / self.chance_of_findings()
+        joint = self.weights(lambda name, seen: self.choice(policy, name, seen))
+        joint = joint / self.chance_of_findings()
         assert math.isclose(joint.sum(), 1), "the policy meets a row with no allowed choice"
         return joint
 
@@ -117,9 +123,9 @@ class Judge:
 
     def count_policies(self):
         """Of all the decisions but the one with the most rules, which needs no enumeration."""
-        return math.prod(sorted(self._count_rules(name) for name in self.open)[:-1])
+        return math.prod(sorted(self.count_rules(name) for name in self.open)[:-1])
 
-    def _count_rules(self, name):
+    def count_rules(self, name):
         rows = math.prod(len(self.net[seen].states) for seen in self.known[name])
         return len(self.net[name].options) ** min(rows, 200)
 
@@ -128,17 +134,16 @@ class Judge:
         weighted = self.sign * self.chance * self.utility / total
         if not self.open:
             return self.sign * float(weighted.sum())
-        *others, last = sorted(self.open, key=self._count_rules)
+        *others, last = sorted(self.open, key=self.count_rules)
         every_rule = [
-            [self.rule_table(name, choices) for choices in itertools.product(*self._rows(name))]
+            [self.rule_table(name, choices) for choices in itertools.product(*self.rows(name))]
             for name in others
         ]
         # With the other rules fixed, the total is a sum over the last decision's rows, so the
         # best of its rules takes the best option in each row.
         over = [*self.known[last], last]
         summed = tuple(i for i, name in enumerate(self.names) if name not in over)
-        allowed = [[o in row for o in self.net[last].options] for row in self._rows(last)]
-        allowed = self.spread(np.reshape(allowed, [len(self.net[n].states) for n in over]), over)
+        allowed = self.allowed_table(last)
         best = -math.inf
         for rules in itertools.product(*every_rule):
             rows = math.prod(rules, start=weighted).sum(axis=summed, keepdims=True)
@@ -146,7 +151,7 @@ class Judge:
             best = max(best, rows.max(axis=self.names.index(last)).sum())
         return self.sign * float(best)
 
-    def _rows(self, name):
+    def rows(self, name):
         return [self.allowed(name, situation) for situation in self.situations(self.known[name])]
 
     def fold_back(self):
@@ -158,10 +163,7 @@ class Judge:
         for name in [*[n for n in self.names if n not in events], *reversed(events)]:
             axis = self.names.index(name)
             if name in self.open:
-                over = [*self.known[name], name]
-                allowed = [[o in row for o in self.net[name].options] for row in self._rows(name)]
-                sizes = [len(self.net[n].states) for n in over]
-                table = np.where(self.spread(np.reshape(allowed, sizes), over), table, -np.inf)
+                table = np.where(self.allowed_table(name), table, -np.inf)
                 table = table.max(axis=axis, keepdims=True)
             else:
                 table = table.sum(axis=axis, keepdims=True)
@@ -242,10 +244,10 @@ def canonical(net, node, before):
 
 def every_joint(judge, most=3000):
     """The distribution of everything under each policy in turn, or None if they are too many."""
-    if math.prod(judge._count_rules(name) for name in judge.open) > most:
+    if math.prod(judge.count_rules(name) for name in judge.open) > most:
         return None
     rules = [
-        [judge.rule_table(name, choices) for choices in itertools.product(*judge._rows(name))]
+        [judge.rule_table(name, choices) for choices in itertools.product(*judge.rows(name))]
         for name in judge.open
     ]
     start = judge.chance / judge.chance_of_findings()

@@ -87,7 +87,7 @@ def test_all_faults_are_reported_at_once():
 @pytest.mark.parametrize(
     ("forbidden", "message"),
     [
-        ({"yes": {"test": "no"}, "no": {"result": "open"}}, "test=no, result=open: every option"),
+        ({"yes": {"test": "yes"}, "no": {"result": "open"}}, "test=yes, result=open: every"),
         ({"yes": {"oil": "dry"}}, "'oil', which this decision does not know"),
         ({"yse": {}}, "Did you mean 'yes'"),
         ({"yes": {"result": "opn"}}, "Did you mean 'open'"),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from decisionnet.errors import LimitError, ModelError, listing, quote, suggestio
 from decisionnet.graph import Peeling
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import refuse_attitude
+from decisionnet.model.common import only_at_stake
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.scenarios import tables_of
@@ -25,9 +27,10 @@ from decisionnet.model.shown import Drawn, Shown
 from decisionnet.model.summary import policy_in_words
 from decisionnet.phrases import number
 from decisionnet.solvers.evaluation.outcome import Outcome
-from decisionnet.solvers.front import solve
+from decisionnet.solvers.front import evaluate, solve
 
 MOST_STRATEGIES = 64
+MOST_EFFICIENT = 500
 EFFICIENT, DOMINATED, EXTENDED, EQUAL = "efficient", "dominated", "extendedly dominated", "equal"
 _MOST_STAGES_DECIDED = 12
 _TIE = 1e-11
@@ -90,6 +93,7 @@ class CostEffectiveness(Drawn):
     exhaustive: bool
     exact: bool
     recall: str
+    _solve_at: Callable[[float], Strategy] | None = field(default=None, repr=False, compare=False)
 
     @property
     def frontier(self) -> list[Strategy]:
@@ -106,13 +110,25 @@ class CostEffectiveness(Drawn):
 
     def foremost(self, count: int) -> list[Strategy]:
         """That many, in order: the efficient ones first, and those nearest the model's price."""
-        centre = self.strategies.index(self.best_at(self.willingness_to_pay or 0))
+        centre = self.strategies.index(self._best_listed(self.willingness_to_pay or 0))
         ranked = sorted(
             enumerate(self.strategies), key=lambda p: (p[1].status != EFFICIENT, abs(p[0] - centre))
         )
         return [strategy for _, strategy in sorted(ranked[:count], key=lambda pair: pair[0])]
 
     def best_at(self, willingness_to_pay: float) -> Strategy:
+        """Return the strategy with the highest net benefit at this price for a unit of effect.
+
+        If the frontier is not complete, the model is solved at that price. A strategy that this
+        adds to those listed has no ICER.
+        """
+        listed = self._best_listed(willingness_to_pay)
+        if self._solve_at is None or willingness_to_pay == self.willingness_to_pay:
+            return listed
+        found = self._solve_at(willingness_to_pay)
+        return found if _is_better(found, listed, willingness_to_pay) else listed
+
+    def _best_listed(self, willingness_to_pay: float) -> Strategy:
         return next(
             s for s in self.frontier if s.best_until is None or willingness_to_pay <= s.best_until
         )
@@ -185,7 +201,7 @@ def cost_effectiveness(
     """Each strategy's cost and effect, what dominates what, and the ICERs.
 
     ``cost`` and ``effect`` name two criteria, where their names and weights do not tell. Up to 64
-    strategies are all listed. Of more, the efficient ones are found by solving at each ICER.
+    strategies are all listed. Of more, up to 500 efficient ones are found by solving at each ICER.
 
     Examples
     --------
@@ -196,16 +212,24 @@ def cost_effectiveness(
     require_network(net)
     refuse_attitude(net.attitude, "Cost-effectiveness")
     net.require_tables()
-    pair, budget, listed = read_pair(net, cost, effect), Budget(max_memory, time_limit), None
+    pair = read_pair(net, cost, effect)
+    budget = Budget(max_memory, time_limit)
+    # A large amount that every strategy gets would make them all look alike.
+    smaller = only_at_stake(net)
+    listed = None
     repeated = net.stages and any(net[name].at is None for name in net.decisions)
     if not repeated or (isinstance(net.stages, int) and net.stages <= _MOST_STAGES_DECIDED):
         with suppress(LimitError):
-            listed = _every_strategy(net, pair, given, budget)
+            listed = _every_strategy(smaller, pair, given, budget)
     strategies, exact = (
-        (listed, True) if listed else _efficient_strategies(net, pair, given, budget)
+        (listed, True) if listed else _efficient_strategies(smaller, pair, given, budget)
     )
+    strategies = compare(_named_apart(strategies))
+    if smaller is not net:
+        strategies = [_in_full(each, net, pair, budget) for each in strategies]
+    solve_at = partial(_best_at_price, net, pair, given, max_memory, time_limit)
     return CostEffectiveness(
-        tuple(compare(_named_apart(strategies))),
+        tuple(strategies),
         pair.cost,
         pair.effect,
         net.criteria[pair.cost].get("unit", net.unit),
@@ -214,6 +238,18 @@ def cost_effectiveness(
         bool(listed),
         exact,
         net.recall_used,
+        None if exact else solve_at,
+    )
+
+
+def _in_full(strategy: Strategy, net: Network, pair: Pair, budget: Budget) -> Strategy:
+    """Return a strategy with what every strategy gets put back into its figures."""
+    followed = evaluate(net, strategy.policy, max_memory=budget.max_memory)
+    return replace(
+        strategy,
+        cost=pair.cost_sign * followed.totals[pair.cost] + 0.0,
+        effect=pair.effect_sign * followed.totals[pair.effect] + 0.0,
+        policy=followed.policy,
     )
 
 
@@ -241,6 +277,45 @@ def _strategy(pair: Pair, policy: Policy, cost: float, effect: float) -> Strateg
     )
 
 
+def _best_for_weights(
+    net: Network,
+    pair: Pair,
+    given: Given | None,
+    budget: Budget,
+    per_cost: float,
+    per_effect: float,
+) -> tuple[Strategy, bool]:
+    """Return the best strategy when cost and effect weigh this much, and whether it is proven."""
+    weights = {pair.cost: -per_cost * pair.cost_sign, pair.effect: per_effect * pair.effect_sign}
+    criteria = {
+        name: {**entry, "weight": net.sign * weights.get(name, 0)}
+        for name, entry in net.criteria.items()
+    }
+    found = solve(
+        net.replace(criteria=criteria),
+        given=given,
+        time_limit=budget.seconds_left,
+        max_memory=budget.max_memory,
+    )
+    totals = found.totals
+    return _strategy(pair, found.policy, totals[pair.cost], totals[pair.effect]), found.exact
+
+
+def _best_at_price(
+    net: Network,
+    pair: Pair,
+    given: Given | None,
+    max_memory: float | None,
+    time_limit: float | None,
+    price: float,
+) -> Strategy:
+    return _best_for_weights(net, pair, given, Budget(max_memory, time_limit), 1, price)[0]
+
+
+def _is_better(first: Strategy, second: Strategy, price: float) -> bool:
+    return _above(price * first.effect + second.cost, price * second.effect + first.cost)
+
+
 def _efficient_strategies(
     net: Network, pair: Pair, given: Given | None, budget: Budget
 ) -> tuple[list[Strategy], bool]:
@@ -248,33 +323,22 @@ def _efficient_strategies(
     proofs = []
 
     def best(per_cost: float, per_effect: float) -> Strategy:
-        weights = {
-            pair.cost: -per_cost * pair.cost_sign,
-            pair.effect: per_effect * pair.effect_sign,
-        }
-        criteria = {
-            n: {**e, "weight": net.sign * weights.get(n, 0)} for n, e in net.criteria.items()
-        }
-        found = solve(
-            net.replace(criteria=criteria),
-            given=given,
-            time_limit=budget.seconds_left / 8,
-            max_memory=budget.max_memory,
-        )
-        proofs.append(found.exact)
-        return _strategy(pair, found.policy, found.totals[pair.cost], found.totals[pair.effect])
+        part = budget.within(budget.seconds_left / 8)
+        strategy, proven = _best_for_weights(net, pair, given, part, per_cost, per_effect)
+        proofs.append(proven)
+        return strategy
 
     found = [best(1, 0), best(0, 1)]
     # The model's own price comes first, so that its answer is there however soon the search ends.
     if pair.willingness_to_pay:
         found.insert(1, best(1, pair.willingness_to_pay))
-    gaps = list(pairwise(found))
-    while gaps and len(found) < MOST_STRATEGIES and budget.seconds_left:
-        cheap, dear = gaps.pop(0)
+    gaps = deque(pairwise(found))
+    while gaps and len(found) < MOST_EFFICIENT and budget.seconds_left:
+        cheap, dear = gaps.popleft()
         if _above(dear.cost, cheap.cost) and _above(dear.effect, cheap.effect):
             price = _icer(cheap, dear)
             between = best(1, price)
-            if _above(price * between.effect + cheap.cost, price * cheap.effect + between.cost):
+            if _is_better(between, cheap, price):
                 found.append(between)
                 gaps += [(cheap, between), (between, dear)]
     return [s for s in compare(found) if s.status == EFFICIENT], all(proofs) and not gaps

@@ -28,8 +28,9 @@ from decisionnet.phrases import number
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
 from decisionnet.solvers.front import best_policy
-from decisionnet.solvers.risk.constrained import worst_mean
+from decisionnet.solvers.risk.limits import worst_mean
 from decisionnet.solvers.risk.totals import tidy_sum
+from decisionnet.solvers.stakes import without_constants
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import Nonzeros
 
@@ -203,7 +204,10 @@ def _walk(outcome: Outcome) -> _Points | None:
     """None if the bins grow too coarse."""
     most = min(MOST_POINTS, max(_POINTS_IN_ALL // len(outcome.net.nodes), 1000))
     points = _Points(np.zeros(1, dtype=int), np.zeros(1), np.ones(1), np.zeros(1))
-    for move in SparseEvaluator(outcome.problem.neutral, outcome.rules, outcome.budget).moves():
+    # The constants are added last, so that they do not take up the digits that the totals need.
+    constants = outcome.problem.constants
+    problem = without_constants(outcome.problem.neutral, constants)
+    for move in SparseEvaluator(problem, outcome.rules, outcome.budget).moves():
         outcome.budget.require(12 * int(np.bincount(move.origin)[points.rows].sum()), "The profile")
         points = points.after(move).merged()
         if len(points.rows) > most:
@@ -211,7 +215,9 @@ def _walk(outcome: Outcome) -> _Points | None:
             points = points.merged(float(np.ptp(points.totals)) / bins)
             if points.errors.max() > _COARSEST * _deviation(points.totals, points.chances):
                 return None
-    return points
+    if not constants:
+        return points
+    return points._replace(totals=points.totals + math.fsum(constants.values())).merged()
 
 
 def _sampled(model: WrittenOut, policy: Policy, count: int, seed: int, budget: Budget) -> _Points:

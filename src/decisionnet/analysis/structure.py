@@ -13,6 +13,7 @@ from decisionnet.graph.dag import first_unordered_pair, nearest_upstream_decisio
 from decisionnet.graph.decomposition import Decomposition
 from decisionnet.graph.exposure import Exposure
 from decisionnet.graph.pruning import find_pruning
+from decisionnet.graph.separation import reach_below
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import peeling_for
 from decisionnet.model.network import Network, require_network
@@ -42,7 +43,7 @@ class Analysis(Shown):
     solution_order, tails
         The decisions that can, in that order, and the nodes that solving each one involves.
     requisite
-        For each decision, those of its observations that can matter.
+        For each decision, its observations, less those that provably cannot matter.
     coupled, untangling_arcs
         If it is not soluble: the groups of decisions that depend on each other, and arcs that
         would together make it soluble.
@@ -50,7 +51,7 @@ class Analysis(Shown):
         What can all go without changing the optimum. Arcs are (parent, decision) pairs.
     forgotten
         For each decision, what earlier decisions knew or did that it does not know and that
-        could matter. Every other arc left out from them is provably harmless.
+        could matter, also as a signal. Any one other arc left out from them is provably harmless.
     method, operations, memory, fits
         What ``solve`` will do, its arithmetic and peak bytes, and whether that is within the
         limit. A figure is None where it depends on the numbers, or is past all counting.
@@ -83,18 +84,21 @@ class Analysis(Shown):
     _net: Network = field(repr=False, compare=False)
 
     def is_harmless(self, source: str, decision: str) -> bool:
-        """Whether leaving out the arc from ``source`` to ``decision`` provably loses nothing."""
-        net, graph = self._net, _cautious(self._net)
-        node, told = net.number(source), net.number(decision)
+        """Return whether leaving out the arc from ``source`` to ``decision`` is provably no loss.
+
+        This allows for signalling: a decision that is watched may change its rule to pass on what
+        it knows.
+        """
+        net = self._net
+        graph = _cautious(net)
+        node = net.number(source)
+        told = net.number(decision)
         if told not in graph.turn:
             raise ModelError(Fault("it is not a decision.", decision))
-        if source in self.forgotten.get(decision, ()):
-            return False
         if graph.in_one_line().knows(told)(node):
-            return True
-        return not Exposure(graph.written_out()).could_matter(
-            (node,), tuple(graph.remembering([told]))
-        )
+            return source not in self.forgotten.get(decision, ())
+        hearing = tuple(graph.remembering([told]))
+        return not Exposure(graph.written_out()).could_matter((node,), hearing)
 
 
 def analyze(net: Network, *, max_memory: float | None = None) -> Analysis:
@@ -168,4 +172,28 @@ def _forgotten(graph: Graph) -> dict[int, set[int]]:
             known = graph.knows(decision)
             if missing := [node for node in requisite if not known(node)]:
                 forgotten.setdefault(decision, set()).update(missing)
-    return forgotten
+    return _with_signals(graph, forgotten) if forgotten else {}
+
+
+def _with_signals(graph: Graph, forgotten: dict[int, set[int]]) -> dict[int, set[int]]:
+    """Add what could stand in for something forgotten, such as the choice of one who knew it.
+
+    An arc is harmless if its source says nothing about the values that its hearers influence,
+    whatever rules the other decisions follow.
+    """
+    drawn = graph.written_out()
+    in_line = graph.in_one_line()
+    telling = {
+        decision: reach_below(drawn.kinds, drawn.parents, drawn.children, decision).connected
+        for decision in graph.decisions
+    }
+    found = {}
+    for decision in graph.decisions:
+        hearing = graph.remembering([decision]) if graph.remembers else [decision]
+        known = graph.knows(decision)
+        left_out = {node for node in in_line.known(decision) if not known(node)}
+        # Where several hear it, one of them could signal it to another.
+        useful = left_out if hearing[1:] else left_out & telling[decision]
+        if sources := useful | forgotten.get(decision, set()):
+            found[decision] = sources
+    return found

@@ -25,7 +25,9 @@ class Exposure:
             if inspect:
                 inspect(tail)
             self.tails.append(tail._replace(connected=()))
-            for node in (*tail.connected, *tail.below):
+            assert tail.decision is not None
+            # A decision that is watched may signal, so it can no longer be solved on its own.
+            for node in (tail.decision, *tail.connected, *tail.below):
                 self._first_reached.setdefault(node, level)
         self._levels = {tail.decision: level for level, tail in enumerate(self.tails)}
         self._stuck = peeling.remainder() if peeling.undecided else None

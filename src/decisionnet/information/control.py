@@ -18,6 +18,7 @@ from decisionnet.model.nodes import Chance, Decision
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Answer
 from decisionnet.solvers.dispatch import optimise, solution
+from decisionnet.solvers.stakes import separate
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,20 @@ def value_of_control(
         if others:
             raise ModelError("a node is controlled just before one decision, not several.")
     controlled = _controlled(setting.settled, of, before, bool(stated[of].only_if))
-    base = optimise(setting.whole, budget.within(budget.seconds_left / 2))
     problem = conditioned(controlled, setting.findings, budget)
-    best = optimise(problem, budget)
-    lower, upper = best.lower - base.upper, best.upper - base.lower
+    # What every policy gets is left out of both sides. With control there may be less of it.
+    stakes = separate(problem)
+    best = optimise(stakes.at_stake, budget.within(budget.seconds_left / 2))
+    base = optimise(
+        stakes.taken_from(setting.whole, lambda v: net.numbers[controlled.names[v]]), budget
+    )
+    common = stakes.common(budget)
+    lower = best.lower - base.upper
+    upper = best.upper - base.lower
     return Control(
         *(best.lower - base.lower, lower, upper, lower == upper, best.method, net.recall_used),
-        *(of, before, setting.findings, net.unit, net.sign * base.lower + 0.0),
-        solution(controlled, setting.findings, problem, best, budget).policy,
+        *(of, before, setting.findings, net.unit, net.sign * (base.lower + common) + 0.0),
+        solution(controlled, setting.findings, problem, best.plus(common), budget).policy,
         controlled,
     )
 

@@ -6,7 +6,7 @@ from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.information.imperfect import read_cost
 from decisionnet.information.inquiry import Inquiry
 from decisionnet.information.over_time import Standing, as_plain, in_every_stage
-from decisionnet.information.results import InformationCurve, with_cost
+from decisionnet.information.results import InformationCurve, earliest_first, with_cost
 from decisionnet.limits import Budget
 from decisionnet.model.cells import read_count
 from decisionnet.model.findings import Given
@@ -62,12 +62,11 @@ def voi_curve(
     )
     if by == "delay" and bare:
         count = min(count, horizon or count, MOST_LAG + 1)
+        entries = {
+            n: standing.worth([of], n, fixed + n * waiting, 1 / (count - n)) for n in range(count)
+        }
         return InformationCurve(
-            {
-                n: standing.worth([of], n, fixed + n * waiting, 1 / (count - n))
-                for n in range(count)
-            },
-            by,
+            entries if net.recall == "as-drawn" else earliest_first(entries), by
         )
     if by == "stage" and not bare:
         raise ModelError(
@@ -89,15 +88,13 @@ def voi_curve(
     }
     lags = {stage - (read_reference(node).stage or 0) for node, stage, _ in cells.values()}
     if name not in net.template.once and all(standing.can_look_once([name], each) for each in lags):
-        return InformationCurve(
-            {
-                point: standing.worth(
-                    [name], delay, fixed + waiting * delay, 1 / (len(cells) - done), stage - delay
-                )
-                for done, (point, (_, stage, delay)) in enumerate(cells.items())
-            },
-            by,
-        )
+        entries = {
+            point: standing.worth(
+                [name], delay, fixed + waiting * delay, 1 / (len(cells) - done), stage - delay
+            )
+            for done, (point, (_, stage, delay)) in enumerate(cells.items())
+        }
+        return InformationCurve(earliest_first(entries) if by == "delay" else entries, by)
     asked = {
         point: (node, [f"{d}@{stage}" for d in standing.told])
         for point, (node, stage, _) in cells.items()

@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from decisionnet.model.problem import Problem
 from decisionnet.solvers.dispatch import optimise
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.linear import Program
+from decisionnet.solvers.stakes import PROVEN
 from decisionnet.tensor import Array, size_of
 
 _LARGEST_JOINT = 100_000
@@ -62,12 +64,14 @@ def extremes(setting: Setting, informed: Informed, budget: Budget) -> Extremes:
     found = UNBOUNDED
     with suppress(LimitError):
         totals = weights(problem)
-        found = Extremes(-_most(-totals, outcomes), math.inf, False)
+        lowest = _most(-totals, outcomes)
+        found = Extremes(-lowest.bound, math.inf, False)
         if _one_policy_serves(problem.graph, free):
-            return Extremes(found.lowest, _most(totals, outcomes), True)
+            highest = _most(totals, outcomes)
+            return Extremes(found.lowest, highest.bound, lowest.attained and highest.attained)
         generous = replace(problem, graph=_telling_all(problem.graph, parents + free))
         if _one_policy_serves(generous.graph, free):
-            return found._replace(highest=_most(weights(generous), outcomes))
+            return found._replace(highest=_most(weights(generous), outcomes).bound)
     return found
 
 
@@ -84,13 +88,37 @@ def _telling_all(graph: Graph, nodes: Nodes) -> Graph:
     return graph.telling(nodes, [decision for decision in graph.decisions if decision not in above])
 
 
-def _most(totals: Array, outcomes: Outcomes) -> float:
-    """The largest sum of ``totals`` times a joint that has the mapping variables' margins."""
-    program, first = Program(), len(outcomes.others)
-    margins = list(outcomes.free.values())
-    joint = program.variables(np.ones(margins[0].shape[:-1] + margins[0].shape[-1:] * len(margins)))
-    for k, margin in enumerate(margins):
-        others = [first + other for other in range(len(margins)) if other != k]
-        program.add(np.expand_dims(program.constraints(margin, margin), others), joint)
-    program.reward(joint, totals)
-    return program.maximise(unit=float(np.abs(totals).max()) / 1e3 or 1.0).bound
+class _Most(NamedTuple):
+    bound: float
+    attained: bool
+
+
+def _most(totals: Array, outcomes: Outcomes) -> _Most:
+    """Bound the sum of ``totals`` times a joint that has the mapping variables' margins.
+
+    Each entry of the joint is measured against the most that it can be, and each margin against
+    itself, so that a rare outcome is as large in the program as a common one.
+    """
+    first = len(outcomes.others)
+    count = len(outcomes.free)
+    margins = [
+        np.expand_dims(margin, [first + other for other in range(count) if other != own])
+        for own, margin in enumerate(outcomes.free.values())
+    ]
+    most = reduce(np.minimum, margins)
+    program = Program()
+    joint = program.variables(most > 0)
+    for margin in margins:
+        whole = 1.0 * (margin > 0)
+        program.add(
+            program.constraints(whole, whole), joint, most / np.where(margin > 0, margin, 1)
+        )
+    rewards = most * totals
+    program.reward(joint, rewards)
+    outcome = program.maximise(unit=float(np.abs(rewards).max()) / 1e3 or 1.0)
+    if outcome.solution is None:
+        return _Most(math.inf, False)
+    earned = outcome.solution[joint] * rewards
+    return _Most(
+        outcome.bound, bool(abs(outcome.bound - earned.sum()) <= PROVEN * np.abs(earned).sum())
+    )

@@ -72,10 +72,7 @@ class Detail:
     def solution(self) -> Solution:
         net, setting, best = self.informed.net, self.setting, self._best
         whole = conditioned(net, setting.findings, setting.budget)
-        best = best._replace(
-            lower=best.lower + setting.constant, upper=best.upper + setting.constant
-        )
-        return solution(net, setting.findings, whole, best, setting.budget)
+        return solution(net, setting.findings, whole, best.plus(setting.constant), setting.budget)
 
     def baseline_rules(self) -> dict[int, Choices]:
         """The best policy without the information, numbered for the informed network."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,10 +28,14 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.solvers.bounded.search import METHOD as BOUNDS
 from decisionnet.solvers.dispatch import optimise, solution
-from decisionnet.solvers.ties import tie_threshold
+from decisionnet.solvers.stakes import amounts_met
+from decisionnet.solvers.ties import TIE, tie_threshold
 
 # Where many questions wait, one that needs more memory than this gets bounds instead.
 _MEMORY_IN_A_CROWD = 400_000_000
+_FEW = 3
+MEMORY_FOR_A_FEW = 1_000_000_000
+"""Past this much memory, sampling or bounds are far quicker than tabulating."""
 _MOMENT = 0.02
 T = TypeVar("T")
 
@@ -176,18 +181,32 @@ class Inquiry:
 
     def gain(self, optimum: Bounds) -> tuple[float, float, float]:
         """The value of reaching ``optimum``, and its bounds."""
-        base, scale = self.base, self.setting.problem.scale
         if optimum.method == NO_EFFECT:
             return 0.0, 0.0, 0.0
-
-        def over(total: float, other: float) -> float:
-            return total - other if tie_threshold(np.array(total), scale) > other else 0.0
-
         return (
-            over(optimum.lower, base.lower),
-            over(optimum.lower, base.upper),
-            over(optimum.upper, base.lower),
+            self._beyond_rounding(optimum.lower, self.base.lower),
+            self._beyond_rounding(optimum.lower, self.base.upper),
+            self._beyond_rounding(optimum.upper, self.base.lower),
         )
+
+    def _beyond_rounding(self, total: float, other: float) -> float:
+        """Return how far one total is above another, or 0 if they are tied."""
+        problem = self.setting.problem
+        gain = total - other
+        if not tie_threshold(np.array(total), problem.dust) > other:
+            return 0.0
+        # A total that is near zero may be what is left of large amounts, with their rounding.
+        if gain <= TIE * problem.scale and gain <= TIE * self._amounts_met:
+            return 0.0
+        return gain
+
+    @cached_property
+    def _amounts_met(self) -> float:
+        problem = self.setting.problem
+        budget = Budget(self.budget.max_memory, max(self.budget.seconds_left / 10, GRACE))
+        with suppress(LimitError):
+            return amounts_met(problem, optimise(problem, budget).rules, budget)
+        return 0.0
 
     def information(
         self,
@@ -218,4 +237,26 @@ class Inquiry:
 
     def answers(self, questions: Sequence[Question]) -> list[Information]:
         optima = self.optima(questions)
+        left = [question for question, found in optima.items() if found.method == self.TOO_COSTLY]
+        if 0 < len(left) <= _FEW and self.budget.seconds_left:
+            for question, found in self.optima(left, room=MEMORY_FOR_A_FEW).items():
+                optima[question] = min(optima[question], found, key=lambda b: b.upper - b.lower)
+        optima = self._in_order(optima)
         return [self.information(question, optima[question]) for question in questions]
+
+    def _in_order(self, optima: dict[Question, Bounds]) -> dict[Question, Bounds]:
+        """Narrow the bounds, since knowing earlier is worth at least as much as knowing later."""
+        alike: dict[Nodes, list[Question]] = defaultdict(list)
+        for question in optima:
+            alike[question.nodes].append(question)
+        narrowed = dict(optima)
+        for questions in alike.values():
+            for question in (q for q in questions if optima[q].lower < optima[q].upper):
+                lower, upper, method = optima[question]
+                for other in questions:
+                    if self.setting.comes_no_later(question.told, other.told):
+                        lower = max(lower, optima[other].lower)
+                    if self.setting.comes_no_later(other.told, question.told):
+                        upper = min(upper, optima[other].upper)
+                narrowed[question] = Bounds(lower, max(lower, upper), method)
+        return narrowed

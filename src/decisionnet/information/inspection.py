@@ -40,7 +40,7 @@ def inspection_bounds(
         if stages is None
         else read_count(stages, "stages", 1)
     )
-    process = Process(staged, {}, budget)
+    process, _ = Process(staged, {}, budget).separated()
     pool, corners = _plans_and_corners(process, budget)
     bounds, regrets = {}, dict[int, float]()
     index, stage, weight = (

@@ -18,25 +18,26 @@ import numpy as np
 from decisionnet.errors import Fault, LimitError, ModelError, listing, quote
 from decisionnet.information.canonical import CanonicalForm
 from decisionnet.information.imperfect import Test, with_tests
-from decisionnet.information.results import Information
+from decisionnet.information.results import Information, with_cost
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import refuse_curve
 from decisionnet.model.cells import as_list
+from decisionnet.model.common import only_at_stake
 from decisionnet.model.criteria import weight_of
-from decisionnet.model.findings import Given
+from decisionnet.model.findings import Given, read_findings
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
 from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.staged.checks import MOST_LAG
+from decisionnet.model.staged.counting import with_descendants
 from decisionnet.model.staged.findings import stage_findings
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.model.staged.template import with_descendants
 from decisionnet.model.stages import lagged
 from decisionnet.solvers.front import evaluate, solve
 from decisionnet.solvers.staged.recursion import longest_discount
 from decisionnet.solvers.staged.route import needs_beliefs
-from decisionnet.solvers.staged.solving import shortened
+from decisionnet.solvers.staged.solving import shortened, unproven_gap
 
 _READINGS = "(readings)"
 
@@ -78,8 +79,11 @@ def as_plain(
         first = [f"{name}@{latest}" for name in net.decisions if in_every_stage(net, name)]
         first = first if latest < (net.clock.horizon or latest + 1) else []
         closed = shortened(net, [*map(node_of, of), *told, *given, *first], budget)
-        if not closed.converged:
-            raise LimitError("The later stages were not solved in time. Raise the time limit.")
+        if closed.doubt and unproven_gap(closed, read_findings(closed.first, given), budget):
+            raise LimitError(
+                "The later stages were not solved exactly. Raise the time limit, or give a number "
+                "of stages (--stages)."
+            )
         plain = closed.network()
     copies = [
         copy
@@ -141,6 +145,29 @@ class Standing:
         only_at: int | None = None,
     ) -> Information:
         """``cost`` is a fixed one. A test's own cost is paid at every stage, or ``only_at`` one."""
+        if self._at_stake is None:
+            return self._worth(items, lag, cost, share, only_at)
+        whole = self._worth(items, lag, cost, share / 2, only_at)
+        gain = self._at_stake._worth(items, lag, cost, share / 2, only_at)
+        whole = replace(
+            whole, value=gain.value, lower=gain.lower, upper=gain.upper, exact=gain.exact
+        )
+        assert isinstance(whole._detail, _StandingDetail)
+        whole._detail.dependence_range = gain._detail.dependence_range
+        return with_cost(whole, whole.cost)
+
+    @cached_property
+    def _at_stake(self) -> Standing | None:
+        """The same questions without what every policy gets, if that could drown the gain."""
+        smaller = only_at_stake(self.net)
+        assert isinstance(smaller, StagedNetwork)
+        return (
+            None if smaller is self.net else Standing(smaller, self.told, self.given, self.budget)
+        )
+
+    def _worth(
+        self, items: Sequence[Any], lag: int, cost: float, share: float, only_at: int | None
+    ) -> Information:
         refuse_curve(self.net.attitude, "An observation at every stage")
         if not isinstance(lag, int) or not -1 <= lag <= MOST_LAG:
             raise ModelError(

@@ -15,7 +15,7 @@ from decisionnet.graph.dominance import find_dominance
 from decisionnet.information.ceiling import ceiling
 from decisionnet.information.detail import Detail
 from decisionnet.information.imperfect import Test, read_cost, with_tests
-from decisionnet.information.inquiry import Inquiry
+from decisionnet.information.inquiry import MEMORY_FOR_A_FEW, Inquiry
 from decisionnet.information.lanes import Bounds, Question
 from decisionnet.information.over_time import (
     Standing,
@@ -38,9 +38,6 @@ from decisionnet.model.noisy import PART
 from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import RUNNING
-
-# Past this much memory, sampling is far quicker than tabulating.
-_WORTH_SAMPLING = 1_000_000_000
 
 
 def voi(
@@ -78,7 +75,7 @@ def voi(
         for each parent that is not influenced, and then one for each configuration of those that
         are. For other nodes on the way, or for several, give a mapping from names to such tables.
     samples, seed
-        SampledValue from this many samples. A set that is too large to tabulate is sampled anyway,
+        Estimate from this many samples. A set that is too large to tabulate is sampled anyway,
         if every open decision is told.
     given, time_limit, max_memory
         As for ``solve``.
@@ -169,7 +166,7 @@ def _one_look(
         )
     if samples is not None:
         return _sampled(inquiry, question, joints, read_count(samples, "samples", 2), seed)
-    optimum = inquiry.optima([question], joints, room=math.inf if untold else _WORTH_SAMPLING)[
+    optimum = inquiry.optima([question], joints, room=math.inf if untold else MEMORY_FOR_A_FEW)[
         question
     ]
     if optimum.method == inquiry.TOO_COSTLY and not untold and not setting.net.attitude:
@@ -338,4 +335,9 @@ def voi_timing(
     decisions = setting.names(columns)
     entries = {name: {decision: next(cells) for decision in decisions} for name in rows}
     ranked = sorted(entries.items(), key=lambda pair: min(map(_rank, pair[1].values())))
-    return TimingTable(dict(ranked), decisions)
+    later = [
+        name
+        for name, d in zip(decisions, columns, strict=True)
+        if setting.comes_no_later(columns[:1], (d,))
+    ]
+    return TimingTable(dict(ranked), decisions, frozenset(later))

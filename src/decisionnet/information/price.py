@@ -15,6 +15,8 @@ from decisionnet.model.attitude import Curve
 from decisionnet.model.problem import Problem
 from decisionnet.solvers.dispatch import optimise
 
+_ROUNDING = 1e-12
+
 
 def break_even(informed: Problem, base: Bounds, budget: Budget) -> Bounds:
     """The baseline plus that price, which stands in for the informed optimum."""
@@ -30,6 +32,10 @@ def break_even(informed: Problem, base: Bounds, budget: Budget) -> Bounds:
         return max(best.lower - price - base.lower, -most)
 
     price = 0.0
-    if most > 0 and gain(0.0) > 1e-11 * most:
-        price = most if gain(most) >= 0 else brentq(gain, 0.0, most, xtol=1e-13 * most)
+    if most > 0 and (free := gain(0.0)) > _ROUNDING * abs(base.lower) + informed.dust:
+        # The search starts from the gain itself, since a rare prize may put the ceiling far above.
+        high = min(2 * free, most)
+        while (left := gain(high)) >= 0 and high < most:
+            high = min(4 * high, most)
+        price = high if left >= 0 else brentq(gain, 0.0, high, xtol=1e-13 * high)
     return Bounds(base.lower + price, base.lower + price, "break-even")

@@ -28,10 +28,12 @@ from decisionnet.model.results import Answer
 from decisionnet.solvers.dispatch import optimise
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.linear import Program
+from decisionnet.solvers.ties import TIE
 from decisionnet.tensor import Array, Factor, size_of
 
 MOST_STATES = 4096
 _TOLERANCE = 1e-9
+_HEAVIEST = 1e9
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def max_voi(
     race = Race(search.under(prior), budget)
     informed = dict(race.answer([question]))[question] or Bounds(race.base.lower, upper, "")
     value = min(max(informed.lower - race.base.upper, 0.0), upper)
-    upper = value if upper - value <= 10 * search.tolerance(upper) else upper
+    upper = value if upper - value <= 10 * search.tolerance(upper, prior) else upper
     labels = [
         ", ".join(net.states[n][s] for n, s in zip(question.nodes, row, strict=True))
         for row in np.ndindex(prior.shape)
@@ -110,10 +112,9 @@ class _Search:
             known = observing(problem, dict(zip(nodes, row, strict=True)), [], budget)
             assert known is not None
             self.best[tuple(row)] = optimise(known, budget).upper
-        self.scale = float((self.best - self.totals).max()) or 1.0
 
-    def tolerance(self, worth: float) -> float:
-        return _TOLERANCE * worth + 1e-13 * float(np.abs(self.best).max())
+    def tolerance(self, worth: float, prior: Array) -> float:
+        return _TOLERANCE * worth + TIE * float((prior * np.abs(self.best)).sum())
 
     def under(self, prior: Array) -> Problem:
         weights = Factor(self.nodes, prior / np.where(self.chances > 0, self.chances, 1.0))
@@ -129,25 +130,45 @@ class _Search:
 
     def run(self) -> tuple[Array, float]:
         """The worst prior found, and a bound on the least regret under any."""
-        regrets = [self.best - self.totals]
-        while True:
-            prior, upper = self._worst_prior(np.array(regrets))
-            regrets.append(self.best - self._best_policy(self.under(prior))[1])
-            settled = (prior * regrets[-1]).sum() >= upper - self.tolerance(upper)
-            if settled or not self.budget.seconds_left:
-                return prior, upper
+        regrets = [np.maximum(self.best - self.totals, 0)]
+        worst = self.chances
+        upper = float(regrets[0][self.chances > 0].max())
+        lower = 0.0
+        while upper > 0:
+            prior, bound = self._worst_prior(np.array(regrets), upper)
+            narrowed = bound < upper / 2
+            upper = min(upper, bound)
+            reply = np.maximum(self.best - self._best_policy(self.under(prior))[1], 0)
+            if (least := float((prior * reply).sum())) >= lower:
+                worst = prior
+                lower = least
+            known = any(np.array_equal(reply, each) for each in regrets)
+            settled = lower >= upper - self.tolerance(upper, worst)
+            if settled or (known and not narrowed) or not self.budget.seconds_left:
+                break
+            regrets.append(reply)
+        return worst, upper
 
-    def _worst_prior(self, regrets: Array) -> tuple[Array, float]:
+    def _worst_prior(self, regrets: Array, most: float) -> tuple[Array, float]:
+        """Return the prior whose least regret is largest, given that it is no more than ``most``.
+
+        The bound is the worst state for the mixture of policies that the program's duals give. It
+        holds whatever the solver's tolerances have done.
+        """
+        possible = self.chances > 0
         program = Program()
-        prior, least = program.variables(self.chances > 0), program.variables(np.array(np.inf))
+        prior = program.variables(possible)
+        least = program.variables(np.array(2.0))
         program.add(program.constraints(1.0, np.ones(())), prior)
         rows = program.constraints(-np.inf, np.zeros(len(regrets)))
         program.add(rows, least)
-        program.add(
-            rows.reshape(-1, *[1] * prior.ndim), prior, -np.maximum(regrets, 0) / self.scale
-        )
+        weights = np.minimum(regrets / most, _HEAVIEST)
+        program.add(rows.reshape(-1, *[1] * prior.ndim), prior, -weights)
         program.reward(least, 1.0)
         outcome = program.maximise()
-        assert outcome.solution is not None
+        if outcome.solution is None or outcome.duals is None:
+            return self.chances, most
         found = np.maximum(outcome.solution[prior], 0)
-        return found / found.sum(), outcome.bound * self.scale
+        mixture = np.maximum(outcome.duals[rows], 0)
+        bound = np.tensordot(mixture / (mixture.sum() or 1), regrets, 1)[possible].max()
+        return found / found.sum(), float(bound) if mixture.any() else most

@@ -28,6 +28,7 @@ from decisionnet.model.findings import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.results import Answer
 from decisionnet.solvers.optimum import Progress
+from decisionnet.solvers.ties import TIE
 from decisionnet.tensor import size_of
 
 # A bound from a set with more rows than this would cost more than it saves.
@@ -177,7 +178,8 @@ class _Search:
         return upper if self._promising(upper) else self.best
 
     def _promising(self, bound: float) -> bool:
-        return bound > self.best + _TOLERANCE * max(self.best, abs(self.inquiry.base.lower))
+        rounding = 10 * TIE * abs(self.inquiry.base.lower) + self.inquiry.setting.problem.dust
+        return bound > self.best * (1 + _TOLERANCE) + rounding
 
     def _charge(self, nodes: Nodes) -> float:
         return self.price(nodes) if self.net_of_costs else 0.0
@@ -211,7 +213,9 @@ class _Search:
             worth = self._extend(nodes, offer)
             nodes = (
                 *nodes,
-                max(worth, key=lambda item: (round(worth[item], 12), self._alone.get(item, 0))),
+                max(
+                    worth, key=lambda item: (float(f"{worth[item]:.12g}"), self._alone.get(item, 0))
+                ),
             )
             self._alone = self._alone or worth
             if (

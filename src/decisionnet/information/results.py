@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
+
+import numpy as np
 
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
@@ -134,16 +137,38 @@ class TimingTable(ByName[dict[str, Information]], Drawn):
     """For each node, its value before each decision: ``table[node][decision]``."""
 
     decisions: tuple[str, ...]
+    _remembering: frozenset[str] = field(default=frozenset(), repr=False)
+    """The decisions that come to know whatever the first is told."""
 
     def cost_of_delay(self, node: str) -> dict[str, tuple[float, float]]:
-        """Bounds on what is lost by learning ``node`` only before each decision, not the first."""
+        """Bounds on what is lost by learning ``node`` only before each decision, not the first.
+
+        It can be negative only for a decision that does not remember what the first one knew.
+        """
         first = self[node][self.decisions[0]]
-        return {
-            decision: (0.0, 0.0)
-            if entry is first
-            else (first.lower - entry.upper, first.upper - entry.lower)
-            for decision, entry in self[node].items()
-        }
+        losses = {}
+        for decision, entry in self[node].items():
+            least = 0.0 if decision in self._remembering else -math.inf
+            lower = max(first.lower - entry.upper, least)
+            upper = max(first.upper - entry.lower, least)
+            losses[decision] = (0.0, 0.0) if entry is first else (lower, upper)
+        return losses
+
+
+def earliest_first(entries: Mapping[int, Information]) -> dict[int, Information]:
+    """Narrow the bounds of entries that each come later than the last, and so are worth no more."""
+    lowers = np.maximum.accumulate([entry.lower for entry in entries.values()][::-1])[::-1]
+    uppers = np.minimum.accumulate([entry.upper for entry in entries.values()])
+    narrowed = dict(entries)
+    for (point, entry), lower, upper in zip(
+        entries.items(), lowers.tolist(), uppers.tolist(), strict=True
+    ):
+        if not entry.exact:
+            upper = max(lower, upper)
+            value = min(max(entry.value, lower), upper)
+            entry = replace(entry, value=value, lower=lower, upper=upper, exact=lower == upper)
+            narrowed[point] = with_cost(entry, entry.cost)
+    return narrowed
 
 
 class InformationCurve(dict[int, Information], Drawn):

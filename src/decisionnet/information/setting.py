@@ -17,7 +17,7 @@ from decisionnet.model.findings import Findings, Given, conditioned, read_findin
 from decisionnet.model.network import Network
 from decisionnet.model.problem import Problem
 from decisionnet.model.transform import fix_decision
-from decisionnet.solvers.stepwise import expected_total
+from decisionnet.solvers.stakes import separate
 
 Names = str | Sequence[str]
 
@@ -39,6 +39,7 @@ class Outline:
         self.taken = {net.numbers[name] for name in self.findings} & net.graph.turn.keys()
         self.open = [decision for decision in net.graph.decisions if decision not in self.taken]
         self._influenced: dict[Nodes, set[int]] = {}
+        self._hearing: dict[Nodes, set[int]] = {}
 
     def names(self, nodes: Sequence[int]) -> tuple[str, ...]:
         return tuple(self.net.names[node] for node in nodes)
@@ -73,6 +74,12 @@ class Outline:
         """The open decisions that come to know what ``told`` are told."""
         return [d for d in self.net.graph.remembering(told) if d not in self.taken]
 
+    def comes_no_later(self, told: Nodes, other: Nodes) -> bool:
+        """Return whether every decision in ``other`` comes to know what ``told`` are told."""
+        if told not in self._hearing:
+            self._hearing[told] = set(self.remembering(told))
+        return self._hearing[told].issuperset(other)
+
     def influenced(self, told: Nodes) -> set[int]:
         if told not in self._influenced:
             below = reachable(self.net.graph.children, self.remembering(told), self.taken)
@@ -84,21 +91,22 @@ class Outline:
 
 
 class Setting(Outline):
-    """``problem`` leaves out the value nodes that no decision affects. They add the same
-    ``constant`` with and without information, and could drown the difference in rounding.
-    Under an attitude to risk they do matter, and stay."""
+    """``problem`` has only what is at stake.
+
+    What every policy gets adds the same ``constant`` with and without information, and could drown
+    the difference in rounding.
+    """
 
     def __init__(self, net: Network, given: Given | None, budget: Budget) -> None:
         super().__init__(net, given)
-        self.budget, self.whole = budget, conditioned(net, self.findings, budget)
-        affected = reachable(net.graph.children, self.open, self.taken)
-        self.steady = [net.names[value] for value in net.graph.values if value not in affected]
-        if net.attitude:
-            self.steady = []
-        self.problem = self.varying(net, self.whole)
+        self.budget = budget
+        self.whole = conditioned(net, self.findings, budget)
+        self._stakes = separate(self.whole)
+        self.problem = self._stakes.at_stake
 
     def varying(self, net: Network, problem: Problem) -> Problem:
-        return problem.with_values(without={net.numbers[name] for name in self.steady})
+        """Return another network's problem, with the same amounts taken out of its value nodes."""
+        return self._stakes.taken_from(problem, lambda value: net.numbers[self.net.names[value]])
 
     def problem_of(self, net: Network) -> Problem:
         """For a network made from ``settled``."""
@@ -106,8 +114,7 @@ class Setting(Outline):
 
     @cached_property
     def constant(self) -> float:
-        steady = self.whole.ancestors([self.net.numbers[name] for name in self.steady])
-        return float(expected_total(self.whole.part(steady), self.budget)) if steady else 0.0
+        return self._stakes.common(self.budget)
 
     @cached_property
     def settled(self) -> Network:

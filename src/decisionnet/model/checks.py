@@ -21,7 +21,7 @@ from decisionnet.model.conditions import (
     read_condition,
     rows_that_exist,
 )
-from decisionnet.model.forbidden import allowed_options, conditions_of, read_forbidden
+from decisionnet.model.forbidden import conditions_of, read_forbidden, stated_options
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import Formula, parse
@@ -329,7 +329,7 @@ class NodeChecker:
         if len(self.faults) > before:
             return replace(node, forbidden=None)
         if frame := self._frame(node, conditions_of(forbidden), ("forbidden",), built=False):
-            self.allowed[node.name] = allowed_options(forbidden, node.options, frame)
+            self.allowed[node.name] = stated_options(forbidden, node.options, frame)
             self.faults.extend(frame.faults)
         return replace(node, forbidden=forbidden)
 

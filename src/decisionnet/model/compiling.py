@@ -11,7 +11,7 @@ from decisionnet.errors import Fault, LimitError, ModelError, quote
 from decisionnet.graph import CHANCE, DECISION, VALUE, find_cycle, topological_order
 from decisionnet.limits import Budget
 from decisionnet.model.criteria import weight_of
-from decisionnet.model.forbidden import conditions_of
+from decisionnet.model.forbidden import conditions_of, with_a_way_out
 from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.problem import Problem
@@ -21,6 +21,12 @@ from decisionnet.tensor import Array, Factor
 
 if TYPE_CHECKING:
     from decisionnet.model.network import Network
+
+
+TOO_LARGE_TO_PROVE = (
+    "some rows have no probabilities or no allowed option, and the model is too large to prove "
+    "that they cannot occur. Fill them in."
+)
 
 
 def refuse_cycles(net: Network) -> list[list[int]]:
@@ -66,7 +72,9 @@ def numbering(net: Network, precedes: list[list[int]]) -> dict[str, Any]:
 def compiled(net: Network, allowed: dict[str, Array]) -> Problem:
     graph = net.graph
     sizes = [len(states) or 1 for states in net.states]
-    tables, empty_rows, scales = {}, {}, {}
+    tables = {}
+    empty_rows = {}
+    scale = 0.0
     for number, node in sorted((net.numbers[node.name], node) for node in net):
         name = node.name
         if not net.has_tables and not isinstance(node, Decision):
@@ -77,35 +85,40 @@ def compiled(net: Network, allowed: dict[str, Array]) -> Problem:
             weight = net.sign * weight_of(node, net.criteria)
             utilities = node.table if weight == 1 else np.asarray(weight * node.table + 0.0)
             tables[number] = Factor(graph.parents[number], utilities)
-            scales[number] = float(np.abs(utilities).max())
+            scale = max(scale, float(np.abs(utilities).max()))
         elif isinstance(node, Chance):
             if (table := net.filled_table(name)) is not node.table:
                 empty_rows[number] = ~node.table.any(axis=-1)
             tables[number] = Factor((*graph.parents[number], number), table)
         elif name in allowed:
-            tables[number] = Factor((*graph.conditions[number], number), allowed[name])
-    problem = Problem(
-        graph, [*sizes, 1], tables, max(scales.values(), default=0.0), scales, net.attitude
-    )
-    if empty_rows:
+            tables[number] = Factor(
+                (*graph.conditions[number], number), with_a_way_out(allowed[name])
+            )
+            if (dead_ends := ~allowed[name].any(axis=-1)).any():
+                empty_rows[number] = dead_ends
+    problem = Problem(graph, [*sizes, 1], tables, scale, net.attitude)
+    if empty_rows and net.has_tables and not net.is_hypothetical:
         _check_empty_rows(net, problem, empty_rows)
     certain = {n: 0 for n, size in enumerate(sizes) if size == 1 and graph.kinds[n] != VALUE}
     return problem.fixed(certain) if certain else problem
 
 
 def _check_empty_rows(net: Network, problem: Problem, empty_rows: dict[int, Array]) -> None:
+    """Refuse a row with no probabilities, or with no option, that some policy can meet."""
     try:
         joints = parent_probabilities(problem.at_random(), [*empty_rows], Budget())
     except LimitError as error:
-        message = "its table has rows of zeros, and the model is too large to prove that they "
-        fault = Fault(message + "cannot occur. Fill them in.", net.names[min(empty_rows)])
-        raise ModelError(fault) from error
+        raise ModelError(Fault(TOO_LARGE_TO_PROVE, net.names[min(empty_rows)])) from error
     faults = []
     for number, empty in empty_rows.items():
         node = net[net.names[number]]
-        frame = Frame(node.name, node.given, [net[parent].states for parent in node.given])
+        given = [net.names[parent] for parent in joints[number].axes]
+        frame = Frame(node.name, given, [net[parent].states for parent in given])
+        message = "the probabilities are all zero, but this row can occur. Fill it in."
+        if isinstance(node, Decision):
+            frame.key = ("forbidden",)
+            message = "every option is forbidden here, and this row can occur. Allow at least one."
         for row in np.argwhere(empty & (joints[number].array > 0))[:10]:
-            message = "the probabilities are all zero, but this row can occur. Fill it in."
             frame.complain(message, row.tolist())
         faults.extend(frame.faults)
     if faults:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def conditions_of(forbidden: Mapping[str, Any]) -> list[str]:
     return list({node: None for each in forbidden.values() for case in each for node in case})
 
 
-def allowed_options(forbidden: Mapping[str, Any], options: Sequence[str], frame: Frame) -> Array:
+def stated_options(forbidden: Mapping[str, Any], options: Sequence[str], frame: Frame) -> Array:
     """True where an option may be taken, over the frame's nodes and then the options."""
     allowed = np.ones((*frame.shape, len(options)), dtype=bool)
     for option, situations in forbidden.items():
@@ -75,7 +75,25 @@ def allowed_options(forbidden: Mapping[str, Any], options: Sequence[str], frame:
                 for node, states in zip(frame.given, frame.states, strict=True)
             ]
             allowed[np.ix_(*places, np.array([options.index(option)]))] = False
-    if not (some := allowed.any(axis=-1)).all():
-        row = np.unravel_index(int(np.argmin(some)), some.shape)
-        frame.complain("every option is forbidden here. Allow at least one.", [int(i) for i in row])
     return allowed
+
+
+def with_a_way_out(allowed: Array) -> Array:
+    """Allow the first option in the rows that have none, which are proven never to occur."""
+    allowed = allowed.copy()
+    allowed[..., 0] |= ~allowed.any(axis=-1)
+    return allowed
+
+
+def allowed_options(forbidden: Mapping[str, Any], options: Sequence[str], frame: Frame) -> Array:
+    """Return the options that the solvers may take, of which every row has at least one."""
+    return with_a_way_out(stated_options(forbidden, options, frame))
+
+
+def has_a_dead_end(decision: Decision, states: Callable[[str], Sequence[str]]) -> bool:
+    """Return whether some situation forbids every option."""
+    if not decision.forbidden or len(decision.forbidden) < len(decision.options):
+        return False
+    conditions = conditions_of(decision.forbidden)
+    frame = Frame(decision.name, conditions, [states(name) for name in conditions])
+    return not stated_options(decision.forbidden, decision.options, frame).any(axis=-1).all()

@@ -124,6 +124,8 @@ class Network(Drawn):
     """What else that file says, and no answer applies."""
     files: tuple[os.PathLike[str], ...] = ()
     """The files that it was read from: its own, and any spreadsheets."""
+    is_hypothetical = False
+    """True of stages that are written out only to plan on, and need not be able to occur."""
     _by_name: dict[str, Node]
     has_tables: bool
     skeleton: Problem

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +21,19 @@ from decisionnet.graph import (
     topological_order,
 )
 from decisionnet.model.attitude import Attitude
+from decisionnet.model.constants import constant_in
 from decisionnet.tensor import SCENARIO, Array, Factor, Sizes
 from decisionnet.tensor.rows import find_rows
 
 NO_CHOICE = -1
+_ROUNDING = 1e-15
+_HARMLESS = 1e-9
+_TINY_CHANCE = 1e-9
+
+
+def smallest_size(table: Array) -> float:
+    """Return the size of the smallest entry that is not zero, or infinity if all are."""
+    return float(np.abs(table).min(where=table != 0, initial=math.inf))
 
 
 class Choices(NamedTuple):
@@ -73,16 +83,44 @@ class Problem:
     tables
         A chance node's probabilities, its own axis last; a value node's utilities; and for a
         decision with forbidden options, which are allowed, its own axis last.
-    scale, scales
-        The size of the largest utility, and where it is known, of each value node's.
+    scale
+        The size of the largest utility.
     """
 
     graph: Graph
     sizes: Sizes
     tables: Mapping[int, Factor]
     scale: float
-    scales: Mapping[int, float] = field(default_factory=dict)
     attitude: Attitude | None = None
+
+    @cached_property
+    def constants(self) -> dict[int, float]:
+        """The constant in each value table that has one."""
+        found = {value: constant_in(self.tables[value].array) for value in self.graph.values}
+        return {value: constant for value, constant in found.items() if constant}
+
+    @cached_property
+    def least_chance(self) -> float:
+        """A probability that no possible history falls below, or 0 if that would be tiny."""
+        least = 1.0
+        for node, kind in enumerate(self.graph.kinds):
+            if kind == CHANCE:
+                least *= smallest_size(self.tables[node].array)
+            if least < _TINY_CHANCE:
+                return 0.0
+        return least
+
+    @cached_property
+    def dust(self) -> float:
+        """What rounding may leave of a sum that cancels to zero, so that it still ties with zero.
+
+        It is kept far below the least that any history can add to an expected total. So it never
+        hides a rare event, however large some other utility is.
+        """
+        if not self.least_chance or not self.graph.values:
+            return 0.0
+        least = min(smallest_size(self.tables[value].array) for value in self.graph.values)
+        return min(_ROUNDING * self.scale, _HARMLESS * least * self.least_chance)
 
     @property
     def neutral(self) -> Problem:
@@ -137,7 +175,7 @@ class Problem:
         graph = self.graph
         kinds = [ABSENT if node in without else kind for node, kind in enumerate(graph.kinds)]
         parents = [() if node in without else each for node, each in enumerate(graph.parents)]
-        scales = {n: float(np.abs(t.array).max(initial=0)) for n, t in enumerate(added, len(kinds))}
+        scales = [float(np.abs(table.array).max(initial=0)) for table in added]
         return Problem(
             Graph(
                 kinds + [VALUE] * len(added),
@@ -148,8 +186,7 @@ class Problem:
             ),
             [*self.sizes[:SCENARIO], *[1] * len(added), self.sizes[SCENARIO]],
             {**self.tables, **dict(enumerate(added, len(kinds)))},
-            max([self.scale, *scales.values()]),
-            {**self.scales, **scales},
+            max([self.scale, *scales]),
             self.attitude,
         )
 
@@ -207,7 +244,7 @@ class Problem:
             if (table := self.tables.get(node)) is not None
         }
         return Problem(
-            part, [*[self.sizes[node] for node in nodes], 1], tables, self.scale, {}, self.attitude
+            part, [*[self.sizes[node] for node in nodes], 1], tables, self.scale, self.attitude
         )
 
     def ceiling(self) -> float:

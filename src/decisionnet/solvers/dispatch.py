@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 
 from decisionnet.chunks import SLICES_AHEAD, slices_through
@@ -30,10 +29,11 @@ from decisionnet.solvers.condensation import all_tails, not_soluble
 from decisionnet.solvers.coupled.enumeration import enumerate_policies
 from decisionnet.solvers.coupled.search import search
 from decisionnet.solvers.evaluation.outcome import Outcome
-from decisionnet.solvers.optimum import Optimum, Progress
+from decisionnet.solvers.optimum import Optimum, Progress, hearing_more
 from decisionnet.solvers.risk.worth import optimise_with_attitude
 from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
-from decisionnet.solvers.stepwise import BEYOND_CACHE, Stepwise, planned
+from decisionnet.solvers.stakes import at_stake_and_common
+from decisionnet.solvers.stepwise import BEYOND_CACHE, Stepwise, expected_total, planned
 
 PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
 
@@ -98,8 +98,29 @@ def optimise(
     condensing: bool = True,
     stretching: bool = True,
 ) -> Optimum:
-    """A plan that is too large is condensed, or else sliced, or else given bounds. ``condensing``
-    allows the first of those, and ``stretching`` the others."""
+    """Return the best rules that can be found, and bounds on the optimum.
+
+    A plan that is too large is condensed, or else sliced, or else given bounds. ``condensing``
+    allows the first of those, and ``stretching`` the others.
+    """
+    problem, common = at_stake_and_common(problem, budget)
+    progress = hearing_more(progress, common)
+    best = _optimise_at_stake(
+        problem, budget, method, executor, progress, condensing=condensing, stretching=stretching
+    )
+    return best.plus(common)
+
+
+def _optimise_at_stake(
+    problem: Problem,
+    budget: Budget,
+    method: str | None,
+    executor: Executor | None,
+    progress: Progress | None,
+    *,
+    condensing: bool,
+    stretching: bool,
+) -> Optimum:
     if problem.attitude:
         neutral = partial(
             optimise,
@@ -110,10 +131,11 @@ def optimise(
             stretching=stretching,
         )
         return optimise_with_attitude(problem, budget, method, neutral)
+    if method == "enumeration" and not problem.graph.decisions:
+        value = float(expected_total(problem, budget))
+        return Optimum(value, value, method, {})
     if method == "enumeration":
-        value, rules = enumerate_policies(
-            replace(problem, graph=problem.graph.written_out()), budget
-        )
+        value, rules = enumerate_policies(problem, budget)
         return Optimum(value, value, method, rules)
     if method == "condensation":
         return _condensed(problem, budget, executor)

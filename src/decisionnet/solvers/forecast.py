@@ -11,7 +11,7 @@ from decisionnet.limits import BYTES_PER_ENTRY, Budget
 from decisionnet.model.attitude import peeling_for
 from decisionnet.model.problem import Problem
 from decisionnet.solvers.bounded.search import METHOD as BOUNDS
-from decisionnet.solvers.coupled.enumeration import log_policies
+from decisionnet.solvers.coupled.enumeration import log_policies_tried
 from decisionnet.solvers.coupled.integer_program import ENTRIES_PER_CLUSTER_ENTRY, cluster_entries
 from decisionnet.solvers.coupled.search import independent_groups, method_for, program_fits
 from decisionnet.solvers.dispatch import Route
@@ -47,7 +47,7 @@ def forecast(problem: Problem, has_tables: bool, budget: Budget) -> Forecast:
         group = rest.part(rest.ancestors(members))
         method, entries = method_for(group), cluster_entries(group.graph, group.sizes)
         if method == "enumeration":
-            policies = round(math.exp(log_policies(group)))
+            policies = round(math.exp(log_policies_tried(group)))
             operations, peak = operations + policies * entries, max(peak, policies * entries)
         elif program_fits(entries, budget):
             peak = max(peak, entries * ENTRIES_PER_CLUSTER_ENTRY)

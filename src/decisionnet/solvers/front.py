@@ -31,7 +31,8 @@ from decisionnet.solvers.belief.solving import BELIEF_METHODS, DEFAULT_GAP, solv
 from decisionnet.solvers.dispatch import PLAIN_METHODS, optimise, solution
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.optimum import Optimum, Progress
-from decisionnet.solvers.risk.constrained import RiskLimits, optimise_within, read_limits
+from decisionnet.solvers.risk.constrained import optimise_within
+from decisionnet.solvers.risk.limits import RiskLimits, read_limits
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.route import needs_beliefs, require_memory_and_stages
 from decisionnet.solvers.staged.solving import solve_staged
@@ -158,7 +159,12 @@ def _route(
         # Any of the past can now matter, and this refuses a model that is unfit for that.
         net.replace(risk_tolerance=None, utility=TOTAL)
         optimiser = partial(
-            optimise_within, limits=limits, sign=net.sign, budget=budget, unlimited=optimiser
+            optimise_within,
+            limits=limits,
+            sign=net.sign,
+            budget=budget,
+            unlimited=optimiser,
+            neutral=partial(optimise, budget=budget),
         )
         return replace(
             _solve(net, given, budget, optimiser, True), limits=tuple(limits.describe(net.sign))

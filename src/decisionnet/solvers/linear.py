@@ -1,4 +1,10 @@
-"""Linear and mixed-integer programs, built from arrays and maximised by HiGHS."""
+"""Linear and mixed-integer programs, built from arrays and maximised by HiGHS.
+
+HiGHS works to tolerances, and can prove a wrong optimum when weights are near them. So weights
+below its resolution are left out, and each row's limits are widened by all that they could have
+added. The program that it sees is then a relaxation of the one that was built, and its bound holds.
+A linear program's bound is worked out afresh from the duals, which is valid however rough they are.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +18,30 @@ import numpy as np
 
 from decisionnet.tensor import Array
 
-_OPTIONS = {
-    "output_flag": False,
-    "mip_rel_gap": 0.0,
-    "mip_feasibility_tolerance": 1e-9,
-    "primal_feasibility_tolerance": 1e-9,
-    "dual_feasibility_tolerance": 1e-9,
-    "small_matrix_value": 1e-12,
-}
+
+class Settings(NamedTuple):
+    """How HiGHS is run. Its rare slips under one of these are seldom repeated under another."""
+
+    resolution: float
+    """A weight below this is left out of its row."""
+    tolerance: float
+    """How far a variable or a row may stray."""
+    presolve: bool
+
+    def options(self) -> dict[str, Any]:
+        return {
+            "output_flag": False,
+            "mip_rel_gap": 0.0,
+            "mip_feasibility_tolerance": self.tolerance,
+            "primal_feasibility_tolerance": self.tolerance,
+            "dual_feasibility_tolerance": self.tolerance,
+            "presolve": "on" if self.presolve else "off",
+        }
+
+
+USUAL = Settings(resolution=1e-7, tolerance=1e-8, presolve=True)
+FINER = Settings(resolution=1e-8, tolerance=1e-9, presolve=False)
+_WIDEST_SCALE = 1e5
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 0.5
 
@@ -27,9 +49,31 @@ _GRACE_SECONDS = 0.5
 class Maximum(NamedTuple):
     solution: Array | None
     bound: float
-    """No solution is better than this."""
+    """No solution is better than this. It is infinite if HiGHS failed."""
     optimal: bool
     interrupted: bool
+    infeasible: bool = False
+    """True only if HiGHS showed that there is no solution, and never for an error."""
+    duals: Array | None = None
+    """In a linear program, what each row's limit is worth, in the objective's unit."""
+
+
+class _Arrays(NamedTuple):
+    """A program as HiGHS is given it. Every variable is at least 0."""
+
+    matrix: Any
+    rewards: Array
+    upper: Array
+    row_lower: Array
+    row_upper: Array
+
+    def bound(self, duals: Array) -> float:
+        """Return the bound that any prices on the rows give, by weak duality."""
+        limits = np.where(duals > 0, self.row_upper, self.row_lower)
+        usable = np.isfinite(limits)
+        duals = np.where(usable, duals, 0.0)
+        gains = np.maximum(self.rewards - self.matrix.T @ duals, 0)
+        return math.fsum(duals[usable] * limits[usable]) + math.fsum(gains * self.upper)
 
 
 class Program:
@@ -44,7 +88,7 @@ class Program:
         self.variable_count = self._row_count = 0
 
     def variables(self, upper: Array, whole: bool = False) -> Array:
-        """New variables from 0 to ``upper``."""
+        """Return new variables from 0 to ``upper``, which is finite."""
         self._upper.append(np.ravel(upper).astype(float))
         self._whole.append(np.full(np.size(upper), whole))
         self.variable_count += np.size(upper)
@@ -69,8 +113,19 @@ class Program:
         variables, weights = np.broadcast_arrays(variables, weights)
         self._costs.append((variables.ravel(), weights.ravel()))
 
+    @property
+    def is_well_scaled(self) -> bool:
+        """Whether every weight in the rows is far from HiGHS's tolerances."""
+        sizes = np.abs(np.concatenate([weights for _, _, weights in self._entries]))
+        return bool(sizes.min() >= 1 / _WIDEST_SCALE and sizes.max() <= _WIDEST_SCALE)
+
+    def forget_rewards(self) -> None:
+        self._costs = []
+
     def maximise(
         self,
+        *,
+        settings: Settings = FINER,
         seconds: float = math.inf,
         unit: float = 1.0,
         gap: float = 0.0,
@@ -85,11 +140,13 @@ class Program:
         import highspy
 
         highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
-        for option, setting in (
-            _OPTIONS | {"time_limit": seconds, "mip_abs_gap": gap / unit}
-        ).items():
+        options = settings.options() | {"time_limit": seconds, "mip_abs_gap": gap / unit}
+        for option, setting in options.items():
             highs.setOptionValue(option, setting)
-        integer = self._load(highs, unit)
+        arrays = self._arrays(unit, settings.resolution)
+        whole = np.concatenate(self._whole)
+        integer = bool(whole.any())
+        _load(highs, arrays, whole)
         if start is not None:
             highs.setSolution(len(start[0]), start[0].astype(np.int32), start[1].astype(float))
         search = _Search(highs)
@@ -104,29 +161,45 @@ class Program:
             solution = np.array(highs.getSolution().col_value)
         stopped = (highspy.HighsModelStatus.kTimeLimit, highspy.HighsModelStatus.kInterrupt)
         bound = math.inf
+        duals = None
         if integer and (optimal or status in stopped) and math.isfinite(info.mip_dual_bound):
             bound = info.mip_dual_bound * unit
-        elif optimal:
-            bound = info.objective_function_value * unit
-        return Maximum(solution, bound, optimal, search.interrupted)
+        elif optimal and not integer:
+            duals = np.array(highs.getSolution().row_dual)
+            bound = arrays.bound(duals) * unit
+        infeasible = status == highspy.HighsModelStatus.kInfeasible
+        return Maximum(solution, bound, optimal, search.interrupted, infeasible, duals)
 
-    def _load(self, highs: Any, unit: float) -> bool:
+    def _arrays(self, unit: float, resolution: float) -> _Arrays:
         from scipy.sparse import csc_array
 
-        count = self.variable_count
         rows, variables, weights = map(np.concatenate, zip(*self._entries, strict=True))
-        matrix = csc_array((weights, (rows, variables)), shape=(self._row_count, count))
         rewarded, rewards = map(np.concatenate, zip(*self._costs, strict=True))
-        lower, upper = np.concatenate(self._limits, axis=1)
-        whole = np.concatenate(self._whole)
-        by_columns, maximise, offset = 1, -1, 0.0
-        highs.passModel(
-            *(count, self._row_count, matrix.nnz, by_columns, maximise, offset),
-            np.bincount(rewarded, rewards / unit, count),
-            *(np.zeros(count), np.concatenate(self._upper), lower, upper),
-            *(matrix.indptr, matrix.indices, matrix.data, whole.astype(np.int32)),
+        row_lower, row_upper = np.concatenate(self._limits, axis=1)
+        upper = np.concatenate(self._upper)
+        shape = (self._row_count, self.variable_count)
+        matrix = csc_array((weights, (rows, variables)), shape=shape)
+        left_out = matrix.copy()
+        left_out.data[np.abs(left_out.data) >= resolution] = 0
+        return _Arrays(
+            matrix - left_out,
+            np.bincount(rewarded, rewards / unit, self.variable_count),
+            upper,
+            row_lower - left_out.maximum(0) @ upper,
+            row_upper - left_out.minimum(0) @ upper,
         )
-        return bool(whole.any())
+
+
+def _load(highs: Any, arrays: _Arrays, whole: Array) -> None:
+    matrix = arrays.matrix
+    by_columns = 1
+    maximise = -1
+    offset = 0.0
+    highs.passModel(
+        *(matrix.shape[1], matrix.shape[0], matrix.nnz, by_columns, maximise, offset),
+        *(arrays.rewards, np.zeros(len(whole)), arrays.upper, arrays.row_lower, arrays.row_upper),
+        *(matrix.indptr, matrix.indices, matrix.data, whole.astype(np.int32)),
+    )
 
 
 class _Search:

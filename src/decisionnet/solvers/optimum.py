@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,7 +13,10 @@ Progress = Callable[[float, float], None]
 
 
 class Optimum(NamedTuple):
-    """Rules that earn at least ``lower``, and a bound that no policy passes. Always maximising."""
+    """Rules that earn at least ``lower``, and a bound that no policy passes. Always maximising.
+
+    The optimum is proven when the two are equal.
+    """
 
     lower: float
     upper: float
@@ -20,3 +24,39 @@ class Optimum(NamedTuple):
     rules: dict[int, Choices]
     sampled: tuple[float, float] | None = None
     """What the rules earn, with its standard error, where ``lower`` is only a guarantee."""
+    slack: float = 0.0
+    """The gap that was small enough to count as a proof, and so is not in ``upper``."""
+
+    def plus(self, constant: float) -> Optimum:
+        """Return the optimum when every policy gets this much more."""
+        if not constant:
+            return self
+        lower, upper = shifted(self.lower, self.upper, constant)
+        sampled = None if self.sampled is None else (self.sampled[0] + constant, self.sampled[1])
+        return self._replace(lower=lower, upper=upper, sampled=sampled)
+
+    def proven_within(self, tolerance: float) -> Optimum:
+        """Return the optimum with its gap closed, if that is no wider than ``tolerance``."""
+        gap = self.upper - self.lower
+        if gap > tolerance:
+            return self
+        return self._replace(upper=self.lower, slack=self.slack + max(gap, 0.0))
+
+
+def shifted(lower: float, upper: float, constant: float) -> tuple[float, float]:
+    """Return two bounds with a constant added. Rounding never closes a gap between them.
+
+    >>> lower, upper = shifted(0.0, 0.01, 1e15)
+    >>> lower < upper
+    True
+    """
+    if upper <= lower:
+        return lower + constant, lower + constant
+    return lower + constant, max(upper + constant, math.nextafter(lower + constant, math.inf))
+
+
+def hearing_more(progress: Progress | None, constant: float) -> Progress | None:
+    """Return a listener that passes the bounds on with a constant added."""
+    if progress is None or not constant:
+        return progress
+    return lambda lower, upper: progress(*shifted(lower, upper, constant))

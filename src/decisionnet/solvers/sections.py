@@ -128,7 +128,7 @@ def solve_sections(problem: Problem, sections: list[Section]) -> tuple[float, di
         for following, (source, target, probability) in section.moves.items():
             expected += np.bincount(source, probability * values[following][target], len(expected))
         expected = np.where(section.allowed, expected.reshape(section.allowed.shape), -np.inf)
-        values[section.decision], chosen = first_best(expected.T, problem.scale)
+        values[section.decision], chosen = first_best(expected.T, problem.dust)
         if (decision := section.decision) is None:
             continue
         rules[decision] = Choices(section.observed, chosen, section.states)

@@ -57,7 +57,7 @@ class SlicedTail:
         self.operations, self.effort = count * self.inner.operations, count * self.inner.effort
 
     def choose(
-        self, operands: Sequence[Array], tag: float, allowed: Array | None, scale: float
+        self, operands: Sequence[Array], tag: float, allowed: Array | None, dust: float
     ) -> tuple[Array, Array]:
         whole = self.slicing.whole
         best = np.empty(whole[1 : len(self.keep)])
@@ -73,7 +73,7 @@ class SlicedTail:
                 ],
                 tag,
                 None if allowed is None else part_of(allowed, self.keep, block),
-                scale,
+                dust,
             )
             for block in self.slicing.blocks(every)
         )
@@ -86,7 +86,7 @@ class SlicedTail:
             so_far, taken = (part_of(result, self.keep[1:], block) for result in (best, chosen))
             # The options are the first axis, so the blocks of one row come in their order.
             if first := block.get(0, slice(0, 0)).start:
-                better = so_far < tie_threshold(values, scale)
+                better = so_far < tie_threshold(values, dust)
                 np.copyto(taken, options.astype(taken.dtype) + first, where=better)
                 np.maximum(so_far, values, out=so_far)
             else:

@@ -76,7 +76,6 @@ class Stepwise:
         self.solved_axes: dict[int, Axes] = {}
         """The solved decisions that stand as value nodes, and their axes."""
         self._held = 0
-        self._scales = dict(problem.scales)
 
     @property
     def method(self) -> str:
@@ -167,7 +166,8 @@ class Stepwise:
         """Run what has been planned."""
         refuse_attitude(self.problem.attitude, "This")
         self.budget.require(self.peak, _JOB)
-        tables, tag, scales = self.tables, self.problem.tag, self._scales
+        tables = self.tables
+        tag = self.problem.tag
         for tail, axes, plan in self.steps:
             operands = [tables.pop(value).array for value in tail.values]
             for node in tail.tables:
@@ -177,11 +177,7 @@ class Stepwise:
                 self.value = plan.run(operands, tag)
                 continue
             allowed = tables[decision].aligned(axes) if decision in tables else None
-            # Ties are judged by this tail's own size, which late in a discounted chain is tiny.
-            scales[decision] = max(
-                [scales.get(v, self.problem.scale) for v in tail.values], default=0
-            )
-            best, chosen = plan.choose(operands, tag, allowed, scales[decision])
+            best, chosen = plan.choose(operands, tag, allowed, self.problem.dust)
             self.rules[decision] = Choices(axes[1:], chosen)
             tables[decision] = Factor(axes[1:], best)
             del best

@@ -154,12 +154,12 @@ class TailPlan:
         return total if total.shape == self.shape else np.broadcast_to(total, self.shape)
 
     def choose(
-        self, operands: Operands, tag: float, allowed: Array | None, scale: float
+        self, operands: Operands, tag: float, allowed: Array | None, dust: float
     ) -> tuple[Array, Array]:
         """The best value and option in each row. The options are Q's first axis."""
         expected = self.run(operands, tag)
         return first_best(
-            expected if allowed is None else np.where(allowed, expected, -np.inf), scale
+            expected if allowed is None else np.where(allowed, expected, -np.inf), dust
         )
 
     def using_sparse(self, fixed: Mapping[int, Array]) -> TailPlan:

@@ -6,16 +6,18 @@ import numpy as np
 
 from decisionnet.tensor import Array
 
-_RELATIVE = 1e-13
+TIE = 1e-13
+"""Values that differ by at most this share of their size are tied."""
 _MANY_ROWS = 2048
 
 
-def tie_threshold(best: Array, scale: float) -> Array:
-    """The least value that still ties with ``best``, when utilities are as large as ``scale``."""
-    # The absolute part covers sums that cancel to zero. It is capped, so that one huge penalty
-    # cannot make real differences elsewhere look like rounding.
-    threshold: Array = np.abs(best) * -_RELATIVE
-    threshold -= min(1e-12, 1e-15 * scale)
+def tie_threshold(best: Array, dust: float = 0.0, tie: float = TIE) -> Array:
+    """Return the least value that still ties with ``best``.
+
+    ``dust`` is what rounding may leave of a sum that cancels to zero: see ``Problem.dust``.
+    """
+    threshold: Array = np.abs(best) * -tie
+    threshold -= dust
     threshold += best
     return threshold
 
@@ -25,10 +27,10 @@ def rule_entries(rows: int, options: int) -> int:
     return rows if rows < _MANY_ROWS else -(-rows * np.min_scalar_type(-options).itemsize // 8)
 
 
-def first_best(expected: Array, scale: float) -> tuple[Array, Array]:
-    """The best value along the first axis, and the first option that attains it."""
+def first_best(expected: Array, dust: float = 0.0, tie: float = TIE) -> tuple[Array, Array]:
+    """Return the best value along the first axis, and the first option that ties with it."""
     best = np.maximum.reduce(expected)
-    good = expected >= tie_threshold(best, scale)
+    good = expected >= tie_threshold(best, dust, tie)
     if best.size < _MANY_ROWS:
         return best, good.argmax(axis=0)
     # argmax would transpose the table, and then make one call for each row.

@@ -27,6 +27,7 @@ from decisionnet.model.stages import read_reference
 from decisionnet.model.tables import Frame
 from decisionnet.solvers.evaluation.outcome import follow
 from decisionnet.solvers.front import best_policy
+from decisionnet.solvers.stakes import without_constants
 from decisionnet.tensor import Array, Factor, plan_reverse
 
 _ROUNDING = 1e-13
@@ -118,18 +119,33 @@ def derivatives(
             slope = net.sign * _keeping_the_sum(slope, model.plain.filled_table(name))
         if origin in found and slope.shape == found[origin].shape:
             found[origin] += slope
-    steepest = max([np.abs(found[name]).max() for name in net.chance], default=0.0)
-    for name in net.chance:
-        found[name][np.abs(found[name]) < _ROUNDING * steepest] = 0
+
     return Derivatives(found, net.unit, net)
 
 
 def _keeping_the_sum(slopes: Array, table: Array) -> Array:
     """Where one entry has all of the probability, the others share what it gives up evenly."""
     table, count = np.asarray(table), table.shape[-1]
-    centred = slopes - (slopes * table).sum(axis=-1, keepdims=True)
-    others = (centred.sum(axis=-1, keepdims=True) - centred) / max(count - 1, 1)
-    return np.asarray(np.divide(centred, 1 - table, out=centred - others, where=table < 1 - 1e-9))
+
+    # The other entries are summed, since 1 less a probability near 1 has few digits left.
+    rest = _sum_of_others(table)
+    evenly = _sum_of_others(slopes) / max(count - 1, 1)
+    given_up = np.divide(_sum_of_others(slopes * table), rest, out=evenly, where=rest > 0)
+    return _difference(slopes, given_up if count > 1 else slopes)
+
+
+def _sum_of_others(table: Array) -> Array:
+    """Return, for each entry, the sum of the rest of its row."""
+    sums = np.zeros(table.shape)
+    sums[..., 1:] += np.cumsum(table[..., :-1], axis=-1)
+    sums[..., :-1] += np.cumsum(table[..., :0:-1], axis=-1)[..., ::-1]
+    return sums
+
+
+def _difference(first: Array, second: Array) -> Array:
+    """Return one less the other, or 0 where that is only rounding."""
+    difference = first - second
+    return np.where(np.abs(difference) > _ROUNDING * np.abs(first), difference, 0.0)
 
 
 def _reverse_pass(model: WrittenOut, policy: Policy, budget: Budget) -> dict[str, Array]:
@@ -137,7 +153,7 @@ def _reverse_pass(model: WrittenOut, policy: Policy, budget: Budget) -> dict[str
     probability changes with the entries too."""
     plain, findings = model.plain, model.findings
     rules = follow(plain, policy, findings, budget).rules
-    problem = plain.problem.following(rules)
+    problem = without_constants(plain.problem, plain.problem.constants).following(rules)
     tolerance, tag = plain.risk_tolerance, problem.tag
     nodes, factors = list(problem.tables), []
     for node, (axes, table) in problem.tables.items():
@@ -179,13 +195,13 @@ def _reverse_pass(model: WrittenOut, policy: Policy, budget: Budget) -> dict[str
             ]
         )
         slopes = [
-            g * f.array / total if v else tolerance * (p / chance - g / total)
+            g * f.array / total if v else tolerance * _difference(p / chance, g / total)
             for g, p, f, v in zip(gradients, plain_gradients, factors, is_value, strict=False)
         ]
     else:
         mean = total.imag / total.real
         slopes = [
-            (g.real if v else (g.imag - mean * g.real) / tag) / total.real
+            (g.real if v else _difference(g.imag, mean * g.real) / tag) / total.real
             for g, v in zip(gradients, is_value, strict=False)
         ]
     return {

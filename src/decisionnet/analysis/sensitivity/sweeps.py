@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from decisionnet.analysis.sensitivity.switches import (
+    MOST_POLICIES,
+    Stretch,
+    SwitchSearch,
+    is_beaten,
+)
 from decisionnet.analysis.sensitivity.variation import Variation
 from decisionnet.chunks import Counter
 from decisionnet.errors import ModelError, quote
@@ -26,10 +31,7 @@ from decisionnet.tensor import Array
 
 DEFAULT_POINTS = 21
 MOST_POINTS = 1_000_000
-MOST_POLICIES = 12
-_TIE = 1e-11
-_PROBES = 64
-_PRECISION = 1e-10
+
 _Span = tuple[float, float]
 
 
@@ -212,14 +214,6 @@ def _in_user_sign(net: Network, bounds: Array) -> list[Array]:
     return [net.sign * bounds[0] + 0.0, *np.sort(net.sign * bounds + 0.0, axis=0)]
 
 
-class _Best(NamedTuple):
-    """A policy that is best from ``start`` on, and at ``at`` for certain."""
-
-    start: float
-    at: float
-    policy: Policy
-
-
 def _one_way(
     variation: Variation,
     name: str,
@@ -229,23 +223,25 @@ def _one_way(
 ) -> Sweep:
     net, bounds = variation.net, variation.optimum({name: grid}, executor, progress)
     exact = bool((bounds[0] == bounds[1]).all())
-    tried, best, base = grid, bounds[0], net.parameters[name].value
-    if exact and base is not None and grid[0] < base < grid[-1]:
-        place, there = np.searchsorted(grid, base), variation.optimum({name: np.array([base])})[0]
-        tried, best = np.insert(grid, place, base), np.insert(best, place, there)
-    search = _Switching(variation, name, tried, best, executor)
-    found, complete = search.run() if exact else ([], False)
+    found: list[Stretch] = []
+    complete = False
+    if exact:
+        compared = variation.at_stake
+        tried = grid
+        best = bounds[0] if compared is variation else compared.optimum({name: grid}, executor)[0]
+        base = net.parameters[name].value
+        if base is not None and grid[0] < base < grid[-1]:
+            place = np.searchsorted(grid, base)
+            tried = np.insert(grid, place, base)
+            best = np.insert(best, place, compared.optimum({name: np.array([base])})[0])
+        found, complete = SwitchSearch(compared, name, tried, best, executor).run()
     words = each_in_words([each.policy for each in found])
-    switches = [
-        Switch(
-            each.start,
-            net.sign * search.earns(each.policy, each.start)[0].item() + 0.0,
-            below,
-            above,
-        )
-        for each, below, above in zip(found[1:], words, words[1:], strict=False)
-    ]
-    earned = np.array([search.earns(each.policy, grid) for each in found]).reshape(-1, len(grid))
+    switches = []
+    for each, below, above in zip(found[1:], words, words[1:], strict=False):
+        there = variation.earns(each.policy, {name: np.array([each.start])}).item()
+        switches.append(Switch(each.start, net.sign * there + 0.0, below, above))
+    earned = np.array([variation.earns(each.policy, {name: grid}) for each in found])
+    earned = earned.reshape(-1, len(grid))
     values, lower, upper = _in_user_sign(net, bounds)
     return Sweep(
         name,
@@ -264,63 +260,34 @@ def _one_way(
     )
 
 
-class _Switching:
-    """Follows each policy for as long as it earns the optimum, and closes in on where it stops."""
-
-    def __init__(
-        self, variation: Variation, name: str, grid: Array, best: Array, executor: Executor | None
-    ) -> None:
-        self.variation, self.name, self.grid, self.best = variation, name, grid, best
-        self.executor, self.noise = executor, 1e-3 * _TIE * float(np.abs(best).max())
-        self.width = _PRECISION * float(grid[-1] - grid[0]) + 4 * float(
-            np.spacing(np.abs(grid).max())
+def _best_policies(
+    variation: Variation, points: dict[str, Array], optimum: Array, executor: Executor | None
+) -> tuple[Array, list[Policy]]:
+    """Return the best policy's place at each point whose optimum is known, and the policies."""
+    best = np.full(len(optimum), -1)
+    policies: list[Policy] = []
+    earnings = np.zeros((0, len(optimum)))
+    while len(policies) < MOST_POLICIES:
+        left = np.flatnonzero(~np.isnan(optimum) & (best < 0))
+        if not left.size:
+            break
+        # A point in the midst of what is left is the least likely to lie on a tie.
+        chosen = left[len(left) // 2]
+        policy = variation.solve(
+            {name: float(each[chosen]) for name, each in points.items()}
+        ).policy
+        earned = np.full(len(optimum), -np.inf)
+        earned[left] = variation.earns(
+            policy, {name: each[left] for name, each in points.items()}, executor
         )
-
-    def earns(self, policy: Policy, at: Array | float) -> Array:
-        return self.variation.earns(
-            policy, {self.name: np.atleast_1d(at)}, self.executor if np.size(at) > _PROBES else None
-        )
-
-    def beaten(self, earned: Array, other: Array) -> Array:
-        return np.asarray(earned < other - _TIE * np.abs(other) - self.noise)
-
-    def solved(self, at: float) -> _Best:
-        return _Best(at, at, self.variation.solve({self.name: at}).policy)
-
-    def run(self) -> tuple[list[_Best], bool]:
-        found = [self.solved(float(self.grid[0]))]
-        while len(found) <= MOST_POLICIES:
-            last = found[-1]
-            beaten = self.beaten(self.earns(last.policy, self.grid), self.best)
-            if not (later := np.flatnonzero(beaten & (self.grid > last.at))).size:
-                break
-            low, following = (
-                max(self.grid[later[0] - 1], last.at),
-                self.solved(float(self.grid[later[0]])),
-            )
-            for _ in range(4 * MOST_POLICIES):
-                start = self._crossing(last.policy, following.policy, low, following.at)
-                either = np.maximum(*[self.earns(each.policy, start) for each in (last, following)])
-                optimum = self.variation.optimum({self.name: np.array([start])})[0]
-                if not self.beaten(either, optimum).any():
-                    break
-                following = self.solved(start)
-            # A policy that only ties, at one point, was never the one to follow.
-            if start - last.start <= 1e3 * self.width:
-                start = found.pop().start
-            found.append(following._replace(start=self._rounded(start) if found else start))
-        return found[:MOST_POLICIES], len(found) <= MOST_POLICIES
-
-    def _rounded(self, at: float) -> float:
-        return round(float(at), -math.ceil(math.log10(10 * self.width))) + 0.0
-
-    def _crossing(self, first: Policy, second: Policy, low: float, high: float) -> float:
-        while high - low > self.width:
-            tried = np.linspace(low, high, _PROBES + 2 if self.variation.batches else 3)
-            passed = self.beaten(*[self.earns(policy, tried[1:-1]) for policy in (first, second)])
-            place = int(np.argmax(np.append(passed, True)))
-            low, high = tried[place], tried[place + 1]
-        return float(low + high) / 2
+        # A total that cancels to nearly zero can seem to miss the optimum by rounding alone.
+        if (as_good := np.flatnonzero(~is_beaten(earnings[:, chosen], earned[chosen]))).size:
+            best[chosen] = as_good[0]
+            continue
+        best[[chosen, *left[~is_beaten(earned[left], optimum[left])]]] = len(policies)
+        policies.append(policy)
+        earnings = np.vstack([earnings, earned])
+    return best, policies
 
 
 def _two_way(
@@ -333,19 +300,10 @@ def _two_way(
     mesh = np.meshgrid(*grids.values(), indexing="ij")
     points = {name: each.ravel() for name, each in zip(grids, mesh, strict=True)}
     bounds = variation.optimum(points, executor, progress)
-    proven, tie = bounds[0] == bounds[1], _TIE * (np.abs(bounds[0]) + 1e-3 * np.abs(bounds).max())
-    best, policies = np.full(len(proven), -1), list[Policy]()
-    while len(policies) < MOST_POLICIES and (left := np.flatnonzero(proven & (best < 0))).size:
-        # A point in the midst of what is left is the least likely to lie on a tie.
-        chosen = left[len(left) // 2]
-        policy = variation.solve(
-            {name: float(each[chosen]) for name, each in points.items()}
-        ).policy
-        earned = variation.earns(
-            policy, {name: each[left] for name, each in points.items()}, executor
-        )
-        best[[chosen, *left[earned >= (bounds[0] - tie)[left]]]] = len(policies)
-        policies.append(policy)
+    proven = bounds[0] == bounds[1]
+    compared = variation.at_stake
+    optimum = bounds[0] if compared is variation else compared.optimum(points, executor)[0]
+    best, policies = _best_policies(compared, points, np.where(proven, optimum, np.nan), executor)
     return TwoWaySweep(
         tuple(grids),
         tuple(net.parameters[name].value for name in grids),

@@ -16,14 +16,17 @@ from decisionnet.chunks import Counter
 from decisionnet.errors import LimitError
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import Curve, peeling_for
+from decisionnet.model.common import only_at_stake
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network
 from decisionnet.model.parameters.scenarios import settings_that_use
 from decisionnet.model.policy import Policy
+from decisionnet.model.problem import Problem
 from decisionnet.model.results import Solution
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.front import evaluate, solve
 from decisionnet.solvers.staged.route import needs_beliefs
+from decisionnet.solvers.stakes import centred_by_scenario
 from decisionnet.tensor import Array
 
 Points = Mapping[str, Array]
@@ -35,7 +38,10 @@ _LEAST_SECONDS = 0.2
 
 
 class Variation:
-    """All values are in the solvers' sign. Points go along the batch axis wherever they can."""
+    """All values are in the solvers' sign. Points go along the batch axis wherever they can.
+
+    If it is ``centred``, each table's constant at each point is left out of the values.
+    """
 
     def __init__(
         self,
@@ -44,8 +50,14 @@ class Variation:
         given: Given | None,
         budget: Budget,
         solves: int,
+        *,
+        centred: bool = False,
     ) -> None:
-        self.net, self.given, self.max_memory = net, given, budget.max_memory
+        self.net = net
+        self.given = given
+        self.max_memory = budget.max_memory
+        self.centred = centred
+        self._varied = list(varied)
         self.seconds = max(budget.seconds_left / solves, _LEAST_SECONDS)
         self.batches: Batches | None = None
         self.chunk = _POINTS_APART
@@ -61,8 +73,26 @@ class Variation:
                     self.batches = batches
                     self.chunk = batches.chunk_size(entries * (8 if net.attitude else 1))
 
-    def solve(self, point: Mapping[str, float]) -> Solution:
+    @property
+    def at_stake(self) -> Variation:
+        """The same without what every policy gets, for comparing one policy with another."""
+        smaller = only_at_stake(self.net, varying=True)
+        centred = only_at_stake(smaller) is not smaller
+        if smaller is self.net and not centred:
+            return self
+        budget = Budget(self.max_memory, self.seconds)
+        return Variation(smaller, self._varied, self.given, budget, 1, centred=centred)
+
+    def _at(self, point: Mapping[str, float]) -> Network:
         net = self.net.with_parameters(point)
+        return only_at_stake(net) if self.centred else net
+
+    def _problem(self, batches: Batches, points: Points) -> Problem:
+        problem = batches.problem(batches.scenarios(points))
+        return centred_by_scenario(problem) if self.centred else problem
+
+    def solve(self, point: Mapping[str, float]) -> Solution:
+        net = self._at(point)
         return solve(net, given=self.given, time_limit=self.seconds, max_memory=self.max_memory)
 
     def optimum(
@@ -79,14 +109,14 @@ class Variation:
 
     def _optimum(self, points: Points) -> Array:
         if batches := self.batches:
-            return np.tile(batches.optimum(batches.problem(batches.scenarios(points))), (2, 1))
+            return np.tile(batches.optimum(self._problem(batches, points)), (2, 1))
         found = [self.solve(point) for point in _one_by_one(points)]
         return np.sort(self.net.sign * np.array([[s.lower, s.upper] for s in found]).T, axis=0)
 
     def _earns(self, policy: Any, points: Points) -> Array:
         if batches := self.batches:
-            return batches.earned(batches.problem(batches.scenarios(points)), policy)
-        nets = map(self.net.with_parameters, _one_by_one(points))
+            return batches.earned(self._problem(batches, points), policy)
+        nets = map(self._at, _one_by_one(points))
         totals = [evaluate(net, policy, max_memory=self.max_memory) for net in nets]
         return np.asarray(self.net.sign * np.array(totals))
 

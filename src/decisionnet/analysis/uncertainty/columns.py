@@ -91,7 +91,7 @@ class Histories:
         }
 
     def _best_listed(self, rows: Array) -> Array:
-        return first_best(self._listed @ rows.T, self.problem.scale)[1]
+        return first_best(self._listed @ rows.T, self.problem.dust)[1]
 
     def _fold(self, rows: Array) -> dict[int, Array]:
         """Each decision's best option, for each row and all that comes before it."""
@@ -101,7 +101,7 @@ class Histories:
                 values = values.sum(axis=-1)
                 continue
             options = np.where(self.problem.allowed(node, self.axes[:place]), values, -np.inf)
-            values, chosen[node] = first_best(np.moveaxis(options, -1, 0), self.problem.scale)
+            values, chosen[node] = first_best(np.moveaxis(options, -1, 0), self.problem.dust)
         return chosen
 
 

@@ -164,7 +164,7 @@ def _beaten(sampler: Sampler, base: Problem, sample: Sample) -> bool:
     """Whether the policy that is best at the base values does worse across the draws."""
     usual = sampler.columns.best_weights(sampler.columns.of(base))[0] @ sample.mean
     return bool(
-        usual < tie_threshold(sample.baseline @ sample.mean, base.scale) - 1e-10 * abs(usual)
+        usual < tie_threshold(sample.baseline @ sample.mean, base.dust) - 1e-10 * abs(usual)
     )
 
 

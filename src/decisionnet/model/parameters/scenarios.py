@@ -10,13 +10,14 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError
 from decisionnet.model.criteria import weight_of
+from decisionnet.model.forbidden import has_a_dead_end
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import Values
 from decisionnet.model.parameters.formula import parse
 from decisionnet.model.parameters.recipe import FIXED, BadCell, sheet_of
 from decisionnet.model.parameters.settings import setting_value
-from decisionnet.model.parameters.staging import as_written
+from decisionnet.model.parameters.staging import as_written, with_each_table
 from decisionnet.model.problem import Problem
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import Template
@@ -37,7 +38,7 @@ def with_tables(node: Any, change: Any) -> Any:
         node,
         table=change(node.table),
         first=None if node.first is None else change(node.first),
-        by_stage=node.by_stage and {key: change(each) for key, each in node.by_stage.items()},
+        by_stage=with_each_table(node.by_stage, change),
     )
 
 
@@ -66,10 +67,12 @@ def settings_that_use(net: Network, names: Collection[str]) -> list[str]:
 
 
 def require_filled_rows(net: Network, names: Collection[str]) -> None:
-    """Refuse a row of zeros that could occur once these parameters move."""
+    """Refuse a row of zeros, or with no option, that could occur once these parameters move."""
     chances = [node for node in net.nodes if isinstance(node, Chance)]
     tables = [t for node in chances for t in tables_of(node) if t is not None]
-    if all(is_complete(table) or table.any(axis=-1).all() for table in tables):
+    decisions = [node for node in net.nodes if isinstance(node, Decision)]
+    dead_ends = any(has_a_dead_end(node, lambda name: net[name].states) for node in decisions)
+    if not dead_ends and all(is_complete(table) or table.any(axis=-1).all() for table in tables):
         return
 
     def possible(table: Any) -> Any:
@@ -171,7 +174,6 @@ class Scenarios:
             sizes=[*base.sizes[:SCENARIO], self.count],
             tables={**base.tables, **tables},
             scale=max(scales.values(), default=0.0),
-            scales=scales,
         ).with_values(without=others)
 
     def _factor(self, node: Chance | Value, table: Array) -> Factor:

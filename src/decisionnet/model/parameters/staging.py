@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,22 @@ class TablesByStage(dict[str, Any]):
     """A node's ``by_stage`` with its formulas worked out. ``written`` is what the user gave.
 
     ``after_the_last`` is what went wrong in the stage after the last, which may never be needed.
+    ``only_when_late`` is a stage whose table here is for counting at its end, when all the parents
+    exist. At its start they do not.
     """
 
     written: Mapping[str, Any]
     after_the_last: Sequence[Fault] = ()
+    only_when_late: int | None = None
+
+
+def with_each_table(by_stage: Any, change: Callable[[Any], Any]) -> Any:
+    """Return a node's ``by_stage`` with a change made to each of its tables."""
+    if not by_stage:
+        return by_stage
+    changed = copy.copy(by_stage)
+    changed.update({key: change(table) for key, table in by_stage.items()})
+    return changed
 
 
 def as_written(by_stage: Any) -> Any:

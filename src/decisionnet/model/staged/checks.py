@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from decisionnet.model.parameters.staging import (
     as_written,
     stage_tables,
 )
-from decisionnet.model.staged.clock import read_counting
+from decisionnet.model.staged.clock import Clock, read_counting
+from decisionnet.model.staged.counting import chosen_within_a_stage, counting_of, first_whole_stage
 from decisionnet.model.stages import (
     Schedule,
     Stages,
@@ -46,13 +48,18 @@ class StagedChecker(NodeChecker):
     def __init__(
         self,
         written: Iterable[Node],
-        horizon: int | None,
+        clock: Clock,
         parameters: Parameters,
         faults: list[Fault],
     ) -> None:
-        self.horizon = horizon
+        self.horizon = clock.horizon
+        self._counting = clock.counting
         self._frames: dict[Worksheet, Frame] = {}
         super().__init__(written, parameters, faults)
+
+    @cached_property
+    def _chosen(self) -> set[str]:
+        return chosen_within_a_stage([n for n in self.nodes.values() if n.at not in ONCE])
 
     def _complain(self, node: Node, message: str, *path: str | int) -> None:
         self.faults.append(Fault(message, node.name, path))
@@ -184,7 +191,10 @@ class StagedChecker(NodeChecker):
         )
         by_stage, sets = self._by_stage(node, deepest)
         needed = read_stages(node.at) if node.at is not None and node.at not in ONCE else None
-        early = range(min(deepest, self.horizon or deepest))
+        whole = deepest
+        if counting_of(node, self._counting) == "end":
+            whole = first_whole_stage(node, self._chosen)
+        early = range(min(whole, self.horizon or whole))
         bare = [
             t for t in early if not any(s.has(t) for s in sets) and (not needed or needed.has(t))
         ]
@@ -237,12 +247,18 @@ class StagedChecker(NodeChecker):
         keys, result = list(written), TablesByStage()
         schedule, present = Schedule(keys[:-1]), Schedule([node.at or "0-"])
         stages: dict[str | None, list[int]] = {key: [] for key in keys}
+        whole = deepest
+        if counting_of(node, self._counting) != "start":
+            whole = first_whole_stage(node, self._chosen)
         for stage in range(horizon + isinstance(node, Chance)):
-            if present.find(stage) is not None:
-                found = schedule.find(stage)
-                stages[None if found is None else keys[found]] += [stage] * (
-                    found is not None or stage >= deepest
-                )
+            if present.find(stage) is None:
+                continue
+            if (found := schedule.find(stage)) is not None:
+                stages[keys[found]].append(stage)
+            elif stage >= whole:
+                stages[None].append(stage)
+                if stage < deepest:
+                    result.only_when_late = stage
         for key, sheet in written.items():
             if not isinstance(sheet, Worksheet):
                 result.update({key: sheet} if key else {})

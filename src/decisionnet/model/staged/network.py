@@ -13,7 +13,9 @@ import numpy as np
 from decisionnet.errors import Fault, LimitError, ModelError, quote, suggestion
 from decisionnet.graph import topological_order
 from decisionnet.model.cells import as_text, describe, read_count
+from decisionnet.model.compiling import TOO_LARGE_TO_PROVE
 from decisionnet.model.criteria import read_criteria
+from decisionnet.model.forbidden import has_a_dead_end
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.staging import as_written
@@ -27,6 +29,12 @@ from decisionnet.model.tables import is_complete
 MOST_UNROLLED_NODES = 500_000
 _DURATION = "(duration)"
 _MOST_STAGES_TO_CHECK = 5000
+
+
+class _Window(Network):
+    """Stages past the model's end, or an end that comes early. Such rows may never occur in it."""
+
+    is_hypothetical = True
 
 
 class StagedNetwork(Network):
@@ -48,7 +56,7 @@ class StagedNetwork(Network):
         state["clock"] = clock = Clock(timing, self.criteria, faults)
         checker = StagedChecker(
             [*nodes, *_duration_node(timing["duration"], faults)],
-            clock.horizon,
+            clock,
             self.parameters,
             faults,
         )
@@ -81,7 +89,8 @@ class StagedNetwork(Network):
             if isinstance(n, Chance)
             for t in (n.table, n.first, *(n.by_stage or {}).values())
         ]
-        if any(
+        decisions = [node for node in self.nodes if isinstance(node, Decision)]
+        if any(has_a_dead_end(node, lambda name: self[name].states) for node in decisions) or any(
             table is not None and not is_complete(table) and not table.any(axis=-1).all()
             for table in tables
         ):
@@ -94,12 +103,9 @@ class StagedNetwork(Network):
             )
             count = (horizon or count) if template.skips else min(horizon or count, count)
             if count > _MOST_STAGES_TO_CHECK:
-                raise ModelError(
-                    "a table has rows of zeros, and the model is too large to prove that they can "
-                    "never occur. Fill them in."
-                )
+                raise ModelError(TOO_LARGE_TO_PROVE)
         try:
-            self.first_stages(min(count, horizon or count), closing=True)
+            self.first_stages(min(count, horizon or count), closing=True, checked=True)
             if horizon:
                 self._check_closing(horizon)
         except ModelError as error:
@@ -196,8 +202,11 @@ class StagedNetwork(Network):
                 f"{MOST_UNROLLED_NODES:,} nodes. Use fewer stages."
             )
 
-    def first_stages(self, count: int, closing: bool = False) -> Network:
-        """Stages 0 to ``count - 1``, and with ``closing`` what follows the last."""
+    def first_stages(self, count: int, closing: bool = False, *, checked: bool = False) -> Network:
+        """Return stages 0 to ``count - 1``, and with ``closing`` what follows the last.
+
+        Unless it is ``checked``, one that is no part of the real model may meet an empty row.
+        """
         if count in self._short and not closing:
             return self._short[count]
         self.require_room_for(count)
@@ -214,7 +223,9 @@ class StagedNetwork(Network):
         if not self.in_line:
             order = []
         settings = {key: getattr(self, key) for key in ("name", "unit", "goal", "recall")}
-        return Network(
+        horizon = self.clock.horizon or math.inf
+        real = checked or count == horizon or (count < horizon and not closing)
+        return (Network if real else _Window)(
             nodes, order=order, criteria=criteria, **settings, **self.attitude_in_numbers
         )
 

@@ -9,8 +9,9 @@ is at the end, and the chance nodes which that needs.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.recipe import numbers_of
 from decisionnet.model.staged.checks import ONCE, lag_of
 from decisionnet.model.staged.clock import Clock
+from decisionnet.model.staged.counting import (
+    chosen_within_a_stage,
+    counting_of,
+    first_whole_stage,
+    influenced_nodes,
+)
 from decisionnet.model.stages import Schedule, lagged, read_reference
 
 RUNNING = "(running"
@@ -58,9 +65,7 @@ class Template:
         self.running = {
             f: f"{RUNNING}{f' {i + 1}' if factors[1:] else ''})" for i, f in enumerate(factors)
         }
-        self._influenced = with_descendants(
-            {n.name for n in self.each if isinstance(n, Decision)}, self.each
-        )
+        self._chosen = chosen_within_a_stage(self.each)
 
         self._late = [n for n in self.each if isinstance(n, Value) and self._counting(n) != "start"]
         lags = [lag_of(p) + (node in self._late) for node in self.each for p in _parents(node)]
@@ -70,6 +75,13 @@ class Template:
             [self.deepest, *[s.last_named + 1 + bool(self._late) for s in self._schedules]]
         )
         self._made: dict[Hashable, list[Node]] = {}
+
+    @cached_property
+    def influenced(self) -> set[str]:
+        """The nodes that some decision bears on, in its own stage or in a later one."""
+        ends = [node for node in self.nodes.values() if node.at == "end"]
+        nodes = [*self.start(), *self.stage(self.deepest), *ends]
+        return influenced_nodes(nodes, lambda parent: read_reference(parent).name)
 
     def kind(self, stage: int) -> Hashable:
         """Stages of the same kind hold the same nodes and tables."""
@@ -129,7 +141,7 @@ class Template:
         return any(read_reference(p).name in self.running.values() for p in node.given[:1])
 
     def _counting(self, node: Value) -> str:
-        return "start" if node.at is not None else node.counting or self.clock.counting
+        return counting_of(node, self.clock.counting)
 
     def _own(self, stage: int) -> Iterator[Node]:
         for node in self.each:
@@ -145,25 +157,30 @@ class Template:
     def _carried(self, stage: int) -> Iterator[Node]:
         """The last stage's rewards that count now, on the states that it has led to."""
         for node in self._late if stage else ():
-            earned = _scaled(
-                self._tabled(node, stage - 1), 1 if self._counting(node) == "end" else 0.5
-            )
-            given = []
-            for name, lag, _ in map(read_reference, earned.given):
-                stays = name in self._influenced and name not in self.once
-                given.append(lagged(name, lag + stays))
-            yield self._discounted(replace(earned, name=node.name + _AT_END, given=tuple(given)))
+            share = 1 if self._counting(node) == "end" else 0.5
+            earned = _scaled(self._tabled(node, stage - 1, late=True), share)
+            given = tuple(self._from_the_next(parent) for parent in earned.given)
+            yield self._discounted(replace(earned, name=node.name + _AT_END, given=given))
 
-    def _tabled(self, node: Any, stage: int) -> Any:
+    def _from_the_next(self, parent: str) -> str:
+        """Return a parent of a reward that is counted at the end, as the next stage names it."""
+        name, lag, _ = read_reference(parent)
+        return lagged(name, lag + (name in self._chosen and name not in self.once))
+
+    def _tabled(self, node: Any, stage: int, *, late: bool = False) -> Any:
+        """Return the node with this stage's table, as it is at the stage's end if ``late``."""
         given = tuple(parent for parent in node.given if lag_of(parent) <= stage)
         table = node.table
-        if (
-            node.name in self._tables
-            and (variant := self._tables[node.name].find(stage)) is not None
-        ):
+        variant = self._tables[node.name].find(stage) if node.name in self._tables else None
+        whole = late and stage >= first_whole_stage(node, self._chosen)
+        if variant is not None and stage != getattr(node.by_stage, "only_when_late", None):
             table = self._variants[node.name][variant]
+        elif whole:
+            given = node.given
+            table = table if variant is None else self._variants[node.name][variant]
         elif len(given) < len(node.given):
-            given, table = tuple(p for p in given if not lag_of(p)), node.first
+            given = tuple(parent for parent in given if not lag_of(parent))
+            table = node.first
         if node.name in self._present and self._present[node.name].find(stage) is None:
             shape = [len(self.nodes[read_reference(parent).name].states) for parent in given]  # type: ignore[union-attr]
             table = None if node.table is None else np.zeros(shape)
@@ -216,13 +233,6 @@ class Template:
             return node
         table = None if node.table is None else np.stack([node.table, np.zeros(node.table.shape)])
         return replace(node, given=(name, *node.given), table=table)
-
-
-def with_descendants(names: set[str], nodes: Collection[Node]) -> set[str]:
-    """These, and what they influence among ``nodes`` within one stage."""
-    while more := {node.name for node in nodes if names.intersection(node.given)} - names:
-        names = names | more
-    return names
 
 
 def _parents(node: Node) -> list[str]:

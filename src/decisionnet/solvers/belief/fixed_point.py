@@ -2,7 +2,8 @@
 
 Anderson's method extrapolates from the last few steps, which copes with a discount near 1. It is
 not trusted: if one more step raises nothing by over r, the fixed point is at most r / (1 - modulus)
-above, and the same holds downwards.
+above, and the same holds downwards. Each entry also allows for its own rounding, so that a ruinous
+value in one state does not loosen the bounds in the others.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from decisionnet.limits import Budget
+from decisionnet.solvers.recurrence import ROUNDING
 from decisionnet.tensor import Array
 
 _MEMORY = 12
@@ -39,18 +41,18 @@ def bound_fixed_point(
     held = stale = done = 0
     while True:
         image = step(point)
-        residual, done = image - point, done + 1
-        error = ahead * float(np.abs(residual).max())
+        done += 1
         stale += 1
+        rounding = ROUNDING * np.abs(image)
+        residual = image - point
+        residual[np.abs(residual) <= rounding] = 0
+        error = ahead * float(np.abs(residual).max())
         if error < least:
-            best, least, stale = (
-                image + side * ahead * max(float((side * residual).max()), 0),
-                error,
-                0,
-            )
+            best = image + side * ahead * (max(float((side * residual).max()), 0) + 2 * rounding)
+            least = error
+            stale = 0
             anchor = image
-        rounding = 1e-15 * ahead * float(np.abs(anchor).max())
-        if least <= max(tolerance, rounding) or (done >= _FEWEST_STEPS and not budget.seconds_left):
+        if least <= tolerance or (done >= _FEWEST_STEPS and not budget.seconds_left):
             return best
         if stale > 2 * _MEMORY or not np.isfinite(error):
             if stale > 20 * _MEMORY:

@@ -14,6 +14,7 @@ import numpy as np
 from decisionnet.limits import Budget
 from decisionnet.solvers.belief.fixed_point import bound_fixed_point
 from decisionnet.solvers.belief.process import Fan, Process
+from decisionnet.solvers.recurrence import joined, split_like
 from decisionnet.tensor import Array
 
 Tables = list[list[Array]]
@@ -70,15 +71,3 @@ def informed_values(
         )
     sweep(process.once_through())
     return [[each[0] for each in cells] for cells in tables]
-
-
-def joined(parts: list[Array]) -> Array:
-    return np.concatenate([np.zeros(0), *[part.ravel() for part in parts]])
-
-
-def split_like(vector: Array, parts: list[Array]) -> list[Array]:
-    pieces, start = [], 0
-    for part in parts:
-        pieces.append(vector[start : start + part.size].reshape(part.shape))
-        start += part.size
-    return pieces

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
 
-from decisionnet.limits import Budget
 from decisionnet.model.controller import Controller
 from decisionnet.solvers.belief.plans import Pool
 from decisionnet.solvers.belief.process import Process
 from decisionnet.solvers.belief.steps import plans_of
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.tensor import Array
-
-_TOLERANCE = 1e-12
 
 
 class ControllerOutcome(StagedOutcome):
@@ -28,15 +24,16 @@ class ControllerOutcome(StagedOutcome):
 
     @cached_property
     def _amounts(self) -> dict[str, float]:
-        amounts = {}
-        for name in self.net.values:
-            pool = Pool(self._pool.process.counting_only(name))
-            pool.plans = self._pool.plans
-            pool.value_all(
-                _TOLERANCE * pool.process.scale, Budget(self.budget.max_memory, math.inf)
-            )
-            amounts[name] = pool.value
-        return amounts
+        return {name: self._amount(name) for name in self.net.values}
+
+    def _amount(self, name: str) -> float:
+        process = self._pool.process
+        pool = Pool(
+            process.counting(lambda value: float(process.cutter.origin[value.name] == name))
+        )
+        pool.plans = self._pool.plans
+        pool.value_exactly()
+        return pool.value
 
     def _margins(self, count: int) -> dict[str, list[Array]]:
         """Of the decisions, and of the chance nodes that are part of the state at one."""

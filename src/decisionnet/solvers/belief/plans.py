@@ -6,18 +6,22 @@ every plan that its plans name. So the best plan at the start really earns its v
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from decisionnet.limits import Budget
 from decisionnet.solvers.belief.fixed_point import bound_fixed_point
-from decisionnet.solvers.belief.informed import joined, split_like
-from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.belief.process import Fan, Process
+from decisionnet.solvers.recurrence import joined, solve_recurrence, split_like
+from decisionnet.solvers.ties import first_best
 from decisionnet.tensor import Array
 from decisionnet.tensor.rows import distinct_rows
 
 _CHUNK = 2**18
+# Too little to show beside any real chance, even when the largest amount hangs on it.
+_TRACE = 1e-250
 
 
 class Plans(NamedTuple):
@@ -44,6 +48,16 @@ def best_of(beliefs: Array, vectors: Array) -> tuple[Array, Array]:
         ]
     )
     return best, np.einsum("ij,ij->i", beliefs, vectors[best])
+
+
+def _never_empty(fan: Fan, beliefs: Array) -> Array:
+    """Return the next beliefs, each scaled by its chance, with a trace added of all that can come.
+
+    A signal that cannot come at this belief still needs a plan, for the other beliefs.
+    """
+    onward = fan.onward(beliefs)
+    onward += _TRACE * fan.matrix.sum(axis=0)
+    return onward
 
 
 class Pool:
@@ -88,16 +102,14 @@ class Pool:
             for to in {fan.target for fan in cell.fans}
         }
         for fan in cell.fans:
-            onward = fan.onward(beliefs)
-            # A signal that cannot come still needs a plan, for other beliefs.
-            onward += 1e-30 * fan.matrix.sum(axis=0)
+            onward = _never_empty(fan, beliefs)
             rows, vectors = choices[fan.target]
             best, values = best_of(onward.reshape(-1, onward.shape[2]), vectors)
             links[:, fan.edges] = rows[best].reshape(len(beliefs), len(fan.signals))
             worth[:, fan.option] += layer.discount * values.reshape(
                 len(beliefs), len(fan.signals)
             ).sum(axis=1)
-        options = worth.argmax(axis=1)
+        options = first_best(worth.T)[1].astype(int)
         for fan in cell.fans:
             links[options != fan.option, fan.edges] = 0
         distinct, whose = distinct_rows(np.concatenate([options[:, None], links], axis=1))
@@ -119,10 +131,26 @@ class Pool:
                 )
         self.value_all(1e-6 * self.process.scale, budget)
 
-    def value_all(self, tolerance: float, budget: Budget) -> None:
-        self.settle(
-            {i: [0] * len(self.plans[i]) for i in self.process.repeating()}, tolerance, budget
-        )
+    def value_all(self, tolerance: float, budget: Budget, side: int = -1) -> None:
+        """Bound every plan's value from below, or from above if ``side`` is 1."""
+        self.settle(self._from_the_first(), tolerance, budget, side)
+        self._value_the_first_layers()
+
+    def value_exactly(self) -> None:
+        """Value every plan to within rounding."""
+        if (cycle := self.process.cycle) is not None:
+            unrewarded = Pool(self.process.counting(lambda _: 0.0))
+            unrewarded.plans = self.plans
+            starts = self._from_the_first()
+            earning = self._round_trip(starts)
+            size = sum(plans.vectors.size for plans in self.plans[cycle])
+            earning(solve_recurrence(unrewarded._round_trip(starts), earning(np.zeros(size))))
+        self._value_the_first_layers()
+
+    def _from_the_first(self) -> dict[int, list[int]]:
+        return {index: [0] * len(self.plans[index]) for index in self.process.repeating()}
+
+    def _value_the_first_layers(self) -> None:
         for index in self.process.once_through():
             self._revalue(index, [0] * len(self.plans[index]))
 
@@ -134,14 +162,24 @@ class Pool:
         for plans, start, vectors in zip(self.plans[index], starts, new, strict=True):
             plans.vectors[start:] = vectors
 
-    def settle(self, starts: dict[int, list[int]], tolerance: float, budget: Budget) -> None:
+    def settle(
+        self, starts: dict[int, list[int]], tolerance: float, budget: Budget, side: int = -1
+    ) -> None:
         """Value the repeating layers' plans from these places on, which may name each other."""
-        if (cycle := self.process.cycle) is None:
-            return
-        views = [
-            plans.vectors[start:]
-            for plans, start in zip(self.plans[cycle], starts[cycle], strict=True)
-        ]
+        if self.process.cycle is not None:
+            step = self._round_trip(starts)
+            values = joined(self._cycle_values(starts))
+            step(bound_fixed_point(step, values, self.process.modulus, side, tolerance, budget))
+
+    def _cycle_values(self, starts: dict[int, list[int]]) -> list[Array]:
+        cycle = self.process.cycle
+        assert cycle is not None
+        pairs = zip(self.plans[cycle], starts[cycle], strict=True)
+        return [plans.vectors[start:] for plans, start in pairs]
+
+    def _round_trip(self, starts: dict[int, list[int]]) -> Callable[[Array], Array]:
+        """Return the step that takes those plans' values once round the repeating layers."""
+        views = self._cycle_values(starts)
 
         def step(vector: Array) -> Array:
             for view, part in zip(views, split_like(vector, views), strict=True):
@@ -150,7 +188,7 @@ class Pool:
                 self._revalue(index, starts[index])
             return joined(views)
 
-        step(bound_fixed_point(step, joined(views), self.process.modulus, -1, tolerance, budget))
+        return step
 
     def improve(self, beliefs: list[list[Array]], tolerance: float, budget: Budget) -> None:
         """Make the plans at least as good at each of these beliefs, and mostly better."""
@@ -189,7 +227,7 @@ class Pool:
                         fresh[following][fan.target][0].vectors,
                     )
                     if rows.any() and len(rivals):
-                        onward = fan.onward(points[rows]) + 1e-30 * fan.matrix.sum(axis=0)
+                        onward = _never_empty(fan, points[rows])
                         best = best_of(onward.reshape(-1, onward.shape[2]), rivals)[0]
                         links[rows, fan.edges] = (
                             best.reshape(rows.sum(), -1) + starts[following][fan.target]

@@ -11,8 +11,9 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,14 +23,18 @@ from decisionnet.limits import Budget
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.findings import Findings
 from decisionnet.model.nodes import Value
+from decisionnet.model.problem import smallest_size
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.belief.segments import Cutter, Segment, Space
+from decisionnet.solvers.recurrence import joined
 from decisionnet.solvers.staged.recursion import longest_discount
+from decisionnet.solvers.staged.step import is_influenced
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import Nonzeros
 
 MOST_LAYERS = 200_000
 _LARGEST_UNSPLIT = 128
+_ORDINARY_RANGE = 1e4
 
 
 class Fan(NamedTuple):
@@ -103,7 +108,7 @@ class Process:
         splitter = _Splitter(
             self.cutter, list(dict.fromkeys(segment for _, segment in steps)), budget
         )
-        self._only: str | None = None
+        self._weigh: Callable[[Value], float] = partial(_weight_in_total, net)
         self._rewards: dict[object, list[Array]] = {}
         self.layers = [
             Layer(
@@ -119,30 +124,36 @@ class Process:
 
     @property
     def scale(self) -> float:
-        """The size of the rewards that matter: a huge penalty on a bad option is left out."""
-        return max(
-            float(np.abs(each.max(axis=0)).max())
-            for cells in self._rewards.values()
-            for each in cells
+        """The size of ordinary rewards. Ruinous options and states are left out."""
+        sizes = np.abs(
+            joined([each.max(axis=0) for cells in self._rewards.values() for each in cells])
         )
+        return float(sizes.max(where=sizes <= _ORDINARY_RANGE * smallest_size(sizes), initial=0))
 
-    def counting_only(self, name: str) -> Process:
-        """The same process, earning one value node's own amounts and no others."""
+    def counting(self, weigh: Callable[[Value], float]) -> Process:
+        """Return the same process with these weights on the value nodes."""
         twin = copy.copy(self)
-        twin._only, twin._rewards = name, {}
+        twin._weigh = weigh
+        twin._rewards = {}
         twin.layers = [
             replace(layer, rewards=twin._weighted(layer.stage, layer.segment, layer.cells))
             for layer in self.layers
         ]
         return twin
 
+    def separated(self) -> tuple[Process, Process | None]:
+        """Return the process with only what is at stake, and any with what every policy gets."""
+        segments = {layer.segment for layer in self.layers}
+        values = [value for segment in segments for value, _ in segment.rewards]
+        if all(is_influenced(self.net, value.given) for value in values):
+            return self, None
+        at_stake = self.counting(partial(_weight_if, self.net, influenced=True))
+        return at_stake, self.counting(partial(_weight_if, self.net, influenced=False))
+
     def _weight(self, value: Value, stage: int) -> float:
         """Of a value node in this stage, in the stage's own value."""
-        net = self.net
-        ratio = net.template.factor(value) / self.factor
-        if self._only is not None:
-            return float((net.template.origin[value.name] == self._only) * ratio**stage)
-        return float(net.sign * weight_of(value, net.criteria) * ratio**stage)
+        ratio = self.net.template.factor(value) / self.factor
+        return float(self._weigh(value) * ratio**stage)
 
     def _weighted(self, stage: int, segment: Segment, cells: list[Cell]) -> list[Array]:
         weights = tuple(self._weight(value, stage) for value, _ in segment.rewards)
@@ -161,6 +172,14 @@ class Process:
         return range(
             len(self.layers) - 1, (len(self.layers) if self.cycle is None else self.cycle) - 1, -1
         )
+
+
+def _weight_in_total(net: StagedNetwork, value: Value) -> float:
+    return net.sign * weight_of(value, net.criteria)
+
+
+def _weight_if(net: StagedNetwork, value: Value, *, influenced: bool) -> float:
+    return _weight_in_total(net, value) if is_influenced(net, value.given) == influenced else 0.0
 
 
 class _Splitter:

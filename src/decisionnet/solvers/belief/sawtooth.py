@@ -12,8 +12,9 @@ import numpy as np
 
 from decisionnet.limits import Budget
 from decisionnet.solvers.belief.fixed_point import bound_fixed_point
-from decisionnet.solvers.belief.informed import Tables, joined, split_like
+from decisionnet.solvers.belief.informed import Tables
 from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.recurrence import joined, split_like
 from decisionnet.tensor import Array
 
 _CHUNK = 2**16

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -17,11 +17,13 @@ import numpy as np
 
 from decisionnet.errors import LimitError, ModelError, listing
 from decisionnet.limits import Budget
+from decisionnet.model.constants import constant_in, less_constant
 from decisionnet.model.findings import Findings
 from decisionnet.model.forbidden import allowed_options, conditions_of
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.staged.counting import with_descendants
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.model.staged.template import RUNNING, with_descendants
+from decisionnet.model.staged.template import RUNNING
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import Frame, filled
 from decisionnet.tensor import Array, Factor
@@ -80,6 +82,8 @@ class Cutter:
             for parents, reach in zip(_needs(node), (self._used, self._seen), strict=True):
                 for name, lag, _ in map(read_reference, parents if node.at != "start" else ()):
                     reach[name] = max(reach[name], 1 if name in template.once else lag)
+        self.origin = dict(template.origin)
+        """For each node of an event, the user's node that it stands for."""
         self._events: dict[Hashable, list[Node]] = {}
         self._made: dict[Hashable, Segment] = {}
         self._signal_names: dict[Segment, list[tuple[str, ...]]] = {}
@@ -129,7 +133,8 @@ class Cutter:
         if (key := (template.kind(stage), closing)) in self._events:
             return self._events[key]
         nodes = template.closing(stage) if closing else template.stage(stage)
-        waiting = {node.name: node for node in (nodes if stage else [*template.start(), *nodes])}
+        nodes = nodes if stage else [*template.start(), *nodes]
+        waiting = {part.name: part for node in nodes for part in self._with_constant_apart(node)}
         order: list[Node] = []
 
         def happen(name: str) -> None:
@@ -161,6 +166,17 @@ class Cutter:
         for name in list(waiting):
             happen(name)
         return self._events.setdefault(key, order)
+
+    def _with_constant_apart(self, node: Node) -> list[Node]:
+        if (
+            not isinstance(node, Value)
+            or not node.given
+            or not (constant := constant_in(node.table))
+        ):
+            return [node]
+        apart = replace(node, name=f"{node.name}@constant", given=(), table=np.array(constant))
+        self.origin[apart.name] = self.origin[node.name]
+        return [replace(node, table=less_constant(node.table, constant)), apart]
 
     def needed_later(self, name: str, known: bool) -> bool:
         """Whether a later stage looks at this node of the present stage, or of one before."""

@@ -15,6 +15,7 @@ from decisionnet.tensor import Factor, plan_reverse, size_of
 
 _MOST_CANDIDATES = 64
 _ADDED_AT_ONCE = 2
+_ROUNDING = 1e-12
 
 
 def improved(problem: Problem, rules: dict[int, Choices], budget: Budget) -> Candidate:
@@ -79,7 +80,7 @@ def _most_telling(problem: Problem, followed: Problem, decision: int, budget: Bu
         standing = weighted - weighted.mean(axis=-1, keepdims=True)
         usual = standing.sum(axis=0) * chances / np.maximum(chances.sum(axis=0), 1e-300)
         gain = weighted.max(axis=-1).sum() - weighted.sum(axis=0).max(axis=-1).sum()
-        scores[node] = float(gain + 0.1 * np.abs(standing - usual).sum())
-    return sorted(
-        [n for n in nodes if scores[n] > 1e-12 * problem.scale], key=lambda node: -scores[node]
-    )
+        score = float(gain + 0.1 * np.abs(standing - usual).sum())
+        if score > _ROUNDING * float(np.abs(weighted.max(axis=-1)).sum()):
+            scores[node] = score
+    return sorted(scores, key=lambda node: -scores[node])

@@ -5,30 +5,43 @@ and one 0/1 for each entry of each rule. Neighbouring clusters agree, a chance n
 table, and a decision's mass is at most its 0/1.
 
 Each marginal is measured against the most that it can be under any policy. A rare event is then
-as large in the program as a common one, and the solver's tolerances do not drop it.
+as large in the program as a common one. What is still too small for the solver is left out in a way
+that can only raise the bound, and a margin covers its tolerances. Its policy is evaluated afresh.
+HiGHS can still slip when numbers lie far apart. Such a program is solved twice, under different
+settings, and only the weaker of the two claims is kept.
 """
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from decisionnet.graph import CHANCE, VALUE, Graph, Nodes
 from decisionnet.limits import Budget
+from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.problem import Choices, Problem
-from decisionnet.solvers.linear import Program
+from decisionnet.solvers.linear import FINER, USUAL, Program, Settings
 from decisionnet.tensor import Array, Factor, Sizes, size_of
 
 # Measured: HiGHS and the arrays that feed it hold about this many floats for each cluster entry.
 ENTRIES_PER_CLUSTER_ENTRY = 400
-_WIDEST_RANGE = 1e9
+# The objective is measured in a unit that is this many times the gap that must be closed.
+_UNIT = 1e4
+# HiGHS cannot weigh a penalty of more units than this against the other amounts.
+_WORST_PENALTY = 1e9
+# Past this many units, the objective is too uneven for one run to be trusted.
+_LARGEST_EVEN_REWARD = 1e7
+_MARGIN = 1e-5
 
 
 class Proof(NamedTuple):
-    rules: dict[int, Choices] | None
+    """The rules that HiGHS offers, and its claim that no policy in the program passes ``upper``."""
+
+    offers: list[dict[int, Choices]]
     upper: float
     interrupted: bool
 
@@ -120,33 +133,84 @@ class IntegerProgram:
         summed = tuple(place for place, axis in enumerate(above.axes) if axis not in shared)
         return np.asarray(np.minimum(above.most.sum(axis=summed), 1.0))
 
+    def probabilities(self, node: int) -> tuple[Array, Array]:
+        """Return new variables for a node's states, and what turns each into its probability."""
+        _, variables, most = self.clusters[node]
+        own = np.minimum(most.reshape(-1, most.shape[-1]).sum(axis=0), 1.0)
+        shares = self.program.variables(own > 0)
+        links = self.program.constraints(0.0, np.zeros(len(own)))
+        self.program.add(links, variables, most / np.where(own > 0, own, 1.0))
+        self.program.add(links, shares, -1.0)
+        return shares, own
+
+    def is_well_scaled(self, tolerance: float) -> bool:
+        """Whether one run can be trusted to close a gap this narrow."""
+        largest = max(float(np.abs(reward).max()) for _, reward in self.rewards)
+        return self.program.is_well_scaled and largest <= _LARGEST_EVEN_REWARD * _UNIT * tolerance
+
     def solve(
         self,
-        start: dict[int, Choices],
+        start: Mapping[int, Choices],
+        tolerance: float,
+        budget: Budget,
+        watch: Callable[[float], None] = lambda bound: None,
+    ) -> Proof:
+        """Search until the bound is within ``tolerance`` of the best policy, or time runs out.
+
+        ``watch`` hears each bound that can be trusted as it comes.
+        """
+        if self.is_well_scaled(tolerance):
+            return self._run(USUAL, start, tolerance, budget, watch)
+        half = budget.within(budget.seconds_left / 2)
+        first = self._run(USUAL, start, tolerance, half, lambda _: watch(math.inf))
+        if first.interrupted:
+            return first._replace(upper=math.inf)
+        second = self._run(FINER, start, tolerance, budget, lambda _: watch(math.inf))
+        upper = max(first.upper, second.upper)
+        return Proof(first.offers + second.offers, upper, second.interrupted)
+
+    def _run(
+        self,
+        settings: Settings,
+        start: Mapping[int, Choices],
         tolerance: float,
         budget: Budget,
         watch: Callable[[float], None],
     ) -> Proof:
-        """Search until the bound is within ``tolerance`` of the best policy, or time runs out."""
         numbers = np.concatenate([rule.ravel() for rule in self.rules.values()])
         chosen = [self.problem.rule_table(d, start[d]).array.ravel() for d in self.rules]
-        # HiGHS cannot weigh numbers that are too far apart. Softening a huge penalty only raises
-        # the bound. A huge prize must set the unit, and then the margin keeps the bound true.
-        unit = max(1e4 * tolerance, *[float(r.max()) / _WIDEST_RANGE for _, r in self.rewards])
+        # Softening a huge penalty only raises the bound. A huge prize must be weighed in full, so
+        # the margin covers what a variable can add to it by straying within the tolerance.
+        prize = max(float(reward.max()) for _, reward in self.rewards)
+        unit = max(_UNIT * tolerance, prize * FINER.tolerance / _MARGIN) or 1.0
+        margin = _MARGIN * unit
+        self.program.forget_rewards()
         for variables, reward in self.rewards:
-            self.program.reward(variables, np.maximum(reward, -_WIDEST_RANGE * unit))
-        margin = 1e-5 * unit
+            self.program.reward(variables, np.maximum(reward, -_WORST_PENALTY * unit))
         outcome = self.program.maximise(
-            budget.seconds_left,
-            unit,
-            tolerance / 10,
-            (numbers, np.concatenate(chosen)),
-            lambda bound: watch(bound + margin),
+            settings=settings,
+            seconds=budget.seconds_left,
+            unit=unit,
+            gap=margin,
+            start=(numbers, np.concatenate(chosen)),
+            watch=lambda bound: watch(bound + margin),
         )
-        rules = None if outcome.solution is None else self.chosen(outcome.solution)
-        return Proof(rules, outcome.bound + margin, outcome.interrupted)
+        offers = [] if outcome.solution is None else [self._chosen(outcome.solution)]
+        upper = -math.inf if outcome.infeasible else outcome.bound + margin
+        return Proof(offers, upper, outcome.interrupted)
 
-    def chosen(self, solution: Array) -> dict[int, Choices]:
+    def exclude(self, rules: Mapping[int, Choices], budget: Budget) -> None:
+        """Rule out every policy that makes the same choices in the rows that this one meets."""
+        met = parent_probabilities(self.problem.following(rules), list(rules), budget)
+        variables = [np.zeros(0, dtype=int)]
+        for decision, rule in rules.items():
+            chosen = self.problem.rule_table(decision, rule).array > 0
+            variables.append(self.rules[decision][chosen & (met[decision].array > 0)[..., None]])
+        choices = np.concatenate(variables)
+        all_but_one = self.program.constraints(-math.inf, np.array(len(choices) - 1.0))
+        self.program.add(all_but_one, choices)
+
+    def _chosen(self, solution: Array) -> dict[int, Choices]:
         parents = self.problem.graph.parents
         return {
             d: Choices(parents[d], solution[rule].argmax(axis=-1)) for d, rule in self.rules.items()

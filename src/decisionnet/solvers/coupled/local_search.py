@@ -17,6 +17,8 @@ from decisionnet.solvers.evaluation.dense import RowWeights, RuleGradients, by_r
 from decisionnet.solvers.ties import first_best, tie_threshold
 from decisionnet.tensor import Array, size_of
 
+_MENDS_PER_DECISION = 3
+
 Rows = dict[int, Array]
 """Each decision's option in each row."""
 
@@ -53,6 +55,33 @@ class LocalSearch:
     def improve(self, rules: dict[int, Choices], budget: Budget) -> Candidate:
         return self._climb({d: rule.options.T.ravel() for d, rule in rules.items()}, budget)
 
+    def with_rare_rows_mended(
+        self, rules: dict[int, Choices], budget: Budget
+    ) -> dict[int, Choices]:
+        """Return the rules with the best reply in every row that they meet.
+
+        A row may be too rare for its choice to show in the total. It is still read as advice.
+        """
+        rows = {decision: rule.options.T.ravel() for decision, rule in rules.items()}
+        for _ in range(_MENDS_PER_DECISION * len(rows)):
+            weights = self._assess(rows)[1]
+            wrong = {
+                decision: self._beaten(decision, rows[decision], weights[decision])
+                for decision in rows
+            }
+            decision = next((d for d in reversed(rows) if wrong[d].any()), None)
+            if decision is None or not budget.seconds_left:
+                break
+            best = self._best(decision, weights[decision])
+            rows[decision] = np.where(wrong[decision], best, rows[decision])
+        return {decision: self._rule(decision, chosen) for decision, chosen in rows.items()}
+
+    def _beaten(self, decision: int, chosen: Array, weights: RowWeights) -> Array:
+        """Return the rows in which another option does better, by more than rounding."""
+        options = np.where(self.allowed[decision], weights.weighted, -np.inf)
+        earned = options[np.arange(len(chosen)), chosen]
+        return np.asarray(earned < tie_threshold(options.max(axis=1)))
+
     def _climb(self, rows: Rows, budget: Budget) -> Candidate:
         value, weights = self._assess(rows)
         while budget.seconds_left:
@@ -66,7 +95,7 @@ class LocalSearch:
             likeliest = max(gains, key=gains.__getitem__)
             for trial in (replies, rows | {likeliest: replies[likeliest]}):
                 better, new_weights = self._assess(trial)
-                if tie_threshold(np.array(better), self.problem.scale) > value:
+                if tie_threshold(np.array(better), self.problem.dust) > value:
                     rows, value, weights = trial, better, new_weights
                     break
             else:
@@ -74,7 +103,7 @@ class LocalSearch:
         return Candidate(value, {d: self._rule(d, chosen) for d, chosen in rows.items()})
 
     def _best(self, decision: int, weights: RowWeights) -> Array:
-        return first_best(np.where(self.allowed[decision], weights.weighted, -np.inf).T, 0)[1]
+        return first_best(np.where(self.allowed[decision], weights.weighted, -np.inf).T)[1]
 
     def _rule(self, decision: int, chosen: Array) -> Choices:
         observed = self.problem.graph.parents[decision]

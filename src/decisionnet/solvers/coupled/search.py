@@ -2,7 +2,8 @@
 
 The rest is split into groups that affect no value node in common. Every group first gets a policy
 and a bound, so that stopping at any moment after that leaves an answer. Then each in turn is
-improved from more starts, bounded more tightly, and closed by the integer program.
+improved from more starts, bounded more tightly, and closed by the integer program. Where numbers
+lie too far apart for that to be trusted, every policy is tried if that is within reach.
 """
 
 from __future__ import annotations
@@ -10,17 +11,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
+from functools import cached_property, partial
 
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Graph, reachable
 from decisionnet.limits import OPERATIONS_PER_SECOND, Budget, attempt_within
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.bounded.buckets import Buckets, table_sizes
-from decisionnet.solvers.coupled.enumeration import enumerate_policies, log_policies
+from decisionnet.solvers.coupled.enumeration import (
+    enumerate_policies,
+    in_reserve,
+    log_policies,
+    log_policies_tried,
+)
 from decisionnet.solvers.coupled.integer_program import (
     ENTRIES_PER_CLUSTER_ENTRY,
     IntegerProgram,
@@ -28,15 +31,15 @@ from decisionnet.solvers.coupled.integer_program import (
 )
 from decisionnet.solvers.coupled.local_search import Candidate, LocalSearch
 from decisionnet.solvers.coupled.relaxation import plan_relaxed
-from decisionnet.solvers.evaluation.dense import DenseEvaluator
-from decisionnet.solvers.optimum import Optimum, Progress
-from decisionnet.solvers.stepwise import expected_total
-from decisionnet.tensor import Factor
+from decisionnet.solvers.optimum import Optimum, Progress, shifted
+from decisionnet.solvers.stakes import AIM, PROVEN, amounts_met, separate
+from decisionnet.solvers.ties import TIE
 
-PROOF_TOLERANCE = 1e-8
-"""A group is proven when its gap is at most this share of its value nodes' expected size."""
-
-_MOST_POLICIES_TRIED = 4096
+_FEW_POLICIES = 2**12
+# More policies than those are tried if each takes little work.
+_MOST_POLICIES_TRIED = 2**15
+_MOST_OPERATIONS_TRIED = 2 * 10**9
+_MOST_EXCLUSIONS = 3
 _MOST_CLUSTER_ENTRIES = 1_000_000
 _STARTS = 4
 _DEEPEST_RELAXATION = 8
@@ -60,8 +63,13 @@ def independent_groups(graph: Graph) -> list[list[int]]:
 
 
 def method_for(group: Problem) -> str:
-    few = log_policies(group) <= math.log(_MOST_POLICIES_TRIED) + 1e-9
-    return "enumeration" if few else "integer-program"
+    tried = math.exp(min(log_policies_tried(group), 700) - 1e-9)
+    few = log_policies(group) <= math.log(_FEW_POLICIES) + 1e-9
+    quick = (
+        tried <= _MOST_POLICIES_TRIED
+        and tried * cluster_entries(group.graph, group.sizes) <= _MOST_OPERATIONS_TRIED
+    )
+    return "enumeration" if few or quick else "integer-program"
 
 
 def program_fits(entries: int, budget: Budget) -> bool:
@@ -72,14 +80,15 @@ def search(
     problem: Problem, budget: Budget, method: str | None = None, progress: Progress | None = None
 ) -> Optimum:
     """The best policy that can be found in the time. The problem's arcs are written out."""
+    stakes = separate(problem)
+    problem = stakes.at_stake
+    constant = stakes.common(budget)
     members = independent_groups(problem.graph)
-    steady = set(problem.graph.values).difference(*members)
-    constant = float(expected_total(problem.part(problem.ancestors(list(steady))), budget))
     groups = [_Group(problem, problem.ancestors(each), budget, method) for each in members]
 
     def totals() -> tuple[float, float]:
-        lower = constant + math.fsum(group.best.value for group in groups)
-        return lower, lower + math.fsum(group.gap for group in groups)
+        lower = math.fsum(group.best.value for group in groups)
+        return shifted(lower, lower + math.fsum(group.open_gap for group in groups), constant)
 
     def report() -> None:
         if progress:
@@ -94,43 +103,68 @@ def search(
     except KeyboardInterrupt:
         budget.stop()
 
-    rules = {decision: rule for group in groups for decision, rule in group.rules().items()}
+    rules = {decision: rule for group in groups for decision, rule in group.rules(budget).items()}
     methods = {group.method for group in groups}
     name = next(m for m in ("local-search", "integer-program", "enumeration") if m in methods)
-    return Optimum(*totals(), name, rules)
+    slack = math.fsum(max(group.upper - group.best.value - group.open_gap, 0) for group in groups)
+    return Optimum(*totals(), name, rules, slack=slack)
 
 
 class _Group:
-    """One group's best policy so far, and its bound."""
+    """One group's best policy so far, its bound, and the amounts that the policy meets."""
 
     best: Candidate
-    tolerance: float
 
     def __init__(
         self, whole: Problem, nodes: list[int], budget: Budget, method: str | None
     ) -> None:
-        self.nodes, self.problem = nodes, whole.part(nodes)
-        self.method = method or method_for(self.problem)
-        if self.method == "enumeration":
-            with suppress(LimitError):
-                self.best = Candidate(*enumerate_policies(self.problem, budget))
-                self.upper, self.tolerance = self.best.value, 0.0
-                return
-        self.method = "local-search"
-        self.local = LocalSearch(self.problem, budget)
+        self.nodes = nodes
+        self.problem = whole.part(nodes)
         self.budget = budget
+        self.asked = method
+        self.amounts = 0.0
+        if (method or method_for(self.problem)) == "enumeration" and self._enumerate(budget):
+            self.method = "enumeration"
+            return
+        self.method = "local-search"
         self._adopt(self.local.climb(0, budget.within(0)))
         self.upper = self.problem.ceiling()
         self.depth = 0
         self._relax(budget)
 
+    @cached_property
+    def local(self) -> LocalSearch:
+        return LocalSearch(self.problem, self.budget)
+
     @property
     def gap(self) -> float:
-        gap = self.upper - self.best.value
-        return gap if gap > self.tolerance else 0.0
+        """The gap, if it is still worth narrowing."""
+        return self._gap_beyond(AIM)
 
-    def rules(self) -> dict[int, Choices]:
-        return {self.nodes[d]: rule.renumbered(self.nodes) for d, rule in self.best.rules.items()}
+    @property
+    def open_gap(self) -> float:
+        """The gap, unless it is narrow enough for a proof."""
+        return self._gap_beyond(PROVEN / 2)
+
+    def _gap_beyond(self, share: float) -> float:
+        gap = self.upper - self.best.value
+        return gap if gap > share * self.amounts else 0.0
+
+    def rules(self, budget: Budget) -> dict[int, Choices]:
+        rules = self.best.rules
+        if not self.problem.least_chance and budget.seconds_left:
+            with suppress(LimitError):
+                rules = self.local.with_rare_rows_mended(rules, budget)
+        return {self.nodes[d]: rule.renumbered(self.nodes) for d, rule in rules.items()}
+
+    def _enumerate(self, budget: Budget) -> bool:
+        """Settle the group by trying every policy, unless there are too many."""
+        try:
+            self.best = Candidate(*enumerate_policies(self.problem, budget))
+        except LimitError:
+            return False
+        self.upper = self.best.value
+        return True
 
     def improve(self, budget: Budget, report: Callable[[], None]) -> None:
         report()
@@ -158,16 +192,8 @@ class _Group:
             self._adopt(candidate)
 
     def _adopt(self, candidate: Candidate) -> None:
-        # The size of the largest utility would not do: it may be a penalty that is never met.
-        problem = self.problem
-        sizes = {
-            v: Factor(problem.tables[v].axes, np.asarray(abs(problem.tables[v].array)))
-            for v in problem.graph.values
-        }
-        absolute = replace(problem, tables={**problem.tables, **sizes})
-        size = DenseEvaluator(absolute, candidate.rules, self.budget).total()
-        smallest = min(t.array.min(where=t.array > 0, initial=1.0) for t in sizes.values())
-        self.best, self.tolerance = candidate, PROOF_TOLERANCE * (size or float(smallest))
+        self.amounts = amounts_met(self.problem, candidate.rules, self.budget)
+        self.best = candidate
 
     def _relax(self, budget: Budget) -> bool:
         """Tighten the bound by one more step, unless that would not fit the memory or the time."""
@@ -198,19 +224,45 @@ class _Group:
                 report()
 
     def _prove(self, budget: Budget, report: Callable[[], None]) -> None:
+        program = IntegerProgram(self.problem)
+        doubtful = not program.is_well_scaled(AIM * self.amounts)
+        if doubtful and not self.asked and self._enumerate(in_reserve(budget)):
+            self.method = "enumeration"
+            return
+        self.method = "integer-program"
+        self._run_program(program, budget, report)
+        if (self.gap or doubtful) and budget.seconds_left and self._enumerate(in_reserve(budget)):
+            return
+        # A policy that meets next to nothing is proven only by showing that all others earn less.
+        for _ in range(_MOST_EXCLUSIONS):
+            if self.open_gap and budget.seconds_left:
+                program.exclude(self.best.rules, budget)
+                self._run_program(program, budget, report, excluded=self.best.value)
+
+    def _run_program(
+        self,
+        program: IntegerProgram,
+        budget: Budget,
+        report: Callable[[], None],
+        *,
+        excluded: float = -math.inf,
+    ) -> None:
+        """Take what the program offers. ``excluded`` is the most that it has been kept from."""
         before = self.upper
 
-        def watch(bound: float) -> None:
-            self.upper = min(before, bound)
+        def hear(claim: float) -> None:
+            # A claim that a known policy beats shows that the solver's arithmetic broke down.
+            bound = max(claim, excluded)
+            credible = bound >= self.best.value - TIE * self.amounts
+            self.upper = min(before, bound) if credible else before
+
+        def watch(claim: float) -> None:
+            hear(claim)
             report()
 
-        self.method = "integer-program"
-        proof = IntegerProgram(self.problem).solve(self.best.rules, self.tolerance, budget, watch)
-        # The solver's own objective has its tolerances in it, so its policy is evaluated afresh.
-        if proof.rules is not None:
-            self._consider(self.local.improve(proof.rules, budget))
-        # A bound below a policy that has been evaluated means that its arithmetic broke down.
-        credible = proof.upper >= self.best.value - self.tolerance
-        self.upper = min(before, proof.upper) if credible else before
+        proof = program.solve(self.best.rules, AIM * self.amounts, budget, watch)
+        for rules in proof.offers:
+            self._consider(self.local.improve(rules, budget))
+        hear(proof.upper)
         if proof.interrupted:
             raise KeyboardInterrupt

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from decisionnet.graph import CHANCE, VALUE, Nodes
 from decisionnet.limits import Budget
 from decisionnet.model.inference import parent_probabilities, plan_in_groups
-from decisionnet.model.problem import NO_CHOICE, Choices, Problem
+from decisionnet.model.problem import NO_CHOICE, Choices, Problem, smallest_size
 from decisionnet.solvers.stepwise import expected_total
 from decisionnet.tensor import (
     SCENARIO,
@@ -22,8 +23,18 @@ from decisionnet.tensor import (
     size_of,
 )
 
-SLIP = 1e-20
-"""A row that the policy never meets is valued as if each decision slipped this rarely."""
+_SLIP = 1e-20
+_UNNOTICED = 1e-14
+
+
+def slip(problem: Problem) -> float:
+    """Return how rarely each decision is taken to slip, to value a row that is never met.
+
+    Slipping into a ruinous option must not show beside the smallest amount in the model.
+    """
+    tables = [problem.tables[value].array for value in problem.graph.values]
+    smallest = min(map(smallest_size, tables), default=math.inf)
+    return max(min(_SLIP, _UNNOTICED * smallest / (problem.scale or 1.0)), 1e-200)
 
 
 class RowWeights(NamedTuple):
@@ -98,7 +109,8 @@ class DenseEvaluator:
             anyhow = gradients.run(even)
             if any(((met[d].probability == 0) & (anyhow[d].probability > 0)).any() for d in met):
                 tables = self.followed.tables
-                slipping = gradients.run({d: tables[d].array + SLIP * even[d] for d in met})
+                rarely = slip(self.problem)
+                slipping = gradients.run({d: tables[d].array + rarely * even[d] for d in met})
         return {
             d: RowSums(met[d], slipping[d], anyhow[d].probability > 0, by_row(allowed[d]))
             for d in met

@@ -14,10 +14,11 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, name_policy, number_policy
 from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.model.rule import Figures
-from decisionnet.solvers.evaluation.dense import SLIP, BadRow, DenseEvaluator, RowSums, by_row
+from decisionnet.solvers.evaluation.dense import BadRow, DenseEvaluator, RowSums, by_row, slip
 from decisionnet.solvers.evaluation.sparse import SparseEvaluator
 from decisionnet.solvers.risk.worth import worth_of_rules
-from decisionnet.solvers.ties import tie_threshold
+from decisionnet.solvers.stakes import separate
+from decisionnet.solvers.ties import TIE
 from decisionnet.tensor import Array, Factor
 
 _LEAST_USABLE_PROBABILITY = 1e-280
@@ -128,30 +129,49 @@ class Outcome:
             raise
 
     def _work_out(self, decision: int) -> Figures:
+        followed, _, possible, allowed = self._sums[decision]
+        values = self._values(decision)
+        tied = self._ties(decision, values)
+        # A large amount that every policy gets makes all the options look alike.
+        if (tied.sum(axis=1) > 1).any() and (at_stake := self._at_stake) is not self:
+            tied &= at_stake._ties(decision, at_stake._values(decision))
+        possible = possible | (followed.probability > 0)
+        return Figures(followed.probability, possible, self.net.sign * values + 0.0, allowed, tied)
+
+    @cached_property
+    def _at_stake(self) -> Outcome:
+        problem = separate(self.problem).at_stake
+        if problem is self.problem:
+            return self
+        return Outcome(self.net, self.findings, problem, self.rules, self.budget)
+
+    def _values(self, decision: int) -> Array:
+        """Return each option's total in each row, or NaN where there is none."""
         followed, slipping, possible, allowed = self._sums[decision]
         met = followed.probability > 0
         weight = np.where(met, followed.probability, slipping.probability)[:, None]
-        weighted = np.where(met[:, None], followed.weighted, slipping.weighted)
         usable = allowed & (weight > _LEAST_USABLE_PROBABILITY)
-        values = np.divide(weighted, weight, out=np.full(allowed.shape, np.nan), where=usable)
-        if self.problem.attitude:
-            worth = self._equivalents(decision, 0)
-            if (possible & ~met).any():
-                worth = np.where(met[:, None], worth, self._equivalents(decision, SLIP))
-            values = np.where(usable, worth, np.nan)
-        chosen = np.take_along_axis(values, self.rules[decision].options.T.reshape(-1, 1), 1)
-        margin = 100 * (chosen - tie_threshold(chosen, self.problem.scale))
-        tied = np.abs(values - chosen) <= margin
-        values = self.net.sign * values + 0.0
-        return Figures(followed.probability, met | possible, values, allowed, tied)
+        if not self.problem.attitude:
+            weighted = np.where(met[:, None], followed.weighted, slipping.weighted)
+            return np.where(usable, weighted / np.where(usable, weight, 1.0), np.nan)
+        worth = self._equivalents(decision, 0)
+        if (possible & ~met).any():
+            worth = np.where(met[:, None], worth, self._equivalents(decision, slip(self.problem)))
+        return np.where(usable, worth, np.nan)
 
-    def _equivalents(self, decision: int, slip: float) -> Array:
+    def _ties(self, decision: int, values: Array) -> Array:
+        chosen = np.take_along_axis(values, self.rules[decision].options.T.reshape(-1, 1), 1)
+        # These values come from longer sums than the solver's, and so have more rounding in them.
+        margin = 100 * TIE * np.abs(chosen) + 10 * self.problem.dust
+        return np.asarray(np.abs(values - chosen) <= margin)
+
+    def _equivalents(self, decision: int, slipping: float) -> Array:
         """Of each option in each row, if the decisions that lead there slip this often."""
         problem, (observed, _, situations) = self.problem, self.rules[decision]
         tables = problem.rule_tables(self.rules)
         for other in set(problem.with_chances(tables).ancestors(observed)) & tables.keys():
             axes, table = tables[other]
-            tables[other] = Factor(axes, table + slip * problem.allowed(other, axes[:-1]))
+            tables[other] = Factor(axes, table + slipping * problem.allowed(other, axes[:-1]))
         worth = worth_of_rules(problem, tables, self.budget, (*observed, decision), [decision])
         worth = np.broadcast_to(worth, tables[decision].array.shape)
         return by_row(worth) if situations is None else worth[tuple(situations.T)]

@@ -17,7 +17,7 @@ from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Nodes
 from decisionnet.limits import Budget
 from decisionnet.model.problem import NO_CHOICE, Choices, Problem
-from decisionnet.solvers.evaluation.dense import SLIP, BadRow, RowSums, RowWeights
+from decisionnet.solvers.evaluation.dense import BadRow, RowSums, RowWeights, slip
 from decisionnet.tensor import Array, Factor
 from decisionnet.tensor.rows import STATE, distinct_rows, every_row, with_column
 
@@ -85,7 +85,8 @@ class SparseEvaluator:
 
     def rows(self) -> dict[int, RowSums]:
         try:
-            return self._rows([0.0, SLIP], self.budget.within(max_memory=_MEMORY_FOR_EVERY_OPTION))
+            room = self.budget.within(max_memory=_MEMORY_FOR_EVERY_OPTION)
+            return self._rows([0.0, slip(self.problem)], room)
         except LimitError:
             pass
         # Too much can happen to value every option, so only the policy's own path is valued.

@@ -7,23 +7,20 @@ is, and nothing is lost to rounding however large.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from decisionnet.errors import LimitError
-from decisionnet.graph import ABSENT
+from decisionnet.graph import ABSENT, VALUE
 from decisionnet.graph.tails import JointPeeling
 from decisionnet.limits import Budget
 from decisionnet.model.problem import Choices, Problem
-from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.ties import first_best
 from decisionnet.tensor import SCENARIO, Array, Axes, Factor, Sizes, eliminate, size_of
 
 _JOB = "Weighing the risk"
 _TABLES_PER_STEP = 6
-_LEAST_UTILITY = 1e-250
 
 
 def certain_equivalents(
@@ -57,7 +54,7 @@ def certain_equivalents(
         if amounts:
             axes = (axis, *sorted(others))
             shares = Factor(weighing, weight / np.where(margin > 0, margin, 1)).aligned(axes)
-            worth = _equivalent(shares, sum(t.aligned(axes) for t in amounts), tolerance)
+            worth = equivalent_along(shares, sum(t.aligned(axes) for t in amounts), tolerance)
             file(Factor(axes[1:], worth), True)
         weights.clear()
         amounts.clear()
@@ -65,8 +62,35 @@ def certain_equivalents(
     return np.asarray(sum([table.aligned(keep) for table in buckets[-1][True]], start))
 
 
-def _equivalent(shares: Array, amounts: Array | int, tolerance: float) -> Array:
-    """Along the first axis. Amounts are measured from the one whose utility is largest in size."""
+def equivalent_of_values(
+    problem: Problem,
+    tolerance: float,
+    budget: Budget,
+    keep: Axes = (),
+    untabled: Collection[int] = (),
+) -> Array:
+    """Return the certain equivalent of the total, in a problem that has no decisions left.
+
+    There is one for each row of ``keep``. The kept nodes in ``untabled`` are set, and not seen.
+    """
+    graph = problem.graph
+    above = problem.ancestors([*[node for node in keep if node != SCENARIO], *graph.values])
+    chances = [node for node in above if graph.kinds[node] != VALUE and node not in untabled]
+    return certain_equivalents(
+        [problem.tables[node] for node in chances],
+        [problem.tables[value] for value in graph.values],
+        keep,
+        problem.sizes,
+        tolerance,
+        budget,
+    )
+
+
+def equivalent_along(shares: Array, amounts: Array | int, tolerance: float) -> Array:
+    """Return the certain equivalent of amounts that have these probabilities, along the first axis.
+
+    They are measured from the amount whose utility is largest in size.
+    """
     side = math.copysign(1, tolerance)
     extreme = np.where(shares > 0, side * amounts, np.inf).min(axis=0)
     extreme = side * np.where(np.isfinite(extreme), extreme, 0)
@@ -98,7 +122,7 @@ class RiskStepwise:
             options = worth(chances, values, axes)
             if decision in tables:
                 options = np.where(tables[decision].aligned(axes), options, -np.inf)
-            best, chosen = first_best(options, problem.scale)
+            best, chosen = first_best(options, problem.dust)
             self.rules[decision], tables[decision] = (
                 Choices(axes[1:], chosen),
                 Factor(axes[1:], best),
@@ -111,46 +135,3 @@ class RiskStepwise:
         graph = self.peeling.remainder()
         tables = {node: t for node, t in self.tables.items() if graph.kinds[node] != ABSENT}
         return replace(self.problem, graph=graph, tables=tables)
-
-
-def optimise_product(
-    problem: Problem, tolerance: float, neutral: Callable[[Problem], Optimum]
-) -> Optimum:
-    """For the methods that need a sum: a chain of nodes survives each value node with a chance
-    that is proportional to its utility, and only the last one has a value."""
-    graph, side = problem.graph, math.copysign(1, tolerance)
-    chain: list[Factor] = []
-    origin = spread = 0.0
-    for value in sorted(graph.values, key=lambda v: max(graph.parents[v], default=-1)):
-        axes, amounts = problem.tables[value]
-        extreme = side * float((side * amounts).min())
-        exponents = (extreme - amounts) / tolerance
-        origin, spread = origin + extreme, spread - float(exponents.min())
-        table = np.stack([np.exp(exponents), -np.expm1(exponents)], axis=-1)
-        own = len(graph.kinds) + len(chain)
-        if chain:
-            axes, table = (own - 1, *axes), np.stack([table, 0 * table + [0, 1]])
-        chain.append(Factor((*axes, own), table))
-    if not chain:
-        return neutral(problem.neutral)
-    # Whichever of the two chances is the smaller keeps its digits.
-    by_failure = spread < 0.5
-    prize = Factor((chain[-1].axes[-1],), np.array([0, side] if by_failure else [-side, 0.0]))
-    summed = problem.neutral.with_hidden(chain, [2] * len(chain)).with_values([prize], graph.values)
-    best = neutral(replace(summed, scale=0.0, scales={}))
-
-    def equivalent(utility: float) -> float:
-        with np.errstate(divide="ignore"):
-            logs = (
-                np.log1p(-min(side * utility, 1)) if by_failure else np.log(max(-side * utility, 0))
-            )
-        return origin - tolerance * float(logs)
-
-    if not by_failure and abs(best.lower) < _LEAST_UTILITY:
-        raise LimitError(
-            "These decisions must be solved together, and for that the risk tolerance is too small "
-            "beside the values. Rule out ruinous options with 'forbidden', or raise the tolerance."
-        )
-    lower = equivalent(best.lower)
-    upper = lower if best.upper == best.lower else min(equivalent(best.upper), problem.ceiling())
-    return best._replace(lower=lower, upper=max(lower, upper))

@@ -2,47 +2,59 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from decisionnet.errors import Fault, LimitError, ModelError
+from decisionnet.errors import LimitError
 from decisionnet.limits import Budget
-from decisionnet.model.attitude import Attitude, Curve, Exponential
+from decisionnet.model.constants import less_constant
 from decisionnet.model.inference import parent_probabilities
-from decisionnet.model.problem import Problem
+from decisionnet.model.problem import Choices, Problem
+from decisionnet.solvers.evaluation.dense import DenseEvaluator
+from decisionnet.solvers.stakes import without_constants
 from decisionnet.tensor import Array, Factor, size_of
 
 MOST_TOTALS = 2000
 _MOST_ENTRIES = 50_000_000
 _LARGEST_SINGLE_TABLE = 1024
 _DIGITS = 13
-# What a total is worth where a price takes it outside the curve, on a scale that spans 1.
-_RUIN = -1e9
 
 
 def tidy_sum(first: Array, second: Array) -> Array:
-    """Rounded, so that sums of the same amounts are equal in any order, and can cancel to 0."""
+    """Return a rounded sum, so that the same amounts add up alike in any order, or cancel to 0.
+
+    A large sum keeps its units and its thousandths, which a limit on risk may turn on.
+    """
     size = np.maximum(np.maximum(np.abs(first), np.abs(second)), 1e-250)
     unit = 10.0 ** (_DIGITS - np.ceil(np.log10(size)))
-    return np.asarray(np.round((first + second) * unit) / unit + 0.0)
+    total = first + second
+    return np.asarray(np.where(unit < 1000, total, np.round(total * unit) / unit) + 0.0)
 
 
 class Totalled:
-    """``problem`` has a chain of running sums that ends in ``node``, and one value node on that.
+    """A problem with a chain of running sums that ends in ``node``, and no value nodes.
 
     Attributes
     ----------
     totals, possible
         What each of that node's states stands for, in rising order, and whether it can occur.
-    utilities
-        The value node's table: it spans 1 over the possible totals, from 0 at one end.
+    constant
+        What every policy gets on top of ``totals``.
     """
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
-        graph, chain, sizes = problem.graph, list[Factor](), list[int]()
-        totals, entries = np.zeros(()), 0
+        self.budget = budget
+        self._constants = sorted(problem.constants.values(), key=abs, reverse=True)
+        self.constant = math.fsum(self._constants)
+        problem = without_constants(problem, problem.constants)
+        graph = problem.graph
+        chain: list[Factor] = []
+        sizes: list[int] = []
+        totals = np.zeros(())
+        entries = 0
         for axes, amounts in _addends(problem):
             if totals.size * amounts.size <= _MOST_ENTRIES:
                 sums = tidy_sum(totals.reshape(totals.shape + (1,) * amounts.ndim), amounts)
@@ -59,52 +71,25 @@ class Totalled:
             before = (self.node - 1,) if chain else ()
             chain.append(Factor((*before, *axes, self.node), 1.0 * (sums[..., None] == totals)))
             sizes.append(len(totals))
-        self.totals, self.attitude = totals, problem.attitude
-        summed = problem.neutral.with_hidden(chain, sizes)
-        summed = summed.with_values([Factor((self.node,), totals)], graph.values)
+        self.totals = totals
+        summed = problem.neutral.with_hidden(chain, sizes).with_values(without=graph.values)
+        self._summed = replace(summed, scale=0.0)
+        self._problem = self._summed.with_values([Factor((self.node,), totals)])
         value = self.node + 1
-        self.possible = parent_probabilities(summed.at_random(), [value], budget)[value].array > 0
-        self._choose_scale(totals[self.possible])
-        self.utilities = np.where(self.possible, np.nan_to_num(self._utility(totals), nan=_RUIN), 0)
-        tables = {**summed.tables, value: Factor((self.node,), self.utilities)}
-        self.problem = replace(summed, tables=tables, scale=0.0, scales={})
+        anyhow = parent_probabilities(self._problem.at_random(), [value], budget)
+        self.possible = anyhow[value].array > 0
 
-    def _choose_scale(self, totals: Array) -> None:
-        self._ends, self._zero, self._unit = (totals[0], totals[-1]), 0.0, 1.0
-        raw = self._utility(totals)
-        if isinstance(self.attitude, Curve):
-            defined = _require_a_curve(self.attitude, totals, raw)
-            totals, raw = totals[defined], raw[defined]
-        if len(totals):
-            # Utilities are measured from the end where the curve is flatter, which keeps the
-            # small differences there from drowning in the large ones.
-            slopes = np.abs(np.diff(raw)) / np.diff(totals)
-            convex = len(slopes) > 1 and slopes[-1] > 2 * slopes[0]
-            self._ends, self._zero = (totals[0], totals[-1]), raw[0 if convex else -1]
-            self._unit = raw[-1] - raw[0] or 1.0
+    def less_constant(self, total: float) -> float:
+        """Return a total as ``totals`` would list it."""
+        return float(reduce(less_constant, self._constants, np.array(total)))
 
-    def _utility(self, totals: Array) -> Array:
-        with np.errstate(all="ignore"):
-            raw = _raw_utility(self.attitude, totals, self._ends)
-            return np.where(np.isfinite(raw), (raw - self._zero) / self._unit, np.nan)
+    def valuing(self, amounts: Array) -> Problem:
+        """Return the problem whose one value node gives these amounts to the possible totals."""
+        return self._summed.with_values([Factor((self.node,), np.where(self.possible, amounts, 0))])
 
-    def equivalent(self, utility: Array | float) -> Array:
-        """The least sure total that has this utility."""
-        low, high = (np.full(np.shape(utility), end) for end in self._ends)
-        for _ in range(200):
-            middle = (low + high) / 2
-            if ((middle == low) | (middle == high)).all():
-                break
-            enough = self._utility(middle) >= utility
-            low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-        # A sure total is its own equivalent, with no rounding.
-        for total, own in zip(
-            self.totals[self.possible][::-1], self.utilities[self.possible][::-1], strict=True
-        ):
-            high = np.where(np.abs(own - utility) <= 4e-16 * abs(own), total, high)
-        return np.where(
-            np.less(utility, self._utility(np.array(self._ends[0])) - 1e-12), -np.inf, high
-        )
+    def chances(self, rules: dict[int, Choices]) -> Array:
+        """Return the probability of each total under these rules."""
+        return DenseEvaluator(self._problem, rules, self.budget).split((self.node,))[0]
 
 
 def _addends(problem: Problem) -> list[Factor]:
@@ -116,30 +101,3 @@ def _addends(problem: Problem) -> list[Factor]:
     if size_of(axes, problem.sizes) > _LARGEST_SINGLE_TABLE:
         return tables
     return [Factor(axes, reduce(tidy_sum, [table.aligned(axes) for table in tables], np.zeros(())))]
-
-
-def _raw_utility(attitude: Attitude | None, totals: Array, ends: tuple[float, float]) -> Array:
-    if isinstance(attitude, Exponential):
-        tolerance = attitude.tolerance
-        gentle = ends[1] - ends[0] < abs(tolerance)
-        return np.asarray(
-            -tolerance
-            * (np.expm1 if gentle else np.exp)((ends[tolerance < 0] - totals) / tolerance)
-        )
-    return attitude(totals) if attitude else totals
-
-
-def _require_a_curve(curve: Curve, totals: Array, utilities: Array) -> Array:
-    """Which totals have a utility. Only a price may leave any without."""
-    defined = np.isfinite(utilities)
-    steps, message = np.diff(utilities[defined]), None
-    if not curve.price and not defined.all():
-        message = (
-            f"it gives no number for a total of {curve.sign * totals[~defined][0]:g}, which can "
-            "occur."
-        )
-    elif (steps < 0).any() and (curve.sign > 0 or (steps > 0).any()):
-        message = "it must rise with the total, or for a cost either rise or fall all the way."
-    if message:
-        raise ModelError(Fault(f"'utility': {message}", path=("utility",)))
-    return defined

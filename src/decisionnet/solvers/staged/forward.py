@@ -16,10 +16,12 @@ from decisionnet.model.problem import NO_CHOICE
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import Frame, filled
+from decisionnet.solvers.recurrence import solve_recurrence
 from decisionnet.tensor import Array, Factor, Plan, plan_reverse
 
 _LARGEST_JOINT = 2**23
 _FURTHEST_RULE = 12
+_SETTLED = 2.0**-51
 
 
 class Passed(NamedTuple):
@@ -28,6 +30,13 @@ class Passed(NamedTuple):
     margins: dict[str, Array]
     rewards: list[tuple[Value, float]]
     """Each value node's expectation, neither weighted nor discounted by the stage's number."""
+    planned: _Planned
+    joint: Array
+    """What the stage began from."""
+    repeats: bool
+    """Whether a later stage with the same tables and rules would have the same plan."""
+    settled: bool
+    """Whether it would also begin from the same joint."""
 
 
 class _Planned(NamedTuple):
@@ -93,13 +102,55 @@ class Forward:
             if (planned := self._planned.get(kind)) is None:
                 planned = self._planned[kind] = self._plan(stage, held)
             if last is None or last[0] is not planned:
-                passed, onward = self._run(planned, joint, stage)
-                settled = held == planned.held and np.abs(onward - joint).max() <= 1e-16
+                margins, rewards, onward = self._run(planned, joint, stage)
+                repeats = held == planned.held
+                # Each entry is judged by its own size, since a huge stake may hang on a tiny one.
+                settled = repeats and bool((np.abs(onward - joint) <= _SETTLED * joint).all())
+                passed = Passed(margins, rewards, planned, joint, repeats, settled)
                 joint, held, last = onward, planned.held, (planned, passed) if settled else None
             yield passed
             stage += 1
 
-    def _run(self, planned: _Planned, joint: Array, stage: int) -> tuple[Passed, Array]:
+    def for_ever(self, passed: Passed) -> list[tuple[Value, float]]:
+        """Return each value node's discounted sum, if this stage comes again and again."""
+        rewards = {}
+        for factor in {self.net.clock.factors[node.criterion] for node, _ in passed.rewards}:
+            visits = self._visits(passed, factor)
+            for node, total in self._run(passed.planned, visits, None)[1]:
+                if self.net.clock.factors[node.criterion] == factor:
+                    rewards[node.name] = (node, total)
+        return [rewards[node.name] for node, _ in passed.rewards]
+
+    def _visits(self, passed: Passed, factor: float) -> Array:
+        """Return how often each state is met from this stage on, with the discount."""
+        planned = passed.planned
+        start = passed.joint
+        if passed.settled and not self.net.duration:
+            return start / (1 - factor)
+        weights = np.full(start.shape, factor)
+        if self.net.duration:
+            # The discount is then the chance of still running, and nothing counts after that.
+            running = planned.held.index(lagged(self.net.template.running[factor], 1))
+            weights = np.ones(start.shape)
+            np.moveaxis(weights, running, 0)[1] = 0
+            start = start * weights
+
+        def onward(vector: Array) -> Array:
+            _, *outputs = planned.plan.run(
+                [*planned.tables, vector.reshape(start.shape), np.ones(())]
+            )
+            return np.ravel(weights * outputs[len(planned.nodes)].aligned(planned.onward.axes))
+
+        visits = solve_recurrence(onward, np.ravel(start)).reshape(start.shape)
+        if self.net.duration:
+            return visits
+        # Their sum is known, and that takes out most of the rounding under a slight discount.
+        return np.asarray(visits / (visits.sum() * (1 - factor)))
+
+    def _run(
+        self, planned: _Planned, joint: Array, stage: int | None
+    ) -> tuple[dict[str, Array], list[tuple[Value, float]], Array]:
+        """Return the stage's margins, its rewards, and the joint that it passes on."""
         _, *outputs = planned.plan.run([*planned.tables, joint, np.ones(())])
         margins = {name: output.array for name, output in zip(planned.nodes, outputs, strict=False)}
         onward, *probed = outputs[len(margins) :]
@@ -109,9 +160,10 @@ class Forward:
             if isinstance(node, Value):
                 rewards.append((node, expected))
             elif expected > 0:
-                message = f"at stage {stage} it meets a row where the policy has no allowed choice."
+                when = "in time" if stage is None else f"at stage {stage}"
+                message = f"{when} it meets a row where the policy has no allowed choice."
                 raise ModelError(Fault(message, node.name))
-        return Passed(margins, rewards), onward.aligned(planned.onward.axes)
+        return margins, rewards, onward.aligned(planned.onward.axes)
 
     def _plan(self, stage: int, held: tuple[str, ...]) -> _Planned:
         template, closing = self.net.template, stage == self.net.clock.horizon

@@ -19,19 +19,19 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.staged.forward import Forward
-from decisionnet.solvers.staged.recursion import longest_discount
+from decisionnet.solvers.staged.recursion import longest_discount, stages_until
 from decisionnet.tensor import Array
 
 STAGES_SHOWN = 20
 """Of a model with no end, unless more are asked for."""
 NEGLIGIBLE = 1e-15
+_STAGES_BEFORE_SOLVING = 1000
 
 
 def stages_that_count(net: StagedNetwork, given: Given, negligible: float = NEGLIGIBLE) -> int:
     """With no end: after this many stages, at most that share of one stage's worth is left."""
-    discount = longest_discount(net)
     named = max((read_reference(name).stage or 0 for name in given), default=0)
-    return named + math.ceil(math.log(negligible * (1 - discount), discount))
+    return named + stages_until(negligible, longest_discount(net), net)
 
 
 class StagedOutcome:
@@ -68,18 +68,19 @@ class StagedOutcome:
             for name, amount in self.unrolled.amounts.items():
                 amounts[template.origin[read_reference(name).name]] += amount
             return amounts
-        endless, before = self.net.clock.horizon is None, None
+        horizon = self.net.clock.horizon
         steady = max(template.settles, self._policy.last_change)
-        for stage, passed in enumerate(islice(self._forward, self._enough + 1)):
-            for_ever = endless and passed is before and stage > steady and not self.net.duration
-            for node, expected in passed.rewards:
-                factor = template.factor(node)
-                amounts[template.origin[node.name]] += (
-                    expected * factor**stage / (1 - factor * for_ever)
-                )
-            if for_ever:
+
+        for stage, passed in enumerate(self._forward):
+            # Plain stages are quicker than solving for the rest, if few of them count.
+            slow = stage > steady + _STAGES_BEFORE_SOLVING or passed.settled
+            for_ever = horizon is None and stage > steady and passed.repeats and slow
+            rewards = self._forward.for_ever(passed) if for_ever else passed.rewards
+            for node, expected in rewards:
+                amounts[template.origin[node.name]] += expected * template.factor(node) ** stage
+            if for_ever or (horizon is None and stage >= self._enough):
                 break
-            before = passed
+
         return amounts
 
     @property

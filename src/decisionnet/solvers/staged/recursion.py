@@ -7,6 +7,7 @@ asked of it by the ordinary methods, however long the model is.
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -17,15 +18,19 @@ from decisionnet.limits import Budget
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
+from decisionnet.model.parameters.scenarios import tables_of
+from decisionnet.model.problem import smallest_size
 from decisionnet.model.staged.clock import MOST_STAGES
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import ENDLESS
-from decisionnet.solvers.staged.endless import solve_endless
-from decisionnet.solvers.staged.step import ReachesBack, Scopes, StageStep
+from decisionnet.solvers.staged.endless import Endless, Estimate, Stationary
+from decisionnet.solvers.staged.step import ReachesBack, Scopes, StageStep, is_influenced
+from decisionnet.solvers.stakes import AIM
 from decisionnet.tensor import Array, Factor
 
 _MOST_STEP_PLANS = 200
 _NEGLIGIBLE = 1e-13
+_ORDINARY_RANGE = 1e6
 _CHECK_EVERY = 4
 _LATER = "(later stages)"
 
@@ -40,20 +45,25 @@ class Run(NamedTuple):
     situations: Array | None = None
 
 
-class Closed(NamedTuple):
-    """The first stages as a plain network, and the later ones' runs, latest first.
+class Doubt(NamedTuple):
+    """What is not proven about the stages that have no end."""
 
-    The staged model's optimum is the plain one's plus from ``below`` to ``above``.
-    """
+    gaps: list[Factor]
+    """Value tables for how much more the best policy might earn in them."""
+    gain: float
+    """The part of the constant that depends on the policy."""
+    tolerance: float
+    """The gap that counts as a proof, as a share of what is at stake."""
+
+
+class Closed(NamedTuple):
+    """The first stages as a plain network, and the later ones' runs, latest first."""
 
     first: Network
     later: list[Factor]
     """Value tables over the nodes of ``first``, for the best of all that follows."""
     runs: dict[str, list[Run]]
-    below: float
-    above: float
-    converged: bool = True
-    """Whether those two are apart by no more than rounding."""
+    doubt: Doubt | None = None
     whole: bool = False
 
     def network(self) -> Network:
@@ -69,6 +79,35 @@ class Closed(NamedTuple):
         ]
         criteria = net.criteria and net.criteria | {_LATER: {"weight": 1}}
         return net.replace(*values, criteria=criteria) if values else net
+
+
+class _Following(NamedTuple):
+    """The best of all that follows some stage, in that stage's value."""
+
+    scopes: Scopes
+    tables: list[Array]
+    constant: float
+
+
+class _Runs:
+    """Each decision's rules, latest first, with equal neighbours merged."""
+
+    def __init__(self, net: StagedNetwork, held: int, budget: Budget) -> None:
+        self.net = net
+        self.held = held
+        self.budget = budget
+        self.by_decision: dict[str, list[Run]] = {}
+
+    def note(self, step: StageStep, first: int, stop: int, choices: list[Array]) -> None:
+        for (name, given), chosen in zip(step.decisions, choices, strict=True):
+            known = self.by_decision.setdefault(name, [])
+            if known and known[-1].given == given and (known[-1].choices == chosen).all():
+                known[-1] = Run(first, known[-1].stop, given, known[-1].choices)
+            else:
+                small = np.min_scalar_type(-len(self.net[name].options))
+                known.append(Run(first, stop, given, np.asarray(chosen, dtype=small)))
+                self.held += 100 + chosen.size // 8
+                self.budget.require(self.held, "Keeping every stage's rule")
 
 
 class Recursion:
@@ -98,6 +137,7 @@ class Recursion:
         one_rate = net.duration or len(set(net.clock.factors.values())) == 1
         self._stationary = one_rate and not net.template.skips
         self.peak = max(step.peak for step in every)
+        self.discount = 1.0 if net.duration else max(net.clock.factors.values())
 
     @classmethod
     def plan(cls, net: StagedNetwork, budget: Budget) -> Recursion | None:
@@ -125,79 +165,96 @@ class Recursion:
 
     def close(self, count: int) -> Closed:
         """Solve every stage from ``count`` on."""
-        net, horizon = self.net, self.net.clock.horizon
         self.budget.require(self.peak, "Solving one stage")
-        runs: dict[str, list[Run]] = {}
-        scopes: Scopes = ()
-        carried: list[Array] = []
-        below, above, converged = 0.0, 0.0, True
-        discount = 1.0 if net.duration else max(net.clock.factors.values())
-        held = self.peak
-
-        def note(step: StageStep, first: int, stop: int, choices: list[Array]) -> None:
-            nonlocal held
-            for (name, given), chosen in zip(step.decisions, choices, strict=True):
-                known = runs.setdefault(name, [])
-                if known and known[-1].given == given and (known[-1].choices == chosen).all():
-                    known[-1] = Run(first, known[-1].stop, given, known[-1].choices)
-                else:
-                    small = np.min_scalar_type(-len(net[name].options))
-                    known.append(Run(first, stop, given, np.asarray(chosen, dtype=small)))
-                    held += 100 + chosen.size // 8
-                    self.budget.require(held, "Keeping every stage's rule")
-
+        horizon = self.net.clock.horizon
         if horizon is None:
-            horizon, error = self._settled(count)
-            scopes = self.steady.passes_on
-            zeros = [np.zeros([len(self._states(name)) for name in scope]) for scope in scopes]
-            carried, choices, below, above, converged = solve_endless(
-                self.steady,
-                horizon + self.earliest,
-                zeros,
-                longest_discount(net),
-                not net.duration,
-                self.budget,
-            )
-            note(self.steady, horizon, ENDLESS, choices)
-            weight = discount ** (horizon - 1)
-            below, above = weight * below - error, weight * above + error
-        elif self.closing:
+            return self._close_endless(count)
+        runs = _Runs(self.net, self.peak, self.budget)
+        following = _Following((), [], 0.0)
+        if self.closing:
             carried, choices = self.closing.run(horizon, [])
-            scopes = self.closing.passes_on
-            note(self.closing, horizon, horizon + 1, choices)
-        step = self.steps[scopes]
-        alike = max(count, net.template.settles + self.earliest) if self._stationary else horizon
+            constant = self.discount * self.closing.constant(horizon)
+            following = _Following(self.closing.passes_on, carried, constant)
+            runs.note(self.closing, horizon, horizon + 1, choices)
+        following = self._backwards(following, horizon, count, runs)
+        prefix = self.net.first_stages(count)
+        return Closed(prefix, self._placed(following, prefix, count), runs.by_decision)
+
+    def _close_endless(self, count: int) -> Closed:
+        net = self.net
+        step = self.steady
+        horizon, faded = self._settled(count)
+        stage = horizon + self.earliest
+        zeros = [np.zeros([len(self._states(name)) for name in scope]) for scope in step.passes_on]
+        discount = longest_discount(net)
+        found = Endless(step, stage, discount, self.budget, steady=not net.duration).solve(zeros)
+        runs = _Runs(net, self.peak, self.budget)
+        runs.note(step, horizon, ENDLESS, found.choices)
+        lower, upper = _narrowed(found)
+        constant = step.constant(stage, lasting=True) * discount / (1 - discount)
+        prefix = net.first_stages(count)
+
+        def before(estimate: Estimate, constant: float, runs: _Runs | None) -> _Following:
+            following = _Following(step.passes_on, estimate.tables, constant)
+            return self._backwards(following, horizon, count, runs)
+
+        earned = before(lower, constant + math.fsum(lower.offsets), runs)
+        later = self._placed(earned, prefix, count)
+        if all(found.tight()):
+            return Closed(prefix, later, runs.by_decision)
+        # The constants are left out of both sides, since they could drown the gap.
+        least = before(lower, 0.0, None)
+        most = before(upper, 0.0, None)
+        weight = self.discount ** (horizon - count)
+        width = math.fsum([*upper.offsets, *[-offset for offset in lower.offsets]])
+        width = weight * width + (most.constant - least.constant)
+        gaps = [high - low for high, low in zip(most.tables, least.tables, strict=True)]
+        placed = self._placed(_Following(least.scopes, gaps, width), prefix, count)
+        influenced = [is_influenced(net, scope) for scope in step.passes_on]
+        gain = math.fsum(itertools.compress(lower.offsets, influenced))
+        gain *= self.discount ** (horizon - 1)
+        doubt = Doubt([*placed, Factor((), np.array(faded))], gain, found.tolerance)
+        return Closed(prefix, later, runs.by_decision, doubt)
+
+    def _backwards(
+        self, following: _Following, horizon: int, count: int, runs: _Runs | None
+    ) -> _Following:
+        """Return the value of all from stage ``count`` on, given that from ``horizon`` on."""
+        scopes, carried, constant = following
+        discount = self.discount
+        template = self.net.template
+        alike = max(count, template.settles + self.earliest) if self._stationary else horizon
         stage = horizon - 1
         while stage >= count:
-            before, (carried, choices) = carried, step.run(stage, carried)
+            step = self.steps[scopes]
+            before = carried
+            carried, choices = step.run(stage, carried)
+            own = step.constant(stage) if step.has_constants else 0.0
+            constant = discount * (constant + own)
             first = stage
             if scopes != step.passes_on:
                 scopes = step.passes_on
-            elif (
-                stage > alike
-                and not stage % _CHECK_EVERY
-                and (rise := _even_rise(before, carried)) is not None
-            ):
+            elif stage > alike and not stage % _CHECK_EVERY:
                 # Once a stage adds the same to every state, so do all before it, by one rule.
-                first, skipped = alike, stage - alike
-                series = (
-                    skipped
-                    if discount == 1
-                    else -discount * math.expm1(skipped * math.log(discount)) / (1 - discount)
-                )
-                carried[:1] = [table + rise * series for table in carried[:1]]
-            note(step, first, stage + 1, choices)
-            step, stage = self.steps[scopes], first - 1
+                series = _series(discount, stage - alike)
+                if (rise := _even_rise(before, carried, series)) is not None:
+                    first = alike
+                    constant = discount ** (stage - alike) * constant + (rise + own) * series
+            if runs:
+                runs.note(step, first, stage + 1, choices)
+            stage = first - 1
+        return _Following(scopes, carried, constant)
 
-        prefix, weight = net.first_stages(count), discount ** (count - 1)
-        later = [
-            Factor(
-                tuple(prefix.numbers[net.copy_name(name, count - 1)] for name in scope),
-                np.asarray(weight * table),
-            )
-            for scope, table in zip(scopes, carried, strict=True)
-        ]
-        return Closed(prefix, later, runs, below, above, converged)
+    def _placed(self, following: _Following, prefix: Network, count: int) -> list[Factor]:
+        """Return value tables for the first stages' network, in today's value."""
+        weight = self.discount ** (count - 1)
+        placed = []
+        for scope, table in zip(following.scopes, following.tables, strict=True):
+            axes = tuple(prefix.numbers[self.net.copy_name(name, count - 1)] for name in scope)
+            placed.append(Factor(axes, np.asarray(weight * table)))
+        if following.constant:
+            placed.append(Factor((), np.array(weight * following.constant)))
+        return placed
 
     def _states(self, name: str) -> tuple[str, ...]:
         window = self.steady.window
@@ -220,7 +277,7 @@ class Recursion:
             if isinstance(node, Value) and template.factor(node) < slowest
         ]
         for factor, _ in fading:
-            stage = max(stage, math.ceil(math.log(_NEGLIGIBLE * (1 - factor), factor)))
+            stage = max(stage, stages_until(_NEGLIGIBLE, factor, net))
         if stage > MOST_STAGES:
             raise LimitError(
                 "The criteria's discounts differ, and are too slight for a model with no end."
@@ -230,17 +287,61 @@ class Recursion:
         return stage, error
 
 
-def _even_rise(before: list[Array], after: list[Array]) -> float | None:
-    """How much the carried total rose, if that is the same in every state to within rounding."""
+def _narrowed(found: Stationary) -> tuple[Estimate, Estimate]:
+    """Return both bounds, with each table that is proven set halfway between them."""
+    lower = Estimate([*found.lower.tables], [*found.lower.offsets])
+    upper = Estimate([*found.upper.tables], [*found.upper.offsets])
+    for place in np.flatnonzero(found.tight()):
+        table = (lower.tables[place] + upper.tables[place]) / 2
+        offset = (lower.offsets[place] + upper.offsets[place]) / 2
+        lower.tables[place] = upper.tables[place] = table
+        lower.offsets[place] = upper.offsets[place] = offset
+    return lower, upper
+
+
+def _series(discount: float, count: int) -> float:
+    """Return the sum of the discount's first powers, from 1 to ``count``."""
+    if discount == 1:
+        return count
+    return -discount * math.expm1(count * math.log(discount)) / (1 - discount)
+
+
+def _even_rise(before: list[Array], after: list[Array], series: float) -> float | None:
+    """Return how much the carried total rose, if that is the same in every state but for rounding.
+
+    The rise is about to count ``series`` times, and so is any unevenness in it.
+    """
     rise = 0.0
     for old, new in zip(before, after, strict=True):
         change = new - old
-        low, high = float(change.min()), float(change.max())
+        low = float(change.min())
+        high = float(change.max())
         # The least entry sets the rounding, so that a huge penalty cannot hide real change.
-        if high - low > 1e-14 * max(float(np.abs(new).min()), abs(low)):
+        least = float(np.abs(new).min())
+        if high - low > min(1e-14 * max(least, abs(low)), AIM * max(least / series, abs(low))):
             return None
         rise += (low + high) / 2
     return rise
+
+
+def stages_until(negligible: float, discount: float, net: StagedNetwork) -> int:
+    """Return the stages after which at most this share of one stage's worth is left.
+
+    Where amounts or probabilities lie very far apart, that is the worth of the smaller ones.
+    """
+    smallest = math.inf
+    largest = 0.0
+    rarest = 1.0
+    for node in net.nodes:
+        for table in (table for table in tables_of(node) if table is not None):
+            if isinstance(node, Value):
+                amounts = np.asarray(weight_of(node, net.criteria) * table)
+                smallest = min(smallest, smallest_size(amounts))
+                largest = max(largest, float(np.abs(amounts).max()))
+            else:
+                rarest = min(rarest, smallest_size(np.asarray(table)))
+    uneven = min(_ORDINARY_RANGE * rarest * smallest / largest, 1.0) if largest else 1.0
+    return math.ceil(math.log(max(negligible * uneven * (1 - discount), 1e-300), discount))
 
 
 def longest_discount(net: StagedNetwork) -> float:

@@ -21,12 +21,13 @@ from decisionnet.model.staged.findings import stage_findings
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.template import RUNNING
 from decisionnet.model.stages import ENDLESS, Stages, lagged, read_reference
-from decisionnet.solvers.dispatch import answer, refusal_of_figures
+from decisionnet.solvers.dispatch import answer, optimise, refusal_of_figures
 from decisionnet.solvers.evaluation.outcome import Outcome
-from decisionnet.solvers.optimum import Optimum
+from decisionnet.solvers.optimum import Optimum, shifted
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.recursion import Closed, Recursion, Run
 from decisionnet.solvers.staged.route import spreading_variables
+from decisionnet.solvers.stakes import separate, without_constants
 
 _MOST_NODES_STRETCHED = 20_000
 _CLOCK = re.compile(rf"{re.escape(RUNNING)}( \d+)?\)(@-?\d+)?")
@@ -54,17 +55,33 @@ def solve_staged(
         best = optimiser(conditioned(plain, findings, budget, closed.later))
     except LimitError as error:
         raise LimitError(f"{error}{_why_unrolled(net) if closed.whole else ''}") from None
-    lower, upper = best.lower + closed.below, best.upper + closed.above
-    if closed.converged:
-        upper = lower + (best.upper - best.lower)
+    if gap := unproven_gap(closed, findings, budget):
+        best = best._replace(upper=shifted(0, best.upper - best.lower + gap, best.lower)[1])
     name = best.method
     if not closed.whole and best.method == "stepwise":
         name = "staged" if net.clock.horizon else "policy-iteration"
     policy = _policy(net, closed, best, findings, budget)
     outcome = StagedOutcome(net, policy, findings, budget)
-    return answer(
-        net, findings, best._replace(lower=lower, upper=upper, method=name), policy, outcome
-    )
+    return answer(net, findings, best._replace(method=name), policy, outcome)
+
+
+def unproven_gap(closed: Closed, findings: Findings, budget: Budget) -> float:
+    """Return how much the optimum might gain from the doubt about the endless stages.
+
+    It is 0 if that is little enough for a proof, as when the doubt is only about states that good
+    policies avoid.
+    """
+    if closed.doubt is None:
+        return 0.0
+    plain = closed.first
+    generous = conditioned(plain, findings, budget, [*closed.later, *closed.doubt.gaps])
+    gaps = generous.graph.values[-len(closed.doubt.gaps) :]
+    stakes = separate(generous.with_values(without=gaps))
+    constants = {v: amount for v, amount in stakes.constants.items() if v < len(plain.names)}
+    generous = without_constants(generous.with_values(without=stakes.steady), constants)
+    earned = optimise(generous.with_values(without=gaps), budget).lower
+    gap = optimise(generous, budget).upper - earned
+    return gap if gap > closed.doubt.tolerance * abs(earned + closed.doubt.gain) else 0.0
 
 
 def shortened(net: StagedNetwork, named: Iterable[Any], budget: Budget) -> Closed:
@@ -87,7 +104,7 @@ def shortened(net: StagedNetwork, named: Iterable[Any], budget: Budget) -> Close
 
 
 def _whole(net: StagedNetwork) -> Closed:
-    return Closed(net.unroll(), [], {}, 0.0, 0.0, whole=True)
+    return Closed(net.unroll(), [], {}, whole=True)
 
 
 def _why_unrolled(net: StagedNetwork) -> str:

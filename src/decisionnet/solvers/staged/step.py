@@ -4,6 +4,8 @@ The plan is made on a *window*: the first few stages written out, with the last 
 later one. All that is still to come is *carried* as value tables over that stage and those before
 it. The stage's decisions are solved one at a time, and then its chance nodes are summed out of what
 is left. That gives the tables to carry to the stage before. Those over different nodes stay apart.
+So do those that no decision influences, and the constant in each reward, since either could be
+large enough to drown the differences between options.
 
 This holds if no tail needs a table from the window's first stages. Otherwise what a decision needs
 to know reaches back for ever, and the hidden nodes that it passes through are *spreading*.
@@ -11,27 +13,35 @@ to know reaches back for ever, and the hidden nodes that it passes through are *
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from decisionnet.graph import VALUE, Nodes, Tail, reachable
 from decisionnet.limits import Budget
+from decisionnet.model.constants import constant_in, less_constant
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.forbidden import allowed_options
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
+from decisionnet.model.problem import smallest_size
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import Frame, filled
 from decisionnet.solvers.stepwise import Step, Stepwise
 from decisionnet.solvers.tail_plan import TailPlan
-from decisionnet.solvers.ties import first_best
+from decisionnet.solvers.ties import TIE, first_best
 from decisionnet.tensor import Array, Factor
 
 Scopes = tuple[tuple[str, ...], ...]
 """The nodes of each carried table, named relative to the latest stage that is not yet solved."""
+
+
+def is_influenced(net: StagedNetwork, names: Iterable[str]) -> bool:
+    """Return whether some decision bears on one of these nodes, whatever their stages."""
+    return any(read_reference(name).name in net.template.influenced for name in names)
 
 
 class ReachesBack(Exception):
@@ -45,6 +55,8 @@ class _Bound(NamedTuple):
     forbidden: dict[int, Array]
     rewards: list[tuple[int, float]]
     """Each value node, and how much faster than the model it is discounted."""
+    constants: list[tuple[float, float]]
+    """What was taken out of the value tables, with the same rates."""
     plans: list[TailPlan]
 
 
@@ -56,6 +68,8 @@ class StageStep:
         Each of the stage's decisions, with the nodes along its rule's axes.
     passes_on
         The scopes that it carries to the stage before.
+    has_constants
+        Whether any stage that has been run so far had a constant taken out of its rewards.
     uses_start
         Whether a rule depends on the table of a hidden node that exists once.
     """
@@ -103,7 +117,9 @@ class StageStep:
         self._operands = [(*tail.values, *tail.tables) for tail, _, _ in self.steps]
         self._bound: dict[Hashable, _Bound] = {}
         self._discount = 1.0 if net.duration else max(net.clock.factors.values())
-        self._tag, self._scale = window.skeleton.tag, window.skeleton.scale
+        self._tag = window.skeleton.tag
+        self._dust: dict[int, float] = {}
+        self.has_constants = False
 
     def _relative(self, node: int, stage: int) -> str:
         name, _, own = read_reference(self.window.names[node])
@@ -139,9 +155,12 @@ class StageStep:
         groups: dict[frozenset[int], list[int]] = {}
         for value in sorted(found, key=lambda each: -len(found[each] & earlier)):
             scope = frozenset(found[value] & earlier)
-            groups.setdefault(next((wide for wide in groups if scope <= wide), scope), []).append(
-                value
+            hosts = (
+                wide
+                for wide in groups
+                if scope <= wide and self._is_influenced(scope) == self._is_influenced(wide)
             )
+            groups.setdefault(next(hosts, scope), []).append(value)
         scopes = []
         for observed, values in sorted(
             (tuple(sorted(scope, reverse=True)), values) for scope, values in groups.items()
@@ -151,22 +170,40 @@ class StageStep:
             scopes.append(tuple(self._relative(node, self.last - 1) for node in observed))
         self.passes_on: Scopes = tuple(scopes)
 
+    def _is_influenced(self, nodes: Iterable[int]) -> bool:
+        return is_influenced(self.net, [self.window.names[node] for node in nodes])
+
+    def constant(self, stage: int, *, lasting: bool = False) -> float:
+        """Return what ``run`` leaves out of this stage's rewards, in the stage's own value.
+
+        With ``lasting``, only what is discounted at the model's slowest rate counts.
+        """
+        constants = self._tables_for(stage).constants
+        if lasting:
+            return math.fsum(amount for amount, ratio in constants if ratio == 1)
+        return math.fsum(amount * ratio**stage for amount, ratio in constants)
+
+    def _tables_for(self, stage: int) -> _Bound:
+        template = self.net.template
+        kind = tuple([template.kind(stage - offset) for offset in self._offsets])
+        if (bound := self._bound.get(kind)) is None:
+            bound = self._bound[kind] = self._bind(stage)
+        return bound
+
     def run(
         self,
         stage: int,
         carried: Sequence[Array],
         rewards: float | None = None,
         rules: Sequence[Array] = (),
+        tie: float = TIE,
     ) -> tuple[list[Array], list[Array]]:
         """The tables to carry back, in the value of the stage before, and the decisions' choices.
 
         ``rewards`` scales those discounted at the model's slowest rate, and drops the others.
         ``rules`` are followed in place of the best choices.
         """
-        template = self.net.template
-        kind = tuple([template.kind(stage - offset) for offset in self._offsets])
-        if (bound := self._bound.get(kind)) is None:
-            bound = self._bound[kind] = self._bind(stage)
+        bound = self._tables_for(stage)
         tables = bound.tables.copy()
         tables.update(zip(self.inputs, carried, strict=True))
         for value, ratio in bound.rewards:
@@ -187,16 +224,33 @@ class StageStep:
             else:
                 if decision in bound.forbidden:
                     expected = np.where(bound.forbidden[decision], -np.inf, expected)
-                tables[decision], chosen = first_best(expected, self._scale)
+                if decision not in self._dust:
+                    self._dust[decision] = self._dust_in(expected)
+                dust = self._dust[decision] * tie / TIE
+                tables[decision], chosen = first_best(expected, dust, tie)
                 choices.append(chosen)
         return passed, choices
+
+    def _dust_in(self, expected: Array) -> float:
+        """Return the window's dust if the last stage's rewards cancel to that, and otherwise 0.
+
+        Earlier stages cannot be asked, since a distant reward may rightly be as small there.
+        """
+        skeleton = self.window.skeleton
+        smallest = smallest_size(expected)
+        return (
+            skeleton.dust if smallest <= TIE * skeleton.scale and smallest <= skeleton.dust else 0.0
+        )
 
     def _bind(self, stage: int) -> _Bound:
         net, window, template = self.net, self.window, self.net.template
         own = template.closing(stage) if self.closing else template.stage(stage)
         groups = {offset: template.stage(stage - offset) for offset in self._offsets[1:]} | {0: own}
         nodes = {(self.last - o, node.name): node for o, group in groups.items() for node in group}
-        tables, rewards, forbidden = {}, [], {}
+        tables = {}
+        rewards = []
+        constants = []
+        forbidden = {}
         for number in self._own:
             template_table = window.skeleton.tables[number].array
             node = nodes.get(
@@ -209,8 +263,14 @@ class StageStep:
                 tables[number] = table if table.shape == shape else table.reshape(shape)
             elif isinstance(node, Value):
                 weighted = net.sign * weight_of(node, net.criteria) * node.table
-                tables[number] = np.reshape(weighted, template_table.shape)
-                rewards.append((number, template.factor(node) / self._discount))
+                weighted = np.reshape(weighted, template_table.shape)
+                constant = constant_in(weighted)
+                tables[number] = less_constant(weighted, constant)
+                ratio = template.factor(node) / self._discount
+                rewards.append((number, ratio))
+                if constant:
+                    constants.append((constant, ratio))
+                    self.has_constants = True
         for tail, axes, _ in self.steps:
             if tail.decision is not None:
                 decision = nodes[self.last, self._relative(tail.decision, self.last)]
@@ -222,7 +282,7 @@ class StageStep:
             )
             for step, operands in zip(self.steps, self._operands, strict=True)
         ]
-        return _Bound(tables, forbidden, rewards, plans)
+        return _Bound(tables, forbidden, rewards, constants, plans)
 
     def _allowed(self, number: int, decision: Decision) -> Factor:
         window = self.window

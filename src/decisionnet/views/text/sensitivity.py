@@ -7,7 +7,8 @@ from string import ascii_uppercase
 from typing import Any
 
 from decisionnet.analysis.sensitivity.derivatives import Derivatives
-from decisionnet.analysis.sensitivity.sweeps import MOST_POLICIES, Sweep, Tornado, TwoWaySweep
+from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.analysis.sensitivity.switches import MOST_POLICIES
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
 from decisionnet.phrases import between, counted, names, number

@@ -147,7 +147,7 @@ def _show_pruning(net: Network, analysis: Analysis, most: int) -> None:
             "among them may still be worth observing."
         )
     if not analysis.removable_arcs and not analysis.barren_nodes:
-        say("Every node and every observation can matter.")
+        say("The graph alone shows nothing that can be left out.")
     if net.recall == "perfect" or len(analysis.requisite) < 2:
         return
     heading("What decisions do not pass on")
@@ -156,7 +156,9 @@ def _show_pruning(net: Network, analysis: Analysis, most: int) -> None:
     if len(analysis.forgotten) > most:
         say(f"So might {counted(len(analysis.forgotten) - most, 'more decision')} (--all).")
     other = "other " if analysis.forgotten else ""
-    say(f"Every {other}arc left out from an earlier decision, or what it knew, is harmless.")
+    say(
+        f"No {other}single arc from an earlier decision, or from what it knew, would gain anything."
+    )
 
 
 def _arcs(arcs: Sequence[Arc], most: int) -> str:
