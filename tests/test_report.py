@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -171,7 +172,6 @@ def test_findings_and_imposed_choices_are_premises_and_not_advice():
     assert "choose" not in said
 
 
-@needs_corpus
 def test_what_the_file_leaves_in_doubt_is_said_first():
-    net = dn.load(CORPUS / "pgmx/mid_chancellor.pgmx")
+    net = dn.load(Path(__file__).parent / "samples" / "walk.dne")
     assert net.notes[0] in opening(dn.report(net, time_limit=120))

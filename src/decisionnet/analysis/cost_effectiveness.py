@@ -9,20 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
 from decisionnet.analysis.batches import Batches
 from decisionnet.analysis.horizon import WrittenOut
 from decisionnet.analysis.strategies import every_policy
-from decisionnet.errors import LimitError, ModelError, listing, quote, suggestion
+from decisionnet.errors import LimitError, ModelError
 from decisionnet.graph import Peeling
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.common import only_at_stake
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
-from decisionnet.model.parameters.scenarios import tables_of
 from decisionnet.model.policy import Policy
+from decisionnet.model.pricing import Pair, read_pair, reweighted
 from decisionnet.model.shown import Drawn, Shown
 from decisionnet.model.summary import policy_in_words
 from decisionnet.phrases import number
@@ -77,7 +76,7 @@ class CostEffectiveness(Drawn):
     Attributes
     ----------
     cost, effect, cost_unit, effect_unit
-        The two criteria.
+        The two criteria. Several with one role are joined by plus signs.
     willingness_to_pay
         What their weights in the model come to, if they say.
     exhaustive, exact
@@ -134,55 +133,6 @@ class CostEffectiveness(Drawn):
         )
 
 
-class Pair(NamedTuple):
-    """The two criteria, and the signs that make cost what is spent and effect what is gained."""
-
-    cost: str
-    effect: str
-    cost_sign: int
-    effect_sign: int
-    willingness_to_pay: float | None
-
-
-def read_pair(net: Network, cost: str | None = None, effect: str | None = None) -> Pair:
-    gains = {name: net.sign * entry["weight"] for name, entry in net.criteria.items()}
-    if len(gains) < 2:
-        raise ModelError(
-            "cost-effectiveness needs two criteria. Give each value node a 'criterion', and write "
-            "criteria: {cost: {weight: -1}, effect: {weight: 20000}}."
-        )
-    for name in {cost, effect} - {None, *gains}:
-        raise ModelError(f"there is no criterion {quote(name)}. {suggestion(str(name), [*gains])}")
-
-    def only(*tests: Sequence[str]) -> str | None:
-        return next((names[0] for names in tests if len(names) == 1), None)
-
-    others = [name for name in gains if name != effect]
-    cost = cost or only(
-        others, [n for n in others if "cost" in n.casefold()], [n for n in others if gains[n] < 0]
-    )
-    others = [name for name in gains if name != cost]
-    effect = effect or only(others, [name for name in others if gains[name] > 0])
-    if cost is None or effect is None or cost == effect:
-        raise ModelError(
-            f"say which of {listing(gains)} is the cost and which the effect (--cost, --effect)."
-        )
-    tables = [
-        t
-        for n in net.values
-        if net[n].criterion == cost
-        for t in tables_of(net[n])
-        if t is not None
-    ]
-    # Costs that are added to the total are written as negative amounts, if they are costs at all.
-    cost_sign = -1 if gains[cost] > 0 and all(table.max() <= 0 for table in tables) else 1
-    priced = cost_sign * gains[cost] < 0 and gains[effect]
-    effect_sign = -1 if priced and gains[effect] < 0 else 1
-    return Pair(
-        cost, effect, cost_sign, effect_sign, abs(gains[effect] / gains[cost]) if priced else None
-    )
-
-
 def has_a_pair(net: Network) -> bool:
     with suppress(ModelError):
         return read_pair(net).willingness_to_pay is not None
@@ -200,8 +150,9 @@ def cost_effectiveness(
 ) -> CostEffectiveness:
     """Each strategy's cost and effect, what dominates what, and the ICERs.
 
-    ``cost`` and ``effect`` name two criteria, where their names and weights do not tell. Up to 64
-    strategies are all listed. Of more, up to 500 efficient ones are found by solving at each ICER.
+    ``cost`` and ``effect`` name two criteria, where their roles, names and weights do not tell.
+    Up to 64 strategies are all listed. Of more, up to 500 efficient ones are found by solving at
+    each ICER.
 
     Examples
     --------
@@ -211,8 +162,11 @@ def cost_effectiveness(
     """
     require_network(net)
     refuse_attitude(net.attitude, "Cost-effectiveness")
-    net.require_tables()
     pair = read_pair(net, cost, effect)
+    if not net.has_total:
+        # A strategy's cost and effect are the same at every price, so any will do.
+        net = reweighted(net, pair, per_cost=1.0, per_effect=1.0)
+    net.require_tables()
     budget = Budget(max_memory, time_limit)
     # A large amount that every strategy gets would make them all look alike.
     smaller = only_at_stake(net)
@@ -230,10 +184,10 @@ def cost_effectiveness(
     solve_at = partial(_best_at_price, net, pair, given, max_memory, time_limit)
     return CostEffectiveness(
         tuple(strategies),
-        pair.cost,
-        pair.effect,
-        net.criteria[pair.cost].get("unit", net.unit),
-        net.criteria[pair.effect].get("unit"),
+        " + ".join(pair.costs),
+        " + ".join(pair.effects),
+        net.criteria[pair.costs[0]].get("unit", net.unit),
+        net.criteria[pair.effects[0]].get("unit"),
         pair.willingness_to_pay,
         bool(listed),
         exact,
@@ -247,8 +201,8 @@ def _in_full(strategy: Strategy, net: Network, pair: Pair, budget: Budget) -> St
     followed = evaluate(net, strategy.policy, max_memory=budget.max_memory)
     return replace(
         strategy,
-        cost=pair.cost_sign * followed.totals[pair.cost] + 0.0,
-        effect=pair.effect_sign * followed.totals[pair.effect] + 0.0,
+        cost=pair.cost_of(followed.totals),
+        effect=pair.effect_of(followed.totals),
         policy=followed.policy,
     )
 
@@ -258,21 +212,22 @@ def _every_strategy(
 ) -> list[Strategy] | None:
     batches = Batches(model := WrittenOut(net, given), (), budget.max_memory)
     base = batches.scenarios({})
-    whole, costs, effects = (batches.problem(base, only) for only in (None, pair.cost, pair.effect))
+    whole = batches.problem(base)
+    parts = {name: batches.problem(base, name) for name in (*pair.costs, *pair.effects)}
     observed = dict(Peeling(whole.graph).requisite())
     strategies = []
     for rules in every_policy(whole, observed, MOST_STRATEGIES, budget, reduced=True) or ():
         policy = Outcome(model.plain, model.findings, whole, rules, budget).policy()
-        cost, effect = (batches.earned(problem, rules).item() for problem in (costs, effects))
-        strategies.append(_strategy(pair, policy, cost, effect))
+        totals = {name: batches.earned(part, rules).item() for name, part in parts.items()}
+        strategies.append(_strategy(pair, policy, totals))
     return strategies
 
 
-def _strategy(pair: Pair, policy: Policy, cost: float, effect: float) -> Strategy:
+def _strategy(pair: Pair, policy: Policy, totals: Mapping[str, float]) -> Strategy:
     return Strategy(
         policy_in_words(policy),
-        pair.cost_sign * cost + 0.0,
-        pair.effect_sign * effect + 0.0,
+        pair.cost_of(totals),
+        pair.effect_of(totals),
         policy=policy,
     )
 
@@ -286,19 +241,13 @@ def _best_for_weights(
     per_effect: float,
 ) -> tuple[Strategy, bool]:
     """Return the best strategy when cost and effect weigh this much, and whether it is proven."""
-    weights = {pair.cost: -per_cost * pair.cost_sign, pair.effect: per_effect * pair.effect_sign}
-    criteria = {
-        name: {**entry, "weight": net.sign * weights.get(name, 0)}
-        for name, entry in net.criteria.items()
-    }
     found = solve(
-        net.replace(criteria=criteria),
+        reweighted(net, pair, per_cost=per_cost, per_effect=per_effect),
         given=given,
         time_limit=budget.seconds_left,
         max_memory=budget.max_memory,
     )
-    totals = found.totals
-    return _strategy(pair, found.policy, totals[pair.cost], totals[pair.effect]), found.exact
+    return _strategy(pair, found.policy, found.totals), found.exact
 
 
 def _best_at_price(

@@ -72,6 +72,13 @@ class Model(NamedTuple):
     utility: Annotated[
         str | None, Option(metavar="FORMULA", help="Any utility, such as 'sqrt(total + 100)'.")
     ] = None
+    wtp: Annotated[
+        str | None,
+        Option(
+            metavar="AMOUNT",
+            help="Willingness to pay for a unit of effect. In psa, A,B,... for the curves.",
+        ),
+    ] = None
 
     @property
     def stem(self) -> str:
@@ -86,7 +93,8 @@ class Model(NamedTuple):
         changes = dict(split_pair(text, "--set", "NAME=VALUE") for text in self.changes or ())
         if len(changes) < len(self.changes or ()):
             raise ModelError("--set gives a parameter two values.")
-        return load_with(self.path, overrides, changes, need_tables)
+        net = load_with(self.path, overrides, changes, need_tables)
+        return net if self.wtp is None else net.with_willingness_to_pay(self.wtp)
 
 
 def policy_or_best(

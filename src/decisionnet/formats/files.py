@@ -115,7 +115,7 @@ def load_with(
             settings["parameters"] = own.with_changes(changes)
         try:
             net = Network(source.nodes, **settings)
-            if need_tables:
+            if need_tables and not net.has_tables:
                 net.require_tables()
         except ModelError as error:
             # A table that could not be read is not also missing.

@@ -206,7 +206,7 @@ def _setting(net: Network, key: str, setting: Any) -> Any:
             "a utility that is a Python function cannot be saved. Write it as a formula."
         )
     if isinstance(setting, dict):
-        return {name: _setting(net, "", part) for name, part in setting.items()}
+        return {name: _setting(net, "", part) for name, part in setting.items() if part is not None}
     if isinstance(setting, float):
         return plain_number(float(setting))
     return [_setting(net, "", each) for each in setting] if is_list(setting) else setting

@@ -7,21 +7,20 @@ nodes are clocks, whose readings are known beforehand: they become tables ``by_s
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
-from functools import reduce
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote
-from decisionnet.formats.document import MOST_DEPTH
 from decisionnet.formats.drafts import MOST_WRITTEN_OUT, appearance, line_locator, require_room
-from decisionnet.formats.pgmx_potentials import Key, Potential, key_of, number_in
+from decisionnet.formats.pgmx_potentials import Key, Potential, Table, key_of, number_in
+from decisionnet.formats.pgmx_utilities import Utilities
 from decisionnet.formats.source import Source
-from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.nodes import Chance, Decision, Node
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import MOST_PARENTS
-from decisionnet.tensor import Array
 
 MOST_SLICES = 10_000
 _KINDS = ("InfluenceDiagram", "BayesianNetwork", "MID", "LIMID")
@@ -29,18 +28,6 @@ _WHY_NOT = {
     "DAN": "a decision analysis network has no fixed order of decisions",
     "POMDP": "OpenMarkov's POMDP type does not say how its stages repeat",
 }
-_IN_YEARS = {"YEAR": 1, "MONTH": 1 / 12, "WEEK": 7 / 365.25, "DAY": 1 / 365.25}
-
-
-class _Table(NamedTuple):
-    """Its axes are named by their slices."""
-
-    axes: list[Key]
-    array: Array
-
-    def over(self, axes: list[Key]) -> Array:
-        array = self.array.transpose([self.axes.index(key) for key in axes if key in self.axes])
-        return array[(*[slice(None) if key in self.axes else None for key in axes], ...)]
 
 
 def read_pgmx(root: Any) -> Source:
@@ -66,10 +53,10 @@ def read_pgmx(root: Any) -> Source:
                     line=link.line,
                 )
             )
-    return _Reader(root, net).source()
+    return Reader(root, net).source()
 
 
-class _Reader:
+class Reader:
     def __init__(self, root: Any, net: Any) -> None:
         self.root, self.net, self.entries = root, net, 0
         self.variables: dict[str, Any] = {}
@@ -120,7 +107,7 @@ class _Reader:
             )
         return key
 
-    def _fault(self, name: str, message: str) -> ModelError:
+    def fault(self, name: str, message: str) -> ModelError:
         return ModelError(Fault(message, name, line=self.variables[name].line))
 
     def _slices(self) -> int | None:
@@ -147,12 +134,12 @@ class _Reader:
             )
         return int(count)
 
-    def _potential(self, key: Key) -> tuple[Potential, int]:
+    def potential(self, key: Key) -> tuple[Potential, int]:
         """The one that holds at this slice, and how many slices on from its own that is."""
         last = self.last_slice[key.name]
         shift = 0 if key.slice is None or last is None else max(key.slice - last, 0)
         if (potential := self.potentials.get(key.later(-shift))) is None:
-            raise self._fault(
+            raise self.fault(
                 key.name,
                 f"it has no potential{'' if key.slice is None else f' for slice {key.slice}'}.",
             )
@@ -161,7 +148,7 @@ class _Reader:
     def _reading(self, key: Key) -> float:
         """Slices are worked out in order, so a clock's previous reading is at hand."""
         if key not in self._readings:
-            potential, shift = self._potential(key)
+            potential, shift = self.potential(key)
             earlier = [parent.later(shift) for parent in potential.parents]
             if potential.kind == "Delta":
                 self._readings[key] = number_in(
@@ -183,82 +170,40 @@ class _Reader:
                 )
         return self._readings[key]
 
-    def _table(self, key: Key, depth: int = 0) -> _Table:
-        potential, shift = self._potential(key)
-        if depth > MOST_DEPTH:
-            raise potential.fault(
-                f"its sums and products form a cycle, or are over {MOST_DEPTH} deep."
-            )
-        if potential.kind in ("Sum", "Product") and potential.is_utility and potential.parents:
-            parts = [self._table(each, depth + 1) for each in self._operands(potential, shift)]
-            axes = list(dict.fromkeys(axis for part in parts for axis in part.axes))
-            self._reserve(axes, key.name)
-            return _Table(
-                axes,
-                np.asarray(
-                    reduce(
-                        np.add if potential.kind == "Sum" else np.multiply,
-                        [p.over(axes) for p in parts],
-                    )
-                ),
-            )
+    def table(self, key: Key) -> Table:
+        """The table of a chance node, or of a utility that combines no others, at one slice."""
+        potential, shift = self.potential(key)
         if any(self.variables[clock.name].get("role") == "utility" for clock in potential.clocks):
             raise potential.fault(
                 f"it combines utilities by {quote(potential.kind)}. Only a Sum or a Product can be "
                 "read."
             )
         readings = {clock: self._reading(clock.later(shift)) for clock in potential.clocks}
-        self._reserve(potential.axes, key.name)
-        return _Table([axis.later(shift) for axis in potential.axes], potential.table(readings))
+        self.reserve(potential.axes, key.name)
+        return Table([axis.later(shift) for axis in potential.axes], potential.table(readings))
 
-    def _operands(self, potential: Potential, shift: int) -> list[Key]:
-        if any(self.variables[key.name].get("role") != "utility" for key in potential.parents):
-            raise potential.fault("a sum or product can only be of utilities.")
-        return [key.later(shift) for key in potential.parents]
-
-    def _reserve(self, axes: list[Key], name: str) -> None:
+    def reserve(self, axes: list[Key], name: str) -> None:
         # Each table counts for something, so that shared operands cannot multiply the work.
         self.entries += (entries := math.prod(len(self.states[key.name]) for key in axes)) + 100
         too_much = len(axes) > MOST_PARENTS or self.entries > 5 * MOST_WRITTEN_OUT
         require_room(MOST_WRITTEN_OUT + 1 if too_much else entries, name, self.variables[name].line)
 
-    def _terms(self) -> list[tuple[str, str]]:
-        """Each utility that counts, with the last one that it is added into. Sums stay apart."""
-        roles = {name: each.get("role") for name, each in self.variables.items()}
-        used = {
-            key.name for each in self.potentials.values() if each.is_utility for key in each.parents
-        }
-        terms = [
-            (name, name) for name, role in roles.items() if role == "utility" and name not in used
-        ]
-        found = []
-        for name, top in terms:
-            if len(terms) > 10 * len(roles):
-                raise self._fault(name, "its sums form a cycle, or share too many parts.")
-            potential = self.potentials.get(Key(name, None))
-            if (
-                potential
-                and potential.kind == "Sum"
-                and all(k.slice is None for k in potential.parents)
-            ):
-                terms += [(key.name, top) for key in self._operands(potential, 0)]
-            else:
-                found.append((name, top))
-        return found
-
     def _named(self, key: Key, now: int | None) -> str:
         if key.slice is not None and (now is None or key.slice > now):
-            raise self._fault(
+            raise self.fault(
                 key.name, "a node with no time slice, or an earlier one, depends on it."
             )
         return key.name if key.slice is None or now is None else lagged(key.name, now - key.slice)
 
-    def _tables(self, name: str, is_value: bool, times: int = 1) -> dict[str, Any]:
+    def tables(
+        self, name: str, table_at: Callable[[Key], Table], *, times: int = 1
+    ) -> dict[str, Any]:
         """The node's parents and its tables, as keys of the model file."""
+        is_value = self.variables[name].get("role") == "utility"
         slices: list[Any] = (
             [None] if self.last_slice[name] is None else [*range((self.slices or 0) + 1)]
         )
-        made = [self._table(Key(name, at)) for at in slices]
+        made = [table_at(Key(name, at)) for at in slices]
         parents: dict[str, Key] = {}
         for at, table in zip(slices, made, strict=True):
             parents |= {
@@ -271,7 +216,7 @@ class _Reader:
             axes = [
                 key for each in parents.values() if ((key := each.later(at or 0)).slice or 0) >= 0
             ] + [Key(name, at)] * (not is_value)
-            self._reserve(axes, name)
+            self.reserve(axes, name)
             # With transitions at the beginning, slice 0 earns nothing.
             weight = times * (at != 0) if is_value else 1
             arrays.append(
@@ -300,14 +245,14 @@ class _Reader:
         ]
         for at, each in enumerate(seen[:-1]):
             if set(each) != {parent for parent in seen[-1] if read_reference(parent).lag <= at}:
-                raise self._fault(
+                raise self.fault(
                     name,
                     f"it sees other things in slice {at} than in slice {last}, which cannot be "
                     "read.",
                 )
         return list(dict.fromkeys(seen[-1]))
 
-    def _common(self, name: str) -> dict[str, Any]:
+    def common(self, name: str) -> dict[str, Any]:
         point = self.variables[name].find("Coordinates")
         look = appearance(name, None, None if point is None else [point.get("x"), point.get("y")])
         return look | {"at": "start" if self.slices and self.last_slice[name] is None else None}
@@ -317,7 +262,7 @@ class _Reader:
         roles = {name: each.get("role") for name, each in self.variables.items()}
         for name, role in roles.items():
             if role not in ("chance", "decision", "utility"):
-                raise self._fault(name, f"its role, {quote(role)}, is not known.")
+                raise self.fault(name, f"its role, {quote(role)}, is not known.")
             for at in (
                 range((self.slices or 0) + 1) if role == "chance" and not self.states[name] else ()
             ):
@@ -325,34 +270,19 @@ class _Reader:
         for name, role in roles.items():
             if role == "decision":
                 nodes.append(
-                    Decision(name, self.states[name], self._seen(name), **self._common(name))
+                    Decision(name, self.states[name], self._seen(name), **self.common(name))
                 )
             elif role == "chance" and self.states[name]:
                 nodes.append(
                     Chance(
-                        name, self.states[name], **self._tables(name, False), **self._common(name)
+                        name,
+                        self.states[name],
+                        **self.tables(name, self.table),
+                        **self.common(name),
                     )
                 )
-        criteria, terms = self._criteria(), Counter(self._terms())
-        uses = Counter(name for name, _ in terms)
-        for (name, top), times in terms.items():
-            stated = [
-                each.get("name")
-                for n in (top, name)
-                for each in self.variables[n].findall("Criterion")
-            ]
-            if not stated and len(criteria) > 1:
-                raise self._fault(name, "it does not say which criterion it counts towards.")
-            criterion = [*stated, *criteria][0] if criteria else None
-            label = name if uses[name] == 1 else f"{name} in {top}"
-            nodes.append(
-                Value(
-                    label,
-                    criterion=criterion,
-                    **self._tables(name, True, times),
-                    **self._common(name),
-                )
-            )
+        values, criteria = Utilities(self).read()
+        nodes += values
         settings = {
             "recall": "as-drawn" if self.net.get("type") == "LIMID" else "perfect",
             "criteria": criteria or None,
@@ -381,55 +311,9 @@ class _Reader:
             source.notes.append(
                 f"The file has {len(cases)} cases of findings. Only the first is kept."
             )
-        if len(criteria) > 1 and all(each["weight"] == 1 for each in criteria.values()):
+        if len(criteria) > 1 and all(each == {"weight": 1} for each in criteria.values()):
             source.notes.append(
-                "The file gives every criterion the weight 1, so the total adds them as they are. "
-                "Set the weights, or read the totals by criterion."
+                "The file gives every criterion the weight 1, so the total adds them as they are, "
+                "as OpenMarkov does."
             )
         return source
-
-    def _criteria(self) -> dict[str, dict[str, Any]]:
-        options = "InferenceOptions/MulticriteriaOptions/Unicriterion/Scales/Scale"
-        scales = {
-            each.get("Criterion"): number_in(each, each.get("Value"))
-            for each in self.root.findall(options)
-        }
-        criteria = {
-            each.get("name", ""): {"weight": scales.get(each.get("name"), 1.0)}
-            for each in self.net.findall("DecisionCriteria/Criterion")
-        }
-        cycle = self.net.find("TimeUnit")
-        for each in (
-            self.root.findall("InferenceOptions/TemporalOptions/DiscountRates/DiscountRate")
-            if self.slices
-            else ()
-        ):
-            rate, units = number_in(each, each.get("value")), 1.0
-            if rate and each.get("unit", "CYCLE") != "CYCLE" and cycle is not None:
-                if not {each.get("unit"), cycle.get("unit")} <= _IN_YEARS.keys():
-                    raise ModelError(
-                        Fault(
-                            "the unit of time of this rate, or of the cycle, cannot be read.",
-                            line=each.line,
-                        )
-                    )
-                units = (
-                    number_in(cycle, cycle.get("Value", "1"))
-                    * _IN_YEARS[cycle.get("unit")]
-                    / _IN_YEARS[each.get("unit")]
-                )
-            if (
-                not 0 <= rate < 1
-                or not units > 0
-                or (rate and each.get("Criterion") not in criteria)
-            ):
-                raise ModelError(
-                    Fault(
-                        "a discount rate must be from 0 up to 1, for a listed criterion.",
-                        line=each.line,
-                    )
-                )
-            if rate:
-                criteria[each.get("Criterion")]["discount"] = (1 + rate) ** -units
-        # One criterion that changes nothing is what every plain diagram has.
-        return {} if [*criteria.values()] == [{"weight": 1}] else criteria

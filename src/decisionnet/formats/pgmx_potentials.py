@@ -25,6 +25,17 @@ class Key(NamedTuple):
         return self if self.slice is None else Key(self.name, self.slice + count)
 
 
+class Table(NamedTuple):
+    """Its axes are named by their slices."""
+
+    axes: list[Key]
+    array: Array
+
+    def over(self, axes: list[Key]) -> Array:
+        array = self.array.transpose([self.axes.index(key) for key in axes if key in self.axes])
+        return array[(*[slice(None) if key in self.axes else None for key in axes], ...)]
+
+
 def key_of(element: Any) -> Key:
     written = element.get("timeSlice")
     if written is not None and not (written.isascii() and written.isdigit() and len(written) < 7):
@@ -55,6 +66,10 @@ class Potential:
         self.clocks = [key for key in self.parents if not states.get(key.name)]
         self._labelled = {branch.findtext("Label"): branch for branch in element.iter("Branch")}
         self._done: dict[Any, Array | None] = {}
+
+    @property
+    def combines_utilities(self) -> bool:
+        return self.kind in ("Sum", "Product") and self.is_utility and bool(self.parents)
 
     def fault(self, message: str, element: Any = None) -> ModelError:
         return ModelError(

@@ -1,8 +1,11 @@
-"""Criteria: kinds of value, such as cost and benefit, each with its weight in the total."""
+"""Criteria: kinds of value, such as cost and benefit, each with its weight in the total.
+
+A criterion with a role has no default weight. Its weight is then None, and the model has no total.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from decisionnet.errors import Fault, quote, suggestion
@@ -11,7 +14,10 @@ from decisionnet.model.nodes import Node, Value
 
 Criteria = dict[str, dict[str, Any]]
 
-_KEYS = ("weight", "unit")
+COST = "cost"
+EFFECT = "effect"
+_ROLES = (COST, EFFECT)
+_KEYS = ("weight", "unit", "role")
 _KEYS_OVER_TIME = (*_KEYS, "discount", "discount_rate")
 
 
@@ -26,24 +32,14 @@ def read_criteria(
         message = f"'criteria' maps each name to its weight, but it is {describe(written)}."
         faults.append(Fault(message, path=("criteria",)))
         return {}
-    keys, criteria = _KEYS_OVER_TIME if staged else _KEYS, {}
-    for name, entry in written.items():
-        criteria[str(name)] = criterion = dict[str, Any](weight=1.0)
-        for key, cell in (
-            entry
-            if isinstance(entry, Mapping)
-            else {"weight": entry}
-            if entry not in (None, "")
-            else {}
-        ).items():
-            try:
-                if key not in keys:
-                    raise CellError(f"unknown key {quote(key)}. {suggestion(str(key), keys)}")
-                criterion[key] = str(cell) if key == "unit" else read_number(cell)
-            except CellError as error:
-                faults.append(
-                    Fault(f"criterion {quote(name)}: {error}", path=("criteria", name, key))
-                )
+    keys = _KEYS_OVER_TIME if staged else _KEYS
+    criteria = {
+        str(name): _read_criterion(name, entry, keys, faults) for name, entry in written.items()
+    }
+    roles = {entry["role"] for entry in criteria.values() if "role" in entry}
+    if len(roles) == 1:
+        message = "one criterion needs the role 'cost', and another the role 'effect'."
+        faults.append(Fault(message, path=("criteria",)))
     for node in values if criteria else ():
         if node.criterion not in criteria:
             named = (
@@ -56,8 +52,35 @@ def read_criteria(
     return criteria
 
 
+def _read_criterion(
+    name: Any, entry: Any, keys: Sequence[str], faults: list[Fault]
+) -> dict[str, Any]:
+    if not isinstance(entry, Mapping):
+        entry = {} if entry in (None, "") else {"weight": entry}
+    criterion: dict[str, Any] = {"weight": None if "role" in entry else 1.0}
+    for key, cell in entry.items():
+        try:
+            if key not in keys:
+                raise CellError(f"unknown key {quote(key)}. {suggestion(str(key), keys)}")
+            if key == "role" and cell not in _ROLES:
+                raise CellError(f"its role is 'cost' or 'effect', not {describe(cell)}.")
+            if key in ("unit", "role"):
+                criterion[key] = str(cell)
+            elif (key, cell) != ("weight", None) or "role" not in entry:
+                criterion[key] = read_number(cell)
+        except CellError as error:
+            faults.append(Fault(f"criterion {quote(name)}: {error}", path=("criteria", name, key)))
+    return criterion
+
+
 def weight_of(node: Value, criteria: Criteria) -> float:
-    return 1.0 if node.criterion is None else float(criteria[node.criterion]["weight"])
+    """Return the node's weight in the total.
+
+    A model with no total can still be planned, and any weight serves for that. Its numbers are
+    never used, because ``Network.require_tables`` refuses it.
+    """
+    weight = None if node.criterion is None else criteria[node.criterion]["weight"]
+    return 1.0 if weight is None else float(weight)
 
 
 def totals_by_criterion(

@@ -20,6 +20,7 @@ from decisionnet.model.noisy import with_noisy_tables
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.recipe import STAGE, numbers_of
 from decisionnet.model.parameters.settings import with_formulas, with_numbers
+from decisionnet.model.pricing import read_pair, read_price, reweighted
 from decisionnet.model.problem import Problem
 from decisionnet.model.recall import RECALLS
 from decisionnet.model.shown import Drawn
@@ -64,7 +65,8 @@ class Network(Drawn):
     order
         Decisions in the order they are taken, where the arcs leave that open.
     criteria
-        For each kind of value, its ``weight`` in the total and, over time, its own discount.
+        For each kind of value, its ``weight`` in the total and, over time, its own discount. A
+        ``role`` of ``"cost"`` or ``"effect"`` with no weight makes a model that has no total.
     parameters
         Named numbers that formulas can use, each with a value, a range or a distribution.
     risk_tolerance, utility
@@ -289,9 +291,22 @@ class Network(Drawn):
         self.require_tables()
         return self.skeleton
 
+    @property
+    def has_total(self) -> bool:
+        """False for a model with a cost and an effect, until it has a willingness to pay."""
+        return all(entry["weight"] is not None for entry in self.criteria.values())
+
     def require_tables(self) -> None:
+        """Refuse a model that lacks any of the numbers from which its total is made."""
         if not self.has_tables:
             raise ModelError(*[missing_table(n) for n in self.nodes if not isinstance(n, Decision)])
+        if not self.has_total:
+            raise ModelError(
+                "the model has a cost and an effect, and no total until you give a willingness to "
+                "pay for a unit of effect. Add --wtp AMOUNT, or in Python call "
+                "net.with_willingness_to_pay(amount). cea (cost_effectiveness) compares the "
+                "strategies without one."
+            )
 
     def unroll(self, stages: int | None = None) -> Network:
         """The equivalent plain network. One with no stages is that already."""
@@ -320,6 +335,25 @@ class Network(Drawn):
                 f"expected a value for each of some parameters, not {describe(changes)}."
             )
         return self.replace(parameters=self.parameters.with_changes(changes)) if changes else self
+
+    def with_willingness_to_pay(self, amount: float | str) -> Network:
+        """Return a new network whose total is the net benefit at this price for a unit of effect.
+
+        That is ``amount * effect - cost``, or its negative if the goal is to minimise. Any further
+        criterion gets the weight 0, as it is left out of ``cost_effectiveness`` too.
+
+        Raises
+        ------
+        ModelError
+            If the criteria do not show which is the cost and which the effect.
+
+        Examples
+        --------
+        >>> import decisionnet as dn
+        >>> dn.load("example:hiv").with_willingness_to_pay(5000).criteria["life years"]["weight"]
+        5000.0
+        """
+        return reweighted(self, read_pair(self), per_cost=1.0, per_effect=read_price(amount))
 
     def in_numbers(self) -> Network:
         """The plain network with no formulas, for changes that work on the base values."""

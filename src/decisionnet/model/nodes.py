@@ -111,5 +111,11 @@ class Value:
     title: str | None = None
     position: Sequence[float] | None = None
 
+    @property
+    def tables(self) -> list[Any]:
+        """Those that it has of ``table``, ``first`` and the tables ``by_stage``."""
+        tables = [self.table, self.first, *(self.by_stage or {}).values()]
+        return [table for table in tables if table is not None]
+
 
 Node = Chance | Decision | Value

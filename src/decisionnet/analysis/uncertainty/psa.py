@@ -16,7 +16,6 @@ from decisionnet.analysis.cost_effectiveness import (
     CostEffectiveness,
     cost_effectiveness,
     has_a_pair,
-    read_pair,
 )
 from decisionnet.analysis.horizon import WrittenOut
 from decisionnet.analysis.uncertainty.columns import Shortlist
@@ -31,6 +30,7 @@ from decisionnet.model.cells import CellError, as_list, read_count, read_number
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.scenarios import settings_that_use
+from decisionnet.model.pricing import read_pair
 from decisionnet.model.problem import Problem
 from decisionnet.model.summary import policy_in_words
 from decisionnet.solvers.evaluation.outcome import Outcome

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisionnet.analysis.batches import Batches, over_chunks
-from decisionnet.analysis.cost_effectiveness import Pair
 from decisionnet.analysis.uncertainty.columns import Columns, Histories, Shortlist
 from decisionnet.chunks import Counter
 from decisionnet.errors import LimitError
 from decisionnet.limits import Budget
 from decisionnet.model.controller import Controller
 from decisionnet.model.policy import Policy
+from decisionnet.model.pricing import Pair
 from decisionnet.solvers.front import solve
 from decisionnet.tensor import Array
 
@@ -87,8 +87,8 @@ class Sampler:
             rows: Any = sign * sum(
                 np.reshape(w, (-1, 1)) * each[name] for name, w in scenarios.weights.items()
             )
-            costs = pair.cost_sign * each[pair.cost] @ self.strategies
-            effects = pair.effect_sign * each[pair.effect] @ self.strategies
+            costs = pair.cost_of(each) @ self.strategies
+            effects = pair.effect_of(each) @ self.strategies
         else:
             rows = self.columns.of(batches.problem(scenarios))
             costs = effects = np.zeros((len(rows), 0))

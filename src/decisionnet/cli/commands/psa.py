@@ -45,9 +45,6 @@ def psa(
     population_discount: Annotated[str, Option(metavar="RATE", help="Yearly, as in 3%.")] = "0",
     cost: opt.CostName = None,
     effect: opt.CostName = None,
-    wtp: Annotated[
-        str | None, Option(metavar="A,B,...", help="Prices for the acceptability curves.")
-    ] = None,
     given: opt.Given = None,
     time_limit: opt.TimeLimit = None,
     max_memory: opt.MaxMemory = None,
@@ -58,7 +55,15 @@ def psa(
     as_json: opt.Json = False,
 ) -> None:
     """Draw the uncertain parameters, and find what research on them is worth."""
-    net = model.open()
+    net = model._replace(wtp=None).open()
+    prices = None if model.wtp is None else _listed(model.wtp, "--wtp")
+    if prices and not net.has_total:
+        if len(prices) > 1:
+            raise dn.ModelError(
+                "the model has no total, so give --wtp one amount. The curves run to twice that."
+            )
+        net = net.with_willingness_to_pay(prices[0])
+        prices = None
     check_table_output(save, net)
     with (
         executor_for(workers, scheduler, time_limit=time_limit) as executor,
@@ -76,7 +81,7 @@ def psa(
             population_discount=population_discount,
             cost=cost,
             effect=effect,
-            willingness_to_pay=None if wtp is None else _listed(wtp, "--wtp"),
+            willingness_to_pay=prices,
             given=opt.read_given(net, given),
             time_limit=time_limit,
             max_memory=opt.read_size(max_memory),
@@ -88,7 +93,7 @@ def psa(
     if as_json:
         return print_json(result)
     show_title(net, result.given)
-    return show_uncertainty(net, result, everything or wtp is not None)
+    return show_uncertainty(net, result, everything or prices is not None)
 
 
 def _listed(text: str, option: str) -> list[str]:
