@@ -112,7 +112,7 @@ def dying_cluster():
 
 
 def test_workers_that_keep_dying(tmp_path):
-    for question in questions(tmp_path)[:2]:
+    for question in questions(tmp_path):
         with dying_cluster() as client:
             done = command(*question, "--scheduler", client.cluster.scheduler_address)
         assert_one_line(done, "died, perhaps for lack of memory")

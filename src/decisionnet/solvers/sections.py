@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.chunks import in_order
 from decisionnet.errors import TimeLimitError
 from decisionnet.graph import DECISION, Nodes, Tail
 from decisionnet.limits import Budget
@@ -89,7 +90,9 @@ def condense_tails(
     """
     observed = {tail.decision: tail.observed for tail in tails}
     works = [_work(problem, tail, observed, budget) for tail in reversed(tails)]
-    whole: Iterator[Computed] | None = executor.map(_for_every_state, works) if executor else None
+    whole: Iterator[Computed] | None = None
+    if executor:
+        whole = in_order(_for_every_state, [(work,) for work in works], executor)
     reached: dict[int | None, Array] = {}
     sections, held = [], 0
     for work in works:
