@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint bench
+SECONDS ?= 600
+
+.PHONY: demo test soak lint bench
 
 demo: .venv/.product
 	$(BIN)/decisionnet solve example:oil
@@ -10,6 +12,9 @@ demo: .venv/.product
 
 test: .venv/.dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto
+
+soak: .venv/.dev
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m judges --seconds $(SECONDS) $(ONLY)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

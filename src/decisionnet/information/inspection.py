@@ -7,6 +7,7 @@ from contextlib import suppress
 from decisionnet.errors import LimitError
 from decisionnet.limits import Budget
 from decisionnet.model.cells import read_count
+from decisionnet.model.common import with_constants_apart
 from decisionnet.model.network import Network
 from decisionnet.solvers.belief.exact import VECTORS, solve_exactly
 from decisionnet.solvers.belief.plans import Pool
@@ -40,7 +41,7 @@ def inspection_bounds(
         if stages is None
         else read_count(stages, "stages", 1)
     )
-    process, _ = Process(staged, {}, budget).separated()
+    process, _ = Process(with_constants_apart(staged), {}, budget).separated()
     pool, corners = _plans_and_corners(process, budget)
     bounds, regrets = {}, dict[int, float]()
     index, stage, weight = (

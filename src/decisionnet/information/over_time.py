@@ -22,7 +22,7 @@ from decisionnet.information.results import Information, with_cost
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import refuse_curve
 from decisionnet.model.cells import as_list
-from decisionnet.model.common import only_at_stake
+from decisionnet.model.common import only_at_stake, with_constants_apart
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.findings import Given, read_findings
 from decisionnet.model.network import Network
@@ -72,7 +72,7 @@ def as_plain(
     given, told = stage_findings(net, given), [] if before is None else as_list(before)
     everywhere = net.recall == "as-drawn" and any(in_every_stage(net, name) for name in told)
     if of is None or everywhere:
-        plain = net.unroll()
+        plain = with_constants_apart(net).unroll()
     else:
         # The first open decision may be in the stage after the last finding.
         latest = max([net.stage_of(name) or 0 for name in given], default=-1) + 1
@@ -160,7 +160,6 @@ class Standing:
     def _at_stake(self) -> Standing | None:
         """The same questions without what every policy gets, if that could drown the gain."""
         smaller = only_at_stake(self.net)
-        assert isinstance(smaller, StagedNetwork)
         return (
             None if smaller is self.net else Standing(smaller, self.told, self.given, self.budget)
         )

@@ -16,6 +16,7 @@ from decisionnet.errors import LimitError, ModelError, quote, suggestion
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import TOTAL
 from decisionnet.model.cells import CellError, read_number
+from decisionnet.model.common import with_constants_apart
 from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network, require_network
@@ -172,15 +173,17 @@ def _route(
     if method in BELIEF_METHODS or (
         not method and isinstance(net, StagedNetwork) and needs_beliefs(net, budget)
     ):
+        staged = require_memory_and_stages(net)
         try:
-            process = _process(net, given, budget)
+            findings = read_staged_findings(staged, given)
+            process = Process(with_constants_apart(staged), findings, budget)
         except LimitError as refusal:
             # Written out, a short model may still fit, and takes any findings.
             with suppress(LimitError):
                 if not method and isinstance(net, StagedNetwork) and net.clock.horizon:
                     return solve_staged(net, given, budget, optimiser)
             raise refusal from None
-        return solve_over_beliefs(process, budget, method, gap, report)
+        return solve_over_beliefs(staged, process, budget, method, gap, report)
     return _solve(net, given, budget, optimiser, bool(method))
 
 
@@ -196,11 +199,6 @@ def _solve(
     findings = read_findings(net, given)
     problem = conditioned(net, findings, budget)
     return solution(net, findings, problem, optimiser(problem), budget)
-
-
-def _process(net: Network, given: Given | None, budget: Budget) -> Process:
-    staged = require_memory_and_stages(net)
-    return Process(staged, read_staged_findings(staged, given), budget)
 
 
 class Evaluation(float, Drawn):

@@ -31,6 +31,8 @@ from decisionnet.tensor import Array
 
 DEFAULT_POINTS = 21
 MOST_POINTS = 1_000_000
+_POINTS_IF_CHEAP = 501
+_CHEAP_CHUNK = 5000
 
 _Span = tuple[float, float]
 
@@ -214,6 +216,15 @@ def _in_user_sign(net: Network, bounds: Array) -> list[Array]:
     return [net.sign * bounds[0] + 0.0, *np.sort(net.sign * bounds + 0.0, axis=0)]
 
 
+def _further_points(variation: Variation, name: str, grid: Array) -> Array:
+    """Return more points at which to look for a policy that is best only over a short stretch."""
+    base = variation.net.parameters[name].value
+    points = [base] if base is not None and grid[0] < base < grid[-1] else []
+    if variation.chunk >= _CHEAP_CHUNK and len(grid) < _POINTS_IF_CHEAP:
+        points += np.linspace(grid[0], grid[-1], _POINTS_IF_CHEAP).tolist()
+    return np.array(points)
+
+
 def _one_way(
     variation: Variation,
     name: str,
@@ -229,11 +240,11 @@ def _one_way(
         compared = variation.at_stake
         tried = grid
         best = bounds[0] if compared is variation else compared.optimum({name: grid}, executor)[0]
-        base = net.parameters[name].value
-        if base is not None and grid[0] < base < grid[-1]:
-            place = np.searchsorted(grid, base)
-            tried = np.insert(grid, place, base)
-            best = np.insert(best, place, compared.optimum({name: np.array([base])})[0])
+        if (more := _further_points(compared, name, grid)).size:
+            tried = np.concatenate([grid, more])
+            best = np.concatenate([best, compared.optimum({name: more}, executor)[0]])
+            tried, places = np.unique(tried, return_index=True)
+            best = best[places]
         found, complete = SwitchSearch(compared, name, tried, best, executor).run()
     words = each_in_words([each.policy for each in found])
     switches = []

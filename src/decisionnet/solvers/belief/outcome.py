@@ -29,7 +29,7 @@ class ControllerOutcome(StagedOutcome):
     def _amount(self, name: str) -> float:
         process = self._pool.process
         pool = Pool(
-            process.counting(lambda value: float(process.cutter.origin[value.name] == name))
+            process.counting(lambda value: float(self.net.template.origin[value.name] == name))
         )
         pool.plans = self._pool.plans
         pool.value_exactly()

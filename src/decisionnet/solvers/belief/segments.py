@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -17,7 +17,6 @@ import numpy as np
 
 from decisionnet.errors import LimitError, ModelError, listing
 from decisionnet.limits import Budget
-from decisionnet.model.constants import constant_in, less_constant
 from decisionnet.model.findings import Findings
 from decisionnet.model.forbidden import allowed_options, conditions_of
 from decisionnet.model.nodes import Chance, Decision, Node, Value
@@ -82,8 +81,6 @@ class Cutter:
             for parents, reach in zip(_needs(node), (self._used, self._seen), strict=True):
                 for name, lag, _ in map(read_reference, parents if node.at != "start" else ()):
                     reach[name] = max(reach[name], 1 if name in template.once else lag)
-        self.origin = dict(template.origin)
-        """For each node of an event, the user's node that it stands for."""
         self._events: dict[Hashable, list[Node]] = {}
         self._made: dict[Hashable, Segment] = {}
         self._signal_names: dict[Segment, list[tuple[str, ...]]] = {}
@@ -133,8 +130,7 @@ class Cutter:
         if (key := (template.kind(stage), closing)) in self._events:
             return self._events[key]
         nodes = template.closing(stage) if closing else template.stage(stage)
-        nodes = nodes if stage else [*template.start(), *nodes]
-        waiting = {part.name: part for node in nodes for part in self._with_constant_apart(node)}
+        waiting = {node.name: node for node in (nodes if stage else [*template.start(), *nodes])}
         order: list[Node] = []
 
         def happen(name: str) -> None:
@@ -166,17 +162,6 @@ class Cutter:
         for name in list(waiting):
             happen(name)
         return self._events.setdefault(key, order)
-
-    def _with_constant_apart(self, node: Node) -> list[Node]:
-        if (
-            not isinstance(node, Value)
-            or not node.given
-            or not (constant := constant_in(node.table))
-        ):
-            return [node]
-        apart = replace(node, name=f"{node.name}@constant", given=(), table=np.array(constant))
-        self.origin[apart.name] = self.origin[node.name]
-        return [replace(node, table=less_constant(node.table, constant)), apart]
 
     def needed_later(self, name: str, known: bool) -> bool:
         """Whether a later stage looks at this node of the present stage, or of one before."""

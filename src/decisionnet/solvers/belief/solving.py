@@ -9,6 +9,7 @@ from decisionnet.errors import LimitError
 from decisionnet.limits import GRACE, Budget
 from decisionnet.model.controller import Controller
 from decisionnet.model.results import Solution
+from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.solvers.belief.exact import REACHABLE, VECTORS, Exact, solve_exactly
 from decisionnet.solvers.belief.outcome import ControllerOutcome
 from decisionnet.solvers.belief.plans import Pool
@@ -86,14 +87,20 @@ def _common_bounds(common: Process | None, budget: Budget) -> tuple[float, float
 
 
 def solve_over_beliefs(
-    process: Process, budget: Budget, method: str | None, gap: float, progress: Progress | None
+    net: StagedNetwork,
+    process: Process,
+    budget: Budget,
+    method: str | None,
+    gap: float,
+    progress: Progress | None,
 ) -> Solution:
+    """``process`` is that of ``net``, or of an equivalent network."""
     process, common = process.separated()
     least, most = _common_bounds(common, budget)
     pool, spread, name = _optimise(process, budget, method, gap, hearing_more(progress, least))
     best = Optimum(pool.value, pool.value + spread + (most - least), name, {})
     best = best.proven_within(_ROUNDING * abs(pool.value)).plus(least)
-    net, findings = process.net, process.cutter.findings
+    findings = process.cutter.findings
     policy = Controller(lambda: steps_of(pool), findings)
     outcome = ControllerOutcome(net, policy, findings, budget)
     return answer(net, findings, best, policy, outcome)

@@ -24,6 +24,7 @@ from decisionnet.tensor import Array, Axes, Factor, plan_contraction, size_of
 _SMALLEST_TABLE, _LARGEST_TABLE = 2**8, 2**24
 _WORKING_TABLES = 5
 _PLACES_JUDGED = 64
+_ROUNDING = 1e-15
 
 
 class Buckets:
@@ -38,6 +39,8 @@ class Buckets:
             rule_rows,
         )
         self.rules: dict[int, Choices] = {}
+        self._moved = 0.0
+        """How much has been moved between tables. A ruinous entry makes its rounding count."""
         self._tables: dict[Axes, Array] = {}
         self._holding: dict[int, set[Axes]] = defaultdict(set)
         graph = problem.graph
@@ -53,7 +56,7 @@ class Buckets:
             for parent in graph.parents[node]:
                 waiting[parent] -= 1
                 ready += [parent] * (not waiting[parent] and graph.kinds[parent] == CHANCE)
-        self.upper = float(self._tables.get((), 0.0))
+        self.upper = float(self._tables.get((), 0.0)) + _ROUNDING * self._moved
 
     def _add(self, table: Factor) -> None:
         axes = tuple(sorted(table.axes))
@@ -89,6 +92,7 @@ class Buckets:
         slices = np.moveaxis(table.array, table.axes.index(node), 0)
         effect = np.array([each.mean() for each in slices])
         self._add(Factor((node,), effect))
+        self._moved += float(np.abs(effect).max())
         rest = reduce(np.maximum, [each - mean for each, mean in zip(slices, effect, strict=True)])
         return Factor(tuple(axis for axis in table.axes if axis != node), np.asarray(rest))
 
@@ -108,9 +112,9 @@ class Buckets:
         ]
         for group, scope, leaning in zip(groups, scopes, leanings, strict=True):
             axes = (*scope - {decision}, decision)
-            total = sum(table.aligned(axes) for table in group) + (
-                np.mean(leanings, axis=0) - leaning
-            )
+            shift = np.mean(leanings, axis=0) - leaning
+            self._moved += float(np.abs(leaning).max()) if len(groups) > 1 else 0.0
+            total = sum(table.aligned(axes) for table in group) + shift
             allowed = self.problem.allowed(decision, axes[:-1])
             self._add(Factor(axes[:-1], np.where(allowed, total, -np.inf).max(axis=-1)))
         self.rules[decision] = self._greedy(decision, tables, conditions)

@@ -21,6 +21,8 @@ from decisionnet.tensor import SCENARIO, Array, Axes, Factor, Sizes, eliminate, 
 
 _JOB = "Weighing the risk"
 _TABLES_PER_STEP = 6
+_FEW_DIGITS_LEFT = 1e-2
+_LARGEST_EXPONENT = 700
 
 
 def certain_equivalents(
@@ -100,7 +102,14 @@ def equivalent_along(shares: Array, amounts: Array | int, tolerance: float) -> A
         logs = np.where(
             near > -0.5, np.log1p(near), np.log((shares * np.exp(exponents)).sum(axis=0))
         )
-    return np.asarray(extreme - tolerance * logs)
+    rough = np.asarray(extreme - tolerance * logs)
+    # Where that amount is rare and far from the result, the subtraction has left few digits.
+    cancelled = np.abs(rough) < _FEW_DIGITS_LEFT * np.abs(extreme)
+    if not cancelled.any():
+        return rough
+    exponents = np.minimum((rough - amounts) / tolerance, _LARGEST_EXPONENT)
+    missed = np.where(cancelled, (shares * np.expm1(exponents)).sum(axis=0), 0)
+    return np.asarray(rough - tolerance * np.log1p(missed))
 
 
 class RiskStepwise:

@@ -173,8 +173,7 @@ class Recursion:
         following = _Following((), [], 0.0)
         if self.closing:
             carried, choices = self.closing.run(horizon, [])
-            constant = self.discount * self.closing.constant(horizon)
-            following = _Following(self.closing.passes_on, carried, constant)
+            following = _Following(self.closing.passes_on, carried, 0.0)
             runs.note(self.closing, horizon, horizon + 1, choices)
         following = self._backwards(following, horizon, count, runs)
         prefix = self.net.first_stages(count)
@@ -191,14 +190,13 @@ class Recursion:
         runs = _Runs(net, self.peak, self.budget)
         runs.note(step, horizon, ENDLESS, found.choices)
         lower, upper = _narrowed(found)
-        constant = step.constant(stage, lasting=True) * discount / (1 - discount)
         prefix = net.first_stages(count)
 
         def before(estimate: Estimate, constant: float, runs: _Runs | None) -> _Following:
             following = _Following(step.passes_on, estimate.tables, constant)
             return self._backwards(following, horizon, count, runs)
 
-        earned = before(lower, constant + math.fsum(lower.offsets), runs)
+        earned = before(lower, math.fsum(lower.offsets), runs)
         later = self._placed(earned, prefix, count)
         if all(found.tight()):
             return Closed(prefix, later, runs.by_decision)
@@ -229,8 +227,7 @@ class Recursion:
             step = self.steps[scopes]
             before = carried
             carried, choices = step.run(stage, carried)
-            own = step.constant(stage) if step.has_constants else 0.0
-            constant = discount * (constant + own)
+            constant *= discount
             first = stage
             if scopes != step.passes_on:
                 scopes = step.passes_on
@@ -239,7 +236,7 @@ class Recursion:
                 series = _series(discount, stage - alike)
                 if (rise := _even_rise(before, carried, series)) is not None:
                     first = alike
-                    constant = discount ** (stage - alike) * constant + (rise + own) * series
+                    constant = discount ** (stage - alike) * constant + rise * series
             if runs:
                 runs.note(step, first, stage + 1, choices)
             stage = first - 1

@@ -11,6 +11,7 @@ import numpy as np
 
 from decisionnet.errors import LimitError, listing
 from decisionnet.limits import Budget
+from decisionnet.model.common import with_constants_apart
 from decisionnet.model.findings import Findings, Given, conditioned, read_findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, number_policy
@@ -87,6 +88,7 @@ def unproven_gap(closed: Closed, findings: Findings, budget: Budget) -> float:
 def shortened(net: StagedNetwork, named: Iterable[Any], budget: Budget) -> Closed:
     """A plain network that can answer any question about these nodes: short, if that can be."""
     net.require_tables()
+    net = with_constants_apart(net)
     named = list(named)
     stages = [net.stage_of(name) for name in named]
     at_the_end = any(net[getattr(name, "name", name)].at == "end" for name in named)
@@ -104,7 +106,8 @@ def shortened(net: StagedNetwork, named: Iterable[Any], budget: Budget) -> Close
 
 
 def _whole(net: StagedNetwork) -> Closed:
-    return Closed(net.unroll(), [], {}, whole=True)
+    net.require_tables()
+    return Closed(with_constants_apart(net).unroll(), [], {}, whole=True)
 
 
 def _why_unrolled(net: StagedNetwork) -> str:

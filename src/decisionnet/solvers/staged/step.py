@@ -4,8 +4,7 @@ The plan is made on a *window*: the first few stages written out, with the last 
 later one. All that is still to come is *carried* as value tables over that stage and those before
 it. The stage's decisions are solved one at a time, and then its chance nodes are summed out of what
 is left. That gives the tables to carry to the stage before. Those over different nodes stay apart.
-So do those that no decision influences, and the constant in each reward, since either could be
-large enough to drown the differences between options.
+So do those that no decision influences, which could drown the differences between the options.
 
 This holds if no tail needs a table from the window's first stages. Otherwise what a decision needs
 to know reaches back for ever, and the hidden nodes that it passes through are *spreading*.
@@ -13,7 +12,6 @@ to know reaches back for ever, and the hidden nodes that it passes through are *
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, cast
 
@@ -21,7 +19,6 @@ import numpy as np
 
 from decisionnet.graph import VALUE, Nodes, Tail, reachable
 from decisionnet.limits import Budget
-from decisionnet.model.constants import constant_in, less_constant
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.forbidden import allowed_options
 from decisionnet.model.network import Network
@@ -55,8 +52,6 @@ class _Bound(NamedTuple):
     forbidden: dict[int, Array]
     rewards: list[tuple[int, float]]
     """Each value node, and how much faster than the model it is discounted."""
-    constants: list[tuple[float, float]]
-    """What was taken out of the value tables, with the same rates."""
     plans: list[TailPlan]
 
 
@@ -68,8 +63,6 @@ class StageStep:
         Each of the stage's decisions, with the nodes along its rule's axes.
     passes_on
         The scopes that it carries to the stage before.
-    has_constants
-        Whether any stage that has been run so far had a constant taken out of its rewards.
     uses_start
         Whether a rule depends on the table of a hidden node that exists once.
     """
@@ -119,7 +112,6 @@ class StageStep:
         self._discount = 1.0 if net.duration else max(net.clock.factors.values())
         self._tag = window.skeleton.tag
         self._dust: dict[int, float] = {}
-        self.has_constants = False
 
     def _relative(self, node: int, stage: int) -> str:
         name, _, own = read_reference(self.window.names[node])
@@ -172,16 +164,6 @@ class StageStep:
 
     def _is_influenced(self, nodes: Iterable[int]) -> bool:
         return is_influenced(self.net, [self.window.names[node] for node in nodes])
-
-    def constant(self, stage: int, *, lasting: bool = False) -> float:
-        """Return what ``run`` leaves out of this stage's rewards, in the stage's own value.
-
-        With ``lasting``, only what is discounted at the model's slowest rate counts.
-        """
-        constants = self._tables_for(stage).constants
-        if lasting:
-            return math.fsum(amount for amount, ratio in constants if ratio == 1)
-        return math.fsum(amount * ratio**stage for amount, ratio in constants)
 
     def _tables_for(self, stage: int) -> _Bound:
         template = self.net.template
@@ -249,7 +231,6 @@ class StageStep:
         nodes = {(self.last - o, node.name): node for o, group in groups.items() for node in group}
         tables = {}
         rewards = []
-        constants = []
         forbidden = {}
         for number in self._own:
             template_table = window.skeleton.tables[number].array
@@ -263,14 +244,8 @@ class StageStep:
                 tables[number] = table if table.shape == shape else table.reshape(shape)
             elif isinstance(node, Value):
                 weighted = net.sign * weight_of(node, net.criteria) * node.table
-                weighted = np.reshape(weighted, template_table.shape)
-                constant = constant_in(weighted)
-                tables[number] = less_constant(weighted, constant)
-                ratio = template.factor(node) / self._discount
-                rewards.append((number, ratio))
-                if constant:
-                    constants.append((constant, ratio))
-                    self.has_constants = True
+                tables[number] = np.reshape(weighted, template_table.shape)
+                rewards.append((number, template.factor(node) / self._discount))
         for tail, axes, _ in self.steps:
             if tail.decision is not None:
                 decision = nodes[self.last, self._relative(tail.decision, self.last)]
@@ -282,7 +257,7 @@ class StageStep:
             )
             for step, operands in zip(self.steps, self._operands, strict=True)
         ]
-        return _Bound(tables, forbidden, rewards, constants, plans)
+        return _Bound(tables, forbidden, rewards, plans)
 
     def _allowed(self, number: int, decision: Decision) -> Factor:
         window = self.window
