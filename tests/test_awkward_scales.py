@@ -233,6 +233,29 @@ def test_the_risk_profile_and_the_derivatives_beside_a_constant(constant):
     assert dn.derivatives(net, {})["luck"].tolist() == close([4, -4])
 
 
+@pytest.mark.parametrize("constant", CONSTANTS)
+def test_cost_effectiveness_and_research_beside_a_constant(constant):
+    nodes = [
+        dn.Decision("treat", ["no", "yes"], at="start"),
+        dn.Value("bill", ["treat"], [0, 3], criterion="cost"),
+        dn.Value("overheads", table=constant, criterion="cost"),
+        dn.Value("health", ["treat"], [0, "gain"], criterion="effect"),
+    ]
+    criteria = {"cost": -1, "effect": 6}
+    net = dn.Network(nodes, stages=2, criteria=criteria, parameters={"gain": "uniform(0, 1)"})
+    cheap, dear = dn.cost_effectiveness(net).frontier
+    assert (cheap.cost, dear.cost, dear.icer) == (2 * constant, 2 * constant + 6, close(6))
+    found = dn.psa(net, draws=20000)
+    # Treating gains 12 (gain - 1/2), whose positive part has the mean 12/8.
+    assert abs(found.evpi.value - 1.5) < 4 * found.evpi.standard_error < 0.1
+    assert found.baseline.value == close(-2 * constant, 2)
+
+
+def test_a_rare_event_written_as_the_rest_of_a_row():
+    flood = dn.Chance("flood", ["no", "yes"], table=[0.999999999999999, "rest"])
+    assert dn.solve(dn.Network([flood, dn.Value("v", ["flood"], [0, -1e15])])).value == close(-1)
+
+
 def test_a_steep_derivative_does_not_hide_the_others():
     nodes = [
         dn.Chance("luck", ["good", "bad"], table=[0.75, 0.25]),

@@ -7,6 +7,10 @@ the numbers and not from their text, because spreadsheets and arrays keep no tra
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+
 import numpy as np
 
 from decisionnet.model.cells import ROW_SUM_TOLERANCE
@@ -20,6 +24,8 @@ _MOST_DECIMALS = 9
 # A zero may be a rounded small number, but a long run of zeros must not excuse a missing entry.
 _MOST_ROUNDED_ZEROS = 2
 _FLOAT_ERROR = 1e-12
+_SMALL_REMAINDER = 1e-4
+_LEAST_REMAINDER = 1e-15
 
 
 def without_dust(probabilities: Array) -> Array:
@@ -65,3 +71,17 @@ def _decimals(entries: Array) -> Array:
     for count in reversed(range(_MOST_DECIMALS)):
         needed[np.abs(entries - entries.round(count)) <= 1e-15] = count
     return needed
+
+
+def what_is_left(cells: Sequence[float]) -> float:
+    """Return 1 less these probabilities, or 0 if only rounding is left.
+
+    A small remainder is worked out in decimals, since a float near 1 holds few of its digits.
+
+    >>> what_is_left([0.999999999999999]), what_is_left([1 / 3, 2 / 3])
+    (1e-15, 0.0)
+    """
+    left = 1 - math.fsum(cells)
+    if left < _SMALL_REMAINDER:
+        left = float(1 - sum(Decimal(repr(cell)) for cell in cells))
+    return left if left >= _LEAST_REMAINDER else 0.0

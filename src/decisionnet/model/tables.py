@@ -26,7 +26,7 @@ from decisionnet.model.cells import (
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import QUOTE_HINT, parse
 from decisionnet.model.parameters.recipe import FIXED, REST, Recipe
-from decisionnet.model.rounding import sums_to_one, without_dust
+from decisionnet.model.rounding import sums_to_one, what_is_left, without_dust
 from decisionnet.model.sparse_input import holds_sparse_matrices, is_sparse_matrix, read_sparse
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import SparseTable, note_if_sparse
@@ -318,7 +318,7 @@ class _ProbabilityTable(_NumberTable):
                     f"the other entries sum to {total:.6g}, which leaves less than nothing for "
                     "'rest'. Percentages need their sign here, as in 30%."
                 )
-            cells[rest[0]] = 1 - total if 1 - total > 1e-15 else 0.0
+            cells[rest[0]] = what_is_left(cells)
         return cells
 
 

@@ -27,13 +27,14 @@ from decisionnet.errors import Fault, ModelError, listing, quote
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.cells import CellError, as_list, read_count, read_number
+from decisionnet.model.common import only_at_stake
 from decisionnet.model.findings import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.scenarios import settings_that_use
 from decisionnet.model.pricing import read_pair
 from decisionnet.model.problem import Problem
 from decisionnet.model.summary import policy_in_words
-from decisionnet.solvers.evaluation.outcome import Outcome
+from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.ties import first_best, tie_threshold
 
 DEFAULT_DRAWS = 10_000
@@ -111,10 +112,14 @@ def psa(
     strategies = [each.policy for each in table.strategies] if table else []
     budget.require(count * (2 * len(varied) + 6 * len(strategies) + 8), "Holding the draws")
     drawn = parameters.draw(count, read_count(seed, "seed", 0))
-    sampler = Sampler(
-        batches, drawn, read_pair(net, cost, effect) if table else None, strategies, budget
-    )
-    sample = sampler.run(drawn, executor, progress)
+    pair = read_pair(net, cost, effect) if table else None
+    sampler = Sampler(batches, drawn, pair, strategies, budget)
+    sample = whole = sampler.run(drawn, executor, progress)
+    if only_at_stake(net) is not net:
+        # Policies are compared without the large amounts that they all get.
+        smaller = _batches(only_at_stake(net, varying=True), varied, given, budget)
+        sampler = Sampler(smaller, drawn, pair, strategies, budget)
+        sample = sampler.run(drawn, executor, progress)
 
     def scaled(each: Estimate) -> Estimate:
         if people is None:
@@ -131,11 +136,14 @@ def psa(
         sampler.columns, sample.rows, sample.baseline, parameters, drawn, estimate(regret)
     )
     evppi = {name: scaled(partial.of_group(group, asked.values())) for name, group in asked.items()}
-    model, rules = batches.model, sampler.columns.best_rules(sample.mean)
-    base = batches.problem(batches.scenarios({}))
+    model = sampler.batches.model
+    base = sampler.batches.problem(sampler.batches.scenarios({}))
+    rules = sampler.columns.best_rules(sample.mean)
     policy = Outcome(model.plain, model.findings, base, rules, budget).policy()
+    if sample is not whole:
+        policy = follow(batches.model.plain, policy, model.findings, budget).policy()
     return Uncertainty(
-        estimate(net.sign * sample.earned + 0.0),
+        estimate(net.sign * whole.earned + 0.0),
         policy_in_words(policy),
         _beaten(sampler, base, sample),
         estimate(1.0 * (regret > 0)),
@@ -153,10 +161,10 @@ def psa(
         net.recall_used,
         model.findings,
         tuple(_notes(count, listed, sampler)),
-        _acceptability(table, sample, willingness_to_pay) if table else None,
+        _acceptability(table, sample, whole, willingness_to_pay) if table else None,
         policy,
         drawn,
-        net.sign * sample.earned + 0.0,
+        net.sign * whole.earned + 0.0,
     )
 
 
@@ -269,7 +277,10 @@ def _read_population(population: Any, years: Any, discount: Any) -> float | None
     return _positive(population, "population") * span
 
 
-def _acceptability(table: CostEffectiveness, sample: Sample, stated: Any) -> Acceptability:
+def _acceptability(
+    table: CostEffectiveness, sample: Sample, whole: Sample, stated: Any
+) -> Acceptability:
+    """``sample`` may leave out what every strategy gets, and ``whole`` has it all."""
     if stated is None:
         usual = table.willingness_to_pay or max([each.icer or 0 for each in table.frontier]) or 1
         prices = np.linspace(0, float(f"{2 * usual:.2g}"), _PRICES)
@@ -288,8 +299,8 @@ def _acceptability(table: CostEffectiveness, sample: Sample, stated: Any) -> Acc
     shares = np.array(chances).reshape(-1, len(names))
     return Acceptability(
         names,
-        tuple(map(estimate, costs)),
-        tuple(map(estimate, effects)),
+        tuple(map(estimate, whole.costs.T)),
+        tuple(map(estimate, whole.effects.T)),
         table.cost_unit,
         table.effect_unit,
         prices,
@@ -297,6 +308,6 @@ def _acceptability(table: CostEffectiveness, sample: Sample, stated: Any) -> Acc
         np.sqrt(shares * (1 - shares) / len(sample.costs)),
         tuple(names[place] for place in best),
         tuple(evpi),
-        sample.costs,
-        sample.effects,
+        whole.costs,
+        whole.effects,
     )
