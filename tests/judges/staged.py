@@ -62,6 +62,10 @@ class Flat:
         self.start = rows_of_one(net["s"].first)
         self.moves = rows_of_one(net["s"].table)
         self.discount = Fraction(net.discount)
+        if net.duration:
+            # A stage that takes longer discounts all that follows it by more.
+            factors = fractions(net.discount ** net.duration["table"]) / self.discount
+            self.moves = self.moves * factors[:, None]
         shape = self.moves.shape[:2]
         self.parts = {}
         for name in net.values:
@@ -72,7 +76,7 @@ class Flat:
         self.sizes = [
             amounts_met(part, net.sign * constants.get(name, 0))
             for name, part in self.parts.items()
-            if net[name].given
+            if net[name].given or net.duration
         ]
 
     def check(self, answer, net, optimum, visits):
@@ -128,6 +132,9 @@ def endless_models(seed):
     """A seen state with no end, against every stationary rule, for discounts up to 1 - 1e-9."""
     nodes, settings, constants = random_process(seed, hidden=False)
     discount = DISCOUNTS[seed % len(DISCOUNTS)]
+    if seed % 7 == 0 and not constants:
+        options = next(node.options for node in nodes if node.name == "act")
+        settings["duration"] = {"given": ["act"], "table": [1, 2, 3][: len(options)]}
     net = dn.Network(nodes, stages="infinite", discount=discount, **settings)
     flat = Flat(net, constants)
     states, options = flat.rewards.shape

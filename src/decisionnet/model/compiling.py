@@ -100,7 +100,10 @@ def compiled(net: Network, allowed: dict[str, Array]) -> Problem:
     if empty_rows and net.has_tables and not net.is_hypothetical:
         _check_empty_rows(net, problem, empty_rows)
     certain = {n: 0 for n, size in enumerate(sizes) if size == 1 and graph.kinds[n] != VALUE}
-    return problem.fixed(certain) if certain else problem
+    problem = problem.fixed(certain) if certain else problem
+    if net.has_tables and not net.is_hypothetical:
+        problem.measure()
+    return problem
 
 
 def _check_empty_rows(net: Network, problem: Problem, empty_rows: dict[int, Array]) -> None:

@@ -93,6 +93,10 @@ class Problem:
     scale: float
     attitude: Attitude | None = None
 
+    def measure(self) -> None:
+        """Work out now what every solve needs to know about the tables' sizes."""
+        _ = self.constants, self.dust
+
     @cached_property
     def constants(self) -> dict[int, float]:
         """The constant in each value table that has one."""

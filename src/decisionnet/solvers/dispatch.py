@@ -18,7 +18,7 @@ from decisionnet.limits import (
     Budget,
     attempt_within,
 )
-from decisionnet.model.attitude import describe_attitude
+from decisionnet.model.attitude import Curve, describe_attitude
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -32,7 +32,7 @@ from decisionnet.solvers.evaluation.outcome import Outcome
 from decisionnet.solvers.optimum import Optimum, Progress, hearing_more
 from decisionnet.solvers.risk.worth import optimise_with_attitude
 from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
-from decisionnet.solvers.stakes import at_stake_and_common
+from decisionnet.solvers.stakes import at_stake_and_common, without_constants
 from decisionnet.solvers.stepwise import BEYOND_CACHE, Stepwise, expected_total, planned
 
 PLAIN_METHODS = ("stepwise", "condensation", "enumeration", "integer-program")
@@ -103,15 +103,17 @@ def optimise(
     A plan that is too large is condensed, or else sliced, or else given bounds. ``condensing``
     allows the first of those, and ``stretching`` the others.
     """
-    problem, common = at_stake_and_common(problem, budget)
+    constants = {} if isinstance(problem.attitude, Curve) else problem.constants
+    common = math.fsum(constants.values())
+    problem = without_constants(problem, constants)
     progress = hearing_more(progress, common)
-    best = _optimise_at_stake(
+    best = _optimise(
         problem, budget, method, executor, progress, condensing=condensing, stretching=stretching
     )
     return best.plus(common)
 
 
-def _optimise_at_stake(
+def _optimise(
     problem: Problem,
     budget: Budget,
     method: str | None,
@@ -135,8 +137,9 @@ def _optimise_at_stake(
         value = float(expected_total(problem, budget))
         return Optimum(value, value, method, {})
     if method == "enumeration":
-        value, rules = enumerate_policies(problem, budget)
-        return Optimum(value, value, method, rules)
+        at_stake, common = at_stake_and_common(problem, budget)
+        value, rules = enumerate_policies(at_stake, budget)
+        return Optimum(value, value, method, rules).plus(common)
     if method == "condensation":
         return _condensed(problem, budget, executor)
     route = Route(problem, budget, condensing and not method, stretching)

@@ -248,11 +248,14 @@ def _one_way(
         found, complete = SwitchSearch(compared, name, tried, best, executor).run()
     words = each_in_words([each.policy for each in found])
     switches = []
-    for each, below, above in zip(found[1:], words, words[1:], strict=False):
-        there = variation.earns(each.policy, {name: np.array([each.start])}).item()
-        switches.append(Switch(each.start, net.sign * there + 0.0, below, above))
-    earned = np.array([variation.earns(each.policy, {name: grid}) for each in found])
-    earned = earned.reshape(-1, len(grid))
+    earned = np.zeros((0, len(grid)))
+    if found:
+        starts = [each.start for each in found]
+        earned = variation.earns([each.policy for each in found], {name: np.append(starts, grid)})
+        for place in range(1, len(found)):
+            there = net.sign * float(earned[place, place]) + 0.0
+            switches.append(Switch(starts[place], there, words[place - 1], words[place]))
+        earned = earned[:, len(found) :]
     values, lower, upper = _in_user_sign(net, bounds)
     return Sweep(
         name,
@@ -288,9 +291,8 @@ def _best_policies(
             {name: float(each[chosen]) for name, each in points.items()}
         ).policy
         earned = np.full(len(optimum), -np.inf)
-        earned[left] = variation.earns(
-            policy, {name: each[left] for name, each in points.items()}, executor
-        )
+        unsettled = {name: each[left] for name, each in points.items()}
+        earned[left] = variation.earns([policy], unsettled, executor)[0]
         # A total that cancels to nearly zero can seem to miss the optimum by rounding alone.
         if (as_good := np.flatnonzero(~is_beaten(earnings[:, chosen], earned[chosen]))).size:
             best[chosen] = as_good[0]

@@ -67,12 +67,13 @@ class SwitchSearch:
             found.append(following._replace(start=start))
         return found[:MOST_POLICIES], len(found) <= MOST_POLICIES
 
-    def _earns(self, policy: Policy, at: Array | float) -> Array:
+    def _earns(self, policies: list[Policy], at: Array | float) -> Array:
         executor = self.executor if np.size(at) > _PROBES else None
-        return self.variation.earns(policy, {self.name: np.atleast_1d(at)}, executor)
+        return self.variation.earns(policies, {self.name: np.atleast_1d(at)}, executor)
 
     def _beats(self, first: Policy, second: Policy, at: Array | float, tie: float = TIE) -> Array:
-        return is_beaten(self._earns(second, at), self._earns(first, at), tie)
+        earned, other = self._earns([second, first], at)
+        return is_beaten(earned, other, tie)
 
     def _solved(self, at: float) -> Stretch:
         return Stretch(at, at, self.variation.solve({self.name: at}).policy)
@@ -83,11 +84,14 @@ class SwitchSearch:
         A total that cancels to nearly zero can seem to miss the optimum by rounding alone.
         """
         best = self._solved(at)
-        return best if all(self._beats(best.policy, other, at) for other in policies) else None
+        earned = self._earns([best.policy, *policies], at)
+        return best if is_beaten(earned[1:], earned[0], TIE).all() else None
 
     def _successor(self, last: Stretch) -> Stretch | None:
         """Return the policy that takes over from this one, starting where it does so."""
-        beaten = is_beaten(self._earns(last.policy, self.grid), self.best) & (self.grid > last.at)
+        beaten = is_beaten(self._earns([last.policy], self.grid)[0], self.best) & (
+            self.grid > last.at
+        )
         for place in np.flatnonzero(beaten):
             if following := self._better_at(float(self.grid[place]), last.policy):
                 return self._nearest(last, following, max(float(self.grid[place - 1]), last.at))
@@ -97,7 +101,7 @@ class SwitchSearch:
         """Where the two policies cross, a third may be better than both."""
         for _ in range(4 * MOST_POLICIES):
             start = self._crossing(last.policy, following.policy, low, following.at)
-            either = np.maximum(*[self._earns(each.policy, start) for each in (last, following)])
+            either = self._earns([last.policy, following.policy], start).max(axis=0)
             optimum = self.variation.optimum({self.name: np.array([start])})[0]
             if not is_beaten(either, optimum).any():
                 break
@@ -122,9 +126,11 @@ class SwitchSearch:
 
     def _crossing(self, first: Policy, second: Policy, low: float, high: float) -> float:
         """Return the point between these at which the second policy starts to do better."""
-        if not self._beats(first, second, low) and self._beats(
-            second, first, low + _PRECISION * (high - low)
-        ):
+        # A switch right at the low end would otherwise be closed in on digit by digit.
+        ones, others = self._earns(
+            [first, second], np.array([low, low + _PRECISION * (high - low)])
+        )
+        if not is_beaten(others[0], ones[0], TIE) and is_beaten(ones[1], others[1], TIE):
             return low
         while high - low > self._width((low + high) / 2):
             tried = np.linspace(low, high, _PROBES + 2 if self.variation.batches else 3)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
@@ -101,10 +101,12 @@ class Variation:
         """Its lower and its upper bound, as two rows."""
         return np.hstack([*over_chunks(self._optimum, points, self.chunk, executor, progress)])
 
-    def earns(self, policy: Policy, points: Points, executor: Executor | None = None) -> Array:
-        work = partial(
-            self._earns, self.batches.rules(policy) if self.batches else policy.without_figures()
-        )
+    def earns(
+        self, policies: Sequence[Policy], points: Points, executor: Executor | None = None
+    ) -> Array:
+        """Return a row for each policy, with what it earns at each point."""
+        prepare = self.batches.rules if self.batches else Policy.without_figures
+        work = partial(self._earns, [prepare(policy) for policy in policies])
         return np.hstack([*over_chunks(work, points, self.chunk, executor, None)])
 
     def _optimum(self, points: Points) -> Array:
@@ -113,11 +115,15 @@ class Variation:
         found = [self.solve(point) for point in _one_by_one(points)]
         return np.sort(self.net.sign * np.array([[s.lower, s.upper] for s in found]).T, axis=0)
 
-    def _earns(self, policy: Any, points: Points) -> Array:
+    def _earns(self, policies: list[Any], points: Points) -> Array:
         if batches := self.batches:
-            return batches.earned(self._problem(batches, points), policy)
-        nets = map(self._at, _one_by_one(points))
-        totals = [evaluate(net, policy, max_memory=self.max_memory) for net in nets]
+            problem = self._problem(batches, points)
+            return np.array([batches.earned(problem, rules) for rules in policies])
+        nets = [self._at(point) for point in _one_by_one(points)]
+        totals = [
+            [evaluate(net, policy, max_memory=self.max_memory) for net in nets]
+            for policy in policies
+        ]
         return np.asarray(self.net.sign * np.array(totals))
 
 

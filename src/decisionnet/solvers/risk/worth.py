@@ -9,7 +9,7 @@ import numpy as np
 from decisionnet.graph import Nodes
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import Exponential
-from decisionnet.model.problem import Problem
+from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.evaluation.dense import split
 from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.risk.exponential import RiskStepwise, equivalent_of_values
@@ -33,14 +33,16 @@ def optimise_with_attitude(
         search = OverTotals(totalled, budget, neutral)
         return search.best(utilities_for(totalled, problem.attitude)).plus(totalled.constant)
     tolerance = problem.attitude.tolerance
-    if method in ("enumeration", "condensation"):
-        return optimise_product(problem, tolerance, budget, method, neutral)
-    stepwise = RiskStepwise(problem, tolerance, budget)
-    if stepwise.value is not None:
-        return Optimum(float(stepwise.value), float(stepwise.value), "stepwise", stepwise.rules)
-    left, common = at_stake_and_common(stepwise.remainder(), budget)
-    rest = optimise_product(left, tolerance, budget, method, neutral).plus(common)
-    return rest._replace(rules=stepwise.rules | rest.rules)
+    solved: dict[int, Choices] = {}
+    if method not in ("enumeration", "condensation"):
+        stepwise = RiskStepwise(problem, tolerance, budget)
+        if stepwise.value is not None:
+            return Optimum(float(stepwise.value), float(stepwise.value), "stepwise", stepwise.rules)
+        solved = stepwise.rules
+        problem = stepwise.remainder()
+    at_stake, common = at_stake_and_common(problem, budget)
+    rest = optimise_product(at_stake, tolerance, budget, method, neutral).plus(common)
+    return rest._replace(rules=solved | rest.rules)
 
 
 def worth_of_rules(

@@ -143,7 +143,8 @@ class Endless:
 
     def _by_state(self, start: Stationary, *, relative: bool) -> Stationary:
         tables = start.upper.tables
-        if not relative:
+        # With random lengths, the states in which time has stopped must keep their value of 0.
+        if self.steady and not relative:
             pairs = zip(tables, start.lower.offsets, start.upper.offsets, strict=True)
             tables = [table + (below + above) / 2 for table, below, above in pairs]
         anchors = [int(table.argmax()) for table in tables] if relative else None
