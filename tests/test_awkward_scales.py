@@ -58,8 +58,8 @@ def test_a_ruinous_option_beside_a_limit_on_risk():
 
 
 def test_a_solver_that_fails_is_never_taken_for_no_policy():
-    failure = highspy.HighsModelStatus.kSolveError
-    with mock.patch.object(highspy.Highs, "getModelStatus", return_value=failure), as_if_large():
+    failure = highspy.HighsStatus.kError
+    with mock.patch.object(highspy.Highs, "run", return_value=failure), as_if_large():
         best = dn.solve(dn.load("example:pig"), worst_share=0.2, floor=250)
     assert not best.exact
     assert dn.risk_profile(best.network, best.policy).worst_mean(0.2) >= 250

@@ -141,7 +141,7 @@ def endless_models(seed):
     rules = itertools.product(range(options), repeat=states)
     optimum = max((flat.visits_under(flat.start, rule) * flat.rewards).sum() for rule in rules)
     tally = Counter(models=1)
-    for time_limit in (None, 0):
+    for time_limit in (5, 0):
         best = dn.solve(net, time_limit=time_limit)
         chances = flat.start
         visits = 0
@@ -151,7 +151,7 @@ def endless_models(seed):
         later = flat.visits_under(chances, rule_at(net, best.policy, 3))
         earned, in_all = flat.check(best, net, optimum, visits + flat.discount**3 * later)
         tally["exact" if best.exact else "bounded"] += 1
-        if time_limit is None:
+        if time_limit:
             assert best.exact or discount > 0.9999, "it could have been proven"
             rounding = max(ROUNDING, 1e-14 / (1 - discount))
             assert abs(net.sign * dn.evaluate(net, best.policy) - earned) <= rounding * in_all

@@ -32,22 +32,22 @@ _SHARE_FOR_EXACT = 1 / 3
 def _optimise(
     process: Process, budget: Budget, method: str | None, gap: float, progress: Progress | None
 ) -> tuple[Pool, float, str]:
-    """The plans, how far the optimum can be above them, and the method's name."""
+    """Return the plans, a bound that no policy passes, and the method's name."""
     if method in (REACHABLE, VECTORS):
         if process.cycle is not None:
             raise LimitError(
                 f"{method} needs a number of stages (--stages), and this model has no end."
             )
         pool, name, lost, _ = solve_exactly(process, budget, method)
-        return pool, lost, name
+        return pool, pool.value + lost, name
     try:
         if process.cycle is None and not method and (best := _exactly(process, budget, gap)):
-            return best.pool, best.lost, best.method
+            return best.pool, best.pool.value + best.lost, best.method
     except KeyboardInterrupt:
         budget.stop()
     search = Search(process, budget)
     search.run(gap, progress)
-    return search.pool, search.upper - search.lower, SEARCH
+    return search.pool, search.upper, SEARCH
 
 
 def _exactly(process: Process, budget: Budget, gap: float) -> Exact | None:
@@ -97,8 +97,8 @@ def solve_over_beliefs(
     """``process`` is that of ``net``, or of an equivalent network."""
     process, common = process.separated()
     least, most = _common_bounds(common, budget)
-    pool, spread, name = _optimise(process, budget, method, gap, hearing_more(progress, least))
-    best = Optimum(pool.value, pool.value + spread + (most - least), name, {})
+    pool, upper, name = _optimise(process, budget, method, gap, hearing_more(progress, least))
+    best = Optimum(pool.value, upper + (most - least), name, {})
     best = best.proven_within(_ROUNDING * abs(pool.value)).plus(least)
     findings = process.cutter.findings
     policy = Controller(lambda: steps_of(pool), findings)

@@ -88,7 +88,10 @@ def search(
 
     def totals() -> tuple[float, float]:
         lower = math.fsum(group.best.value for group in groups)
-        return shifted(lower, lower + math.fsum(group.open_gap for group in groups), constant)
+        upper = math.fsum(g.upper if g.open_gap else g.best.value for g in groups)
+        if any(group.open_gap for group in groups):
+            upper = max(upper, math.nextafter(lower, math.inf))
+        return shifted(lower, upper, constant)
 
     def report() -> None:
         if progress:

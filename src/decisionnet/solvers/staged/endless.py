@@ -97,7 +97,7 @@ class Endless:
         return best
 
     def _iterate(self, carried: list[Array]) -> Stationary:
-        gap = np.inf
+        gaps = np.full(len(carried), np.inf)
         evaluations = 0
         while True:
             following, choices = self.step.run(self.stage, carried, rewards=1)
@@ -117,10 +117,10 @@ class Endless:
                 tolerance = AIM if converged else _TARGET
                 lower = Estimate(following, lows)
                 return Stationary(lower, Estimate(following, highs), choices, tolerance)
-            before = gap
-            gap = sum(highs) - sum(lows)
+            before = gaps
+            gaps = np.subtract(highs, lows)
             try:
-                if gap > _SLOW * before and evaluations < _MOST_EVALUATIONS:
+                if (gaps > _SLOW * before).any() and evaluations < _MOST_EVALUATIONS:
                     evaluations += 1
                     change = correction(partial(self._onward, carried, choices), joined(changes))
                     if change is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -24,7 +25,7 @@ from decisionnet.model.staged.template import RUNNING
 from decisionnet.model.stages import ENDLESS, Stages, lagged, read_reference
 from decisionnet.solvers.dispatch import answer, optimise, refusal_of_figures
 from decisionnet.solvers.evaluation.outcome import Outcome
-from decisionnet.solvers.optimum import Optimum, shifted
+from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.staged.outcome import StagedOutcome
 from decisionnet.solvers.staged.recursion import Closed, Recursion, Run
 from decisionnet.solvers.staged.route import spreading_variables
@@ -57,7 +58,7 @@ def solve_staged(
     except LimitError as error:
         raise LimitError(f"{error}{_why_unrolled(net) if closed.whole else ''}") from None
     if gap := unproven_gap(closed, findings, budget):
-        best = best._replace(upper=shifted(0, best.upper - best.lower + gap, best.lower)[1])
+        best = best._replace(upper=max(best.upper + gap, math.nextafter(best.lower, math.inf)))
     name = best.method
     if not closed.whole and best.method == "stepwise":
         name = "staged" if net.clock.horizon else "policy-iteration"
