@@ -256,6 +256,56 @@ def test_a_rare_event_written_as_the_rest_of_a_row():
     assert dn.solve(dn.Network([flood, dn.Value("v", ["flood"], [0, -1e15])])).value == close(-1)
 
 
+def test_a_risk_profile_does_not_miss_a_rare_catastrophe():
+    state = dn.Chance("s", ["up", "lost"], ["s@-1"], [["rest", 1e-7], [0, 1]], first="up")
+    net = dn.Network([state, dn.Value("v", ["s"], [100, -1e8])], stages="infinite", discount=0.98)
+    running = 1 / (1 - 0.98 * (1 - 1e-7))
+    mean = 100 * running - 1e8 * (50 - running)
+    assert dn.risk_profile(net, {}).mean == pytest.approx(mean, rel=1e-6)
+    sampled = dn.risk_profile(net, {}, samples=200)
+    assert sampled.mean == pytest.approx(mean, rel=1e-6)
+    assert sampled.worst_mean_error(0.05) >= (5000 - mean) / 0.05 * 0.99
+    assert "miss rare outcomes" in sampled.how_sure
+
+
+def launch(constant, **settings):
+    """Going is worth 0.34, and knowing the market 3.66."""
+    market = dn.Chance("market", ["hit", "flop"], table=[0.4, 0.6])
+    pay = dn.Value("pay", ["go", "market"], [0, [10, -6.1]])
+    return with_constant(
+        dn.Network([market, dn.Decision("go", ["no", "yes"]), pay], **settings), constant
+    )
+
+
+@pytest.mark.parametrize("utility", ["total", "log(total)"])
+@pytest.mark.parametrize("constant", [1e10, 1e13])
+def test_a_utility_curve_that_floats_blur_gives_true_bounds(utility, constant):
+    found = dn.voi(launch(constant, utility=utility), "market")
+    assert found.lower - 1e-8 <= 3.66 <= found.upper + 1e-8
+    assert found.upper - found.lower < 1e-13 * constant
+    (row,) = dn.solve(launch(constant, utility=utility)).policy["go"].rows()
+    assert (row.choice, row.ties) == ("yes", ())
+
+
+def test_an_option_of_infinitely_bad_utility_is_simply_avoided():
+    net = launch(0, utility="1 - exp(-total / 1000)")
+    net = net.replace(dn.Decision("cheat", ["no", "yes"]), dn.Value("fine", ["cheat"], [0, -1e15]))
+    expected = -1000 * math.log(0.4 * math.exp(-0.01) + 0.6 * math.exp(0.0061))
+    best = dn.solve(net)
+    assert best.value == close(expected)
+    assert next(best.policy["cheat"].rows()).values["yes"] is None
+    with pytest.raises(dn.ModelError, match="worst total"):
+        dn.evaluate(net, {"go": "yes", "cheat": "yes"})
+
+
+def test_each_report_and_each_printed_figure_keeps_its_digits(tmp_path):
+    assert [each.value for each in dn.voi(launch(1e15), "market").reports] == close([9.66, -0.34])
+    dn.save(launch(1e9), tmp_path / "launch.yaml")
+    assert "1000000000.3" in command("solve", tmp_path / "launch.yaml").stdout
+    with pytest.raises(dn.ModelError, match="at least 1000000001"):
+        dn.solve(launch(1e9), worst_share=0.2, floor=1e9 + 1)
+
+
 def test_a_steep_derivative_does_not_hide_the_others():
     nodes = [
         dn.Chance("luck", ["good", "bad"], table=[0.75, 0.25]),
@@ -299,6 +349,8 @@ def test_a_watched_decision_can_signal():
     net = fault("signal")
     assert Judge(net, known=told(net, ["scout"], ["captain"])).optimum() == close(100.5)
     assert not dn.analyze(net).is_harmless("scout", "captain")
+    watching = dn.analyze(net.replace(replace(net["captain"], given=["scout"])))
+    assert not watching.is_harmless("scout", "captain")
     assert dn.voi(net, "scout", "captain").value == close(100.5 - 51)
     printed = command("check", FAULTS / "signal.yaml").stdout
     assert "captain might do better if it knew enemy, scout." in printed

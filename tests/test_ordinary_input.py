@@ -178,6 +178,12 @@ def test_currency_cells(tmp_path, cells, encoding):
     assert gains_from_csv(tmp_path, cells, encoding) == GAINS
 
 
+def test_amounts_in_lakhs(tmp_path):
+    gains = gains_from_csv(tmp_path, ["\u20b91,200", "-\u20b970", "0", "\u20b935,000"])
+    lakhs = gains_from_csv(tmp_path, ["\u20b91,200", "-\u20b970", "0", "\u20b935,00,000"])
+    assert (gains, lakhs[1][1]) == (GAINS, 3_500_000)
+
+
 def test_full_width_digits(tmp_path):
     assert gains_from_csv(tmp_path, ["\uff11\uff12\uff10\uff10", "\uff0d70", 0, 35000]) == GAINS
 
@@ -186,6 +192,7 @@ def test_full_width_digits(tmp_path):
     ("cells", "message"),
     [
         (["1,200 €", "1 €", "1 €", "1 €"], ":2: .*decimals or for thousands"),
+        (["2.500 €", "1 €", "1 €", "1 €"], ":2: .*decimals or for thousands"),
         (["£1", "£2", "$3", "£4"], r":3: .*'\$3' is in another currency"),
         (["£1.2k", "£2", "£3", "£4"], ":2: .*expected a number"),
         (["12€50", "2€", "3€", "4€"], ":2: .*expected a number"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _UNSAFE = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
 
@@ -26,6 +26,24 @@ def number(value: float | None, digits: int = 6, grouped: bool = False) -> str:
     comma = "," if grouped and abs(value) >= 10_000 else ""
     text = f"{value:{comma}.{digits}g}"
     return f"{value:{comma}.0f}" if "e+" in text and abs(value) < 1e15 else text
+
+
+def digits_to_tell_apart(values: Iterable[float], digits: int = 6) -> int:
+    """Return the fewest digits, from ``digits`` up, at which unequal values print differently.
+
+    >>> digits_to_tell_apart([20000019.371, 20000019.374], 10)
+    11
+    """
+    distinct = set(values)
+    while digits < 17 and len({number(value, digits) for value in distinct}) < len(distinct):
+        digits += 1
+    return digits
+
+
+def optimum_between(lower: float, upper: float, digits: int) -> str:
+    """Return the words for an optimum that is not proven, with bounds that print differently."""
+    digits = digits_to_tell_apart((lower, upper), digits)
+    return f"optimum lies between {number(lower, digits)} and {number(upper, digits)}"
 
 
 def percent(probability: float | None) -> str:

@@ -179,6 +179,9 @@ def limits_on_risk(seed):
     try:
         with as_if_large() if seed % 2 else nullcontext():
             answer = dn.solve(net, **signed)
+    except dn.LimitError:
+        assert seed % 2, "it was refused, though every policy could have been tried"
+        return Counter()
     except dn.ModelError as error:
         assert "under no policy" in str(error)  # noqa: PT017
         assert not allowed, "some policy keeps the limits"

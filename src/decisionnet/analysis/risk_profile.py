@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from decisionnet.model.shown import Drawn
 from decisionnet.phrases import number
 from decisionnet.solvers.evaluation.outcome import Outcome, follow
 from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
-from decisionnet.solvers.front import best_policy
+from decisionnet.solvers.front import best_policy, evaluate
 from decisionnet.solvers.risk.limits import worst_mean
 from decisionnet.solvers.risk.totals import tidy_sum
 from decisionnet.solvers.stakes import without_constants
@@ -43,6 +43,9 @@ _WALKING_MEMORY = 1_000_000_000
 # Bins that are coarser than this share of the standard deviation say less than samples do.
 _COARSEST = 0.02
 _NEGLIGIBLE = 1e-4
+_STANDARD_ERRORS = 5
+_ROUNDING = 1e-11
+_SECONDS_FOR_THE_MEAN = 5
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class RiskProfile(Drawn):
     samples, standard_error, probability_error
         If it is sampled: the runs, the mean's standard error, and a margin that covers every
         cumulative probability at once with 95% confidence.
+    missed
+        How far the runs' mean is from the true one, where that shows that they missed some rare
+        outcome with a large stake. ``mean`` is then the true one. Otherwise this is 0.
     """
 
     mean: float
@@ -75,6 +81,7 @@ class RiskProfile(Drawn):
     given: Findings
     totals: Array = field(repr=False)
     probabilities: Array = field(repr=False)
+    missed: float = 0.0
 
     def quantile(self, share: float) -> float:
         """The least total that this share of the outcomes do not exceed."""
@@ -93,7 +100,11 @@ class RiskProfile(Drawn):
         totals, chances = self._worst_first
         shortfall = np.maximum(self._sign * self.value_at_risk(share) - totals, 0)
         spread = _deviation(shortfall, chances) / max(read_share(share), 1e-300)
-        return spread / math.sqrt(self.samples) if self.samples else None
+        if not self.samples:
+            return None
+        return math.hypot(
+            spread / math.sqrt(self.samples), self.missed / max(read_share(share), 1e-300)
+        )
 
     def loss_chance(self, level: float = 0.0) -> float:
         """The probability of a total that is worse than ``level``."""
@@ -108,10 +119,19 @@ class RiskProfile(Drawn):
         )
         if not self.samples:
             return f"{self.method.capitalize()}.{moved}"
+        chances = (
+            f"each chance is within {100 * (self.probability_error or 0):.2g} points with 95% "
+            "confidence"
+        )
+        if self.missed:
+            return (
+                f"The mean is exact. The rest is from {self.samples:,} runs, and {chances}. The "
+                f"runs miss rare outcomes that move the mean by {number(self.missed, 2)}, so the "
+                "spread and the extremes are greater than shown."
+            )
         return (
             f"Sampled from {self.samples:,} runs. The mean's standard error is "
-            f"{number(self.standard_error, 2)}, and each chance is within "
-            f"{100 * (self.probability_error or 0):.2g} points with 95% confidence.{moved}"
+            f"{number(self.standard_error, 2)}, and {chances}.{moved}"
         )
 
     @property
@@ -149,24 +169,70 @@ def risk_profile(
         policy = best_policy(net, given, time_limit, max_memory)
     policy, budget = as_policy(policy, net), Budget(max_memory)
     model = WrittenOut(net, policy.given if given is None else given, _NEGLIGIBLE)
-    points, count = None, None
-    if samples is None and not isinstance(policy, Controller) and not net.duration:
+    can_walk = samples is None and not isinstance(policy, Controller) and not net.duration
+
+    def walked(coarsest: float) -> RiskProfile | None:
         with suppress(LimitError):
             small = budget.within(max_memory=_WALKING_MEMORY)
-            points = _walk(follow(model.plain, policy, model.findings, small))
-    if points is None:
-        affordable = min(DEFAULT_SAMPLES, max(1000, _DRAWS_IN_ALL // len(model.plain.nodes)))
-        count = affordable if samples is None else read_count(samples, "samples", 2)
-        points = _sampled(model, policy, count, read_count(seed, "seed", 0), budget)
-    totals, chances = (net.sign * points.totals + 0.0)[:: net.sign], points.chances[:: net.sign]
-    error, deviation = float(points.errors.max()) + model.left_off, _deviation(totals, chances)
-    method = "sampled" if count else "binned" if error else "exact"
+            if points := _walk(follow(model.plain, policy, model.findings, small), coarsest):
+                return _profile(model, points, None)
+        return None
+
+    if can_walk and (profile := walked(_COARSEST)):
+        return profile
+    affordable = min(DEFAULT_SAMPLES, max(1000, _DRAWS_IN_ALL // len(model.plain.nodes)))
+    count = affordable if samples is None else read_count(samples, "samples", 2)
+    points = _sampled(model, policy, count, read_count(seed, "seed", 0), budget)
+    profile = _against_the_true_mean(_profile(model, points, count), model, policy, budget)
+    # Bins keep every outcome, so even coarse ones say more than runs that miss what matters.
+    return (can_walk and profile.missed and walked(math.inf)) or profile
+
+
+def _profile(model: WrittenOut, points: _Points, samples: int | None) -> RiskProfile:
+    net = model.net
+    totals = (net.sign * points.totals + 0.0)[:: net.sign]
+    chances = points.chances[:: net.sign]
+    error = float(points.errors.max()) + model.left_off
+    deviation = _deviation(totals, chances)
+    method = "sampled" if samples else "binned" if error else "exact"
     return RiskProfile(
-        *(_mean(totals, chances), deviation, method == "exact", method, error, count),
-        deviation / math.sqrt(count - 1) if count else None,
-        math.sqrt(math.log(2 / 0.05) / (2 * count)) if count else None,
-        *(net.goal, net.unit, net.recall_used, model.findings, totals, chances),
+        mean=_mean(totals, chances),
+        standard_deviation=deviation,
+        exact=method == "exact",
+        method=method,
+        error=error,
+        samples=samples,
+        standard_error=deviation / math.sqrt(samples - 1) if samples else None,
+        probability_error=math.sqrt(math.log(2 / 0.05) / (2 * samples)) if samples else None,
+        goal=net.goal,
+        unit=net.unit,
+        recall=net.recall_used,
+        given=model.findings,
+        totals=totals,
+        probabilities=chances,
     )
+
+
+def _against_the_true_mean(
+    sampled: RiskProfile, model: WrittenOut, policy: Policy, budget: Budget
+) -> RiskProfile:
+    """A standard error knows only the outcomes that were drawn, so check it where that can be."""
+    try:
+        shares = evaluate(
+            model.net,
+            policy,
+            given=model.findings,
+            time_limit=_SECONDS_FOR_THE_MEAN,
+            max_memory=budget.max_memory,
+        ).shares.values()
+    except LimitError:
+        return sampled
+    mean = math.fsum(shares)
+    gap = abs(mean - sampled.mean)
+    explained = _STANDARD_ERRORS * (sampled.standard_error or 0) + sampled.error
+    if gap <= explained + _ROUNDING * math.fsum(map(abs, shares)):
+        return sampled
+    return replace(sampled, mean=mean, standard_error=gap, missed=gap)
 
 
 class _Points(NamedTuple):
@@ -200,8 +266,8 @@ class _Points(NamedTuple):
         return _Points(rows[starts], centres, sums, np.maximum.reduceat(errors, starts))
 
 
-def _walk(outcome: Outcome) -> _Points | None:
-    """None if the bins grow too coarse."""
+def _walk(outcome: Outcome, coarsest: float) -> _Points | None:
+    """Return None if the bins grow coarser than this share of the standard deviation."""
     most = min(MOST_POINTS, max(_POINTS_IN_ALL // len(outcome.net.nodes), 1000))
     points = _Points(np.zeros(1, dtype=int), np.zeros(1), np.ones(1), np.zeros(1))
     # The constants are added last, so that they do not take up the digits that the totals need.
@@ -213,7 +279,7 @@ def _walk(outcome: Outcome) -> _Points | None:
         if len(points.rows) > most:
             bins = max(most // 2 // (int(points.rows[-1]) + 1), 1)
             points = points.merged(float(np.ptp(points.totals)) / bins)
-            if points.errors.max() > _COARSEST * _deviation(points.totals, points.chances):
+            if points.errors.max() / coarsest > _deviation(points.totals, points.chances):
                 return None
     if not constants:
         return points

@@ -95,6 +95,8 @@ class Analysis(Shown):
         told = net.number(decision)
         if told not in graph.turn:
             raise ModelError(Fault("it is not a decision.", decision))
+        if source in net[decision].given:
+            return (source, decision) in self.removable_arcs
         if graph.in_one_line().knows(told)(node):
             return source not in self.forgotten.get(decision, ())
         hearing = tuple(graph.remembering([told]))

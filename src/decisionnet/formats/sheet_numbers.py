@@ -18,6 +18,9 @@ _CODES = (
 _CURRENCY = re.compile(rf"(?:[ACR]|US|AU|CA|NZ|HK)?\$|[£¥\u20a0-\u20bf]|{_CODES}|kr\.?|zł|Kč")
 # Where these are written before the amount, a comma separates thousands.
 _ENGLISH_AMOUNT = re.compile(r"[-(\s]*(?:US)?[$£¥₹][-(\s]*[1-9]\d{0,2},\d{3}\)?")
+_ENGLISH_CURRENCY = re.compile(r"(?<!R)\$|[£¥₹]|USD|GBP")
+# In India the digits before the last three are grouped in twos.
+_LAKHS = re.compile(r"[+-]?[1-9]\d?(?:,\d{2})+,\d{3}(?:\.\d*)?")
 # Accountants write a negative amount in brackets or with its sign last, and nothing as a dash.
 _NEGATIVE = re.compile(r"\((\d.*)\)|(\d.*)-")
 # East Asian keyboards type full-width forms.
@@ -83,8 +86,8 @@ def _bare_amount(text: str) -> str:
         if amount in _DASHES:
             return "0"
     if negative := _NEGATIVE.fullmatch(amount):
-        return f"-{negative[1] or negative[2]}"
-    return amount
+        amount = f"-{negative[1] or negative[2]}"
+    return amount.replace(",", "") if _LAKHS.fullmatch(amount) else amount
 
 
 def _decimal_mark(texts: Sequence[str], separator: str) -> str | None:
@@ -101,6 +104,13 @@ def _decimal_mark(texts: Sequence[str], separator: str) -> str | None:
         return ","
     if any(_ENGLISH_AMOUNT.fullmatch(text) for text in texts):
         return "."
+    # Money seldom has three decimals, and with most currencies a point separates thousands.
+    if any(
+        _currency_of(text) and _EITHER_WAY.fullmatch(_bare_amount(text))
+        for text in texts
+        if not _ENGLISH_CURRENCY.search(text)
+    ):
+        return None
     if separator == "," and not any("," in amount for amount in amounts):
         return "."
     return None

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
+import errno
 import io
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -73,5 +75,10 @@ def write_workbook(rows: Sequence[Sequence[Any]]) -> bytes:
             if isinstance(content, str):
                 cell.data_type = "s"
     book.active.freeze_panes = "A2"
+    try:
+        # openpyxl writes each sheet to a temporary file first.
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        raise OSError(errno.ENOSPC, "No temporary folder has room") from None
     book.save(out)
     return out.getvalue()

@@ -26,6 +26,7 @@ from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.risk.worth import worth_of_rules
 from decisionnet.solvers.staged.solving import without_clocks
+from decisionnet.solvers.stakes import without_constants
 from decisionnet.tensor import Factor, plan_contraction, size_of
 
 if TYPE_CHECKING:
@@ -120,15 +121,16 @@ class Detail:
     def reports(self) -> list[Report]:
         (net, report, _), budget = self.informed, self._small_budget()
         problem = conditioned(net, self.setting.findings, budget)
+        problem = without_constants(problem, problem.constants)
         first = min(net.numbers[name] for name in self.setting.names(self.question.told))
         keep = (*[net.numbers[name] for name in report], first)
         chances, weighted = DenseEvaluator(problem, self._best.rules, budget).split(keep)
+        informed = float(weighted.sum())
         if problem.attitude:
-            worth = worth_of_rules(
-                problem, problem.rule_tables(self._best.rules), budget, keep[:-1]
-            )
-            weighted = chances * worth[..., None]
-        baseline = self.inquiry.base.lower + self.setting.constant
+            rules = problem.rule_tables(self._best.rules)
+            informed = float(worth_of_rules(problem, rules, budget))
+            weighted = chances * worth_of_rules(problem, rules, budget, keep[:-1])[..., None]
+        baseline = informed - (self._best.lower - self.inquiry.base.lower)
         reports = []
         for row in map(tuple, np.argwhere(chances.sum(axis=-1) > 0).tolist()):
             chance, chosen = float(chances[row].sum()), np.flatnonzero(chances[row])

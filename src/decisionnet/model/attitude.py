@@ -28,15 +28,19 @@ class Exponential(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """Any utility of the total. ``price`` comes off the total first."""
+    """Any utility of the total.
+
+    ``price`` comes off the total first. ``constant`` was taken out of the tables, and is put back.
+    """
 
     written: str | Callable[[Array], Any]
     values: dict[str, float]
     sign: int
     price: float = 0.0
+    constant: float = 0.0
 
     def __call__(self, totals: Array) -> Array:
-        as_written = self.sign * (totals - self.price)
+        as_written = self.sign * (totals - self.price + self.constant)
         with np.errstate(all="ignore"):
             if isinstance(self.written, str):
                 result = as_numbers(parse(self.written).term({**self.values, TOTAL: as_written}))

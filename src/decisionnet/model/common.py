@@ -20,7 +20,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Node, Value
 from decisionnet.model.parameters.recipe import numbers_of, sheet_of
 from decisionnet.model.parameters.scenarios import tables_of, with_tables
-from decisionnet.model.problem import smallest_size
+from decisionnet.model.problem import least_probability, smallest_size
 from decisionnet.model.staged.counting import influenced_nodes
 from decisionnet.model.stages import read_reference
 
@@ -96,7 +96,7 @@ def _drowning_size(net: Network, values: Iterable[Value]) -> float:
     """Return the size past which an amount would cost these value nodes digits that matter."""
     sizes = [_weight(net, v) * smallest_size(table) for v in values for table in _tables(v)]
     chances = [t for node in net.nodes if isinstance(node, Chance) for t in _tables(node)]
-    rarest = min(map(smallest_size, chances), default=1.0)
+    rarest = min(map(least_probability, chances), default=1.0)
     return _DROWNING * min(sizes, default=math.inf) * (rarest if rarest < _RARE else 1.0)
 
 

@@ -24,11 +24,19 @@ from decisionnet.model.attitude import Attitude
 from decisionnet.model.constants import constant_in
 from decisionnet.tensor import SCENARIO, Array, Factor, Sizes
 from decisionnet.tensor.rows import find_rows
+from decisionnet.tensor.sparse import SparseTable
 
 NO_CHOICE = -1
 _ROUNDING = 1e-15
 _HARMLESS = 1e-9
 _TINY_CHANCE = 1e-9
+_SMALL_TABLE = 10_000
+
+
+def least_probability(table: Array | SparseTable) -> float:
+    """Return the smallest probability in a table that is not zero."""
+    entries = table.nonzeros.entries if isinstance(table, SparseTable) else table
+    return float(entries.min(where=entries > 0, initial=1.0))
 
 
 def smallest_size(table: Array) -> float:
@@ -105,11 +113,12 @@ class Problem:
 
     @cached_property
     def least_chance(self) -> float:
-        """A probability that no possible history falls below, or 0 if that would be tiny."""
+        """A probability that no possible history falls below. It is 0 unless the model is small."""
         least = 1.0
         for node, kind in enumerate(self.graph.kinds):
             if kind == CHANCE:
-                least *= smallest_size(self.tables[node].array)
+                table = self.tables[node].array
+                least *= least_probability(table) if table.size <= _SMALL_TABLE else 0.0
             if least < _TINY_CHANCE:
                 return 0.0
         return least

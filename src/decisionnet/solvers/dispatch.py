@@ -18,7 +18,7 @@ from decisionnet.limits import (
     Budget,
     attempt_within,
 )
-from decisionnet.model.attitude import Curve, describe_attitude
+from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.findings import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -103,9 +103,8 @@ def optimise(
     A plan that is too large is condensed, or else sliced, or else given bounds. ``condensing``
     allows the first of those, and ``stretching`` the others.
     """
-    constants = {} if isinstance(problem.attitude, Curve) else problem.constants
-    common = math.fsum(constants.values())
-    problem = without_constants(problem, constants)
+    common = math.fsum(problem.constants.values())
+    problem = without_constants(problem, problem.constants)
     progress = hearing_more(progress, common)
     best = _optimise(
         problem, budget, method, executor, progress, condensing=condensing, stretching=stretching

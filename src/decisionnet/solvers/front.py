@@ -26,6 +26,7 @@ from decisionnet.model.results import Solution
 from decisionnet.model.shown import Drawn
 from decisionnet.model.staged.findings import read_staged_findings, stage_findings
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.phrases import optimum_between
 from decisionnet.solvers.belief.outcome import ControllerOutcome
 from decisionnet.solvers.belief.process import Process
 from decisionnet.solvers.belief.solving import BELIEF_METHODS, DEFAULT_GAP, solve_over_beliefs
@@ -134,8 +135,7 @@ def best_policy(
     best = solve(net, given=given, time_limit=time_limit, max_memory=max_memory)
     if not best.exact:
         warnings.warn(
-            f"This is for the best policy found. The optimum lies between {best.lower:.7g} and "
-            f"{best.upper:.7g}.",
+            f"This is for the best policy found. The {optimum_between(best.lower, best.upper, 7)}.",
             stacklevel=3,
         )
     return best.policy

@@ -69,8 +69,8 @@ class Stakes(NamedTuple):
 
 
 def separate(problem: Problem) -> Stakes:
-    """Set apart what every policy gets. Under a utility curve all of the total matters."""
-    if isinstance(problem.attitude, Curve) or not problem.graph.decisions:
+    """Set apart what every policy gets."""
+    if not problem.graph.decisions:
         return Stakes(problem, problem, [], {})
     steady = _steady_values(problem)
     constants = {v: amount for v, amount in problem.constants.items() if v not in steady}
@@ -98,7 +98,10 @@ def without_constants(problem: Problem, constants: Mapping[int, float]) -> Probl
     for value, constant in constants.items():
         axes, amounts = tables[value]
         tables[value] = Factor(axes, less_constant(amounts, constant))
-    return replace(problem, tables=tables)
+    attitude = problem.attitude
+    if isinstance(attitude, Curve):
+        attitude = attitude._replace(constant=math.fsum([attitude.constant, *constants.values()]))
+    return replace(problem, tables=tables, attitude=attitude)
 
 
 def centred_by_scenario(problem: Problem) -> Problem:
@@ -119,8 +122,10 @@ def _steady_values(problem: Problem) -> set[int]:
     """Return the value nodes that have no bearing on which policy is best.
 
     Under a risk tolerance, one that no decision influences can still hedge one that some
-    decision does, unless no chain of arcs links the two.
+    decision does, unless no chain of arcs links the two. On a utility curve they all bear on it.
     """
+    if isinstance(problem.attitude, Curve):
+        return set()
     graph = problem.graph
     arcs = graph.children
     if problem.attitude:

@@ -16,6 +16,7 @@ from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.model.rule import Figures
 from decisionnet.solvers.evaluation.dense import BadRow, DenseEvaluator, RowSums, by_row, slip
 from decisionnet.solvers.evaluation.sparse import SparseEvaluator
+from decisionnet.solvers.risk.utilities import require_finite
 from decisionnet.solvers.risk.worth import worth_of_rules
 from decisionnet.solvers.stakes import separate
 from decisionnet.solvers.ties import TIE
@@ -85,6 +86,7 @@ class Outcome:
         problem = self.problem
         if problem.attitude:
             total = float(worth_of_rules(problem, problem.rule_tables(self.rules), self.budget))
+            require_finite(total, problem.attitude)
         else:
             total = self.evaluator.total()
         return self.net.sign * total + 0.0
@@ -157,12 +159,12 @@ class Outcome:
         worth = self._equivalents(decision, 0)
         if (possible & ~met).any():
             worth = np.where(met[:, None], worth, self._equivalents(decision, slip(self.problem)))
-        return np.where(usable, worth, np.nan)
+        return np.where(usable & np.isfinite(worth), worth, np.nan)
 
     def _ties(self, decision: int, values: Array) -> Array:
         chosen = np.take_along_axis(values, self.rules[decision].options.T.reshape(-1, 1), 1)
         # These values come from longer sums than the solver's, and so have more rounding in them.
-        margin = 100 * TIE * np.abs(chosen) + 10 * self.problem.dust
+        margin = 4 * TIE * np.abs(chosen) + 10 * self.problem.dust
         return np.asarray(np.abs(values - chosen) <= margin)
 
     def _equivalents(self, decision: int, slipping: float) -> Array:

@@ -27,7 +27,7 @@ from decisionnet.solvers.risk.limits import (
 )
 from decisionnet.solvers.risk.over_totals import Limits, OverTotals, Rules
 from decisionnet.solvers.risk.totals import Totalled
-from decisionnet.solvers.risk.utilities import Linear, utilities_for
+from decisionnet.solvers.risk.utilities import Linear, require_finite, utilities_for
 from decisionnet.solvers.stakes import AIM
 from decisionnet.solvers.ties import TIE
 from decisionnet.tensor import Array
@@ -55,7 +55,8 @@ def optimise_within(
     ceiling += TIE * (abs(free.upper) + abs(totalled.constant))
     utilities = utilities_for(totalled, problem.attitude)
     best = search.over.best_within(utilities, kept, search.rules, ceiling)
-    return best.plus(totalled.constant)
+    require_finite(best.lower, problem.attitude)
+    return search.over.blurred(best, utilities).plus(totalled.constant)
 
 
 class _Feasibility:
@@ -108,7 +109,7 @@ class _Feasibility:
         limit = Floor(totals, share, floor, bounds.that_may_reach(floor))
         self.limits = limit if self.loss is None else Both(self.loss, limit)
         if not self._kept():
-            self._settle(impossible=not len(limit.thresholds))
+            self._settle(impossible=bounds.rules_out(floor))
 
     def _least_shortfall(self, threshold: float) -> Optimum:
         shortfall = Linear(np.minimum(self.totalled.totals - threshold, 0))
@@ -156,9 +157,15 @@ class _TailBounds:
 
     @property
     def upper(self) -> Array:
+        """The bounds, with room for a policy that misses a floor by no more than rounding."""
+        return self._upper(4 * ROUNDING)
+
+    def _upper(self, rounding: float) -> Array:
         drop = self._shortfall / self.share
-        rounding = 4 * ROUNDING * (np.abs(self.thresholds) + drop)
-        return np.asarray(self.thresholds - drop + rounding)
+        return np.asarray(self.thresholds - drop + rounding * (np.abs(self.thresholds) + drop))
+
+    def rules_out(self, floor: float) -> bool:
+        return bool(self._upper(TIE).max() < floor)
 
     def learn(self, threshold: float, least: Optimum) -> None:
         shortfall = -(least.upper + least.slack)

@@ -14,6 +14,7 @@ import numpy as np
 
 from decisionnet.errors import ModelError
 from decisionnet.model.cells import CellError, read_number
+from decisionnet.phrases import number
 from decisionnet.solvers.linear import Program
 from decisionnet.tensor import Array
 
@@ -41,13 +42,13 @@ class RiskLimits(NamedTuple):
             floor = (
                 "as good as it can be"
                 if self.floor is None
-                else f"{better} {sign * self.floor + 0:g}"
+                else f"{better} {number(sign * self.floor + 0, 15)}"
             )
-            parts.append(f"the mean of the worst {100 * self.worst_share:g}% is {floor}")
+            parts.append(f"the mean of the worst {100 * self.worst_share:.13g}% is {floor}")
         if self.max_loss_chance is not None:
-            level = f"{worse} {sign * self.loss_level + 0:g}"
+            level = f"{worse} {number(sign * self.loss_level + 0, 15)}"
             parts.append(
-                f"the chance of a total {level} is at most {100 * self.max_loss_chance:g}%"
+                f"the chance of a total {level} is at most {100 * self.max_loss_chance:.13g}%"
             )
         return parts
 

@@ -90,6 +90,13 @@ class OverTotals:
     def judged(self, best: Optimum, utilities: Utilities) -> Optimum:
         return best.proven_within(PROVEN / 2 * self.amounts(best, utilities))
 
+    def blurred(self, best: Optimum, utilities: Utilities) -> Optimum:
+        """Widen the bounds where a curve is too flat for floats to tell the totals well apart."""
+        blur = utilities.blur(best.lower)
+        if not blur or blur <= PROVEN / 2 * self.amounts(best, utilities):
+            return best
+        return best._replace(lower=best.lower - blur, upper=best.upper + blur)
+
     def best_within(
         self, utilities: Utilities, limits: Limits, start: Rules, ceiling: float
     ) -> Optimum:

@@ -15,10 +15,13 @@ from decisionnet.errors import Fault, ModelError
 from decisionnet.model.attitude import Attitude, Curve
 from decisionnet.solvers.risk.exponential import equivalent_along
 from decisionnet.solvers.risk.totals import Totalled
+from decisionnet.solvers.stakes import AIM
 from decisionnet.tensor import Array
 
-# What a total is worth where a price takes it outside the curve, in spans of the utilities.
-_RUIN = -1e9
+# In spans of the utilities: what a total is worth where a price takes it outside the curve, and
+# where its utility is infinitely bad.
+_PRICED_OUT = -1e9
+_RUIN = -1e120
 # A utility of e to this power stands for any that is larger still.
 _LARGEST_EXPONENT = 200
 _BISECTIONS = 200
@@ -38,6 +41,9 @@ class Utilities(Protocol):
 
     def slope(self, origin: float, amounts: float) -> float:
         """Return how fast the utility rises at the origin, on the scale of these amounts."""
+
+    def blur(self, total: float) -> float:
+        """Return how far rounding in the utilities themselves can move a certain equivalent."""
 
     def worth(self, chances: Array) -> Array:
         """Return the certain equivalent of each distribution over the totals, on the last axis."""
@@ -70,6 +76,9 @@ class Linear:
 
     def slope(self, origin: float, amounts: float) -> float:
         return 1.0
+
+    def blur(self, total: float) -> float:
+        return 0.0
 
     def worth(self, chances: Array) -> Array:
         return np.asarray(chances @ self.totals)
@@ -105,6 +114,9 @@ class _Exponential:
     def slope(self, origin: float, amounts: float) -> float:
         return 1.0
 
+    def blur(self, total: float) -> float:
+        return 0.0
+
     def rank(self, chances: Array, origin: float | None) -> Array:
         return self.worth(chances)
 
@@ -122,11 +134,13 @@ class _OnCurve:
         possible = self.totals[totalled.possible]
         raw = self._raw(possible)
         defined = _require_a_curve(curve, possible + self.constant, raw)
+
         self.listed = possible[defined] if defined.any() else possible
         raw = raw[defined] if defined.any() else np.zeros(1)
         self.direction = -1.0 if raw[-1] < raw[0] else 1.0
         self.nearest_zero = self.direction * float(raw[np.abs(raw).argmin()])
         self.span = float(abs(raw[-1] - raw[0])) or 1.0
+        self.ruin = (_PRICED_OUT if curve.price else _RUIN) * self.span
 
     def _raw(self, totals: Array) -> Array:
         return self.direction * self.curve(totals + self.constant)
@@ -136,7 +150,7 @@ class _OnCurve:
         if origin is not None and math.isfinite(origin):
             zero = float(self._raw(np.array(origin)))
         raw = self._raw(totals)
-        return np.where(np.isfinite(raw), raw - zero, _RUIN * self.span)
+        return np.where(np.isfinite(raw), raw - zero, self.ruin)
 
     def table(self, origin: float | None = None) -> Array:
         return self._utility(self.totals, origin)
@@ -168,16 +182,39 @@ class _OnCurve:
         ends = np.clip(ends, self.listed[0], self.listed[-1])
         return float(np.ptp(self._raw(ends)) / np.ptp(ends)) if np.ptp(ends) else 0.0
 
+    def blur(self, total: float) -> float:
+        place = int(np.searchsorted(self.listed, total))
+        near = self.listed[max(place - 1, 0) : place + 2]
+        raw = self._raw(near)
+        if not math.isfinite(total) or not np.ptp(raw):
+            return 0.0
+        own = float(self._raw(np.array(total)))
+        as_written = total + self.constant + self.curve.constant
+        blur = 2 * (math.ulp(own) * float(np.ptp(near) / np.ptp(raw)) + math.ulp(as_written))
+        # That is no doubt at all beside the steps between the totals.
+        return blur if blur > AIM * np.diff(near).min() else 0.0
+
     def rank(self, chances: Array, origin: float | None) -> Array:
         return np.asarray(chances @ self.table(origin))
 
 
+def require_finite(equivalent: float, curve: Attitude | None) -> None:
+    """Refuse a policy that can meet a total whose utility is infinitely bad."""
+    if isinstance(curve, Curve) and not curve.price and equivalent == -math.inf:
+        message = "'utility': it gives no number for the worst total, which the policy can meet."
+        raise ModelError(Fault(message, path=("utility",)))
+
+
 def _require_a_curve(curve: Curve, totals: Array, utilities: Array) -> Array:
-    """Return which totals have a utility. Only a price may leave any without."""
+    """Return which totals have a utility.
+
+    Only a price may leave any without, apart from the worst, whose utility may be infinitely bad.
+    """
     defined = np.isfinite(utilities)
     steps = np.diff(utilities[defined])
-    if not curve.price and not defined.all():
-        total = curve.sign * totals[~defined][0]
+    ruinous = np.isinf(utilities) & (np.cumsum(defined) == 0) & defined.any()
+    if not curve.price and not (defined | ruinous).all():
+        total = curve.sign * (totals[~(defined | ruinous)][0] + curve.constant)
         message = f"it gives no number for a total of {total:g}, which can occur."
     elif (steps < 0).any() and (curve.sign > 0 or (steps > 0).any()):
         message = "it must rise with the total, or for a cost either rise or fall all the way."

@@ -16,7 +16,7 @@ from decisionnet.solvers.risk.exponential import RiskStepwise, equivalent_of_val
 from decisionnet.solvers.risk.over_totals import OverTotals
 from decisionnet.solvers.risk.product import Optimiser, optimise_product
 from decisionnet.solvers.risk.totals import Totalled
-from decisionnet.solvers.risk.utilities import utilities_for
+from decisionnet.solvers.risk.utilities import require_finite, utilities_for
 from decisionnet.solvers.stakes import at_stake_and_common
 from decisionnet.tensor import Array, Factor
 
@@ -31,7 +31,10 @@ def optimise_with_attitude(
     if not isinstance(problem.attitude, Exponential):
         totalled = Totalled(problem, budget)
         search = OverTotals(totalled, budget, neutral)
-        return search.best(utilities_for(totalled, problem.attitude)).plus(totalled.constant)
+        utilities = utilities_for(totalled, problem.attitude)
+        best = search.best(utilities)
+        require_finite(best.lower, problem.attitude)
+        return search.blurred(best, utilities).plus(totalled.constant)
     tolerance = problem.attitude.tolerance
     solved: dict[int, Choices] = {}
     if method not in ("enumeration", "condensation"):

@@ -19,7 +19,7 @@ from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
 from decisionnet.model.parameters.scenarios import tables_of
-from decisionnet.model.problem import smallest_size
+from decisionnet.model.problem import least_probability, smallest_size
 from decisionnet.model.staged.clock import MOST_STAGES
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import ENDLESS
@@ -336,7 +336,7 @@ def stages_until(negligible: float, discount: float, net: StagedNetwork) -> int:
                 smallest = min(smallest, smallest_size(amounts))
                 largest = max(largest, float(np.abs(amounts).max()))
             else:
-                rarest = min(rarest, smallest_size(np.asarray(table)))
+                rarest = min(rarest, least_probability(table))
     uneven = min(_ORDINARY_RANGE * rarest * smallest / largest, 1.0) if largest else 1.0
     return math.ceil(math.log(max(negligible * uneven * (1 - discount), 1e-300), discount))
 

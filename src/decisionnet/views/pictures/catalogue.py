@@ -14,6 +14,7 @@ from decisionnet.information.order import InformationOrder
 from decisionnet.information.results import InformationCurve, InformationTable, TimingTable
 from decisionnet.model.network import Network
 from decisionnet.model.results import Solution
+from decisionnet.phrases import optimum_between
 from decisionnet.solvers.front import Evaluation, evaluate
 from decisionnet.views.pictures import economics, graphs, information, outcomes, sensitivity
 from decisionnet.views.pictures.picture import Picture, require_pictures
@@ -23,7 +24,7 @@ def _policy(result: Solution | Evaluation, **options: Any) -> Picture:
     diagram = graphs.policy_diagram(result.network, result.policy, **options)
     if isinstance(result, Solution) and not result.exact:
         diagram.caption.append(
-            f"Not proven best: the optimum lies between {result.lower:.7g} and {result.upper:.7g}."
+            f"Not proven best: the {optimum_between(result.lower, result.upper, 7)}."
         )
     return Picture.of(diagram)
 

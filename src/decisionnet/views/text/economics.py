@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from decisionnet.analysis.cost_effectiveness import CostEffectiveness
+from decisionnet.analysis.cost_effectiveness import EFFICIENT, CostEffectiveness
 from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Uncertainty
 from decisionnet.model.network import Network
-from decisionnet.phrases import about, counted, in_unit, number, percent, short_labels
+from decisionnet.phrases import (
+    about,
+    counted,
+    digits_to_tell_apart,
+    in_unit,
+    number,
+    percent,
+    short_labels,
+)
 from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
 from decisionnet.views.text.policy import total_name
 from decisionnet.views.text.stages import show_clock
@@ -27,11 +35,14 @@ def show_strategies(net: Network, result: CostEffectiveness, everything: bool) -
     show_clock(net)
     heading("Strategies, cheapest first")
     shown = result.strategies if everything else result.foremost(_MOST_STRATEGIES)
+    efficient = [each for each in shown if each.status == EFFICIENT]
+    cost_digits = digits_to_tell_apart([each.cost for each in efficient], 8)
+    effect_digits = digits_to_tell_apart([each.effect for each in efficient], 8)
     rows = [
         [
             labels[s.name],
-            number(s.cost, 8),
-            number(s.effect, 8),
+            number(s.cost, cost_digits),
+            number(s.effect, effect_digits),
             "" if s.icer is None else number(s.icer, 8),
             s.verdict(labels),
         ]

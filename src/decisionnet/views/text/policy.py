@@ -13,7 +13,15 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.results import Solution
 from decisionnet.model.rule import Row, Rule
 from decisionnet.model.staged.checks import ONCE
-from decisionnet.phrases import about, counted, names, number, percent
+from decisionnet.phrases import (
+    about,
+    counted,
+    digits_to_tell_apart,
+    names,
+    number,
+    optimum_between,
+    percent,
+)
 from decisionnet.solvers.front import Evaluation
 from decisionnet.views.page import (
     amount,
@@ -66,8 +74,7 @@ def show_solution(net: Network, best: Solution, everything: bool) -> None:
     say(f"{label}{'' if best.exact else ' found'}: {amount(best.value, net.unit)}", "answer")
     sure = "Exact."
     if not best.exact:
-        ends = f"{number(best.lower, 10)} and {number(best.upper, 10)}"
-        sure = f"Not proven best: the optimum lies between {ends}."
+        sure = f"Not proven best: the {optimum_between(best.lower, best.upper, 10)}."
     say(f"{sure} Method: {best.method}. {recall_note(best.recall)}", "dim")
     if best.sampled_value is not None:
         earns = about(best.sampled_value, best.standard_error or 0)
@@ -187,7 +194,17 @@ def _choice(row: Row) -> str:
 def _total(row: Row, option: str | None) -> str:
     if not row.possible or row.values is None or option is None:
         return ""
-    return number(row.values[option]) if option in row.values else "forbidden"
+    return number(row.values[option], _digits(row)) if option in row.values else "forbidden"
+
+
+def _digits(row: Row) -> int:
+    """Return enough digits to show that the choice differs from the options that it beats."""
+    values = row.values or {}
+    if (chosen := values.get(row.choice or "")) is None:
+        return 6
+    others = [v for o, v in values.items() if v is not None and o not in (row.choice, *row.ties)]
+    nearest = min(others, key=lambda value: abs(value - chosen), default=chosen)
+    return digits_to_tell_apart((chosen, nearest))
 
 
 def _next_best(row: Row, sign: int) -> str:
@@ -195,7 +212,7 @@ def _next_best(row: Row, sign: int) -> str:
     if not others:
         return ""
     option = max(others, key=lambda each: sign * others[each])
-    return f"{option}: {number(others[option])}"
+    return f"{option}: {number(others[option], _digits(row))}"
 
 
 def show_evaluation(net: Network, result: Evaluation, everything: bool) -> None:
