@@ -5,6 +5,7 @@ Exit status: 0 answered, 2 bad input, 3 a limit, a full disk or a failed cluster
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import os
@@ -53,6 +54,8 @@ def _app(commands: Sequence[str]) -> click.Group:
 
 
 def main() -> None:
+    # The collector need not go through all that was imported, least of all as the command ends.
+    gc.freeze()
     if sys.stdout is None:
         # The caller has closed the output, and wants only the status and the files.
         sys.stdout = io.StringIO()

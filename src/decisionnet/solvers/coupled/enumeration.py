@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from decisionnet.graph import VALUE, Nodes
+from decisionnet.graph import VALUE, Nodes, reachable
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import Exponential
 from decisionnet.model.problem import Choices, Problem
@@ -131,11 +131,16 @@ def enumerate_policies(problem: Problem, budget: Budget) -> tuple[float, dict[in
         shares = np.broadcast_to(others.weighted(keep[1:]), shape[1:]).reshape(by_row.shape)
         totals = equivalent_along(shares, by_row, tolerance)
     else:
+        below = reachable(graph.children, [last])
         weighted = np.zeros(shape)
+        elsewhere = np.zeros(others.shape)
         for value in graph.values:
-            weighted += others.weighted(keep, value)
+            if value in below:
+                weighted += others.weighted(keep, value)
+            else:
+                elsewhere += others.weighted(others.axes, value)
         by_row, chosen = reply(weighted)
-        totals = by_row.sum(axis=0)
+        totals = by_row.sum(axis=0) + elsewhere.ravel()
     best, place = first_best(totals, problem.dust)
     replies = chosen.reshape(*shape[1 : 1 + len(observed)], -1)[..., int(place)]
     return float(best), others.rules_at(int(place)) | {last: Choices(observed, replies)}
