@@ -43,6 +43,22 @@ def test_rare_events_among_agents(method):
     assert Judge(fault("rare-events")).earns(best.policy) == close(16.43999995, 1e-7)
 
 
+@pytest.mark.parametrize("constant", [1e13, 1e15])
+def test_a_constant_in_a_table_whose_other_entry_is_ruinous(constant):
+    net = dn.Network(
+        [
+            dn.Decision("plan", ["plain", "better", "reckless"]),
+            dn.Chance("fate", ["safe", "ruin"], given=["plan"], table=[[1, 0], [1, 0], [0, 1]]),
+            dn.Value("wealth", given=["fate"], table=[constant, -9 * constant]),
+            dn.Value("gain", given=["plan"], table=[1, 1.25, 2]),
+        ]
+    )
+    for method in (None, "condensation", "enumeration"):
+        best = dn.solve(net, method=method)
+        assert (best.value, best.exact) == (constant + 1.25, True)
+        assert [row.choice for row in best.policy["plan"].rows()] == ["better"]
+
+
 def test_information_among_rare_events():
     assert dn.voi(fault("rare-events"), "h", "d3").value == close(2.85, 1e-6)
 

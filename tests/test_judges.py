@@ -37,6 +37,29 @@ def test_no_answer_claims_more_than_is_true(name):
     assert tally["exact"] > 0.8 * tally["models"]
 
 
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        # A table has a large constant, but no two of its entries are alike.
+        ("coupled_networks", 589891667),
+        ("coupled_networks", 599889192),
+        ("coupled_networks", 599890644),
+        ("coupled_networks", 599891644),
+        ("risk_tolerances", 599889802),
+        ("endless_models", 589888985),
+        # All that is at stake lies in the last digit of the floor.
+        ("limits_on_risk", 599892208),
+        ("limits_on_risk", 599893110),
+        ("limits_on_risk", 599895598),
+        ("limits_on_risk", 599897346),
+        # An extrapolated bound diverges.
+        ("endless_models", 599888885),
+    ],
+)
+def test_models_that_few_seeds_give(name, seed):
+    assert JUDGES[name](seed)["models"] == 1
+
+
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_the_exact_reference_agrees_with_the_plain_one(recall):
     compared = 0

@@ -205,7 +205,7 @@ class Inquiry:
         problem = self.setting.problem
         budget = Budget(self.budget.max_memory, max(self.budget.seconds_left / 10, GRACE))
         with suppress(LimitError):
-            return amounts_met(problem, optimise(problem, budget).rules, budget)
+            return amounts_met(problem, optimise(problem, budget).rules, budget, whole=True)
         return 0.0
 
     def information(

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from decisionnet.model.attitude import Curve
-from decisionnet.model.constants import constant_in, less_constant
+from decisionnet.model.constants import DROWNING, constant_in, less_constant
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Node, Value
@@ -25,8 +25,6 @@ from decisionnet.model.staged.counting import influenced_nodes
 from decisionnet.model.stages import read_reference
 
 N = TypeVar("N", bound=Network)
-# Beside an amount that is this many times as large, a small one starts to lose digits that matter.
-_DROWNING = 1e3
 _RARE = 1e-3
 
 
@@ -40,7 +38,7 @@ def with_constants_apart(net: N, *, varying: bool = False) -> N:
     """
     values: list[Value] = [net[name] for name in net.values] if net.has_tables else []
     constants = {
-        node.name: constant_in(np.concatenate([np.ravel(table) for table in _tables(node)]))
+        node.name: constant_in(np.concatenate(_tables(node), axis=None), drowning=0)
         for node in values
         if node.given and _can_be_rewritten(node, varying=varying)
     }
@@ -97,7 +95,10 @@ def _drowning_size(net: Network, values: Iterable[Value]) -> float:
     sizes = [_weight(net, v) * smallest_size(table) for v in values for table in _tables(v)]
     chances = [t for node in net.nodes if isinstance(node, Chance) for t in _tables(node)]
     rarest = min(map(least_probability, chances), default=1.0)
-    return _DROWNING * min(sizes, default=math.inf) * (rarest if rarest < _RARE else 1.0)
+    if net.stages == "infinite" and net.discount and net.discount < 1:
+        # With no end, a slight discount magnifies rounding as a rare event does.
+        rarest = min(rarest, 1 - net.discount)
+    return DROWNING * min(sizes, default=math.inf) * (rarest if rarest < _RARE else 1.0)
 
 
 def _can_be_rewritten(node: Value, *, varying: bool) -> bool:

@@ -12,20 +12,26 @@ import numpy as np
 
 from decisionnet.tensor import Array
 
+DROWNING = 1e3
+"""Beside an amount that is this many times as large, a small one starts to lose digits."""
 # Entries this close together, as a share of their size, lose digits that are worth keeping.
 _ALIKE = 1e-4
 _TYPED_DIGITS = 13
 
 
-def constant_in(table: Array) -> float:
+def constant_in(table: Array, *, drowning: float = math.inf) -> float:
     """Return the constant that the entries of a value table share, or 0 if they share none.
 
     It is never much larger than the smallest entry, so taking it out costs no entry its digits.
+    Entries that are not alike still share the one nearest zero, if that is larger than
+    ``drowning``.
 
     >>> constant_in(np.array([1e12 + 3, 1e12 + 5, -1e15]))
     1000000000005.0
     >>> constant_in(np.array([3, 5, -1e15, -1e15]))
     0.0
+    >>> constant_in(np.array([1e12 + 3, -1e15]), drowning=1000)
+    1000000000003.0
     """
     sizes = np.abs(table)
     smallest = sizes.min(initial=math.inf)
@@ -34,7 +40,24 @@ def constant_in(table: Array) -> float:
     candidates = np.sort(table[sizes <= 2 * smallest])
     middle = float(candidates[len(candidates) // 2])
     alike = np.count_nonzero(np.abs(candidates - middle) <= _ALIKE * smallest)
-    return middle if alike >= min(2, table.size) else 0.0
+    if alike >= min(2, table.size):
+        return middle
+    return nearest_zero(table) if smallest > drowning else 0.0
+
+
+def nearest_zero(amounts: Array) -> float:
+    """Return the amount that is nearest zero. It is a part of all the others."""
+    return float(amounts.flat[np.abs(amounts).argmin()])
+
+
+def size_beyond(amounts: Array | float, shared: float) -> Array:
+    """Return the sizes of these amounts, leaving out a part that they all share."""
+    return np.asarray(np.minimum(np.abs(amounts), np.abs(amounts - shared)))
+
+
+def is_typed(number: float) -> bool:
+    """Return whether a number is a short decimal, such as a person would write."""
+    return float(f"{number:.{_TYPED_DIGITS}g}") == number
 
 
 def less_constant(table: Array, constant: float) -> Array:

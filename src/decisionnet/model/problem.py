@@ -21,7 +21,7 @@ from decisionnet.graph import (
     topological_order,
 )
 from decisionnet.model.attitude import Attitude
-from decisionnet.model.constants import constant_in
+from decisionnet.model.constants import DROWNING, constant_in
 from decisionnet.tensor import SCENARIO, Array, Factor, Sizes
 from decisionnet.tensor.rows import find_rows
 from decisionnet.tensor.sparse import SparseTable
@@ -108,7 +108,12 @@ class Problem:
     @cached_property
     def constants(self) -> dict[int, float]:
         """The constant in each value table that has one."""
-        found = {value: constant_in(self.tables[value].array) for value in self.graph.values}
+        tables = {value: self.tables[value].array for value in self.graph.values}
+        shared = {value: constant_in(table, drowning=0) for value, table in tables.items()}
+        if not any(shared.values()):
+            return {}
+        drowning = DROWNING * min(smallest_size(tables[v] - shared[v]) for v in tables)
+        found = {v: constant_in(tables[v], drowning=drowning) for v in tables if shared[v]}
         return {value: constant for value, constant in found.items() if constant}
 
     @cached_property

@@ -19,7 +19,7 @@ from decisionnet.errors import LimitError
 from decisionnet.graph import reachable
 from decisionnet.limits import Budget
 from decisionnet.model.attitude import Curve, Exponential
-from decisionnet.model.constants import less_constant
+from decisionnet.model.constants import less_constant, nearest_zero, size_beyond
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.risk.exponential import equivalent_of_values
@@ -133,15 +133,16 @@ def _steady_values(problem: Problem) -> set[int]:
     return set(graph.values) - reachable(arcs, graph.decisions)
 
 
-def absolute(problem: Problem) -> Problem:
-    """Return the problem whose total adds up the size of every amount that is met."""
+def amounts_met(
+    problem: Problem, rules: Mapping[int, Choices], budget: Budget, *, whole: bool = False
+) -> float:
+    """Return the sum of the absolute amounts that these rules expect to meet.
+
+    Every policy gets a table's entry nearest zero, so that is left out unless ``whole`` is set.
+    """
     tables = dict(problem.tables)
     for value in problem.graph.values:
         axes, amounts = tables[value]
-        tables[value] = Factor(axes, np.asarray(np.abs(amounts)))
-    return replace(problem.neutral, tables=tables)
-
-
-def amounts_met(problem: Problem, rules: Mapping[int, Choices], budget: Budget) -> float:
-    """Return the sum of the absolute amounts that these rules expect to meet."""
-    return DenseEvaluator(absolute(problem), rules, budget).total()
+        shared = 0.0 if whole else nearest_zero(amounts)
+        tables[value] = Factor(axes, size_beyond(amounts, shared))
+    return DenseEvaluator(replace(problem.neutral, tables=tables), rules, budget).total()

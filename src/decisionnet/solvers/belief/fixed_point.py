@@ -18,6 +18,8 @@ from decisionnet.tensor import Array
 
 _MEMORY = 12
 _FEWEST_STEPS = 3
+# An error that has grown this many times over is on its way to overflow.
+_DIVERGED = 1e30
 
 
 def bound_fixed_point(
@@ -54,7 +56,7 @@ def bound_fixed_point(
             anchor = image
         if least <= tolerance or (done >= _FEWEST_STEPS and not budget.seconds_left):
             return best
-        if stale > 2 * _MEMORY or not np.isfinite(error):
+        if stale > 2 * _MEMORY or not error < _DIVERGED * least:
             if stale > 20 * _MEMORY:
                 return best
             # A plain step from the best point always improves on it.

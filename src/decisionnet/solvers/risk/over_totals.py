@@ -22,6 +22,7 @@ import numpy as np
 
 from decisionnet.errors import LimitError
 from decisionnet.limits import Budget
+from decisionnet.model.constants import nearest_zero, size_beyond
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.coupled.enumeration import EveryRule, in_reserve
 from decisionnet.solvers.coupled.integer_program import IntegerProgram, cluster_entries
@@ -77,15 +78,23 @@ class OverTotals:
         lower, upper = utilities.equivalent(np.array([found.lower, highest]), origin).tolist()
         best = Optimum(lower, upper, found.method, found.rules)
         # This spares finding the policy's amounts in the usual case, where they are not needed.
-        if lower == upper or upper - lower <= AIM * min(abs(lower), abs(upper)):
+        if (
+            lower == upper
+            or upper - lower <= AIM * self._sizes(np.array([lower, upper]), utilities).min()
+        ):
             return best.proven_within(math.inf)
         with suppress(LimitError):
             return self.judged(best, utilities)
         return best
 
     def amounts(self, best: Optimum, utilities: Utilities) -> float:
-        met = float(self.totalled.chances(best.rules) @ np.abs(utilities.totals))
-        return max(met, abs(best.lower)) if math.isfinite(best.lower) else met
+        met = float(self.totalled.chances(best.rules) @ self._sizes(utilities.totals, utilities))
+        worth = float(self._sizes(best.lower, utilities))
+        return max(met, worth) if math.isfinite(worth) else met
+
+    def _sizes(self, totals: Array | float, utilities: Utilities) -> Array:
+        """Return the sizes of these totals, without the part that every total has."""
+        return size_beyond(totals, nearest_zero(utilities.totals[self.totalled.possible]))
 
     def judged(self, best: Optimum, utilities: Utilities) -> Optimum:
         return best.proven_within(PROVEN / 2 * self.amounts(best, utilities))

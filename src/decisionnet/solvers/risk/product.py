@@ -17,6 +17,7 @@ import numpy as np
 
 from decisionnet.errors import LimitError
 from decisionnet.limits import Budget
+from decisionnet.model.constants import nearest_zero, size_beyond
 from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.coupled.enumeration import enumerate_policies, in_reserve
@@ -76,7 +77,10 @@ class _Search:
         return float(equivalent_of_values(followed, self.tolerance, self.budget))
 
     def _judged(self, best: Optimum) -> Optimum:
-        amounts = max(amounts_met(self.problem, best.rules, self.budget), abs(best.lower))
+        problem = self.problem
+        shared = sum(nearest_zero(problem.tables[value].array) for value in problem.graph.values)
+        worth = float(size_beyond(best.lower, shared))
+        amounts = max(amounts_met(problem, best.rules, self.budget), worth)
         return best.proven_within(PROVEN / 2 * amounts)
 
     def better(self, best: Optimum, rules: dict[int, Choices], upper: float) -> Optimum:

@@ -10,11 +10,11 @@ import numpy as np
 
 from decisionnet.errors import LimitError
 from decisionnet.limits import Budget
-from decisionnet.model.constants import less_constant
+from decisionnet.model.constants import is_typed, less_constant
 from decisionnet.model.inference import parent_probabilities
 from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
-from decisionnet.solvers.stakes import without_constants
+from decisionnet.solvers.stakes import AIM, without_constants
 from decisionnet.tensor import Array, Factor, size_of
 
 MOST_TOTALS = 2000
@@ -81,7 +81,10 @@ class Totalled:
 
     def less_constant(self, total: float) -> float:
         """Return a total as ``totals`` would list it."""
-        return float(reduce(less_constant, self._constants, np.array(total)))
+        tidy = float(reduce(less_constant, self._constants, np.array(total)))
+        exact = math.fsum([total, *(-constant for constant in self._constants)])
+        # Beside a large constant, a number's last digit may be all that is at stake.
+        return tidy if is_typed(total) or math.isclose(tidy, exact, rel_tol=AIM) else exact
 
     def valuing(self, amounts: Array) -> Problem:
         """Return the problem whose one value node gives these amounts to the possible totals."""
