@@ -33,6 +33,7 @@ from decisionnet.solvers.ties import TIE, tie_threshold
 
 # Where many questions wait, one that needs more memory than this gets bounds instead.
 _MEMORY_IN_A_CROWD = 400_000_000
+# When no more than this many questions were too costly, each is tried again with more memory.
 _FEW = 3
 MEMORY_FOR_A_FEW = 1_000_000_000
 """Past this much memory, sampling or bounds are far quicker than tabulating."""

@@ -27,8 +27,11 @@ from decisionnet.tensor.rows import find_rows
 from decisionnet.tensor.sparse import SparseTable
 
 NO_CHOICE = -1
+# Rounding leaves about this share of the largest utility in a sum that cancels.
 _ROUNDING = 1e-15
+# This share of the least that a history can add to a total is too small to change a choice.
 _HARMLESS = 1e-9
+# No least chance is worked out below this probability, or for a table with more entries than this.
 _TINY_CHANCE = 1e-9
 _SMALL_TABLE = 10_000
 

@@ -29,7 +29,7 @@ from decisionnet.solvers.condensation import all_tails, not_soluble
 from decisionnet.solvers.coupled.enumeration import enumerate_policies
 from decisionnet.solvers.coupled.search import search
 from decisionnet.solvers.evaluation.outcome import Outcome
-from decisionnet.solvers.optimum import Optimum, Progress, hearing_more
+from decisionnet.solvers.optimum import Optimum, Progress, shifted_progress
 from decisionnet.solvers.risk.worth import optimise_with_attitude
 from decisionnet.solvers.sections import condense_tails, fewest_states, solve_sections
 from decisionnet.solvers.stakes import at_stake_and_common, without_constants
@@ -105,7 +105,7 @@ def optimise(
     """
     common = math.fsum(problem.constants.values())
     problem = without_constants(problem, problem.constants)
-    progress = hearing_more(progress, common)
+    progress = shifted_progress(progress, common)
     best = _optimise(
         problem, budget, method, executor, progress, condensing=condensing, stretching=stretching
     )

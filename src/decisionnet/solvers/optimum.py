@@ -55,7 +55,7 @@ def shifted(lower: float, upper: float, constant: float) -> tuple[float, float]:
     return lower + constant, max(upper + constant, math.nextafter(lower + constant, math.inf))
 
 
-def hearing_more(progress: Progress | None, constant: float) -> Progress | None:
+def shifted_progress(progress: Progress | None, constant: float) -> Progress | None:
     """Return a listener that passes the bounds on with a constant added."""
     if progress is None or not constant:
         return progress

@@ -18,7 +18,7 @@ from decisionnet.solvers.belief.pruning import FINE
 from decisionnet.solvers.belief.search import Search
 from decisionnet.solvers.belief.steps import steps_of
 from decisionnet.solvers.dispatch import answer
-from decisionnet.solvers.optimum import Optimum, Progress, hearing_more
+from decisionnet.solvers.optimum import Optimum, Progress, shifted_progress
 
 SEARCH = "belief-search"
 BELIEF_METHODS = (REACHABLE, VECTORS, SEARCH)
@@ -97,7 +97,7 @@ def solve_over_beliefs(
     """``process`` is that of ``net``, or of an equivalent network."""
     process, common = process.separated()
     least, most = _common_bounds(common, budget)
-    pool, upper, name = _optimise(process, budget, method, gap, hearing_more(progress, least))
+    pool, upper, name = _optimise(process, budget, method, gap, shifted_progress(progress, least))
     best = Optimum(pool.value, upper + (most - least), name, {})
     best = best.proven_within(_ROUNDING * abs(pool.value)).plus(least)
     findings = process.cutter.findings

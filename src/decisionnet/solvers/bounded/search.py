@@ -20,7 +20,7 @@ from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.bounded.buckets import Buckets, surely_earned, table_sizes
 from decisionnet.solvers.bounded.memory import improved, widened
 from decisionnet.solvers.coupled.relaxation import plan_relaxed
-from decisionnet.solvers.optimum import Optimum, Progress, hearing_more
+from decisionnet.solvers.optimum import Optimum, Progress, shifted_progress
 from decisionnet.solvers.stakes import at_stake_and_common
 from decisionnet.tensor import Array
 
@@ -36,7 +36,7 @@ _SHARE_FOR_SEARCH = 0.96
 def bound(problem: Problem, budget: Budget, progress: Progress | None = None) -> Optimum:
     """Return the best rules that can be found in the time, with bounds on the optimum."""
     at_stake, common = at_stake_and_common(problem, budget)
-    return _bound(at_stake, budget, hearing_more(progress, common)).plus(common)
+    return _bound(at_stake, budget, shifted_progress(progress, common)).plus(common)
 
 
 def _bound(problem: Problem, whole: Budget, progress: Progress | None) -> Optimum:

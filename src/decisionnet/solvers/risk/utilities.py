@@ -13,6 +13,7 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError
 from decisionnet.model.attitude import Attitude, Curve
+from decisionnet.model.constants import nearest_zero
 from decisionnet.solvers.risk.exponential import equivalent_along
 from decisionnet.solvers.risk.totals import Totalled
 from decisionnet.solvers.stakes import AIM
@@ -138,7 +139,7 @@ class _OnCurve:
         self.listed = possible[defined] if defined.any() else possible
         raw = raw[defined] if defined.any() else np.zeros(1)
         self.direction = -1.0 if raw[-1] < raw[0] else 1.0
-        self.nearest_zero = self.direction * float(raw[np.abs(raw).argmin()])
+        self.nearest_zero = self.direction * nearest_zero(raw)
         self.span = float(abs(raw[-1] - raw[0])) or 1.0
         self.ruin = (_PRICED_OUT if curve.price else _RUIN) * self.span
 
