@@ -11,7 +11,7 @@ import pytest
 
 import decisionnet as dn
 from benchmarks import families
-from decisionnet.limits import Budget
+from decisionnet.budget import Budget
 from decisionnet.solvers.coupled.integer_program import IntegerProgram
 from decisionnet.solvers.coupled.relaxation import plan_relaxed
 from decisionnet.solvers.coupled.search import independent_groups
@@ -53,7 +53,7 @@ def test_the_integer_program_finds_the_optimum_from_a_poor_start():
             for d in problem.graph.decisions
             for seen in [problem.graph.parents[d]]
         }
-        proof = IntegerProgram(problem).solve(start, 1e-8, Budget(), lambda _: None)
+        proof = IntegerProgram(problem).solve(start, 1e-8, Budget.start(), lambda _: None)
         assert net.sign * proof.upper == close(expected, 1e-7), index
 
 
@@ -61,7 +61,7 @@ def test_every_relaxation_is_an_upper_bound():
     above = 0
     for net, given, expected in insoluble(500):
         for depth in range(3) if not given else ():
-            relaxed = plan_relaxed(net.problem, depth, Budget())
+            relaxed = plan_relaxed(net.problem, depth, Budget.start())
             relaxed.run()
             assert relaxed.value >= net.sign * expected - 1e-9
             above += relaxed.value > net.sign * expected + 1e-6

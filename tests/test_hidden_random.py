@@ -8,7 +8,7 @@ import pytest
 from staged_judge import random_template, written_out
 
 import decisionnet as dn
-from decisionnet.analysis.ladder import RUNGS
+from decisionnet.questions.ladder import RUNGS
 
 from generators import random_probabilities
 from support import close
@@ -159,7 +159,7 @@ def test_the_rungs_are_the_models_that_they_name():
 
 
 def test_information_agrees_with_the_model_written_out(monkeypatch):
-    monkeypatch.setattr("decisionnet.solvers.staged.route._FEW_STAGES", 0)
+    monkeypatch.setattr("decisionnet.solvers.staged.spreading._FEW_STAGES", 0)
     noisy = [[0.8, 0.2], [0.5, 0.5], [0.1, 0.9]]
     for seed in range(6):
         net = monitored(seed, 5)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import decisionnet as dn
-from decisionnet.analysis.policy_tree import policy_tree
+from decisionnet.questions.policy_tree import policy_tree
 
 from generators import AWKWARD, awkward_network, random_findings, random_network
 from judge import Judge

@@ -11,11 +11,12 @@ import pytest
 
 import decisionnet as dn
 from benchmarks import families
-from decisionnet.limits import Budget
-from decisionnet.model.findings import conditioned, read_findings
+from decisionnet.budget import Budget
+from decisionnet.model.compile.pipeline import Compiled, conditioned
+from decisionnet.model.findings import read_findings
+from decisionnet.questions.solving import solution
 from decisionnet.solvers.bounded.buckets import Buckets, surely_earned
 from decisionnet.solvers.bounded.search import bound
-from decisionnet.solvers.dispatch import solution
 from decisionnet.tensor.slicing import SlicedPlan, plan_within
 
 from generators import random_findings, random_network
@@ -77,7 +78,7 @@ def test_bounds_enclose_the_optimum_however_small_their_tables(recall):
             seed, recall, chance=(3, 7), decisions=(0, 3), values=(1, 4), density=0.6
         )
         given = random_findings(net, seed) if seed % 3 == 0 else {}
-        judge, budget, findings = Judge(net, given), Budget(), read_findings(net, given)
+        judge, budget, findings = Judge(net, given), Budget.start(), read_findings(net, given)
         if judge.count_policies() > 300:
             continue
         optimum, problem = net.sign * judge.optimum(), conditioned(net, findings, budget)
@@ -85,10 +86,12 @@ def test_bounds_enclose_the_optimum_however_small_their_tables(recall):
             buckets = Buckets(problem, largest, budget, rule_rows=largest)
             lower = surely_earned(problem, buckets.rules, largest, budget)
             found = bound(problem, budget)._replace(rules=buckets.rules)
-            earned = net.sign * judge.earns(solution(net, findings, problem, found, budget).policy)
+            earned = net.sign * judge.earns(
+                solution(Compiled(net, findings, problem), found, budget).policy
+            )
             assert lower - 1e-9 <= earned <= optimum + 1e-9 <= buckets.upper + 2e-9, seed
             loose += buckets.upper > optimum + 1e-6
-        best = solution(net, findings, problem, bound(problem, budget), budget)
+        best = solution(Compiled(net, findings, problem), bound(problem, budget), budget)
         assert best.lower - 1e-9 <= judge.optimum() <= best.upper + 1e-9, seed
         assert judge.earns(best.policy) == close(best.value), seed
     assert loose > 40

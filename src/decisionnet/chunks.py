@@ -6,12 +6,10 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from decisionnet.budget import Budget, checked, result_of, running_budget, running_executor
 from decisionnet.errors import WorkerError
-from decisionnet.limits import check_cut_off
 
 T = TypeVar("T")
 Counter = Callable[[int, int], None]
@@ -21,23 +19,11 @@ SCHEDULER_LOST = "The connection to the scheduler was lost. Check that it runs, 
 _MOST_WAITING = 256
 # Slices are large, so few wait at once. A cluster with more workers than this leaves some idle.
 SLICES_AHEAD = 32
-_FOR_SLICES: ContextVar[Executor | None] = ContextVar("for_slices", default=None)
-
-
-@contextmanager
-def slices_through(executor: Executor | None) -> Iterator[None]:
-    """Any plan that is sliced inside hands its slices to this. Workers do their own in turn."""
-    token = _FOR_SLICES.set(executor)
-    try:
-        yield
-    finally:
-        _FOR_SLICES.reset(token)
 
 
 def slices_in_order(work: Callable[..., T], slices: Iterable[tuple[Any, ...]]) -> Iterator[T]:
-    for result in in_order(work, slices, _FOR_SLICES.get(), SLICES_AHEAD):
-        check_cut_off()
-        yield result
+    """Do the slices of a plan through the running question's executor, if it has one."""
+    return in_order(work, slices, running_executor(), SLICES_AHEAD)
 
 
 def in_order(
@@ -46,18 +32,23 @@ def in_order(
     executor: Executor | None,
     ahead: int = _MOST_WAITING,
 ) -> Iterator[T]:
-    """``work(*chunk)`` for each chunk. Only so many are handed out ahead of the one that is due."""
+    """Yield ``work(*chunk)`` for each chunk. Only a few are handed out ahead of the one due."""
     if executor is None:
-        yield from (work(*chunk) for chunk in chunks)
+        yield from (work(*chunk) for chunk in checked(chunks))
         return
+    # A worker does its own slices in turn, since waiting for other workers could block them all.
+    budget = running_budget().share()
+    budget.executor = None
     waiting: deque[Future[T]] = deque()
     try:
-        for chunk in chunks:
-            waiting.append(executor.submit(work, *chunk))
+        for chunk in checked(chunks):
+            waiting.append(executor.submit(_as_a_worker, budget, work, chunk))
             if len(waiting) >= ahead:
-                yield waiting.popleft().result()
+                yield result_of(waiting[0])
+                waiting.popleft()
         while waiting:
-            yield waiting.popleft().result()
+            yield result_of(waiting[0])
+            waiting.popleft()
     except Exception as error:
         if failure := _executor_failure(error):
             raise WorkerError(failure) from error
@@ -65,6 +56,10 @@ def in_order(
     finally:
         for future in waiting:
             future.cancel()
+
+
+def _as_a_worker(budget: Budget, work: Callable[..., T], chunk: tuple[Any, ...]) -> T:
+    return budget.run(work, *chunk)
 
 
 def _executor_failure(error: Exception) -> str | None:

@@ -3,65 +3,91 @@
 from __future__ import annotations
 
 import json
-import sys
+import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import LimitError
+from decisionnet.budget import if_quick, while_time_allows
 from decisionnet.formats.controller import steps_document
-from decisionnet.information.results import Information
 from decisionnet.model.controller import Controller
-from decisionnet.model.results import Solution
-from decisionnet.model.rule import Rule
+from decisionnet.model.policy import Policy
+from decisionnet.model.rule import Rule, with_quick_figures
+from decisionnet.questions.information.results import Information
+from decisionnet.questions.results import Solution
+from decisionnet.views.page import stop_in_words
 
 MOST_ROWS = 10_000
+# Indenting is done in Python, which is too slow for more entries than this.
+_MOST_ENTRIES_INDENTED = 100_000
 
 
-def print_json(result: Any, everything: bool = False, **more: Any) -> None:
-    shown = _plain(result, everything)
+def print_json(result: Any, *, everything: bool = False, **more: Any) -> None:
+    """Print the result, with any ``more`` keys. ``everything`` lists every row of a policy."""
+    writer = _Writer(everything=everything)
+    shown = writer.plain(result)
     if more:
-        shown |= _plain(more, everything)
+        shown |= writer.plain(more)
     if isinstance(result, Solution):
-        shown["totals"] = result.totals
+        shown["totals"] = if_quick(lambda: result.totals, patient=True)
     if isinstance(result, Information):
         for name in ("chance_of_change", "reports", "policy"):
             shown[name] = None
-            with suppress(LimitError):
-                shown[name] = (
-                    _plain(getattr(result, name), everything)
-                    if result.has_policy and result.exact
-                    else None
+            if result.has_policy and result.exact:
+                shown[name] = writer.plain(
+                    if_quick(partial(getattr, result, name), patient=everything)
                 )
-    json.dump(shown, sys.stdout, indent=2, allow_nan=False)
-    print()
+    indent = 2 if writer.entries <= _MOST_ENTRIES_INDENTED else None
+    print(json.dumps(shown, indent=indent, allow_nan=False))
+
+    # The keys of a table are its nodes, which leaves no place for this.
+    reason = stop_in_words(getattr(result, "stopped_because", None))
+    if reason and isinstance(result, Mapping | list):
+        warnings.warn(reason, stacklevel=1)
 
 
-def _plain(item: Any, everything: bool) -> Any:
-    if isinstance(item, Rule):
-        return _rule(item, everything)
-    if isinstance(item, Controller):
-        shown = item.steps[: None if everything else MOST_ROWS]
-        return {"steps": steps_document(shown), "steps_omitted": len(item.steps) - len(shown)}
-    if isinstance(item, Mapping):
-        return {key: _plain(part, everything) for key, part in item.items()}
-    if is_dataclass(item):
-        public = [field.name for field in fields(item) if not field.name.startswith("_")]
-        if isinstance(item, Information):
-            public += ["dependence_range", "range_is_tight"]
-        return {name: _plain(getattr(item, name), everything) for name in public}
-    if isinstance(item, np.ndarray):
-        return item.tolist()
-    if isinstance(item, list | tuple):
-        return [_plain(part, everything) for part in item]
-    return item
+class _Writer:
+    """Turns results into lists and dicts, and counts their entries."""
 
+    def __init__(self, *, everything: bool) -> None:
+        self.everything = everything
+        self.most = None if everything else MOST_ROWS
+        self.entries = 0
 
-def _rule(rule: Rule, everything: bool) -> dict[str, Any]:
-    rule = rule.with_figures_if_possible()
-    rows = [vars(row) for row in rule.rows(everything, None if everything else MOST_ROWS)]
-    omitted = rule.count_rows(everything) - len(rows)
-    return {"options": rule.options, "given": rule.given, "rows": rows, "rows_omitted": omitted}
+    def plain(self, item: Any) -> Any:
+        self.entries += 1
+        if item is None or isinstance(item, str | int | float):
+            return item
+        if isinstance(item, Controller):
+            return self._controller(item)
+        if isinstance(item, Policy):
+            rules = with_quick_figures(list(item.values()), patient=self.everything)
+            return {key: self._rule(rule) for key, rule in zip(item, rules, strict=True)}
+        if isinstance(item, Mapping):
+            return {key: self.plain(part) for key, part in item.items()}
+        if is_dataclass(item):
+            public = [field.name for field in fields(item) if not field.name.startswith("_")]
+            if isinstance(item, Information):
+                public += ["dependence_range", "range_is_tight"]
+            return {name: self.plain(getattr(item, name)) for name in public}
+        if isinstance(item, np.ndarray):
+            self.entries += item.size
+            return item.tolist()
+        return [self.plain(part) for part in item] if isinstance(item, list | tuple) else item
+
+    def _controller(self, controller: Controller) -> dict[str, Any] | None:
+        steps = if_quick(lambda: controller.steps, patient=True)
+        if steps is None:
+            return None
+        shown = steps[: self.most]
+        self.entries += sum(4 + len(step.then) for step in shown)
+        return {"steps": steps_document(shown), "steps_omitted": len(steps) - len(shown)}
+
+    def _rule(self, rule: Rule) -> dict[str, Any]:
+        rows = [vars(row) for row in while_time_allows(rule.rows(self.everything, self.most))]
+        self.entries += len(rows) * (len(rule.given) + len(rule.options) + 6)
+        omitted = rule.count_rows(self.everything) - len(rows)
+        return {"options": rule.options, "given": rule.given, "rows": rows, "rows_omitted": omitted}

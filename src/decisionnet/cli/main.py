@@ -18,8 +18,7 @@ from importlib import import_module
 import click
 
 import decisionnet as dn
-from decisionnet.cli.options import Model
-from decisionnet.cli.signatures import as_command
+from decisionnet.cli.options import examples_epilog
 from decisionnet.errors import DiskFullError
 from decisionnet.phrases import counted, plain
 
@@ -36,20 +35,16 @@ class _Commands(click.Group):
         return list(self.commands)
 
 
-def _examples(*lines: str) -> str:
-    return "\b\nExamples:\n" + "\n".join(f"  decisionnet {line}" for line in lines)
-
-
 def _app(commands: Sequence[str]) -> click.Group:
     app = _Commands(
         help="What to do under uncertainty, and what is worth finding out first.",
-        epilog=_examples("solve example:oil", "voi example:oil", "examples oil"),
+        epilog=examples_epilog("solve example:oil", "voi example:oil", "examples oil"),
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     click.version_option(dn.__version__, message="%(prog)s %(version)s")(app)
     for name in commands:
         module = import_module(f"decisionnet.cli.commands.{name}")
-        app.add_command(as_command(getattr(module, name), Model, _examples(*module.EXAMPLES)))
+        app.add_command(getattr(module, name))
     return app
 
 
@@ -108,5 +103,7 @@ def _fail(lines: list[str], status: int) -> None:
         for line in lines:
             print(f"error: {plain(line)}", file=sys.stderr)
     except OSError:
+        os._exit(status)
+    if threading.active_count() > 1:
         os._exit(status)
     sys.exit(status)

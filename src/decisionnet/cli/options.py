@@ -3,82 +3,124 @@
 from __future__ import annotations
 
 import re
+import time
+from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from decisionnet.cli.signatures import Argument, Option
+import click
+
+from decisionnet.budget import Budget, running_budget
 from decisionnet.errors import ModelError, quote
 from decisionnet.formats.files import load_policy, load_with
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.solvers.front import best_policy
+from decisionnet.questions.solving import best_policy
 
-PolicyFile = Annotated[
-    Path | None,
-    Argument(metavar="[POLICY]", help="A saved or hand-written policy. Default: the best."),
-]
-Seed = Annotated[int, Option(metavar="N", least=0, help="The same seed gives the same numbers.")]
-Workers = Annotated[int | None, Option(metavar="N", least=1, help="Processes on this machine.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster to run on.")]
-Save = Annotated[
-    Path | None, Option(metavar="FILE", help="Write the figures to a .csv or .xlsx file.")
-]
-Force = Annotated[bool, Option("--force", help="Replace a file that is already there.")]
-LongLists = Annotated[bool, Option("--all", help="Do not cut long lists short.")]
-CostName = Annotated[str | None, Option(metavar="CRITERION", help="If the weights do not tell.")]
-Given = Annotated[
-    list[str] | None,
-    Option(
-        metavar="NODE=STATE",
-        help="A finding or a decision already taken. NODE=0.8,0.2 gives likelihoods. Repeatable.",
+PATH = click.Path(path_type=Path, readable=False)
+_IMPORTED = time.monotonic()
+
+
+def listed(
+    context: click.Context, option: click.Parameter, values: Sequence[str]
+) -> list[str] | None:
+    """Return a repeated option's values, or None if it was not given."""
+    return list(values) or None
+
+
+def examples_epilog(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  decisionnet {line}" for line in lines)
+
+
+model = click.argument("path", metavar="MODEL")
+policy_file = click.argument("policy", metavar="[POLICY]", type=PATH, required=False)
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="The same seed gives the same numbers.",
+)
+workers = click.option(
+    "--workers", type=click.IntRange(1), metavar="N", help="Processes on this machine."
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster to run on.")
+save = click.option(
+    "--save", type=PATH, metavar="FILE", help="Write the figures to a .csv or .xlsx file."
+)
+force = click.option("--force", is_flag=True, help="Replace a file that is already there.")
+long_lists = click.option("--all", "everything", is_flag=True, help="Do not cut long lists short.")
+given = click.option(
+    "--given",
+    multiple=True,
+    callback=listed,
+    metavar="NODE=STATE",
+    help="A finding or a decision already taken. NODE=0.8,0.2 gives likelihoods. Repeatable.",
+)
+time_limit = click.option(
+    "--time-limit",
+    type=float,
+    metavar="SECONDS",
+    help="For the whole command, which then gives what it has. Default: 60.",
+)
+max_memory = click.option(
+    "--max-memory", metavar="SIZE", help="Such as 500MB or 2GB. Default: half the machine's."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+every_row = click.option(
+    "--all", "everything", is_flag=True, help="Show every row, those that cannot occur included."
+)
+cost_name = click.option("--cost", metavar="CRITERION", help="If the weights do not tell.")
+effect_name = click.option("--effect", metavar="CRITERION", help="If the weights do not tell.")
+
+_OVERRIDES = (
+    click.option(
+        "--set",
+        "changes",
+        multiple=True,
+        callback=listed,
+        metavar="NAME=VALUE",
+        help="A parameter's new value. Repeatable.",
     ),
-]
-TimeLimit = Annotated[
-    float | None, Option(metavar="SECONDS", help="A search then stops, with bounds. Default: 60.")
-]
-MaxMemory = Annotated[
-    str | None, Option(metavar="SIZE", help="Such as 500MB or 2GB. Default: half the machine's.")
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Everything = Annotated[
-    bool, Option("--all", help="Show every row, those that cannot occur included.")
-]
-
+    click.option(
+        "--recall", metavar="perfect|as-drawn", help="What decisions remember. Overrides the file."
+    ),
+    click.option(
+        "--order",
+        multiple=True,
+        callback=listed,
+        metavar="DECISION",
+        help="Repeat it, earliest first, where the arcs give no order.",
+    ),
+    click.option(
+        "--stages", metavar="N|infinite", help="The number of stages. Overrides the file."
+    ),
+    click.option(
+        "--risk-tolerance", metavar="AMOUNT|neutral", help="Exponential utility of the total."
+    ),
+    click.option("--utility", metavar="FORMULA", help="Any utility, such as 'sqrt(total + 100)'."),
+    click.option(
+        "--wtp",
+        metavar="AMOUNT",
+        help="Willingness to pay for a unit of effect. In psa, A,B,... for the curves.",
+    ),
+)
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
 class Model(NamedTuple):
     """The model that a command names, and the options that override its file."""
 
-    path: Annotated[str, Argument(metavar="MODEL", help="A model file, or example:NAME.")]
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A parameter's new value. Repeatable."),
-    ] = None
-    recall: Annotated[
-        str | None,
-        Option(metavar="perfect|as-drawn", help="What decisions remember. Overrides the file."),
-    ] = None
-    order: Annotated[
-        list[str] | None,
-        Option(metavar="DECISION", help="Repeat it, earliest first, where the arcs give no order."),
-    ] = None
-    stages: Annotated[
-        str | None, Option(metavar="N|infinite", help="The number of stages. Overrides the file.")
-    ] = None
-    risk_tolerance: Annotated[
-        str | None, Option(metavar="AMOUNT|neutral", help="Exponential utility of the total.")
-    ] = None
-    utility: Annotated[
-        str | None, Option(metavar="FORMULA", help="Any utility, such as 'sqrt(total + 100)'.")
-    ] = None
-    wtp: Annotated[
-        str | None,
-        Option(
-            metavar="AMOUNT",
-            help="Willingness to pay for a unit of effect. In psa, A,B,... for the curves.",
-        ),
-    ] = None
+    path: str
+    changes: list[str] | None
+    recall: str | None
+    order: list[str] | None
+    stages: str | None
+    risk_tolerance: str | None
+    utility: str | None
+    wtp: str | None
 
     @property
     def stem(self) -> str:
@@ -97,10 +139,34 @@ class Model(NamedTuple):
         return net if self.wtp is None else net.with_willingness_to_pay(self.wtp)
 
 
-def policy_or_best(
-    net: Network, path: Path | None, given: Any, seconds: float | None, memory: float | None
-) -> Policy:
-    return load_policy(path, net) if path else best_policy(net, given, seconds, memory)
+def overrides(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that override a model's file. The command gets them all as its ``model``."""
+
+    @wraps(command)
+    def with_model(**options: Any) -> None:
+        command(Model(*[options.pop(name) for name in Model._fields]), **options)
+
+    decorated: Callable[..., None] = with_model
+    for option in reversed(_OVERRIDES):
+        decorated = option(decorated)
+    return decorated
+
+
+def deadline(seconds: float | None) -> Budget:
+    """Return the budget for all that a command does once its model is open, printing included.
+
+    The time that it took to get there counts too, but for no more than half of the limit.
+    """
+    limit = Budget.start(time_limit=seconds).limits.time_limit
+    return Budget.start(time_limit=limit - min(time.monotonic() - _IMPORTED, limit / 2))
+
+
+def policy_or_best(net: Network, path: Path | None, findings: Any, memory: float | None) -> Policy:
+    """Return the policy in the file, or else the best one, within the command's deadline."""
+    if path:
+        return load_policy(path, net)
+    with Budget.start(max_memory=memory, time_limit=running_budget().limits.time_limit) as budget:
+        return best_policy(net, findings, budget)
 
 
 def split_pair(text: str, option: str, form: str) -> tuple[str, str]:

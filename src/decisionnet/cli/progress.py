@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
 
-from decisionnet.limits import DEFAULT_TIME_LIMIT
+from decisionnet.budget import DEFAULT_TIME_LIMIT
 from decisionnet.phrases import number
 
 _QUIET_SECONDS = 0.5
+_SECONDS_BETWEEN_DRAWS = 0.1
+_WIDTH = 20
 _KEEPS = "Ctrl-C keeps what is found so far"
 
 
@@ -19,7 +21,7 @@ _KEEPS = "Ctrl-C keeps what is found so far"
 def bounds_bar(time_limit: float | None) -> Iterator[Callable[[float, float], None]]:
     """Shows the bounds and their gap, against the time limit."""
     started = time.monotonic()
-    with _bar(_KEEPS) as update:
+    with _bar() as update:
 
         def show(lower: float, upper: float) -> None:
             text = f"{number(lower)} to {number(upper)}, gap {number(upper - lower, 2)}"
@@ -29,31 +31,32 @@ def bounds_bar(time_limit: float | None) -> Iterator[Callable[[float, float], No
 
 
 @contextmanager
-def count_bar(hint: str = _KEEPS) -> Iterator[Callable[[int, int], None]]:
-    with _bar(hint) as update:
+def count_bar() -> Iterator[Callable[[int, int], None]]:
+    with _bar() as update:
         yield lambda done, total: update(f"{done:,} of {total:,}", done, total)
 
 
 @contextmanager
-def _bar(hint: str) -> Iterator[Callable[[str, float, float], None]]:
-    """It appears only on a terminal, and only once the work has taken a while."""
-    started, bars = time.monotonic(), list[Any]()
-    with ExitStack() as stack:
+def _bar() -> Iterator[Callable[[str, float, float], None]]:
+    """Draw on one line of a terminal, once the work has taken a while, and clear it at the end."""
+    due = time.monotonic() + _QUIET_SECONDS
+    drawn = 0
 
-        def update(text: str, done: float, total: float) -> None:
-            if time.monotonic() - started < _QUIET_SECONDS or not sys.stderr.isatty():
-                return
-            if not bars:
-                from rich.console import Console
-                from rich.progress import BarColumn, Progress
+    def draw(line: str) -> None:
+        nonlocal drawn
+        line = line[: shutil.get_terminal_size().columns - 1]
+        print(f"\r{line:<{drawn}}\r", end="", file=sys.stderr, flush=True)
+        drawn = len(line)
 
-                columns = ("{task.description}", BarColumn(), hint)
-                bars.append(
-                    stack.enter_context(
-                        Progress(*columns, console=Console(stderr=True), transient=True)
-                    )
-                )
-                bars[0].add_task("")
-            bars[0].update(0, description=text, completed=done, total=total)
+    def update(text: str, done: float, total: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due and sys.stderr.isatty():
+            due = time.monotonic() + _SECONDS_BETWEEN_DRAWS
+            filled = "#" * round(_WIDTH * min(done / total, 1))
+            draw(f"[{filled:.<{_WIDTH}}] {text}. {_KEEPS}")
 
+    try:
         yield update
+    finally:
+        if drawn:
+            draw("")

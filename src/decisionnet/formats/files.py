@@ -24,6 +24,7 @@ from decisionnet.formats.storage import (
     write_atomically,
 )
 from decisionnet.model.checks import NO_TABLE
+from decisionnet.model.frozen import frozen
 from decisionnet.model.network import Network
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.policy import Policy
@@ -132,7 +133,9 @@ def load_with(
                 *notes,
             ]
         vars(net).update(
-            stored_findings=source.stored_findings, notes=tuple(notes), files=(file, *sheets.files)
+            stored_findings=frozen(source.stored_findings),
+            notes=tuple(notes),
+            files=(file, *sheets.files),
         )
         return net
 

@@ -69,7 +69,7 @@ def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> 
             changes["table"] = np.asarray(net.filled_table(name))
         else:
             changes = {
-                "table": node.table * net.sign * weight_of(node, net.criteria) + 0.0,
+                "table": node.table * net.as_written(weight_of(node, net.criteria)),
                 "criterion": None,
             }
         if (

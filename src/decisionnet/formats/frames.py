@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from decisionnet.analysis.cost_effectiveness import CostEffectiveness
-from decisionnet.analysis.risk_profile import RiskProfile
-from decisionnet.analysis.sensitivity.derivatives import Derivatives, Entry
-from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
-from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Uncertainty
 from decisionnet.errors import LimitError, ModelError
 from decisionnet.formats.extras import require_extra
 from decisionnet.formats.sheets import MOST_CELLS, csv_readings
 from decisionnet.formats.storage import read_bytes, read_text
 from decisionnet.formats.workbooks import workbook_rows
-from decisionnet.information.results import Information
 from decisionnet.model.controller import Controller
 from decisionnet.model.nodes import Value
 from decisionnet.model.policy import Policy
+from decisionnet.questions.cost_effectiveness import CostEffectiveness
+from decisionnet.questions.information.results import Information
+from decisionnet.questions.risk_profile import RiskProfile
+from decisionnet.questions.sensitivity.derivatives import Derivatives, Entry
+from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.questions.uncertainty.results import Acceptability, Estimate, Uncertainty
 
 _FIGURES = (
     "value",

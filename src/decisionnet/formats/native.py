@@ -23,7 +23,7 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import parameter_fault
-from decisionnet.model.parameters.recipe import FIXED, REST, sheet_of
+from decisionnet.model.parameters.formula_table import FIXED, REST, sheet_of
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
@@ -303,7 +303,7 @@ def read_policy(document: Any, net: Network | None) -> Policy:
         raise ModelError(Fault("'given' maps nodes to their findings.", path=("given",)))
     if has_steps:
         steps = read_steps(document.get("steps"))
-        return Controller(lambda: steps, given)
+        return Controller(partial(list, steps), given)
     return Policy(document["policy"] or {}, net, given)
 
 

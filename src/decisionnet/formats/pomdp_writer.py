@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.core.utility import refuse_attitude
 from decisionnet.errors import ModelError
-from decisionnet.model.attitude import refuse_attitude
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.staged.network import StagedNetwork

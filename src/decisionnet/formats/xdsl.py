@@ -23,8 +23,8 @@ from decisionnet.formats.source import Source
 from decisionnet.formats.xml_tree import not_understood
 from decisionnet.graph import topological_order
 from decisionnet.model.cells import LARGEST_NUMBER
+from decisionnet.model.compile.noisy import strongest
 from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.noisy import strongest
 from decisionnet.model.stages import lagged
 from decisionnet.model.tables import MOST_ENTRIES, MOST_PARENTS, Frame, read_probabilities
 from decisionnet.tensor import Array

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decisionnet.budget import checked
 from decisionnet.graph.dag import Graph, Nodes, reachable
 from decisionnet.graph.separation import reach_below
 from decisionnet.graph.tails import Peeling
@@ -22,14 +23,14 @@ def mutually_dependent(graph: Graph) -> list[Nodes]:
     """
     needs: list[list[int]] = [[] for _ in graph.kinds]
     needed_by: list[list[int]] = [[] for _ in graph.kinds]
-    for decision in graph.decisions:
+    for decision in checked(graph.decisions):
         for node in reach_below(graph.kinds, graph.parents, graph.children, decision).tables:
             if node in graph.turn:
                 needs[decision].append(node)
                 needed_by[node].append(decision)
     groups: list[Nodes] = []
     placed: set[int] = set()
-    for decision in graph.decisions:
+    for decision in checked(graph.decisions):
         if decision not in placed:
             group = reachable(needs, [decision]) & reachable(needed_by, [decision])
             placed |= group

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
+
+from decisionnet.budget import checked
 
 CHANCE, DECISION, VALUE, ABSENT = range(4)
 
@@ -114,6 +117,17 @@ class Graph:
                 for node in (decision, *parents[decision]):
                     self._seen_by[node] = self._seen_by.get(node, 0) | bit
 
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for graphs that have the same nodes, arcs and memory."""
+        return (
+            tuple(self.kinds),
+            tuple(self.parents),
+            tuple(self.decisions),
+            tuple(self.remembers.items()),
+            tuple(self.conditions.items()),
+        )
+
     def knows(self, decision: int) -> Knows:
         """Whether a node is known when ``decision`` is taken. The decision itself counts."""
         if self.perfect_recall:
@@ -149,7 +163,7 @@ class Graph:
         if not self.remembers:
             return self
         parents = list(self.parents)
-        for decision in self.decisions:
+        for decision in checked(self.decisions):
             parents[decision] = self.known(decision)
         return Graph(self.kinds, parents, self.decisions, None, self.conditions)
 

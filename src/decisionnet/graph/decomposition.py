@@ -11,6 +11,7 @@ A downstream set that has been taken away is not visited again, so a chain takes
 
 from __future__ import annotations
 
+from decisionnet.budget import check
 from decisionnet.graph.dag import DECISION, Graph, invert, topological_order
 
 
@@ -55,6 +56,7 @@ class Decomposition:
 
     def _downstream(self, decision: int, alone: bool) -> set[int] | None:
         """With ``alone``, None as soon as another decision or a parent of one is met."""
+        check()
         known, kinds = self.graph.knows(decision), self.graph.kinds
         found, stack = {decision}, [decision]
         while stack:

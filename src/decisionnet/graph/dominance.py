@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from decisionnet.budget import checked
 from decisionnet.graph.dag import CHANCE, VALUE, Graph, Nodes, reachable, topological_order
 from decisionnet.graph.exposure import Exposure
 from decisionnet.graph.separation import bayes_ball
@@ -36,13 +37,13 @@ def find_dominance(graph: Graph, told: Nodes, candidates: Sequence[int]) -> Domi
     exposure = Exposure(graph)
     useful = [node for node in candidates if exposure.could_matter((node,), told)]
     beaten: dict[int, int] = {}
-    for node in useful:
+    for node in checked(useful):
         exposure = Exposure(graph.telling((node,), told[:1] if graph.perfect_recall else told))
         beaten[node] = sum(
             1 << b for b in useful if b != node and not exposure.could_matter((b,), told)
         )
     above: dict[int, list[int]] = {node: [] for node in useful}
-    for node, below in beaten.items():
+    for node, below in checked(beaten.items()):
         for other in useful:
             if beaten[node] >> other & 1:
                 below &= ~beaten[other]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from decisionnet.budget import checked
 from decisionnet.graph.dag import CHANCE, VALUE, Graph, reachable
 from decisionnet.graph.separation import bayes_ball
 
@@ -16,7 +17,7 @@ def spreading_nodes(
     ``stages`` has each node's stage, or None if it exists once. No arc spans over ``deepest``.
     """
     found = set()
-    for decision in graph.decisions:
+    for decision in checked(graph.decisions):
         if stages[decision] != middle:
             continue
         below = reachable(graph.children, graph.remembering([decision]))

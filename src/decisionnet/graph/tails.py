@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from decisionnet.budget import checked
 from decisionnet.graph.dag import (
     ABSENT,
     CHANCE,
@@ -69,7 +70,7 @@ class Peeling:
         before = None
         while 0 < len(self.undecided) != before:
             before = len(self.undecided)
-            for decision in list(self.undecided):
+            for decision in checked(list(self.undecided)):
                 if (tail := self.tail(decision)) is not None:
                     self.cut(tail)
                     yield tail
@@ -241,7 +242,7 @@ def without_removable_arcs(graph: Graph) -> Graph:
     settled = False
     while not settled:
         settled = True
-        for decision in reversed(graph.decisions):
+        for decision in checked(reversed(graph.decisions)):
             if not parents[decision]:
                 continue
             requisite = reach_below(kinds, parents, children, decision).observed

@@ -1,17 +1,16 @@
-"""Attitudes to risk: how the total turns into utility. Both kinds work on the solvers' totals,
-which are negated when minimising."""
+"""Reads an attitude to risk: a risk tolerance, or a utility curve."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, ModelError, quote, suggestion
-from decisionnet.graph import Graph, Peeling
-from decisionnet.graph.tails import JointPeeling
+from decisionnet.core.utility import Attitude, Curve, Exponential
+from decisionnet.errors import Fault, quote, suggestion
 from decisionnet.model.cells import CellError, describe, read_number
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import as_numbers, parse
@@ -21,35 +20,17 @@ TOTAL = "total"
 _NEUTRAL = ("neutral", "infinite", "inf", math.inf)
 
 
-class Exponential(NamedTuple):
-    """Utility is -exp(-total / tolerance). A negative tolerance seeks risk."""
-
-    tolerance: float
-
-
-class Curve(NamedTuple):
-    """Any utility of the total.
-
-    ``price`` comes off the total first. ``constant`` was taken out of the tables, and is put back.
-    """
+@dataclass(frozen=True)
+class WrittenCurve:
+    """A utility of the total as the user gave it, with the values of its parameters."""
 
     written: str | Callable[[Array], Any]
     values: dict[str, float]
-    sign: int
-    price: float = 0.0
-    constant: float = 0.0
 
     def __call__(self, totals: Array) -> Array:
-        as_written = self.sign * (totals - self.price + self.constant)
-        with np.errstate(all="ignore"):
-            if isinstance(self.written, str):
-                result = as_numbers(parse(self.written).term({**self.values, TOTAL: as_written}))
-            else:
-                result = np.vectorize(self.written, otypes=[float])(as_written)
-        return np.asarray(result, dtype=float)
-
-
-Attitude = Exponential | Curve
+        if isinstance(self.written, str):
+            return as_numbers(parse(self.written).term({**self.values, TOTAL: totals}))
+        return np.asarray(np.vectorize(self.written, otypes=[float])(totals))
 
 
 def read_tolerance(written: Any) -> float | None:
@@ -78,7 +59,7 @@ def read_attitude(
 
 def _read_curve(written: Any, parameters: Parameters, sign: int) -> Curve:
     if callable(written):
-        return Curve(written, {}, sign)
+        return Curve(WrittenCurve(written, {}), sign)
     if not isinstance(written, str) or TOTAL not in (names := parse(written).term.names):
         raise CellError(
             f"it is a formula over {quote(TOTAL)}, as in sqrt(total + 100), not "
@@ -90,7 +71,7 @@ def _read_curve(written: Any, parameters: Parameters, sign: int) -> Curve:
             hint = suggestion(name, [TOTAL, *parameters])
             raise CellError(f"{quote(name)} is not a parameter with one value. {hint}")
         values[name] = value
-    return Curve(written, values, sign)
+    return Curve(WrittenCurve(written, values), sign)
 
 
 def describe_attitude(attitude: Attitude | None) -> str:
@@ -98,26 +79,10 @@ def describe_attitude(attitude: Attitude | None) -> str:
         return f"risk tolerance {attitude.tolerance:g}"
     if attitude is None:
         return "neutral"
-    return f"utility {attitude.written}" if isinstance(attitude.written, str) else "a utility curve"
+    written = written_curve(attitude).written
+    return f"utility {written}" if isinstance(written, str) else "a utility curve"
 
 
-def peeling_for(graph: Graph, attitude: Attitude | None) -> Peeling:
-    """What can matter to a decision depends on how the value nodes combine."""
-    if isinstance(attitude, Exponential):
-        return JointPeeling(graph)
-    return Peeling(graph.with_one_value() if attitude else graph)
-
-
-def refuse_curve(attitude: Attitude | None, job: str) -> None:
-    """For what subtracts one certain equivalent from another, which gives no price on a curve."""
-    if isinstance(attitude, Curve):
-        raise ModelError(f"{job} cannot be priced under 'utility'. It can under 'risk_tolerance'.")
-
-
-def refuse_attitude(attitude: Attitude | None, job: str) -> None:
-    if attitude is not None:
-        key = "risk_tolerance" if isinstance(attitude, Exponential) else "utility"
-        raise ModelError(
-            f"{job} is for a decision maker who is neutral to risk, and the model has "
-            f"{quote(key)}. Take that out, or use --risk-tolerance neutral."
-        )
+def written_curve(curve: Curve) -> WrittenCurve:
+    assert isinstance(curve.function, WrittenCurve)
+    return curve.function

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -113,3 +113,10 @@ def read_count(count: object, name: str, least: int) -> int:
     if not isinstance(count, int | np.integer) or count < least:
         raise ModelError(f"{name} must be a whole number, {least} or more, not {count!r}.")
     return int(count)
+
+
+def fresh_name(name: str, *taken: Container[Any]) -> str:
+    """Return a name for a node that we add, which is none of those that are taken."""
+    while any(name in names for names in taken):
+        name += "'"
+    return name

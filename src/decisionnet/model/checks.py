@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import checked
 from decisionnet.errors import Fault, Path, listing, quote, suggestion
 from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
 from decisionnet.model.conditions import (
@@ -22,10 +23,11 @@ from decisionnet.model.conditions import (
     rows_that_exist,
 )
 from decisionnet.model.forbidden import conditions_of, read_forbidden, stated_options
+from decisionnet.model.frozen import FrozenDict, frozen, read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import Formula, parse
-from decisionnet.model.parameters.recipe import (
+from decisionnet.model.parameters.formula_table import (
     FIXED,
     BadCell,
     Computed,
@@ -102,9 +104,9 @@ class NodeChecker:
         self.allowed: dict[str, Array] = {}
         self._unsound: set[str] = set()
         self._entries = 0
-        for node in written:
+        for node in checked(written):
             self._read_names(node)
-        for name, node in self.nodes.items():
+        for name, node in checked(self.nodes.items()):
             self.nodes[name] = self._check_timing(node)
             self._check_parents(self.nodes[name])
 
@@ -114,7 +116,7 @@ class NodeChecker:
             self.faults.extend(
                 missing_table(n) for n in tabled if n.table is None and n.name not in self._unsound
             )
-        for name, node in self.nodes.items():
+        for name, node in checked(self.nodes.items()):
             if name in self._unsound:
                 continue
             if isinstance(node, Decision):
@@ -142,6 +144,8 @@ class NodeChecker:
             fields |= self._read_look(node, name)
         if isinstance(node, Value) and node.criterion is not None:
             fields["criterion"] = str(node.criterion)
+        if isinstance(node, Chance) and node.helper is not None:
+            fields["helper"] = self._read_helper(node, name)
         if not isinstance(node, Value):
             key = "states" if isinstance(node, Chance) else "options"
             fields[key] = read_names(node.states, key, name, self.faults) or ()
@@ -153,6 +157,13 @@ class NodeChecker:
             self._read_condition_and_formula(node, fields)
         self.nodes[name] = replace(node, **fields)
 
+    def _read_helper(self, node: Chance, name: str) -> bool | None:
+        written = str(node.helper).lower()
+        if written not in ("true", "false"):
+            message = f"'helper' is true or false, not {describe(node.helper)}."
+            self.faults.append(Fault(message, name, ("helper",)))
+        return True if written == "true" else None
+
     def _read_condition_and_formula(self, node: Chance | Value, fields: dict[str, Any]) -> None:
         name, key = fields["name"], "formula"
         try:
@@ -163,7 +174,7 @@ class NodeChecker:
             if node.only_if is None:
                 return
             key = "only_if"
-            fields[key] = read_condition(node.only_if)
+            fields[key] = FrozenDict(read_condition(node.only_if))
             if MISSING in (states := fields.get("states", ()))[:-1] or states == (MISSING,):
                 raise CellError(f"{quote(MISSING)} is its state where it does not exist.")
         except CellError as error:
@@ -266,9 +277,7 @@ class NodeChecker:
             except BadCell as error:
                 frame.complain(str(error), error.row)
         self.faults.extend(frame.faults)
-        if isinstance(table, np.ndarray):
-            table.flags.writeable = False
-        return table
+        return read_only(table)
 
     def _read_cells(self, written: Any, frame: Frame, own: Sequence[str]) -> Array:
         shape, frame.parameters = (*frame.shape, *[len(own)] * bool(own)), self.parameters
@@ -331,7 +340,7 @@ class NodeChecker:
         if frame := self._frame(node, conditions_of(forbidden), ("forbidden",), built=False):
             self.allowed[node.name] = stated_options(forbidden, node.options, frame)
             self.faults.extend(frame.faults)
-        return replace(node, forbidden=forbidden)
+        return replace(node, forbidden=frozen(forbidden))
 
 
 def missing_table(node: Node) -> Fault:

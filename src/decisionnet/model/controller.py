@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from decisionnet.errors import ModelError, NoSuchKey, listing
-from decisionnet.model.findings import Given
+from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision
 from decisionnet.model.policy import Policy
@@ -35,10 +35,13 @@ class Controller(Policy):
     def __init__(self, steps: Callable[[], Sequence[Step]], given: Given | None = None) -> None:
         super().__init__({}, given=given)
         self._list_steps = steps
+        self._steps: Sequence[Step] | None = None
 
-    @cached_property
+    @property
     def steps(self) -> Sequence[Step]:
-        return self._list_steps()
+        if self._steps is None:
+            self._steps = self._list_steps()
+        return self._steps
 
     def __getitem__(self, decision: str) -> Rule:
         raise NoSuchKey(

@@ -6,10 +6,11 @@ A criterion with a role has no default weight. Its weight is then None, and the 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from decisionnet.errors import Fault, quote, suggestion
 from decisionnet.model.cells import CellError, describe, read_number
+from decisionnet.model.frozen import FrozenDict, frozen
 from decisionnet.model.nodes import Node, Value
 
 Criteria = dict[str, dict[str, Any]]
@@ -31,7 +32,7 @@ def read_criteria(
     if not isinstance(written, Mapping):
         message = f"'criteria' maps each name to its weight, but it is {describe(written)}."
         faults.append(Fault(message, path=("criteria",)))
-        return {}
+        return FrozenDict()
     keys = _KEYS_OVER_TIME if staged else _KEYS
     criteria = {
         str(name): _read_criterion(name, entry, keys, faults) for name, entry in written.items()
@@ -49,7 +50,7 @@ def read_criteria(
             )
             message = f"{named}. {suggestion(node.criterion or '', list(criteria))}"
             faults.append(Fault(message, node.name, ("criterion",)))
-    return criteria
+    return cast(Criteria, frozen(criteria))
 
 
 def _read_criterion(

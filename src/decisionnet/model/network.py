@@ -5,27 +5,35 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
 
+from decisionnet.core.problem import Problem
+from decisionnet.core.recall import RECALLS
+from decisionnet.core.utility import Attitude, Curve, Exponential
 from decisionnet.errors import Fault, ModelError, Path, listing, quote, suggestion
 from decisionnet.graph import Graph
-from decisionnet.model.attitude import Attitude, Curve, Exponential, read_attitude
+from decisionnet.model.attitude import read_attitude, written_curve
 from decisionnet.model.cells import as_list, as_text, describe
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
-from decisionnet.model.compiling import compiled, numbering, refuse_cycles
+from decisionnet.model.compile.noisy import with_noisy_tables
+from decisionnet.model.compile.numbering import (
+    NodeNames,
+    numbered_problem,
+    numbering,
+    refuse_cycles,
+)
 from decisionnet.model.criteria import Criteria, read_criteria
-from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.noisy import with_noisy_tables
+from decisionnet.model.frozen import FrozenDict, read_only
+from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.recipe import STAGE, numbers_of
+from decisionnet.model.parameters.formula_table import STAGE, numbers_of
 from decisionnet.model.parameters.settings import with_formulas, with_numbers
 from decisionnet.model.pricing import read_pair, read_price, reweighted
-from decisionnet.model.problem import Problem
-from decisionnet.model.recall import RECALLS
 from decisionnet.model.shown import Drawn
 from decisionnet.model.tables import filled
 from decisionnet.tensor import Array
+
+Total = TypeVar("Total", float, Array)
 
 TIMING = ("stages", "discount", "discount_rate", "stage_length", "duration", "counting")
 SETTINGS = (
@@ -116,18 +124,18 @@ class Network(Drawn):
     """In the order written, with tuples for names and read-only arrays for tables."""
     names: tuple[str, ...]
     """By number, which puts parents before children."""
-    states: list[tuple[str, ...]]
+    states: tuple[tuple[str, ...], ...]
     """By number: a node's states or options."""
     numbers: dict[str, int]
     graph: Graph
-    stored_findings: Mapping[str, Any] = MappingProxyType({})
+    stored_findings: Mapping[str, Any] = FrozenDict()
     """Findings that were saved in another tool's file. Pass them as ``given`` to apply them."""
     notes: tuple[str, ...] = ()
     """What else that file says, and no answer applies."""
     files: tuple[os.PathLike[str], ...] = ()
     """The files that it was read from: its own, and any spreadsheets."""
-    is_hypothetical = False
-    """True of stages that are written out only to plan on, and need not be able to occur."""
+    clocks: frozenset[str] = frozenset()
+    """In stages that are written out, the nodes that stand for their random lengths."""
     _by_name: dict[str, Node]
     has_tables: bool
     skeleton: Problem
@@ -186,7 +194,7 @@ class Network(Drawn):
         attitude = read_attitude(written["risk_tolerance"], utility, parameters, self.sign, faults)
         vars(self).update(
             parameters=parameters,
-            setting_formulas=formulas,
+            setting_formulas=FrozenDict(formulas),
             attitude=attitude,
             risk_tolerance=attitude.tolerance if isinstance(attitude, Exponential) else None,
             utility=utility,
@@ -206,14 +214,14 @@ class Network(Drawn):
         vars(self)["nodes"] = tuple(checker.nodes.values())
         vars(self)["criteria"] = read_criteria(criteria, self.nodes, False, faults)
         try:
-            precedes = refuse_cycles(self)
+            refuse_cycles(self)
             if sound:
-                vars(self).update(numbering(self, precedes))
+                vars(self).update(numbering(self))
         except ModelError as error:
             faults.extend(error.faults)
         if faults:
             raise ModelError(*faults)
-        vars(self)["skeleton"] = compiled(self, checker.allowed)
+        vars(self)["skeleton"] = numbered_problem(self, checker.allowed)
 
     def _adopt(self, nodes: dict[str, Node], faults: list[Fault]) -> None:
         if not nodes and not faults:
@@ -230,6 +238,16 @@ class Network(Drawn):
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Network cannot be changed. Use replace() to make another.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("A Network cannot be changed. Use replace() to make another.")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An array comes out of a pickle as one that can be written to.
+        vars(self).update(state)
+        for node in self.nodes:
+            for table in tables_of(node):
+                read_only(table)
 
     def __getitem__(self, name: str) -> Any:
         return self._by_name[self.names[self.number(name)]]
@@ -268,7 +286,7 @@ class Network(Drawn):
     @property
     def attitude_in_numbers(self) -> dict[str, Any]:
         """The settings that give the same attitude to risk, with no parameter that tables use."""
-        needed = self.attitude.values if isinstance(self.attitude, Curve) else None
+        needed = written_curve(self.attitude).values if isinstance(self.attitude, Curve) else None
         return {
             "risk_tolerance": self.risk_tolerance,
             "utility": self.utility,
@@ -284,6 +302,21 @@ class Network(Drawn):
     def sign(self) -> int:
         """Turns the solvers' utilities into the user's numbers, and back."""
         return -1 if self.goal == "minimize" else 1
+
+    def as_written(self, total: Total) -> Total:
+        """Return a total of the solvers', who always maximise, as the user would write it."""
+        written: Total = self.sign * total + 0.0
+        return written
+
+    def bounds_as_written(self, lower: float, upper: float) -> tuple[float, float]:
+        """Return the solvers' bounds as the user would write them, the lower one first."""
+        ends = (self.as_written(lower), self.as_written(upper))
+        return ends if self.sign > 0 else ends[::-1]
+
+    @property
+    def labels(self) -> NodeNames:
+        """The words for its numbered nodes and states."""
+        return NodeNames(self.names, self.states)
 
     @property
     def problem(self) -> Problem:
@@ -322,7 +355,7 @@ class Network(Drawn):
         vars(net).update(
             {
                 key: each
-                for key in ("stored_findings", "notes", "files")
+                for key in ("stored_findings", "notes", "files", "clocks")
                 if (each := getattr(self, key))
             }
         )

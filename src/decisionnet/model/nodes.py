@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -49,6 +49,7 @@ class Chance:
     noisy: Any = None
     formula: str | None = None
     only_if: Situation | None = None
+    helper: bool | None = None
     title: str | None = None
     position: Sequence[float] | None = None
 
@@ -119,3 +120,9 @@ class Value:
 
 
 Node = Chance | Decision | Value
+
+
+def tables_of(node: Node) -> Iterator[Any]:
+    """Yield the tables that a node has for any stage, some of which may be None."""
+    if not isinstance(node, Decision):
+        yield from (node.table, node.first, *(node.by_stage or {}).values())

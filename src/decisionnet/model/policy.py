@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from decisionnet.core.policies import NO_CHOICE
+from decisionnet.core.stages import ENDLESS
 from decisionnet.errors import Fault, ModelError, NoSuchKey, listing, quote, suggestion
 from decisionnet.model.cells import CellError, as_text, describe
 from decisionnet.model.checks import read_names
-from decisionnet.model.findings import Given
+from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Decision
-from decisionnet.model.problem import NO_CHOICE, Choices
 from decisionnet.model.rule import FigureSource, Rule
 from decisionnet.model.shown import Shown
-from decisionnet.model.stages import ENDLESS, Schedule, named_twice, read_reference, read_stages
+from decisionnet.model.stages import Schedule, named_twice, read_reference, read_stages
 from decisionnet.model.tables import MOST_PARENTS, Frame, NestedTable, Row
 from decisionnet.tensor import Array
 
@@ -156,56 +157,7 @@ class Policy(Mapping[str, Rule], Shown):
         return f"<Policy for {listing(self._rules) or 'no decisions'}>"
 
 
-def name_policy(
-    net: Network, rules: Mapping[int, Choices], source: FigureSource, given: Given
-) -> Policy:
-    """The solver's rules with names, observations earliest first."""
-    named = {}
-    names, states = net.names, net.states
-    for decision in net.graph.decisions:
-        observed, options, situations = rules[decision]
-        observed = observed[::-1]
-        named[names[decision]] = Rule(
-            names[decision],
-            states[decision],
-            tuple([names[node] for node in observed]),
-            [states[node] for node in observed],
-            options.T,
-            None if situations is None else situations[:, ::-1],
-            source,
-        )
-    return Policy(named, given=given)
-
-
-def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> dict[int, Choices]:
-    """A policy's rules by number, checked against the network and matched to it by name.
-
-    Nodes in ``settled`` are findings: every decision knows them, and they need no rule.
-    """
-    settled = set(settled)
-    faults = [
-        Fault("the policy has no rule for this decision.", name)
-        for name in net.decisions
-        if name not in policy and name not in settled
-    ]
-    # A staged policy may have rules for stages that this network leaves out.
-    for key in policy:
-        if key not in net and f"{key.rpartition('@')[0] or key}@0" not in net:
-            hint = suggestion(key, net.decisions)
-            faults.append(Fault(f"the model has no such decision. {hint}", key))
-    rules = {}
-    for name in net.decisions:
-        try:
-            if name in policy and name not in settled:
-                rules[net.numbers[name]] = number_rule(net, name, policy[name], settled)
-        except ModelError as error:
-            faults.extend(error.faults)
-    if faults:
-        raise ModelError(*faults)
-    return rules
-
-
-def _decision(net: Network, key: str) -> Decision:
+def decision_of(net: Network, key: str) -> Decision:
     """In a staged model, a key may say in which stages its rule holds."""
     name, _, stages = key.partition("@") if net.stages else (key, "", "")
     if name not in net or not isinstance(net[name], Decision):
@@ -222,36 +174,8 @@ def _decision(net: Network, key: str) -> Decision:
     return net[name]  # type: ignore[no-any-return]
 
 
-def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = ()) -> Choices:
-    def places(node: int, listed: Sequence[str]) -> Array:
-        """Where each of the rule's states is in the network."""
-        place = {state: index for index, state in enumerate(net.states[node])}
-        if unknown := [state for state in listed if state not in place]:
-            message = f"the rule names {listing(unknown)}, which {quote(net.names[node])} lacks."
-            raise ModelError(Fault(message, name))
-        return np.array([place[state] for state in listed], dtype=int)
-
-    decision = net.numbers[_decision(net, name).name]
-    seen = [given if given in net else rule.placed(given) for given in rule.given]
-    knows = net.graph.knows(decision)
-    for given in seen:
-        if given == name or given not in net or not (knows(net.numbers[given]) or given in settled):
-            message = f"the rule depends on {quote(given)}, which this decision does not know."
-            raise ModelError(Fault(message, name, ("given",)))
-    observed = tuple(net.numbers[given] for given in seen)
-    moves = [places(node, states) for node, states in zip(observed, rule.states, strict=True)]
-    # NO_CHOICE is -1, so it picks the entry that is appended here.
-    options = np.append(places(decision, rule.options), NO_CHOICE)[rule.choices]
-    if rule.situations is not None:
-        columns = [move[column] for move, column in zip(moves, rule.situations.T, strict=True)]
-        return Choices(observed[::-1], options, np.stack(columns[::-1], axis=1))
-    table = np.full([len(net.states[node]) for node in observed], NO_CHOICE)
-    table[np.ix_(*moves)] = options
-    return Choices(observed[::-1], table.T)
-
-
 def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
-    decision = net and _decision(net, name)
+    decision = net and decision_of(net, name)
     if (always := as_text(written)) is not None:
         written = {"given": [], "table": always} | ({} if net else {"options": [always]})
     if not isinstance(written, Mapping) or "table" not in written:
@@ -290,7 +214,8 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
     table.walk(written["table"])
     if frame.faults:
         raise ModelError(*frame.faults)
-    return Rule(name, options, frame.given, states, *table.result())
+    choices, situations = table.result()
+    return Rule(name, options, frame.given, states, choices, situations=situations)
 
 
 class _ChoiceTable(NestedTable):

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from decisionnet.errors import Fault, LimitError, ModelError, listing, quote, suggestion
-from decisionnet.model.problem import NO_CHOICE
+from decisionnet.budget import if_quick
+from decisionnet.core.policies import NO_CHOICE
+from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.shown import Shown
 from decisionnet.model.stages import read_reference
 from decisionnet.tensor import Array
@@ -81,6 +82,7 @@ class Rule(Shown):
         given: Sequence[str],
         states: Sequence[Sequence[str]],
         choices: Array,
+        *,
         situations: Array | None = None,
         source: FigureSource | None = None,
         stage: int | None = None,
@@ -102,8 +104,19 @@ class Rule(Shown):
     def at_stage(self, stage: int, source: FigureSource | None = None) -> Rule:
         """The same rule, as one stage's."""
         name = f"{self.decision.rpartition('@')[0] or self.decision}@{stage}"
-        fields = (self.options, self.given, self.states, self.choices, self.situations)
-        return Rule(name, *fields, source or self._source, stage)
+        return self._copy(name, source or self._source, stage)
+
+    def _copy(self, name: str, source: FigureSource | None, stage: int | None) -> Rule:
+        return Rule(
+            name,
+            self.options,
+            self.given,
+            self.states,
+            self.choices,
+            situations=self.situations,
+            source=source,
+            stage=stage,
+        )
 
     def choose(self, observed: Mapping[str, Any] | None = None) -> str:
         """The option to take. Observations that do not matter are ignored."""
@@ -191,16 +204,11 @@ class Rule(Shown):
 
     def without_figures(self) -> Rule:
         """The choices alone, which can be listed without any computation."""
-        fields = (self.decision, self.options, self.given, self.states)
-        return Rule(*fields, self.choices, self.situations, None, self.stage)
+        return self._copy(self.decision, None, self.stage)
 
     def with_figures_if_possible(self) -> Rule:
-        """The choices are worth showing even when their figures are over the memory limit."""
-        try:
-            self.count_rows()
-        except LimitError:
-            return self.without_figures()
-        return self
+        """Return the rule itself, or its choices alone if their figures are too costly."""
+        return with_quick_figures([self])[0]
 
     def _listed(self, impossible: bool) -> Array:
         if impossible:
@@ -208,3 +216,17 @@ class Rule(Shown):
         if self._source is None:
             return np.flatnonzero(self.choices != NO_CHOICE)
         return np.flatnonzero(self._source.figures(self.decision).possible)
+
+
+def with_quick_figures(rules: Sequence[Rule], *, patient: bool = False) -> list[Rule]:
+    """Return the rules for showing. From the first whose figures are slow, they go without."""
+    ready = []
+
+    def work_out() -> None:
+        for rule in rules:
+            if rule.has_figures:
+                rule.count_rows()
+            ready.append(rule)
+
+    if_quick(work_out, patient=patient)
+    return ready + [rule.without_figures() for rule in rules[len(ready) :]]

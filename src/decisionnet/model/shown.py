@@ -1,12 +1,12 @@
 """What lets a model or result draw itself, and display itself in a notebook.
 
-The views are built on everything else, so they are looked up by name, and only when asked for.
+The views are built on everything else, so they are imported only when they are asked for. These are
+the only imports that run against the layers, and the import contract names them.
 """
 
 from __future__ import annotations
 
 import os
-from importlib import import_module
 from typing import Any
 
 
@@ -14,7 +14,9 @@ class Shown:
     __slots__ = ()
 
     def _repr_html_(self) -> str:
-        return str(import_module("decisionnet.views.notebook").as_html(self))
+        from decisionnet.present import display
+
+        return display.as_html(self)
 
 
 class Drawn(Shown):
@@ -23,12 +25,24 @@ class Drawn(Shown):
     def draw(
         self, path: str | os.PathLike[str] | None = None, kind: str | None = None, **options: Any
     ) -> Any:
-        """A ``Picture`` of this, which is also saved if there is a ``path`` (.svg or .png).
+        """Return a picture of this. It needs the extra ``pictures``.
 
-        Some results have several kinds, and a wrong ``kind`` lists them. It needs the extra
-        ``pictures``.
+        Parameters
+        ----------
+        path
+            An .svg or .png file in which to save it too.
+        kind
+            Some results have several kinds of picture, and a wrong one lists them.
+        **options
+            Those of that kind of picture.
+
+        Returns
+        -------
+        Picture
         """
-        picture = import_module("decisionnet.views.pictures.catalogue").draw(self, kind, **options)
+        from decisionnet.present import display
+
+        picture = display.draw(self, kind, **options)
         if path is not None:
             picture.save(path)
         return picture

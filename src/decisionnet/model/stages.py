@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import re
-import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from decisionnet.core.stages import ENDLESS
 from decisionnet.model.cells import CellError, describe, is_list
-
-ENDLESS = sys.maxsize
 
 _REFERENCE = re.compile(r"(.*?)\s*@\s*([+-]?)(\d{1,12})", re.DOTALL)
 _SPAN = re.compile(r"(\d{1,12})(?:\s*(-)\s*(\d{1,12})?)?")
@@ -119,6 +117,11 @@ class Schedule:
         )
         self.skips = bool(self._skipping)
         self._starts = [run[0] for run in self._runs]
+
+    @property
+    def changes(self) -> list[int]:
+        """The stages at which a run of stages begins or ends."""
+        return [stage for start, stop, _ in self._runs for stage in (start, stop)]
 
     def find(self, stage: int) -> int | None:
         if (place := bisect_right(self._starts, stage)) and stage < self._runs[place - 1][1]:

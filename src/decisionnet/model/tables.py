@@ -25,7 +25,7 @@ from decisionnet.model.cells import (
 )
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import QUOTE_HINT, parse
-from decisionnet.model.parameters.recipe import FIXED, REST, Recipe
+from decisionnet.model.parameters.formula_table import FIXED, REST, Recipe
 from decisionnet.model.rounding import sums_to_one, what_is_left, without_dust
 from decisionnet.model.sparse_input import holds_sparse_matrices, is_sparse_matrix, read_sparse
 from decisionnet.tensor import Array

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import Budget
+from decisionnet.core.utility import NEUTRAL
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.graph import reachable, topological_order
 from decisionnet.graph.decomposition import Decomposition
 from decisionnet.graph.pruning import find_pruning
-from decisionnet.limits import Budget
-from decisionnet.model.attitude import peeling_for
+from decisionnet.model.compile.policies import number_rule
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Node
-from decisionnet.model.policy import Policy, number_rule
+from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.tensor import Factor, size_of
 
@@ -27,7 +28,7 @@ def prune(net: Network) -> Network:
     Ask about information on the whole network, since knowing more can make these matter again.
     """
     net = net.unroll()
-    requisite = dict(peeling_for(net.graph, net.attitude).requisite())
+    requisite = dict((net.attitude or NEUTRAL).peeling(net.graph).requisite())
     arcs, barren = find_pruning(net.graph, requisite, remembered=net.recall == "perfect")
     if len(barren) == len(net.nodes):
         raise ModelError("the network has no value node, so pruning would leave nothing.")
@@ -94,9 +95,9 @@ def fix_decision(net: Network, decision: str, rule: Rule | str | Mapping[str, An
     conditions = [
         node for node in problem.graph.conditions.get(number, ()) if node not in choices.observed
     ]
-    Budget().require(
-        2 * size_of((*conditions, *choices.observed, number), problem.sizes), "This rule"
-    )
+    with Budget.start() as budget:
+        entries = size_of((*conditions, *choices.observed, number), problem.sizes)
+        budget.require(2 * entries, "This rule")
     observed, options, _ = problem.seeing_conditions(number, choices.tabulated(problem.sizes))
     # A row with no allowed choice is left at zero, which is accepted only if it cannot occur.
     table = (options[..., None] == np.arange(problem.sizes[number])) & problem.allowed(
@@ -135,7 +136,8 @@ class _Tables:
         shared = tuple(node for node in both if node != source)
         if self.net.has_tables:
             axes = (*shared, target, source)
-            Budget().require(3 * size_of(axes, self.sizes), "Reversing the arc")
+            with Budget.start() as budget:
+                budget.require(3 * size_of(axes, self.sizes), "Reversing the arc")
             joint = self._table(source).aligned(axes) * self._table(target).aligned(axes)
             margin = joint.sum(axis=-1, keepdims=True)
             even = np.full(joint.shape, 1 / self.sizes[source])

@@ -1,1 +1,1 @@
-"""The methods that find and evaluate policies. ``dispatch`` picks among them."""
+"""The methods that find and evaluate policies. ``planner`` chooses among them."""

@@ -10,12 +10,12 @@ from __future__ import annotations
 
 import math
 import threading
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import GRACE, POLL_SECONDS, Budget, in_background
 from decisionnet.tensor import Array
 
 
@@ -42,8 +42,7 @@ class Settings(NamedTuple):
 USUAL = Settings(resolution=1e-7, tolerance=1e-8, presolve=True)
 FINER = Settings(resolution=1e-8, tolerance=1e-9, presolve=False)
 _WIDEST_SCALE = 1e5
-_POLL_SECONDS = 0.1
-_GRACE_SECONDS = 0.5
+_SECONDS_TO_STOP = 0.15
 
 
 class Maximum(NamedTuple):
@@ -51,7 +50,6 @@ class Maximum(NamedTuple):
     bound: float
     """No solution is better than this. It is infinite if HiGHS failed."""
     optimal: bool
-    interrupted: bool
     infeasible: bool = False
     """True only if HiGHS showed that there is no solution, and never for an error."""
     duals: Array | None = None
@@ -125,8 +123,8 @@ class Program:
     def maximise(
         self,
         *,
+        budget: Budget,
         settings: Settings = FINER,
-        seconds: float = math.inf,
         unit: float = 1.0,
         gap: float = 0.0,
         start: tuple[Array, Array] | None = None,
@@ -135,12 +133,12 @@ class Program:
         """Solve, measuring the objective in ``unit`` so that tolerances suit it.
 
         An integer program stops within ``gap`` of its bound. ``start`` gives some variables and
-        their values, and ``watch`` hears of each new bound. Ctrl-C ends the search early.
+        their values, and ``watch`` hears of each new bound. It ends early when the time is up.
         """
         import highspy
 
         highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
-        options = settings.options() | {"time_limit": seconds, "mip_abs_gap": gap / unit}
+        options = settings.options() | {"mip_abs_gap": gap / unit}
         for option, setting in options.items():
             highs.setOptionValue(option, setting)
         arrays = self._arrays(unit, settings.resolution)
@@ -150,10 +148,12 @@ class Program:
         if start is not None:
             highs.setSolution(len(start[0]), start[0].astype(np.int32), start[1].astype(float))
         search = _Search(highs)
+        # A linear program has nothing to give if it is stopped, so it may run to the cut-off.
+        highs.setOptionValue("time_limit", budget.seconds_left + (0 if integer else GRACE))
         if not integer:
-            highs.run()
-        elif not search.run(seconds, lambda bound: watch(bound * unit) if watch else None):
-            return Maximum(search.solution, search.bound * unit, False, search.interrupted)
+            in_background(highs.run)
+        elif not search.run(budget, lambda bound: watch(bound * unit) if watch else None):
+            return Maximum(search.solution, search.bound * unit, optimal=False)
         info, status = highs.getInfo(), highs.getModelStatus()
         optimal = status == highspy.HighsModelStatus.kOptimal
         solution = None
@@ -168,7 +168,7 @@ class Program:
             duals = np.array(highs.getSolution().row_dual)
             bound = arrays.bound(duals) * unit
         infeasible = status == highspy.HighsModelStatus.kInfeasible
-        return Maximum(solution, bound, optimal, search.interrupted, infeasible, duals)
+        return Maximum(solution, bound, optimal, infeasible, duals)
 
     def _arrays(self, unit: float, resolution: float) -> _Arrays:
         from scipy.sparse import csc_array
@@ -203,31 +203,29 @@ def _load(highs: Any, arrays: _Arrays, whole: Array) -> None:
 
 
 class _Search:
-    """An integer program, run in a thread since Python notices Ctrl-C only in its main one.
+    """An integer program, run in a thread so that the caller can watch the clock.
 
     HiGHS looks for interruptions only between linear programs, which can be long. If it does not
     stop promptly it is left to reach its own time limit, and what it last reported is used.
     """
 
     def __init__(self, highs: Any) -> None:
-        self.highs, self.bound, self.interrupted = highs, math.inf, False
+        self.highs = highs
+        self.bound = math.inf
         self.solution: Array | None = None
         self._stop, self._done = threading.Event(), threading.Event()
         highs.cbMipInterrupt.subscribe(self._checkpoint)
         highs.cbMipImprovingSolution.subscribe(self._improved)
 
-    def run(self, seconds: float, watch: Callable[[float], None]) -> bool:
-        """True if HiGHS has ended."""
-        deadline = time.monotonic() + seconds
+    def run(self, budget: Budget, watch: Callable[[float], None]) -> bool:
+        """Return whether HiGHS has ended."""
         threading.Thread(target=self._work).start()
         try:
-            while not self._done.wait(_POLL_SECONDS) and time.monotonic() < deadline:
+            while not self._done.wait(POLL_SECONDS) and not budget.should_stop():
                 watch(self.bound)
-        except KeyboardInterrupt:
-            self.interrupted = True
         finally:
             self._stop.set()
-        return self._done.wait(_GRACE_SECONDS)
+        return self._done.wait(_SECONDS_TO_STOP)
 
     def _work(self) -> None:
         try:

@@ -11,19 +11,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import Budget, checked
 from decisionnet.chunks import in_order
-from decisionnet.errors import TimeLimitError
-from decisionnet.graph import DECISION, Nodes, Tail
-from decisionnet.limits import Budget
-from decisionnet.model.problem import Choices, Problem
-from decisionnet.solvers.tail_plan import TailPlan
-from decisionnet.solvers.ties import first_best
+from decisionnet.core.expectation import ExpectationPlan
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
+from decisionnet.core.tail_plan import BestOption, Chooser, Operands
+from decisionnet.errors import ModelError, TimeLimitError
+from decisionnet.graph import DECISION, Nodes, Peeling, Tail
+from decisionnet.solvers.induction import Step, backward_induction
 from decisionnet.tensor import Array, Factor, size_of
 from decisionnet.tensor.rows import distinct_rows, every_row, with_column
 
@@ -82,24 +83,25 @@ Computed = tuple[Section, dict[int, Array]]
 
 
 def condense_tails(
-    problem: Problem, tails: list[Tail], budget: Budget, executor: Executor | None = None
+    problem: Problem, tails: list[Tail], budget: Budget, *, side_by_side: bool = False
 ) -> list[Section]:
     """The sections of all these tails, earliest first, with only the states that can be reached.
 
-    With an executor, all are worked out at once for every state, and then cut down.
+    If they go ``side_by_side`` through an executor, each is worked out for every state and then
+    cut down.
     """
     observed = {tail.decision: tail.observed for tail in tails}
-    works = [_work(problem, tail, observed, budget) for tail in reversed(tails)]
+    works = [_work(problem, tail, observed, budget) for tail in checked(reversed(tails))]
     whole: Iterator[Computed] | None = None
-    if executor:
-        whole = in_order(_for_every_state, [(work,) for work in works], executor)
+    if side_by_side and budget.executor:
+        whole = in_order(_for_every_state, [(work,) for work in works], budget.executor)
     reached: dict[int | None, Array] = {}
     sections, held = [], 0
     for work in works:
         work = work._replace(held=held + sum(each.size for each in reached.values()) // 2)
         # The start, and a decision that affects no value, follow no other section.
         states = reached.pop(work.decision) if work.decision in reached else _every_state(work)
-        if len(states) > _LARGEST_DENSE_RULE and not budget.seconds_left:
+        if len(states) > _LARGEST_DENSE_RULE and budget.should_stop():
             raise TimeLimitError(_TOO_LONG)
         section, onward = (
             _compute(work, states) if whole is None else _cut(*next(whole), states, work)
@@ -122,24 +124,42 @@ def fewest_states(problem: Problem, observed: Nodes) -> int:
     return fewest
 
 
-def solve_sections(problem: Problem, sections: list[Section]) -> tuple[float, dict[int, Choices]]:
+class _Fold(NamedTuple):
+    """One section as a step of backward induction. Its operands are the values of the next ones."""
+
+    section: Section
+
+    def run(self, operands: Operands, unit: float) -> Array:
+        expected = self.section.rewards.flatten()
+        for place, (source, target, probability) in enumerate(self.section.moves.values()):
+            expected += np.bincount(source, probability * operands[place][target], len(expected))
+        return expected.reshape(self.section.allowed.shape).T
+
+    def choose(
+        self, decision: int, operands: Operands, unit: float, allowed: Array | None, choose: Chooser
+    ) -> tuple[Array, Array]:
+        return choose(decision, np.where(self.section.allowed.T, self.run(operands, unit), -np.inf))
+
+
+def solve_sections(problem: Problem, sections: list[Section]) -> tuple[float, Rules]:
     """Fold back. The rules list only the states that can occur, unless they are small."""
-    values: dict[int | None, Array] = {}
+    steps = [
+        Step(Tail(section.decision, (), [*section.moves], [], []), (_ASKED, _ROW), _Fold(section))
+        for section in reversed(sections)
+    ]
+    (start,), choices = backward_induction(steps, {}, problem.tag, BestOption(problem.dust))
     rules = {}
-    for section in reversed(sections):
-        expected = section.rewards.flatten()
-        for following, (source, target, probability) in section.moves.items():
-            expected += np.bincount(source, probability * values[following][target], len(expected))
-        expected = np.where(section.allowed, expected.reshape(section.allowed.shape), -np.inf)
-        values[section.decision], chosen = first_best(expected.T, problem.dust)
-        if (decision := section.decision) is None:
+    for section in sections:
+        decision = section.decision
+        if decision is None:
             continue
+        chosen = choices[decision].options
         rules[decision] = Choices(section.observed, chosen, section.states)
         if size_of(section.observed, problem.sizes) <= _LARGEST_DENSE_RULE:
             dense = np.asarray(problem.allowed(decision, section.observed).argmax(axis=-1))
             dense[tuple(section.states.T)] = chosen if section.observed else chosen[0]
             rules[decision] = Choices(section.observed, dense)
-    return float(values[None][0]), rules
+    return float(start.item()), rules
 
 
 def _work(
@@ -175,9 +195,7 @@ def _every_state(work: _Work) -> Array:
 
 
 def _for_every_state(work: _Work) -> Computed:
-    # Another process has its own clock.
-    unhurried = Budget(work.budget.max_memory, math.inf)
-    return _compute(work._replace(budget=unhurried), _every_state(work))
+    return _compute(work, _every_state(work))
 
 
 def _cut(whole: Section, onward: dict[int, Array], states: Array, work: _Work) -> Computed:
@@ -242,9 +260,9 @@ def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], as
         scopes.append(tuple([local.setdefault(axis, len(local)) for axis in axes]))
     hidden = [work.sizes[axis] for axis in list(local)[3:]]
 
-    def planned(count: int) -> tuple[TailPlan, int]:
+    def planned(count: int) -> tuple[ExpectationPlan, int]:
         sizes = [count, asked, 1, *hidden]
-        plan = TailPlan(scopes, len(values), 3, sizes, work.budget, all_needed=False)
+        plan = ExpectationPlan(scopes, len(values), 3, sizes, work.budget, all_needed=False)
         return plan, plan.peak + sum(size_of(scope, sizes) for scope in scopes if 0 in scope)
 
     chunk = max(len(rows), 1)
@@ -256,7 +274,7 @@ def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], as
     if seconds > max(work.budget.seconds_left, _NEGLIGIBLE_SECONDS):
         raise TimeLimitError(_TOO_LONG)
     parts = [np.zeros((0, asked))]
-    for start in range(0, len(rows), chunk):
+    for start in checked(range(0, len(rows), chunk)):
         some = rows[start : start + chunk]
         plan = plan if len(some) == chunk else planned(len(some))[0]
         parts.append(plan.run(_Gathered(factors, scopes, columns, some), work.tag)[..., 0])
@@ -273,3 +291,19 @@ class _Gathered(dict[int, Array]):
         factor, scope = self.factors[place], self.scopes[place]
         table = factor.gathered(self.columns, self.rows) if 0 in scope else factor.array
         return self.setdefault(place, table[..., None] if 2 in scope else table)
+
+
+def all_tails(problem: Problem) -> list[Tail]:
+    """Every tail and then the last, or an error if the decisions cannot be taken one at a time."""
+    peeling = Peeling(problem.graph)
+    tails = [tail._replace(connected=()) for tail in peeling]
+    if peeling.undecided:
+        raise not_soluble("be condensed")
+    return [*tails, peeling.last_tail()]
+
+
+def not_soluble(what: str) -> ModelError:
+    return ModelError(
+        f"the network cannot {what}: some decisions depend on each other, so none of them can be "
+        "solved first. `check` names them, and the arcs that would untangle them."
+    )

@@ -7,23 +7,24 @@ Here the options and observations are sliced, and only the best so far in each r
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import Budget
 from decisionnet.chunks import slices_in_order
-from decisionnet.limits import Budget
-from decisionnet.solvers.tail_plan import TailPlan
-from decisionnet.solvers.ties import rule_entries, tie_threshold
+from decisionnet.core.tail_plan import BestOption, Chooser, Operands, TailPlan
+from decisionnet.core.ties import rule_entries, tie_threshold
 from decisionnet.tensor import Array, Axes, Sizes, size_of
-from decisionnet.tensor.slicing import Slicing, part_of
+from decisionnet.tensor.slicing import Block, Slicing, part_of
 
 # Larger blocks fall out of the processor's cache, and are slower.
 _LARGEST_BLOCK = 2**20
 _TABLES_PER_BLOCK = 8
 
 
-class SlicedTail:
-    """It is given what a ``TailPlan`` is. Axis 0 is the decision, and ``room`` counts entries."""
+class SlicedTail(TailPlan):
+    """Axis 0 is the decision, and ``inner`` plans each block. Q is never held whole."""
 
     def __init__(
         self,
@@ -32,7 +33,9 @@ class SlicedTail:
         kept: int,
         sizes: Sizes,
         budget: Budget,
+        *,
         room: float,
+        inner: type[TailPlan],
     ) -> None:
         self.scopes, self.keep, self.slicing = scopes, tuple(range(kept)), Slicing(sizes)
         self.entries, rows = size_of(self.keep, sizes), size_of(self.keep[1:], sizes)
@@ -47,7 +50,7 @@ class SlicedTail:
             # A slice of an input is copied when it is reshaped.
             cuts, part = self.slicing.cuts.keys(), self.slicing.sizes
             beside = results + max([size_of(s, part) for s in scopes if cuts & set(s)], default=0)
-            self.inner = TailPlan(scopes, values, kept, list(part), budget, room=room - beside)
+            self.inner = inner(scopes, values, kept, list(part), budget, room=room - beside)
             self.peak, smaller = beside + self.inner.peak, size_of(self.keep, part) / 2
             if not (
                 results < room < self.peak and self.slicing.shrink([self.keep], shared, smaller)
@@ -56,37 +59,35 @@ class SlicedTail:
         count = self.slicing.count
         self.operations, self.effort = count * self.inner.operations, count * self.inner.effort
 
+    def run(self, operands: Operands, unit: float) -> Array:
+        raise AssertionError("a sliced tail gives only the best option in each row")
+
     def choose(
-        self, operands: Sequence[Array], tag: float, allowed: Array | None, dust: float
+        self, decision: int, operands: Operands, unit: float, allowed: Array | None, choose: Chooser
     ) -> tuple[Array, Array]:
+        assert isinstance(choose, BestOption)
         whole = self.slicing.whole
         best = np.empty(whole[1 : len(self.keep)])
         chosen = np.empty(best.shape, dtype=np.min_scalar_type(-whole[0]))
         if allowed is not None:
             allowed = np.broadcast_to(allowed, whole[: len(self.keep)])
         every = range(self.slicing.count)
-        tasks = (
-            (
-                [
-                    part_of(table, axes, block)
-                    for table, axes in zip(operands, self.scopes, strict=True)
-                ],
-                tag,
-                None if allowed is None else part_of(allowed, self.keep, block),
-                dust,
-            )
-            for block in self.slicing.blocks(every)
-        )
-        found = (
-            slices_in_order(self.inner.choose, tasks)
-            if every[1:]
-            else [self.inner.choose(*next(tasks))]
-        )
+
+        def task(block: Block) -> tuple[Any, ...]:
+            parts = [part_of(operands[i], axes, block) for i, axes in enumerate(self.scopes)]
+            here = None if allowed is None else part_of(allowed, self.keep, block)
+            return decision, parts, unit, here, choose
+
+        tasks = map(task, self.slicing.blocks(every))
+        if len(every) > 1:
+            found = slices_in_order(self.inner.choose, tasks)
+        else:
+            found = iter([self.inner.choose(*next(tasks))])
         for block, (values, options) in zip(self.slicing.blocks(every), found, strict=True):
             so_far, taken = (part_of(result, self.keep[1:], block) for result in (best, chosen))
             # The options are the first axis, so the blocks of one row come in their order.
             if first := block.get(0, slice(0, 0)).start:
-                better = so_far < tie_threshold(values, dust)
+                better = so_far < tie_threshold(values, choose.dust)
                 np.copyto(taken, options.astype(taken.dtype) + first, where=better)
                 np.maximum(so_far, values, out=so_far)
             else:

@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import Budget, checked
+from decisionnet.core.constants import less_constant, nearest_zero, size_beyond
+from decisionnet.core.policies import Choices
+from decisionnet.core.problem import Problem
+from decisionnet.core.utility import Curve
 from decisionnet.errors import LimitError
 from decisionnet.graph import reachable
-from decisionnet.limits import Budget
-from decisionnet.model.attitude import Curve, Exponential
-from decisionnet.model.constants import less_constant, nearest_zero, size_beyond
-from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
-from decisionnet.solvers.risk.exponential import equivalent_of_values
 from decisionnet.solvers.stepwise import expected_total
 from decisionnet.tensor import SCENARIO, Factor
 
@@ -63,8 +63,7 @@ class Stakes(NamedTuple):
         if not self.steady:
             return constant
         part = self.whole.part(self.whole.ancestors(self.steady))
-        if isinstance(part.attitude, Exponential):
-            return constant + float(equivalent_of_values(part, part.attitude.tolerance, budget))
+
         return constant + float(expected_total(part, budget))
 
 
@@ -85,7 +84,7 @@ def at_stake_and_common(problem: Problem, budget: Budget) -> tuple[Problem, floa
     """
     stakes = separate(problem)
     try:
-        return stakes.at_stake, stakes.common(budget.within(budget.seconds_left / 4))
+        return stakes.at_stake, stakes.common(budget.share(1 / 4))
     except LimitError:
         return without_constants(problem, stakes.constants), math.fsum(stakes.constants.values())
 
@@ -95,13 +94,13 @@ def without_constants(problem: Problem, constants: Mapping[int, float]) -> Probl
     if not constants:
         return problem
     tables = dict(problem.tables)
-    for value, constant in constants.items():
+    for value, constant in checked(constants.items()):
         axes, amounts = tables[value]
         tables[value] = Factor(axes, less_constant(amounts, constant))
-    attitude = problem.attitude
+    attitude = problem.utility
     if isinstance(attitude, Curve):
-        attitude = attitude._replace(constant=math.fsum([attitude.constant, *constants.values()]))
-    return replace(problem, tables=tables, attitude=attitude)
+        attitude = replace(attitude, constant=math.fsum([attitude.constant, *constants.values()]))
+    return replace(problem, tables=tables, utility=attitude)
 
 
 def centred_by_scenario(problem: Problem) -> Problem:
@@ -124,11 +123,11 @@ def _steady_values(problem: Problem) -> set[int]:
     Under a risk tolerance, one that no decision influences can still hedge one that some
     decision does, unless no chain of arcs links the two. On a utility curve they all bear on it.
     """
-    if isinstance(problem.attitude, Curve):
+    if isinstance(problem.utility, Curve):
         return set()
     graph = problem.graph
     arcs = graph.children
-    if problem.attitude:
+    if not problem.utility.is_neutral:
         arcs = [[*up, *down] for up, down in zip(graph.parents, graph.children, strict=True)]
     return set(graph.values) - reachable(arcs, graph.decisions)
 

@@ -1,47 +1,39 @@
-"""The exact solver: one decision at a time, last first (Zhang 1994, EVALUATE1 with pruning).
+"""Plans the exact solution, one decision at a time and last first (Zhang 1994, chapters 5 to 7).
 
-For each tail, Q gives the expected value of each option in each row of requisite observations.
-The rule takes the best option, and the best value becomes a value node for the earlier decisions.
-Every tail is planned before any is run, so the peak memory is known before anything is allocated.
+Each decision that can go first is cut off with its tail, and the arithmetic of that tail is
+planned. Every tail is planned before any is run, so the peak memory is known before anything is
+allocated. The cost is the sum of the tails' costs, and tails of one shape share a plan. A plan
+depends only on the problem's structure and the memory limit, so it is cached under those.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import ESTIMATE_ERROR, GRACE, OPERATIONS_PER_SECOND, Budget, checked
+from decisionnet.cache import cached
+from decisionnet.core.policies import Rules
+from decisionnet.core.problem import Problem
+from decisionnet.core.tail_plan import BestOption, TailPlan
+from decisionnet.core.ties import rule_entries
+from decisionnet.core.utility import Curve
 from decisionnet.errors import LimitError, TimeLimitError
-from decisionnet.graph import ABSENT, Graph, Peeling, Tail
-from decisionnet.limits import (
-    GRACE,
-    OPERATIONS_PER_SECOND,
-    UNCERTAINTY,
-    Budget,
-    attempt_within,
-)
-from decisionnet.model.attitude import refuse_attitude
-from decisionnet.model.problem import Choices, Problem
+from decisionnet.graph import ABSENT, Graph, Tail
+from decisionnet.solvers.induction import Step, backward_induction
 from decisionnet.solvers.sliced_tail import SlicedTail
-from decisionnet.solvers.tail_plan import TailPlan
-from decisionnet.solvers.ties import rule_entries
 from decisionnet.tensor import SCENARIO, Array, Axes, Factor, size_of
 
 _JOB = "Solving one decision at a time"
 BEYOND_CACHE = 2**21
 """A larger Q is quicker in slices, unless they repeat much work."""
-PlanCache = dict[Hashable, TailPlan | SlicedTail]
-
-
-class Step(NamedTuple):
-    tail: Tail
-    axes: Axes
-    """Q's axes: the decision, the scenarios if there are any, and the observations."""
-    plan: TailPlan | SlicedTail
+PlanCache = dict[Hashable, TailPlan]
 
 
 class Stepwise:
@@ -59,15 +51,18 @@ class Stepwise:
         self,
         problem: Problem,
         budget: Budget,
+        *,
         plans: PlanCache | None = None,
         slicing: bool = False,
     ) -> None:
         self.slicing = slicing
         self.problem, self.sizes, self.budget = problem, problem.sizes, budget
-        self.peeling = Peeling(problem.graph)
+        assert not isinstance(problem.utility, Curve)
+        self.utility = problem.utility
+        self.peeling = self.utility.peeling(problem.graph)
         self.tables = dict(problem.tables)
-        self.rules: dict[int, Choices] = {}
-        self.steps: list[Step] = []
+        self.rules: Rules = {}
+        self.steps: list[Step[TailPlan]] = []
         self.value: Array = np.zeros(())
         """Once the last tail has run: the optimum, for each scenario if there are any."""
         self.operations = self.effort = self.peak = 0
@@ -76,10 +71,6 @@ class Stepwise:
         self.solved_axes: dict[int, Axes] = {}
         """The solved decisions that stand as value nodes, and their axes."""
         self._held = 0
-
-    @property
-    def method(self) -> str:
-        return "sliced" if self.sliced else "stepwise"
 
     def plan_all(self) -> bool:
         """Plan every decision that can be solved. True if that is all of them."""
@@ -90,10 +81,10 @@ class Stepwise:
         return True
 
     def plan(self, tails: Iterable[Tail]) -> None:
-        for tail in tails:
+        for tail in checked(tails):
             self.add(self.plan_step(tail))
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Step[TailPlan]) -> None:
         """Queue the step for a tail that has just been cut."""
         tail, axes, plan = step
         self.steps.append(step)
@@ -123,7 +114,7 @@ class Stepwise:
         self.tables.update(tables)
         self.solved_axes.update({node: table.axes for node, table in tables.items()})
 
-    def plan_step(self, tail: Tail) -> Step:
+    def plan_step(self, tail: Tail) -> Step[TailPlan]:
         sizes, tables, solved = self.sizes, self.tables, self.solved_axes
         scopes = [solved[v] if v in solved else tables[v].axes for v in tail.values]
         for node in tail.tables:
@@ -145,18 +136,20 @@ class Stepwise:
             # A table that can never fit is refused before any time goes into planning it.
             kept = axes[1:] if self.slicing and tail.decision is not None else axes
             self.budget.require(size_of(kept, sizes), _JOB)
-            plan = self.plans[key] = TailPlan(*key, self.budget)
+            plan = self.plans[key] = self.utility.tail_plan(*key, self.budget)
         room = self.budget.entries - self._held
         quicker = plan.entries > BEYOND_CACHE and tail.decision is not None
         if self.slicing and (plan.peak > room or quicker):
             self.sliced |= plan.peak > room
             # Steps of one shape share a sliced plan for as long as it fits.
-            if (sliced := self.plans.get((key, "sliced"))) is None or sliced.peak > room:
-                sliced = self.plans[key, "sliced"] = (
-                    TailPlan(*key, self.budget, room=room)
-                    if tail.decision is None
-                    else SlicedTail(*key, self.budget, room)
-                )
+            sliced = self.plans.get((key, "sliced"))
+            if sliced is None or sliced.peak > room:
+                inner = self.utility.tail_plan
+                if tail.decision is None:
+                    sliced = inner(*key, self.budget, room=room)
+                else:
+                    sliced = SlicedTail(*key, self.budget, room=room, inner=inner)
+                self.plans[key, "sliced"] = sliced
             if plan.peak > room or (sliced.effort < 1.25 * plan.effort and sliced.peak < plan.peak):
                 plan = sliced
             self.budget.require(self._held + plan.peak, _JOB)
@@ -164,59 +157,105 @@ class Stepwise:
 
     def run(self) -> None:
         """Run what has been planned."""
-        refuse_attitude(self.problem.attitude, "This")
         self.budget.require(self.peak, _JOB)
-        tables = self.tables
-        tag = self.problem.tag
-        for tail, axes, plan in self.steps:
-            operands = [tables.pop(value).array for value in tail.values]
-            for node in tail.tables:
-                operands.append(tables[node].array)
-            if (decision := tail.decision) is None:
-                assert isinstance(plan, TailPlan)
-                self.value = plan.run(operands, tag)
-                continue
-            allowed = tables[decision].aligned(axes) if decision in tables else None
-            best, chosen = plan.choose(operands, tag, allowed, self.problem.dust)
-            self.rules[decision] = Choices(axes[1:], chosen)
-            tables[decision] = Factor(axes[1:], best)
-            del best
+        unit = self.utility.unit(self.problem.scale)
+        totals, rules = backward_induction(
+            self.steps, self.tables, unit, BestOption(self.problem.dust)
+        )
+        self.rules.update(rules)
+        if totals:
+            self.value = totals[-1]
         self.steps = []
 
     def remainder(self) -> Problem:
         """The problem that is left after ``run``."""
-        graph = self.peeling.remainder()
-        tables = {node: t for node, t in self.tables.items() if graph.kinds[node] != ABSENT}
-        return replace(self.problem, graph=graph, tables=tables)
+        return _remainder(self.problem, self.peeling.remainder(), self.tables)
 
 
-def planned(
-    problem: Problem, budget: Budget, slicing: bool, plans: PlanCache | None = None
-) -> Stepwise:
-    """With every tail planned that can be, or refused if that does not fit the memory."""
-    stepwise = Stepwise(problem, budget, plans, slicing)
-    stepwise.plan_all()
-    budget.require(stepwise.peak, _JOB)
-    return stepwise
+def _remainder(problem: Problem, graph: Graph, tables: Mapping[int, Factor]) -> Problem:
+    kept = {node: table for node, table in tables.items() if graph.kinds[node] != ABSENT}
+    return replace(problem, graph=graph, tables=kept)
 
 
-def expected_total(problem: Problem, budget: Budget, plans: PlanCache | None = None) -> Array:
-    """The optimum of a soluble problem, which may have no decisions at all."""
+class Induced(NamedTuple):
+    """The rules of the decisions that could be solved, and either the optimum or what is left."""
 
-    def total(stepwise: Stepwise) -> Array:
-        assert not stepwise.peeling.undecided
-        stepwise.run()
-        return stepwise.value
+    rules: Rules
+    value: Array | None
+    rest: Problem | None
 
+
+class StepwisePlan(NamedTuple):
+    """Every step that can be planned. It serves any problem of the same structure.
+
+    ``rest`` is the graph that is left if some decisions depend on each other.
+    """
+
+    steps: tuple[Step[TailPlan], ...]
+    rest: Graph | None
+    operations: int
+    effort: int
+    peak: int
+    sliced: bool
+
+    def run(self, problem: Problem) -> Induced:
+        assert not isinstance(problem.utility, Curve)
+        tables = dict(problem.tables)
+        unit = problem.utility.unit(problem.scale)
+        totals, rules = backward_induction(self.steps, tables, unit, BestOption(problem.dust))
+        if self.rest is None:
+            return Induced(rules, totals[-1], None)
+        return Induced(rules, None, _remainder(problem, self.rest, tables))
+
+    def outline_of_rest(self, problem: Problem) -> Problem | None:
+        """Return what will be left, with zeros for its values. That is enough to plan on."""
+        if self.rest is None:
+            return None
+        tables = dict(problem.tables)
+        for value in self.rest.values:
+            axes = self.rest.parents[value]
+            tables[value] = Factor(axes, np.broadcast_to(0.0, [problem.sizes[a] for a in axes]))
+        return _remainder(problem, self.rest, tables)
+
+
+def plan_stepwise(problem: Problem, budget: Budget, *, slicing: bool) -> StepwisePlan:
+    """Return the plan for every tail that can be cut, or refuse if it does not fit the memory."""
+
+    def make() -> StepwisePlan:
+        stepwise = Stepwise(problem, budget, slicing=slicing)
+        is_soluble = stepwise.plan_all()
+        return StepwisePlan(
+            steps=tuple(stepwise.steps),
+            rest=None if is_soluble else stepwise.peeling.remainder(),
+            operations=stepwise.operations,
+            effort=stepwise.effort,
+            peak=stepwise.peak,
+            sliced=stepwise.sliced,
+        )
+
+    key = ("stepwise", problem.structure, budget.max_memory, slicing)
+    plan = cached(key, make, nodes=len(problem.sizes))
+    budget.require(plan.peak, _JOB)
+    return plan
+
+
+def expected_total(problem: Problem, budget: Budget) -> Array:
+    """Return the optimum of a soluble problem, which may have no decisions at all."""
+    plan = None
     with suppress(LimitError):
-        return total(planned(problem, budget, False, plans))
-    seconds, found = budget.seconds_left + GRACE, None
-    sliced = attempt_within(max(seconds / 10, GRACE), lambda: planned(problem, budget, True, plans))
-    if sliced and sliced.effort <= OPERATIONS_PER_SECOND * UNCERTAINTY * seconds:
-        found = attempt_within(seconds, lambda: total(sliced))
+        plan = plan_stepwise(problem, budget, slicing=False)
+    if plan is None:
+        sliced = partial(plan_stepwise, problem, budget, slicing=True)
+        plan = budget.share(1 / 10).attempt(sliced, overtime=True)
+    seconds = budget.seconds_left + GRACE
+    found = None
+    if plan and plan.effort <= OPERATIONS_PER_SECOND * ESTIMATE_ERROR * seconds:
+        run = partial(plan.run, problem)
+        found = budget.attempt(run, overtime=True) if plan.sliced else run()
     if found is None:
         raise TimeLimitError(
             "Working out the total would take too long. Raise time_limit (--time-limit), or "
             "estimate it with simulate."
         )
-    return found
+    assert found.value is not None
+    return found.value

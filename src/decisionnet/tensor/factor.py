@@ -30,6 +30,8 @@ class Factor(NamedTuple):
 
     def aligned(self, target: Axes) -> Array:
         """A view that broadcasts against a table over ``target``."""
+        if self.axes == target:
+            return self.array
         return Alignment(self.axes, target)(self.array)
 
     def sliced(self, states: Mapping[int, int | Array]) -> Factor:

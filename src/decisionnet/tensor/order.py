@@ -13,7 +13,7 @@ import math
 import random
 from collections.abc import Collection, Iterable
 
-from decisionnet.limits import check_cut_off
+from decisionnet.budget import check
 from decisionnet.tensor.factor import Axes, Sizes, size_of
 
 Neighbours = dict[int, set[int]]
@@ -46,7 +46,7 @@ def eliminate(scopes: Iterable[Axes], keep: Collection[int], sizes: Sizes) -> El
             _OUT_OF_REACH if attempt > 1 else _HOPELESS
         ):
             break
-        check_cut_off()
+        check()
         other = _fewest_fills_first(_copy(neighbours), sizes, attempt)
         if (other_cost := _cost(other, sizes)) < cost:
             best, cost = other, other_cost
@@ -71,6 +71,7 @@ def _smallest_first(neighbours: Neighbours, sizes: Sizes) -> Elimination:
         entries, axis = heapq.heappop(heap)
         if axis not in neighbours or entries != weight[axis]:
             continue
+        check()
         clique = neighbours.pop(axis)
         order.append((axis, clique))
         for other in clique:
@@ -110,6 +111,7 @@ def _fewest_fills_first(neighbours: Neighbours, sizes: Sizes, seed: int) -> Elim
         value, axis = heapq.heappop(heap)
         if axis not in neighbours or value != scores[axis]:
             continue
+        check()
         clique = neighbours.pop(axis)
         order.append((axis, clique))
         touched = [other for other in clique if other in neighbours]

@@ -10,10 +10,12 @@ from __future__ import annotations
 import copy
 import heapq
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from decisionnet.limits import check_cut_off
+from decisionnet.budget import check, checked, in_background
+from decisionnet.cache import cached
 from decisionnet.tensor.factor import Array, Axes, Factor, Sizes, size_of
 from decisionnet.tensor.kernels import (
     LARGE,
@@ -32,6 +34,8 @@ STEP_OVERHEAD = 10_000
 _MOST_EINSUM_OPERANDS = 16
 _MOST_EINSUM_AXES = 52
 _PARTNERS_TRIED = 6
+# A step of more operations than this can outlast the overrun that a time limit allows.
+_LONG_STEP = 30_000_000
 
 
 class Plan:
@@ -74,10 +78,13 @@ class Plan:
         return self._execute(tables)[self.outputs[0]]
 
     def _execute(self, tables: Sequence[Array]) -> list[Array]:
-        check_cut_off()
         slots = list(tables)
         for (kernel, operands), released in zip(self.steps, self._released, strict=True):
-            slots.append(kernel(*[slots[slot] for slot in operands]))
+            check()
+            inputs = [slots[slot] for slot in operands]
+            is_long = kernel.operations > _LONG_STEP
+            slots.append(in_background(kernel, *inputs) if is_long else kernel(*inputs))
+            del inputs
             for slot in released:
                 slots[slot] = _RELEASED
         return slots
@@ -169,7 +176,7 @@ def plan_reverse(
         while slot not in derivatives:
             path.append(slot)
             slot = builder.used_by[slot][0]
-        for slot in reversed(path):
+        for slot in checked(reversed(path)):
             product, sibling = builder.used_by[slot]
             wanted = kept.union(plan.axes[slot])
             derivatives[slot] = builder.multiply(derivatives[product], sibling, wanted)
@@ -201,7 +208,7 @@ class _Builder:
                 self.holders[axis].add(slot)
 
         self.live = set(range(len(scopes)))
-        for axis in order:
+        for axis in checked(order):
             if len(self.holders[axis]) > 1:
                 self._merge(self.holders[axis])
         self.root = self._merge(self.live)
@@ -212,6 +219,7 @@ class _Builder:
         axes, entries = self.plan.axes, self.plan.entries
         heap = sorted([(entries[slot], slot) for slot in slots])
         while len(heap) > 1:
+            check()
             first = heapq.heappop(heap)[1]
             if len(heap) == 1:
                 partner = heap.pop()
@@ -275,3 +283,9 @@ class _Builder:
             return slot
         kernel = Sum(scope, result, self.plan.entries[slot])
         return self.plan.add(kernel, (slot,), self.sizes)
+
+
+def cached_contraction(scopes: Sequence[Axes], keep: Axes, sizes: Sizes) -> Plan:
+    """Return ``plan_contraction`` from the cache, for work that is repeated with new numbers."""
+    key = ("contraction", tuple(scopes), keep, tuple(sizes))
+    return cached(key, partial(plan_contraction, scopes, keep, sizes), nodes=len(sizes))

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from decisionnet.budget import in_background
 from decisionnet.tensor.factor import Array
 
 STATE = np.int32
+# Sorting more entries than this can outlast the overrun that a time limit allows.
+_LONG_SORT = 2**21
 
 
 def _keys(rows: Array) -> Array:
@@ -22,6 +25,10 @@ def _keys(rows: Array) -> Array:
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """The different rows in order, and the place of each original row among them."""
+    return in_background(_distinct_rows, rows) if rows.size > _LONG_SORT else _distinct_rows(rows)
+
+
+def _distinct_rows(rows: Array) -> tuple[Array, Array]:
     _, first, places = np.unique(_keys(rows), return_index=True, return_inverse=True)
     return rows[first], places
 

@@ -1,4 +1,4 @@
-"""Any model or result as HTML, for Jupyter: a picture where one suits, and otherwise tables."""
+"""Any model or result as HTML tables, for Jupyter."""
 
 from __future__ import annotations
 
@@ -7,31 +7,25 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from decisionnet.analysis.ladder import Ladder
-from decisionnet.analysis.structure import Analysis
-from decisionnet.analysis.uncertainty.results import Uncertainty
 from decisionnet.errors import DecisionNetError
 from decisionnet.formats.frames import rows_of
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.model.results import Solution
 from decisionnet.model.rule import Rule
-from decisionnet.model.shown import Drawn
 from decisionnet.phrases import counted, names, number
-from decisionnet.solvers.front import Evaluation
+from decisionnet.questions.evaluation import Evaluation
+from decisionnet.questions.ladder import Ladder
+from decisionnet.questions.results import Solution
+from decisionnet.questions.structure import Analysis
 from decisionnet.views.markup import written
 from decisionnet.views.page import not_shown, table
 from decisionnet.views.text.policy import show_evaluation, show_solution
 from decisionnet.views.text.structure import show_analysis
 
 _MOST_ROWS = 60
-_BETTER_AS_TABLES = (Solution, Evaluation, Uncertainty)
 
 
-def as_html(subject: Any) -> str:
-    if isinstance(subject, Drawn) and not isinstance(subject, _BETTER_AS_TABLES):
-        with suppress(DecisionNetError):
-            return str(subject.draw()._repr_html_())
+def as_tables(subject: Any) -> str:
     return written(_show, subject)
 
 

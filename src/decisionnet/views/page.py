@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from decisionnet.budget import Stop
 from decisionnet.phrases import number
 from decisionnet.views import terminal
 
@@ -80,3 +81,17 @@ def recall_note(recall: str) -> str:
 
 def not_shown(what: str) -> None:
     say(f"Not shown: {what}{on_the_command_line(' (--all)')}.", "dim")
+
+
+def show_stop(stopped_because: str | None) -> None:
+    """Say that an answer was cut short, where that is the reason for what it lacks."""
+    if sentence := stop_in_words(stopped_because):
+        say(sentence, "dim")
+
+
+def stop_in_words(stopped_because: str | None) -> str | None:
+    if stopped_because == Stop.TIME_LIMIT:
+        return f"The time limit cut this short{on_the_command_line(' (--time-limit)')}."
+    if stopped_because in (Stop.CANCEL, Stop.INTERRUPT):
+        return "This was stopped before it was finished."
+    return None

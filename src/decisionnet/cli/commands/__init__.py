@@ -1,1 +1,1 @@
-"""One module for each command, with its ``EXAMPLES``. Only the one that is run is imported."""
+"""One module for each command. Only the one that is run is imported."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import click
+
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
@@ -13,13 +15,30 @@ EXAMPLES = (
 )
 
 
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@opt.time_limit
+@opt.max_memory
+@opt.long_lists
+@opt.as_json
+@opt.overrides
 def check(
     model: opt.Model,
-    max_memory: opt.MaxMemory = None,
-    everything: opt.LongLists = False,
-    as_json: opt.Json = False,
+    *,
+    time_limit: float | None,
+    max_memory: str | None,
+    everything: bool,
+    as_json: bool,
 ) -> None:
-    """Validate a model, and explain its structure and what solving it will cost."""
+    """Validate a model, and explain its structure and what solving it will cost.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+    """
     net = model.open(need_tables=False)
-    analysis = dn.analyze(net, max_memory=opt.read_size(max_memory))
-    return print_json(analysis) if as_json else show_analysis(net, analysis, everything)
+    with opt.deadline(time_limit):
+        analysis = dn.analyze(net, time_limit=time_limit, max_memory=opt.read_size(max_memory))
+        return (
+            print_json(analysis) if as_json else show_analysis(net, analysis, everything=everything)
+        )

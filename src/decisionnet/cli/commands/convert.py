@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+
+import click
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.saving import check_output, check_vacant, report_written, told
-from decisionnet.cli.signatures import Argument, Option
 from decisionnet.formats.flattening import WITHOUT_FORMULAS
 
 EXAMPLES = ("convert example:oil oil.json",)
 
 
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@click.argument("out", metavar="OUT", type=opt.PATH)
+@click.option("--unroll", is_flag=True, help="With every stage written out.")
+@click.option(
+    "--canonical", is_flag=True, help="In canonical form: no decision influences a chance."
+)
+@opt.force
+@opt.as_json
+@opt.overrides
 def convert(
-    model: opt.Model,
-    out: Annotated[Path, Argument(metavar="OUT", help="Its ending picks the format.")],
-    unroll: Annotated[bool, Option("--unroll", help="With every stage written out.")] = False,
-    canonical: Annotated[
-        bool, Option("--canonical", help="In canonical form: no decision influences a chance.")
-    ] = False,
-    force: opt.Force = False,
-    as_json: opt.Json = False,
+    model: opt.Model, *, out: Path, unroll: bool, canonical: bool, force: bool, as_json: bool
 ) -> None:
-    """Write a model in another format."""
+    """Write a model in another format.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+      OUT       Its ending picks the format.
+    """
     net = model.open(need_tables=False)
     check_output(out, net)
     check_vacant(out, force=force)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
+
+import click
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import check_output, report_written, told, unused_default
-from decisionnet.cli.signatures import Option
 from decisionnet.views.pictures.graphs import MOST_NODES
 
 EXAMPLES = (
@@ -20,32 +21,47 @@ EXAMPLES = (
 )
 
 
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@click.option(
+    "--out",
+    "-o",
+    type=opt.PATH,
+    metavar="FILE",
+    help="Ends with .svg, .png, .dot or .mmd. Default: NAME.svg.",
+)
+@click.option("--format", "form", metavar="dot|mermaid", help="Print it as text instead.")
+@click.option("--removable", is_flag=True, help="Mark the arcs that cannot matter.")
+@click.option("--tails", is_flag=True, help="Mark each decision's tail.")
+@click.option(
+    "--tail",
+    multiple=True,
+    callback=opt.listed,
+    metavar="DECISION",
+    help="Only this one's. Repeatable.",
+)
+@click.option("--policy", is_flag=True, help="Draw the best policy, as a tree.")
+@click.option("--all", "everything", is_flag=True, help="Every node of a large model.")
+@opt.as_json
+@opt.overrides
 def draw(
     model: opt.Model,
-    out: Annotated[
-        Path | None,
-        Option(
-            "--out",
-            "-o",
-            metavar="FILE",
-            help="Ends with .svg, .png, .dot or .mmd. Default: NAME.svg.",
-        ),
-    ] = None,
-    form: Annotated[
-        str | None, Option("--format", metavar="dot|mermaid", help="Print it as text instead.")
-    ] = None,
-    removable: Annotated[
-        bool, Option("--removable", help="Mark the arcs that cannot matter.")
-    ] = False,
-    tails: Annotated[bool, Option("--tails", help="Mark each decision's tail.")] = False,
-    tail: Annotated[
-        list[str] | None, Option(metavar="DECISION", help="Only this one's. Repeatable.")
-    ] = None,
-    policy: Annotated[bool, Option("--policy", help="Draw the best policy, as a tree.")] = False,
-    everything: Annotated[bool, Option("--all", help="Every node of a large model.")] = False,
-    as_json: opt.Json = False,
+    *,
+    out: Path | None,
+    form: str | None,
+    removable: bool,
+    tails: bool,
+    tail: list[str] | None,
+    policy: bool,
+    everything: bool,
+    as_json: bool,
 ) -> None:
-    """Draw the network, or its best policy."""
+    """Draw the network, or its best policy.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+    """
     if form not in (None, "dot", "mermaid") or (form and out):
         raise dn.ModelError("--format is dot or mermaid, and prints in place of -o.")
     if policy and (removable or tails or tail or everything):

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from pathlib import Path
+
+import click
 
 import decisionnet as dn
+from decisionnet.budget import Budget
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.formats.files import placed_in_policy
-from decisionnet.limits import Budget
-from decisionnet.model.findings import conditioned, read_findings
+from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.views.text.policy import show_evaluation
 
 EXAMPLES = (
@@ -18,26 +21,46 @@ EXAMPLES = (
 )
 
 
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@opt.policy_file
+@opt.given
+@opt.time_limit
+@opt.max_memory
+@opt.every_row
+@opt.as_json
+@opt.overrides
 def evaluate(
     model: opt.Model,
-    policy: opt.PolicyFile = None,
-    given: opt.Given = None,
-    time_limit: opt.TimeLimit = None,
-    max_memory: opt.MaxMemory = None,
-    everything: opt.Everything = False,
-    as_json: opt.Json = False,
+    *,
+    policy: Path | None,
+    given: list[str] | None,
+    time_limit: float | None,
+    max_memory: str | None,
+    everything: bool,
+    as_json: bool,
 ) -> None:
-    """Work out what any policy earns, and where."""
+    """Work out what any policy earns, and where.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+      [POLICY]  A saved or hand-written policy. Default: the best.
+    """
     net = model.open()
-    findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
-    rules = opt.policy_or_best(net, policy, findings, time_limit, memory)
-    # Faults in the findings come first, so that the rest can be blamed on the policy's file.
-    if not net.stages:
-        conditioned(net, read_findings(net, findings), Budget(memory))
-    with placed_in_policy(policy) if policy else nullcontext():
-        result = dn.evaluate(net, rules, given=findings, time_limit=time_limit, max_memory=memory)
-    if as_json:
-        keys = ("value", "recall", "given", "shares", "totals", "probabilities", "policy")
-        print_json({key: getattr(result, key) for key in keys}, everything)
-    else:
-        show_evaluation(net, result, everything)
+    with opt.deadline(time_limit):
+        findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
+        rules = opt.policy_or_best(net, policy, findings, memory)
+        # Faults in the findings come first, so that the rest can be blamed on the policy's file.
+        if not net.stages:
+            with Budget.start(max_memory=memory, time_limit=time_limit) as budget:
+                compile_model(net, findings, budget)
+        with placed_in_policy(policy) if policy else nullcontext():
+            result = dn.evaluate(
+                net, rules, given=findings, time_limit=time_limit, max_memory=memory
+            )
+        if as_json:
+            keys = ("value", "recall", "given", "shares", "totals", "probabilities", "policy")
+            print_json({key: getattr(result, key) for key in keys}, everything=everything)
+        else:
+            show_evaluation(net, result, everything)

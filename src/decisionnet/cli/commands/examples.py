@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Annotated
+
+import click
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import check_output, check_vacant, report_written, told, unused_default
-from decisionnet.cli.signatures import Argument
 from decisionnet.formats.files import resolve
 from decisionnet.formats.storage import write_atomically
 from decisionnet.views.page import table
@@ -22,13 +22,19 @@ EXAMPLES = (
 )
 
 
-def examples(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="The one to copy out.")] = None,
-    out: Annotated[Path | None, Argument(metavar="[OUT]", help="Default: NAME.yaml.")] = None,
-    force: opt.Force = False,
-    as_json: opt.Json = False,
-) -> None:
-    """List the bundled examples, or copy one out to edit."""
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@click.argument("name", metavar="[NAME]", required=False)
+@click.argument("out", metavar="[OUT]", type=opt.PATH, required=False)
+@opt.force
+@opt.as_json
+def examples(*, name: str | None, out: Path | None, force: bool, as_json: bool) -> None:
+    """List the bundled examples, or copy one out to edit.
+
+    \b
+    Arguments:
+      [NAME]    The one to copy out.
+      [OUT]     Default: NAME.yaml.
+    """
     if name is None:
         about = {
             each: path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")

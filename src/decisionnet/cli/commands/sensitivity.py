@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
+
+import click
 
 import decisionnet as dn
-from decisionnet.analysis.sensitivity.sweeps import DEFAULT_POINTS
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import check_table_output
-from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
+from decisionnet.questions.sensitivity.sweeps import DEFAULT_POINTS
 from decisionnet.views.text import sensitivity as show
 from decisionnet.views.text.policy import show_title
 
@@ -23,59 +25,89 @@ EXAMPLES = (
 )
 
 
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@click.option(
+    "--of",
+    multiple=True,
+    callback=opt.listed,
+    metavar="NAME[=LOW:HIGH]",
+    help="Sweep this parameter. Twice for a two-way sweep.",
+)
+@click.option(
+    "--points",
+    type=int,
+    default=DEFAULT_POINTS,
+    show_default=True,
+    metavar="N",
+    help="Along each range.",
+)
+@click.option("--spread", metavar="SHARE", help="Such as 20%, for parameters with no range.")
+@click.option(
+    "--derivatives", is_flag=True, help="By every table entry. The default with no parameters."
+)
+@opt.given
+@opt.time_limit
+@opt.max_memory
+@opt.workers
+@opt.scheduler
+@opt.save
+@opt.long_lists
+@opt.as_json
+@opt.overrides
 def sensitivity(
     model: opt.Model,
-    of: Annotated[
-        list[str] | None,
-        Option(metavar="NAME[=LOW:HIGH]", help="Sweep this parameter. Twice for a two-way sweep."),
-    ] = None,
-    points: Annotated[int, Option(metavar="N", help="Along each range.")] = DEFAULT_POINTS,
-    spread: Annotated[
-        str | None, Option(metavar="SHARE", help="Such as 20%, for parameters with no range.")
-    ] = None,
-    derivatives: Annotated[
-        bool, Option("--derivatives", help="By every table entry. The default with no parameters.")
-    ] = False,
-    given: opt.Given = None,
-    time_limit: opt.TimeLimit = None,
-    max_memory: opt.MaxMemory = None,
-    workers: opt.Workers = None,
-    scheduler: opt.Scheduler = None,
-    save: opt.Save = None,
-    everything: opt.LongLists = False,
-    as_json: opt.Json = False,
+    *,
+    of: list[str] | None,
+    points: int,
+    spread: str | None,
+    derivatives: bool,
+    given: list[str] | None,
+    time_limit: float | None,
+    max_memory: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    save: Path | None,
+    everything: bool,
+    as_json: bool,
 ) -> None:
-    """See which inputs move the answer, and where the best policy switches."""
+    """See which inputs move the answer, and where the best policy switches.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+    """
     if derivatives + bool(of) + bool(spread) > 1:
         raise dn.ModelError("give only one of --of, --spread and --derivatives.")
     net = model.open()
-    check_table_output(save, net)
-    findings = opt.read_given(net, given)
-    common: Any = {
-        "given": findings,
-        "time_limit": time_limit,
-        "max_memory": opt.read_size(max_memory),
-    }
-    result: Any
-    if derivatives or not (net.parameters or of or spread):
-        result = dn.derivatives(net, **common)
-    else:
-        with (
-            executor_for(workers, scheduler, time_limit=time_limit) as executor,
-            count_bar("") as progress,
-        ):
-            common.update(points=points, executor=executor, progress=progress)
-            result = (
-                dn.sweep(net, _ranges(of), **common)
-                if of
-                else dn.sensitivity(net, spread=spread, **common)
-            )
-    if save:
-        dn.save(result, save)
-    if as_json:
-        return print_json(vars(result) if isinstance(result, dn.Tornado) else result)
-    show_title(net, findings)
-    return show.SHOWS[type(result)](net, result, everything)
+    with opt.deadline(time_limit):
+        check_table_output(save, net)
+        findings = opt.read_given(net, given)
+        common: Any = {
+            "given": findings,
+            "time_limit": time_limit,
+            "max_memory": opt.read_size(max_memory),
+        }
+        result: Any
+        if derivatives or not (net.parameters or of or spread):
+            result = dn.derivatives(net, **common)
+        else:
+            with (
+                executor_for(workers, scheduler, time_limit=time_limit) as executor,
+                count_bar() as progress,
+            ):
+                common.update(points=points, executor=executor, progress=progress)
+                result = (
+                    dn.sweep(net, _ranges(of), **common)
+                    if of
+                    else dn.sensitivity(net, spread=spread, **common)
+                )
+        if save:
+            dn.save(result, save)
+        if as_json:
+            return print_json(vars(result) if isinstance(result, dn.Tornado) else result)
+        show_title(net, findings)
+        return show.SHOWS[type(result)](net, result, everything)
 
 
 def _ranges(texts: list[str]) -> dict[str, Any]:

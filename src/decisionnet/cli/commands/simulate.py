@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from pathlib import Path
+
+import click
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.signatures import Option
 from decisionnet.views.text.policy import show_title
 from decisionnet.views.text.stages import show_simulation
 
@@ -17,31 +18,67 @@ EXAMPLES = (
 )
 
 
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@opt.policy_file
+@click.option(
+    "--runs", type=int, default=1000, show_default=True, metavar="N", help="How many histories."
+)
+@opt.seed
+@click.option(
+    "--show",
+    type=click.IntRange(0),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="How many of them to print.",
+)
+@click.option(
+    "--until", type=int, metavar="N", help="Stop after N stages. Needed if there is no end."
+)
+@opt.given
+@opt.time_limit
+@opt.max_memory
+@opt.as_json
+@opt.overrides
 def simulate(
     model: opt.Model,
-    policy: opt.PolicyFile = None,
-    runs: Annotated[int, Option(metavar="N", help="How many histories.")] = 1000,
-    seed: opt.Seed = 0,
-    show: Annotated[int, Option(metavar="N", least=0, help="How many of them to print.")] = 1,
-    until: Annotated[
-        int | None, Option(metavar="N", help="Stop after N stages. Needed if there is no end.")
-    ] = None,
-    given: opt.Given = None,
-    time_limit: opt.TimeLimit = None,
-    max_memory: opt.MaxMemory = None,
-    as_json: opt.Json = False,
+    *,
+    policy: Path | None,
+    runs: int,
+    seed: int,
+    show: int,
+    until: int | None,
+    given: list[str] | None,
+    time_limit: float | None,
+    max_memory: str | None,
+    as_json: bool,
 ) -> None:
-    """Draw histories at random under a policy."""
+    """Draw histories at random under a policy.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+      [POLICY]  A saved or hand-written policy. Default: the best.
+    """
     net = model.open()
-    if net.stages == "infinite" and until is None:
-        raise dn.ModelError("the model has no end, so say when to stop with --until.")
-    findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
-    rules = opt.policy_or_best(net, policy, findings, time_limit, memory)
-    result = dn.simulate(
-        net, rules, runs, seed=seed, stages=until, given=findings, max_memory=memory
-    )
-    if as_json:
-        print_json(result)
-    else:
-        show_title(net, findings)
-        show_simulation(net, result, show)
+    with opt.deadline(time_limit):
+        if net.stages == "infinite" and until is None:
+            raise dn.ModelError("the model has no end, so say when to stop with --until.")
+        findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
+        rules = opt.policy_or_best(net, policy, findings, memory)
+        result = dn.simulate(
+            net,
+            rules,
+            runs,
+            seed=seed,
+            stages=until,
+            given=findings,
+            time_limit=time_limit,
+            max_memory=memory,
+        )
+        if as_json:
+            print_json(result)
+        else:
+            show_title(net, findings)
+            show_simulation(net, result, show)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+
+import click
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
 from decisionnet.cli.saving import check_policy_output
-from decisionnet.cli.signatures import Option
 from decisionnet.cli.workers import executor_for
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.solvers.belief.solving import DEFAULT_GAP
-from decisionnet.solvers.front import METHODS
+from decisionnet.questions.solving import METHODS
+from decisionnet.solvers.planner import DEFAULT_GAP
 from decisionnet.views.text.policy import show_solution
 
 EXAMPLES = (
@@ -28,76 +28,104 @@ EXAMPLES = (
 )
 
 
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@opt.given
+@click.option(
+    "--save-policy",
+    type=opt.PATH,
+    metavar="FILE",
+    help="Write the policy as YAML or JSON, or as a .csv or .xlsx table.",
+)
+@opt.force
+@click.option(
+    "--stage",
+    type=click.IntRange(0),
+    metavar="K",
+    help="Show this stage's rules, with their figures.",
+)
+@click.option("--method", metavar="NAME", help=f"{', '.join(METHODS)}. Default: what suits.")
+@click.option(
+    "--gap",
+    default=str(DEFAULT_GAP),
+    show_default=True,
+    metavar="SHARE",
+    help="With a hidden state, stop when the bounds are this close.",
+)
+@click.option(
+    "--worst-share", metavar="SHARE", help="Guard the mean of this worst share, as in 20%."
+)
+@click.option(
+    "--floor", type=float, metavar="AMOUNT", help="For that mean. Default: as good as it can be."
+)
+@click.option("--max-loss-chance", metavar="SHARE", help="Cap the chance of a loss.")
+@click.option("--loss-level", type=float, metavar="AMOUNT", help="Where a loss begins. Default: 0.")
+@opt.time_limit
+@opt.max_memory
+@opt.workers
+@opt.scheduler
+@opt.every_row
+@opt.as_json
+@opt.overrides
 def solve(
     model: opt.Model,
-    given: opt.Given = None,
-    save_policy: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", help="Write the policy as YAML or JSON, or as a .csv or .xlsx table."
-        ),
-    ] = None,
-    force: opt.Force = False,
-    stage: Annotated[
-        int | None,
-        Option(metavar="K", least=0, help="Show this stage's rules, with their figures."),
-    ] = None,
-    method: Annotated[
-        str | None, Option(metavar="NAME", help=f"{', '.join(METHODS)}. Default: what suits.")
-    ] = None,
-    gap: Annotated[
-        str,
-        Option(metavar="SHARE", help="With a hidden state, stop when the bounds are this close."),
-    ] = str(DEFAULT_GAP),
-    worst_share: Annotated[
-        str | None, Option(metavar="SHARE", help="Guard the mean of this worst share, as in 20%.")
-    ] = None,
-    floor: Annotated[
-        float | None, Option(metavar="AMOUNT", help="For that mean. Default: as good as it can be.")
-    ] = None,
-    max_loss_chance: Annotated[
-        str | None, Option(metavar="SHARE", help="Cap the chance of a loss.")
-    ] = None,
-    loss_level: Annotated[
-        float | None, Option(metavar="AMOUNT", help="Where a loss begins. Default: 0.")
-    ] = None,
-    time_limit: opt.TimeLimit = None,
-    max_memory: opt.MaxMemory = None,
-    workers: opt.Workers = None,
-    scheduler: opt.Scheduler = None,
-    everything: opt.Everything = False,
-    as_json: opt.Json = False,
+    *,
+    given: list[str] | None,
+    save_policy: Path | None,
+    force: bool,
+    stage: int | None,
+    method: str | None,
+    gap: str,
+    worst_share: str | None,
+    floor: float | None,
+    max_loss_chance: str | None,
+    loss_level: float | None,
+    time_limit: float | None,
+    max_memory: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    everything: bool,
+    as_json: bool,
 ) -> None:
-    """Find the best policy and its value."""
+    """Find the best policy and its value.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+    """
     net = model.open()
-    check_policy_output(save_policy, net, force=force)
-    with (
-        executor_for(workers, scheduler, time_limit=time_limit) as executor,
-        bounds_bar(time_limit) as progress,
-    ):
-        best = dn.solve(
-            net,
-            given=opt.read_given(net, given),
-            time_limit=time_limit,
-            max_memory=opt.read_size(max_memory),
-            method=method,
-            gap=gap,
-            executor=executor,
-            progress=progress,
-            worst_share=worst_share,
-            floor=floor,
-            max_loss_chance=max_loss_chance,
-            loss_level=loss_level,
-        )
-    shown = best if stage is None else replace(best, policy=_one_stage(net, best.policy, stage))
-    # Each is done even if the other fails, as printing does when its reader stops early.
-    try:
-        if save_policy:
-            # A search takes long enough for the file to have appeared meanwhile.
-            check_policy_output(save_policy, net, force=force)
-            dn.save(best.policy, save_policy)
-    finally:
-        print_json(shown, everything) if as_json else show_solution(net, shown, everything)
+    with opt.deadline(time_limit):
+        check_policy_output(save_policy, net, force=force)
+        with (
+            executor_for(workers, scheduler, time_limit=time_limit) as executor,
+            bounds_bar(time_limit) as progress,
+        ):
+            best = dn.solve(
+                net,
+                given=opt.read_given(net, given),
+                time_limit=time_limit,
+                max_memory=opt.read_size(max_memory),
+                method=method,
+                gap=gap,
+                executor=executor,
+                progress=progress,
+                worst_share=worst_share,
+                floor=floor,
+                max_loss_chance=max_loss_chance,
+                loss_level=loss_level,
+            )
+        shown = best if stage is None else replace(best, policy=_one_stage(net, best.policy, stage))
+        # Each is done even if the other fails, as printing does when its reader stops early.
+        try:
+            if save_policy:
+                # A search takes long enough for the file to have appeared meanwhile.
+                check_policy_output(save_policy, net, force=force)
+                dn.save(best.policy, save_policy)
+        finally:
+            if as_json:
+                print_json(shown, everything=everything)
+            else:
+                show_solution(net, shown, everything)
 
 
 def _one_stage(net: dn.Network, policy: dn.Policy, stage: int) -> dn.Policy:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
+
+import click
 
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar, count_bar
 from decisionnet.cli.saving import check_table_output
-from decisionnet.cli.signatures import Option
 from decisionnet.formats.document import read_yaml
 from decisionnet.views.text import information as show
 from decisionnet.views.text.policy import show_title
@@ -48,68 +50,109 @@ _QUESTIONS = {
 }
 
 
-def _number(text: str, metavar: str = "NUMBER") -> Any:
-    return Option(metavar=metavar, help=text)
-
-
+@click.command(epilog=opt.examples_epilog(*EXAMPLES))
+@opt.model
+@click.option(
+    "--of",
+    multiple=True,
+    callback=opt.listed,
+    metavar="NODE",
+    help="What is found out. Repeat it for a set.",
+)
+@click.option(
+    "--before",
+    multiple=True,
+    callback=opt.listed,
+    metavar="DECISION",
+    help="Who is told. Default: the first.",
+)
+@click.option("--top", type=int, metavar="N", help="Only the best N nodes.")
+@click.option("--timing", is_flag=True, help="Each node before each decision.")
+@click.option(
+    "--graph-order", is_flag=True, help="The order whatever the numbers. Needs no tables."
+)
+@click.option("--control", is_flag=True, help="The value of choosing the node.")
+@click.option("--any-prior", is_flag=True, help="The most it could be worth under any prior.")
+@click.option(
+    "--cost",
+    multiple=True,
+    callback=opt.listed,
+    metavar="NODE=PRICE",
+    help="On offer. Finds the best set to buy.",
+)
+@click.option("--budget", type=float, metavar="NUMBER", help="The most to spend on them.")
+@click.option("--other-unit", is_flag=True, help="Prices only count against the budget.")
+@click.option("--sensitivity", type=float, metavar="NUMBER", help="Of a test of the node.")
+@click.option("--specificity", type=float, metavar="NUMBER", help="Of a test of the node.")
+@click.option(
+    "--positive",
+    multiple=True,
+    callback=opt.listed,
+    metavar="STATE",
+    help="What the test looks for. Repeatable.",
+)
+@click.option(
+    "--likelihood", metavar="TABLE", help="A test's results for each state, as in a model."
+)
+@click.option("--repeats", type=int, metavar="N", help="Readings of the test. Default: 1.")
+@click.option("--test-cost", type=float, metavar="NUMBER", help="Of one reading.")
+@click.option("--joint", metavar="TABLE", help="Of an influenced node's outcomes, by option.")
+@click.option("--samples", type=int, metavar="N", help="Estimate from N samples.")
+@click.option("--seed", type=int, metavar="N", help="For sampling. Default: 0.")
+@click.option(
+    "--lag", type=int, metavar="N", help="Stages until a staged model's decision is told."
+)
+@click.option("--curve", metavar="stage|delay", help="The value by stage, or by delay.")
+@click.option("--points", type=int, metavar="N", help="How many stages or delays on the curve.")
+@click.option("--fixed-cost", type=float, metavar="NUMBER", help="Of the information, once.")
+@click.option("--waiting-cost", type=float, metavar="NUMBER", help="For each stage of delay.")
+@opt.given
+@opt.time_limit
+@opt.max_memory
+@opt.save
+@click.option("--all", "everything", is_flag=True, help="Every row, and the informed policy.")
+@opt.as_json
+@opt.overrides
 def voi(
     model: opt.Model,
-    of: Annotated[
-        list[str] | None, Option(metavar="NODE", help="What is found out. Repeat it for a set.")
-    ] = None,
-    before: Annotated[
-        list[str] | None, Option(metavar="DECISION", help="Who is told. Default: the first.")
-    ] = None,
-    top: Annotated[int | None, _number("Only the best N nodes.", "N")] = None,
-    timing: Annotated[bool, Option("--timing", help="Each node before each decision.")] = False,
-    graph_order: Annotated[
-        bool, Option("--graph-order", help="The order whatever the numbers. Needs no tables.")
-    ] = False,
-    control: Annotated[bool, Option("--control", help="The value of choosing the node.")] = False,
-    any_prior: Annotated[
-        bool, Option("--any-prior", help="The most it could be worth under any prior.")
-    ] = False,
-    cost: Annotated[
-        list[str] | None, Option(metavar="NODE=PRICE", help="On offer. Finds the best set to buy.")
-    ] = None,
-    budget: Annotated[float | None, _number("The most to spend on them.")] = None,
-    other_unit: Annotated[
-        bool, Option("--other-unit", help="Prices only count against the budget.")
-    ] = False,
-    sensitivity: Annotated[float | None, _number("Of a test of the node.")] = None,
-    specificity: Annotated[float | None, _number("Of a test of the node.")] = None,
-    positive: Annotated[
-        list[str] | None, Option(metavar="STATE", help="What the test looks for. Repeatable.")
-    ] = None,
-    likelihood: Annotated[
-        str | None, Option(metavar="TABLE", help="A test's results for each state, as in a model.")
-    ] = None,
-    repeats: Annotated[int | None, _number("Readings of the test. Default: 1.", "N")] = None,
-    test_cost: Annotated[float | None, _number("Of one reading.")] = None,
-    joint: Annotated[
-        str | None, Option(metavar="TABLE", help="Of an influenced node's outcomes, by option.")
-    ] = None,
-    samples: Annotated[int | None, _number("Estimate from N samples.", "N")] = None,
-    seed: Annotated[int | None, _number("For sampling. Default: 0.", "N")] = None,
-    lag: Annotated[
-        int | None, _number("Stages until a staged model's decision is told.", "N")
-    ] = None,
-    curve: Annotated[
-        str | None, Option(metavar="stage|delay", help="The value by stage, or by delay.")
-    ] = None,
-    points: Annotated[int | None, _number("How many stages or delays on the curve.", "N")] = None,
-    fixed_cost: Annotated[float | None, _number("Of the information, once.")] = None,
-    waiting_cost: Annotated[float | None, _number("For each stage of delay.")] = None,
-    given: opt.Given = None,
-    time_limit: opt.TimeLimit = None,
-    max_memory: opt.MaxMemory = None,
-    save: opt.Save = None,
-    everything: Annotated[
-        bool, Option("--all", help="Every row, and the informed policy.")
-    ] = False,
-    as_json: opt.Json = False,
+    *,
+    of: list[str] | None,
+    before: list[str] | None,
+    top: int | None,
+    timing: bool,
+    graph_order: bool,
+    control: bool,
+    any_prior: bool,
+    cost: list[str] | None,
+    budget: float | None,
+    other_unit: bool,
+    sensitivity: float | None,
+    specificity: float | None,
+    positive: list[str] | None,
+    likelihood: str | None,
+    repeats: int | None,
+    test_cost: float | None,
+    joint: str | None,
+    samples: int | None,
+    seed: int | None,
+    lag: int | None,
+    curve: str | None,
+    points: int | None,
+    fixed_cost: float | None,
+    waiting_cost: float | None,
+    given: list[str] | None,
+    time_limit: float | None,
+    max_memory: str | None,
+    save: Path | None,
+    everything: bool,
+    as_json: bool,
 ) -> None:
-    """Rank what is worth finding out before a decision."""
+    """Rank what is worth finding out before a decision.
+
+    \b
+    Arguments:
+      MODEL     A model file, or example:NAME.
+    """
     stated = {
         f"--{k.replace('_', '-')}" for k, v in locals().items() if v is not None and v is not False
     }
@@ -119,65 +162,68 @@ def voi(
             f"--save writes values of information, and does not go with {question}."
         )
     net = model.open(need_tables=not graph_order)
-    check_table_output(save, net)
-    findings = opt.read_given(net, given)
-    common: Any = {
-        "given": findings,
-        "time_limit": time_limit,
-        "max_memory": opt.read_size(max_memory),
-    }
-    if (control or any_prior or curve) and not of:
-        raise dn.ModelError(f"{question} needs --of, to name the node.")
-    if (control or curve or stated.intersection(_TEST)) and len(of or ()) > 1:
-        raise dn.ModelError("a test, --control and --curve are about one node. Give --of once.")
+    with opt.deadline(time_limit):
+        check_table_output(save, net)
+        findings = opt.read_given(net, given)
+        common: Any = {
+            "given": findings,
+            "time_limit": time_limit,
+            "max_memory": opt.read_size(max_memory),
+        }
+        if (control or any_prior or curve) and not of:
+            raise dn.ModelError(f"{question} needs --of, to name the node.")
+        if (control or curve or stated.intersection(_TEST)) and len(of or ()) > 1:
+            raise dn.ModelError("a test, --control and --curve are about one node. Give --of once.")
 
-    costs = {"cost": fixed_cost or 0.0, "waiting_cost": waiting_cost or 0.0}
-    result: Any
-    with count_bar() as counter, bounds_bar(time_limit) as bounds:
-        if graph_order:
-            result = dn.voi_order(net, before)
-        elif timing:
-            result = dn.voi_timing(net, of, before, progress=counter, **common)
-        elif control and of:
-            result = dn.value_of_control(net, of[0], before, **common)  # type: ignore[arg-type]
-        elif any_prior and of:
-            result = dn.max_voi(net, of, before, **common)
-        elif curve and of:
-            common.update(by=curve, lag=lag or 0, points=points, **costs)
-            result = dn.voi_curve(net, of[0], before, **common)  # type: ignore[arg-type]
-        elif cost:
-            prices: Any = dict(
-                opt.split_setting(net, each, "--cost", "NODE=PRICE") for each in cost
-            )
-            if len(prices) < len(cost):
-                raise dn.ModelError("--cost gives a node two prices.")
-            common.update(subtract_costs=not other_unit, progress=bounds)
-            result = dn.what_to_buy(net, prices, budget, before, **common)
-        elif of:
-            asked: Any = of
-            if stated.intersection(_TEST):
-                asked = dn.Test(
-                    of[0],
-                    _read_table(likelihood, "--likelihood"),
-                    sensitivity=sensitivity,
-                    specificity=specificity,
-                    positive=positive,
-                    repeats=1 if repeats is None else repeats,
-                    cost=test_cost or 0.0,
+        costs = {"cost": fixed_cost or 0.0, "waiting_cost": waiting_cost or 0.0}
+        result: Any
+        with count_bar() as counter, bounds_bar(time_limit) as bounds:
+            if graph_order:
+                result = dn.voi_order(net, before, time_limit=time_limit)
+            elif timing:
+                result = dn.voi_timing(net, of, before, progress=counter, **common)
+            elif control and of:
+                result = dn.value_of_control(net, of[0], before, **common)  # type: ignore[arg-type]
+            elif any_prior and of:
+                result = dn.max_voi(net, of, before, **common)
+            elif curve and of:
+                common.update(by=curve, lag=lag or 0, points=points, **costs)
+                result = dn.voi_curve(net, of[0], before, **common)  # type: ignore[arg-type]
+            elif cost:
+                prices: Any = dict(
+                    opt.split_setting(net, each, "--cost", "NODE=PRICE") for each in cost
                 )
-            common.update(joint=_read_table(joint, "--joint"), samples=samples, seed=seed or 0)
-            result = dn.voi(net, asked, before, lag=lag, **common | costs)
+                if len(prices) < len(cost):
+                    raise dn.ModelError("--cost gives a node two prices.")
+                common.update(subtract_costs=not other_unit, progress=bounds)
+                result = dn.what_to_buy(net, prices, budget, before, **common)
+            elif of:
+                asked: Any = of
+                if stated.intersection(_TEST):
+                    asked = dn.Test(
+                        of[0],
+                        _read_table(likelihood, "--likelihood"),
+                        sensitivity=sensitivity,
+                        specificity=specificity,
+                        positive=positive,
+                        repeats=1 if repeats is None else repeats,
+                        cost=test_cost or 0.0,
+                    )
+                common.update(joint=_read_table(joint, "--joint"), samples=samples, seed=seed or 0)
+                result = dn.voi(net, asked, before, lag=lag, **common | costs)
+            else:
+                result = dn.voi_table(
+                    net, before, top=top, lag=lag or 0, progress=counter, **common
+                )
+        if save:
+            dn.save(result, save)
+        if as_json and top is not None:
+            print_json({"entries": result, "skipped": result.skipped})
+        elif as_json:
+            print_json(result, everything=everything)
         else:
-            result = dn.voi_table(net, before, top=top, lag=lag or 0, progress=counter, **common)
-    if save:
-        dn.save(result, save)
-    if as_json and top is not None:
-        print_json({"entries": result, "skipped": result.skipped})
-    elif as_json:
-        print_json(result, everything)
-    else:
-        show_title(net, findings)
-        show.show_curve(net, result, curve) if curve else _show(net, result, everything)
+            show_title(net, findings)
+            show.show_curve(net, result, curve) if curve else _show(net, result, everything)
 
 
 def _which_question(stated: set[str]) -> str:

@@ -21,6 +21,7 @@ from decisionnet.model.cells import (
     may_be_formula,
     read_number,
 )
+from decisionnet.model.frozen import FrozenDict, frozen
 from decisionnet.model.parameters.distributions import (
     CENTRAL_SHARE,
     Distribution,
@@ -96,6 +97,8 @@ class Parameters(Mapping[str, Parameter], Shown):
             except CellError as error:
                 faults.append(parameter_fault(str(name), str(error)))
         self._order_formulas(faults)
+        self.written = frozen(self.written)
+        self.rows = FrozenDict(self.rows)
 
     def __getitem__(self, name: str) -> Parameter:
         if name not in self._each:

@@ -84,21 +84,26 @@ class Distribution(NamedTuple):
     @property
     def central(self) -> tuple[float, float]:
         """The interval that holds the middle ``CENTRAL_SHARE`` of it."""
-        from scipy import stats
+        from scipy import special
 
-        first, second, last = self.arguments[0], self.arguments[1], self.arguments[-1]
-        frozen = {
-            "normal": lambda: stats.norm(first, second),
-            "lognormal": lambda: stats.lognorm(second, scale=math.exp(first)),
-            "beta": lambda: stats.beta(first, second),
-            "gamma": lambda: stats.gamma(first, scale=second),
-            "uniform": lambda: stats.uniform(first, last - first),
-            "triangular": lambda: stats.triang(
-                (second - first) / (last - first), first, last - first
-            ),
-        }[self.family]()
-        low, high = frozen.interval(CENTRAL_SHARE)
-        return float(low), float(high)
+        shares = np.array([(1 - CENTRAL_SHARE) / 2, (1 + CENTRAL_SHARE) / 2])
+        first, second = self.arguments[:2]
+        width = self.arguments[-1] - first
+        if self.family == "beta":
+            ends = special.betaincinv(first, second, shares)
+        elif self.family == "gamma":
+            ends = second * special.gammaincinv(first, shares)
+        elif self.family == "uniform":
+            ends = first + width * shares
+        elif self.family == "triangular":
+            peak = (second - first) / width
+            rising = np.sqrt(shares * peak)
+            falling = 1 - np.sqrt((1 - shares) * (1 - peak))
+            ends = first + width * np.where(shares < peak, rising, falling)
+        else:
+            ends = first + second * special.ndtri(shares)
+            ends = np.exp(ends) if self.family == "lognormal" else ends
+        return float(ends[0]), float(ends[1])
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         arguments = [self.arguments] if self.family == "dirichlet" else self.arguments

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import checked
+from decisionnet.core.problem import Problem
 from decisionnet.errors import Fault, ModelError
+from decisionnet.model.compile.template import Template
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.forbidden import has_a_dead_end
 from decisionnet.model.network import Network
-from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Values
 from decisionnet.model.parameters.formula import parse
-from decisionnet.model.parameters.recipe import FIXED, BadCell, sheet_of
+from decisionnet.model.parameters.formula_table import FIXED, BadCell, sheet_of
 from decisionnet.model.parameters.settings import setting_value
 from decisionnet.model.parameters.staging import as_written, with_each_table
-from decisionnet.model.problem import Problem
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.model.staged.template import Template
 from decisionnet.model.tables import Frame, is_complete
 from decisionnet.tensor import SCENARIO, Array, Factor
-
-
-def tables_of(node: Node) -> Iterator[Any]:
-    if not isinstance(node, Decision):
-        yield from (node.table, node.first, *(node.by_stage or {}).values())
 
 
 def with_tables(node: Any, change: Any) -> Any:
@@ -48,7 +44,7 @@ def unrolled_tables(net: Network, stages: int | None, change: Any) -> dict[str, 
     if isinstance(net, StagedNetwork):
         count = min(stages or net.clock.horizon or 0, net.clock.horizon or stages or 0)
         template = Template(nodes, net.clock, net.template.duration)
-        nodes = {n.name: n for n in net.placed(template, count, count == net.clock.horizon)}
+        nodes = {n.name: n for n in net.placed(template, count, closing=count == net.clock.horizon)}
     return {name: node.table for name, node in nodes.items() if not isinstance(node, Decision)}
 
 
@@ -156,7 +152,7 @@ class Scenarios:
         plain, weights = self.plain, self.weights
         base, tables = plain.problem, dict[int, Factor]()
         others = set()
-        for name in {**self.tables, **dict.fromkeys(plain.values)}:
+        for name in checked({**self.tables, **dict.fromkeys(plain.values)}):
             node, number = plain[name], plain.numbers[name]
             table = self.tables.get(name, node.table[..., None])
             if isinstance(node, Value):

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from decisionnet.errors import Fault
-from decisionnet.model.parameters.recipe import Computed, Worksheet
+from decisionnet.model.frozen import FrozenDict
+from decisionnet.model.parameters.formula_table import Computed, Worksheet
 from decisionnet.model.stages import Stages
 
 MOST_STAGES_WITH_T = 100_000
 
 
-class TablesByStage(dict[str, Any]):
+class TablesByStage(FrozenDict[str, Any]):
     """A node's ``by_stage`` with its formulas worked out. ``written`` is what the user gave.
 
     ``after_the_last`` is what went wrong in the stage after the last, which may never be needed.
@@ -23,18 +23,29 @@ class TablesByStage(dict[str, Any]):
     exist. At its start they do not.
     """
 
-    written: Mapping[str, Any]
-    after_the_last: Sequence[Fault] = ()
-    only_when_late: int | None = None
+    def __init__(
+        self,
+        tables: Mapping[str, Any],
+        written: Mapping[Any, Any] | None = None,
+        after_the_last: Sequence[Fault] = (),
+        only_when_late: int | None = None,
+    ) -> None:
+        super().__init__(tables)
+        self.written = FrozenDict(written or {})
+        self.after_the_last = tuple(after_the_last)
+        self.only_when_late = only_when_late
 
 
 def with_each_table(by_stage: Any, change: Callable[[Any], Any]) -> Any:
     """Return a node's ``by_stage`` with a change made to each of its tables."""
     if not by_stage:
         return by_stage
-    changed = copy.copy(by_stage)
-    changed.update({key: change(table) for key, table in by_stage.items()})
-    return changed
+    changed = {key: change(table) for key, table in by_stage.items()}
+    if not isinstance(by_stage, TablesByStage):
+        return changed
+    return TablesByStage(
+        changed, by_stage.written, by_stage.after_the_last, by_stage.only_when_late
+    )
 
 
 def as_written(by_stage: Any) -> Any:

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import checked
 from decisionnet.errors import Fault, Path, listing, quote, suggestion
 from decisionnet.model.cells import CellError, describe, is_list
 from decisionnet.model.checks import NodeChecker
+from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.recipe import BadCell, Computed, Worksheet
+from decisionnet.model.parameters.formula_table import BadCell, Computed, Worksheet
 from decisionnet.model.parameters.staging import (
     MOST_STAGES_WITH_T,
     TablesByStage,
@@ -76,7 +78,9 @@ class StagedChecker(NodeChecker):
         if not isinstance(node, Decision):
             node = replace(node, by_stage=as_written(node.by_stage))
             if node.only_if and node.name not in self._unsound:
-                node = replace(node, only_if={renamed[p]: s for p, s in node.only_if.items()})
+                node = replace(
+                    node, only_if=FrozenDict({renamed[p]: s for p, s in node.only_if.items()})
+                )
         if isinstance(node, Decision) and isinstance(node.forbidden, Mapping):
             for written in node.forbidden.values():
                 for case in written if is_list(written) else [written]:
@@ -205,7 +209,7 @@ class StagedChecker(NodeChecker):
                 node, f"stage {bare[0]} has no {absent}. Add 'first': its table there, {over}."
             )
         table = self._read_table(node, node.table, node.given, ("table",))
-        node = replace(node, table=table, first=first, by_stage=by_stage or None)
+        node = replace(node, table=table, first=first, by_stage=FrozenDict(by_stage) or None)
         return self._over_the_stages(node, deepest) if self._frames else node
 
     def _worked_out(self, sheet: Worksheet, frame: Frame, stage: int | None = None) -> Any:
@@ -244,13 +248,16 @@ class StagedChecker(NodeChecker):
         self, node: Chance | Value, deepest: int, horizon: int, frames: Mapping[Worksheet, Frame]
     ) -> Chance | Value:
         written = {**(node.by_stage or {}), None: node.table}
-        keys, result = list(written), TablesByStage()
+        keys = list(written)
+        result: dict[str, Any] = {}
+        after_the_last: list[Fault] = []
+        only_when_late = None
         schedule, present = Schedule(keys[:-1]), Schedule([node.at or "0-"])
         stages: dict[str | None, list[int]] = {key: [] for key in keys}
         whole = deepest
         if counting_of(node, self._counting) != "start":
             whole = first_whole_stage(node, self._chosen)
-        for stage in range(horizon + isinstance(node, Chance)):
+        for stage in checked(range(horizon + isinstance(node, Chance))):
             if present.find(stage) is None:
                 continue
             if (found := schedule.find(stage)) is not None:
@@ -258,7 +265,7 @@ class StagedChecker(NodeChecker):
             elif stage >= whole:
                 stages[None].append(stage)
                 if stage < deepest:
-                    result.only_when_late = stage
+                    only_when_late = stage
         for key, sheet in written.items():
             if not isinstance(sheet, Worksheet):
                 result.update({key: sheet} if key else {})
@@ -269,12 +276,12 @@ class StagedChecker(NodeChecker):
             late = replace(frames[sheet], faults=[])
             tables |= self._stage_tables(sheet, last, late)
             result.update(tables)
-            result.after_the_last = [*result.after_the_last, *late.faults]
+            after_the_last += late.faults
             unused = np.full(sheet.recipe.cells.shape, 1 / len(sheet.own) if sheet.own else 0.0)
             written[key] = next(iter(tables.values()), Computed.of(unused, sheet, -1))
         table = written.pop(None)
-        result.written = written
-        return replace(node, table=table, by_stage=result)
+        by_stage = TablesByStage(result, written, after_the_last, only_when_late)
+        return replace(node, table=table, by_stage=by_stage)
 
     def _stage_tables(
         self, sheet: Worksheet, groups: list[list[int]], frame: Frame

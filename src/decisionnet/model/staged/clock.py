@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from decisionnet.core.stages import MOST_STAGES
 from decisionnet.errors import Fault, Path, quote, suggestion
 from decisionnet.model.cells import CellError, describe, read_number
 from decisionnet.model.criteria import Criteria
 
-MOST_STAGES = 10_000_000
 COUNTINGS = ("start", "end", "half-cycle")
 
 _IN_YEARS = {"year": 1.0, "quarter": 1 / 4, "month": 1 / 12, "week": 7 / 365.25, "day": 1 / 365.25}

@@ -3,50 +3,65 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, LimitError, ModelError, quote, suggestion
+from decisionnet.budget import checked
+from decisionnet.cache import cached
+from decisionnet.core.recall import unordered_fault
+from decisionnet.core.stages import (
+    MOST_UNROLLED_NODES,
+    NEEDS_AN_END,
+    StagedProblem,
+    too_many_stages,
+)
+from decisionnet.errors import Fault, ModelError, quote, suggestion
 from decisionnet.graph import topological_order
-from decisionnet.model.cells import as_text, describe, read_count
-from decisionnet.model.compiling import TOO_LARGE_TO_PROVE
-from decisionnet.model.criteria import read_criteria
+from decisionnet.model.cells import as_text, describe, fresh_name, read_count
+from decisionnet.model.compile.numbering import TOO_LARGE_TO_PROVE, named_numbers
+from decisionnet.model.compile.stages import NumberedTemplate, numbered_stages
+from decisionnet.model.compile.template import Template
+from decisionnet.model.criteria import Criteria, read_criteria
 from decisionnet.model.forbidden import has_a_dead_end
+from decisionnet.model.frozen import FrozenDict, frozen, read_only
 from decisionnet.model.network import Network
-from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
+from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.staging import as_written
-from decisionnet.model.recall import unordered_fault
 from decisionnet.model.staged.checks import StagedChecker, lag_of
 from decisionnet.model.staged.clock import Clock
-from decisionnet.model.staged.template import Template
 from decisionnet.model.stages import read_reference, read_stages
 from decisionnet.model.tables import is_complete
 
-MOST_UNROLLED_NODES = 500_000
 _DURATION = "(duration)"
 _MOST_STAGES_TO_CHECK = 5000
-
-
-class _Window(Network):
-    """Stages past the model's end, or an end that comes early. Such rows may never occur in it."""
-
-    is_hypothetical = True
+_SETTINGS_OF_ALL_STAGES = (
+    "name",
+    "unit",
+    "goal",
+    "recall",
+    "attitude",
+    "risk_tolerance",
+    "utility",
+    "has_tables",
+)
 
 
 class StagedNetwork(Network):
     """What ``Network`` builds when it is given ``stages``. Its nodes are those of one stage.
 
-    It has no graph or numbers of its own: ``unroll`` gives a network that does.
+    It has no graph of its own: ``unroll`` gives a network that does.
     """
 
     template: Template
     clock: Clock
-    _short: Mapping[int, Network] = {}
-    """The first few stages, on which nearly every plan is made."""
+    numbered: NumberedTemplate
+    staged: StagedProblem
+    """The numbers, for the solvers. A sketch has only their structure."""
 
     def _build(
         self, nodes: Iterable[Node], timing: dict[str, Any], criteria: Any, faults: list[Fault]
@@ -54,14 +69,11 @@ class StagedNetwork(Network):
         nodes, state = list(nodes), vars(self)
         state["criteria"] = read_criteria(criteria, nodes, True, faults)
         state["clock"] = clock = Clock(timing, self.criteria, faults)
-        checker = StagedChecker(
-            [*nodes, *_duration_node(timing["duration"], faults)],
-            clock,
-            self.parameters,
-            faults,
-        )
+        lengths = fresh_name(_DURATION, {as_text(getattr(node, "name", None)) for node in nodes})
+        nodes += _duration_node(lengths, timing["duration"], faults)
+        checker = StagedChecker(nodes, clock, self.parameters, faults)
         checker.read_tables()
-        duration: Any = checker.nodes.pop(_DURATION, None)
+        duration: Any = checker.nodes.pop(lengths, None)
         self._adopt(checker.nodes, faults)
         if duration and not faults:
             _check_duration(duration, clock, faults)
@@ -70,52 +82,87 @@ class StagedNetwork(Network):
             message = "an attitude to risk needs a fixed number of stages, of fixed length."
             faults.append(Fault(message, path=(key,)))
         if faults:
-            raise ModelError(*[_of_duration(f) if f.node == _DURATION else f for f in faults])
-        stated = duration and {"given": duration.given, "table": duration.table}
+            raise ModelError(*[_of_duration(f) if f.node == lengths else f for f in faults])
+        stated = duration and FrozenDict(given=duration.given, table=duration.table)
         state.update(
             clock.settings, duration=stated, template=Template(checker.nodes, clock, duration)
         )
-        self._check_unrolled()
-        deepest = self.template.deepest
-        state["_short"] = {count: self.first_stages(count) for count in (deepest, deepest + 1)}
-
-    def _check_unrolled(self) -> None:
-        """Cycles, recall and rows of zeros show up in the first few stages."""
-        template, horizon = self.template, self.clock.horizon
-        count = 2 * template.deepest + 2
-        tables = [
-            t
-            for n in template.each
-            if isinstance(n, Chance)
-            for t in (n.table, n.first, *(n.by_stage or {}).values())
-        ]
-        decisions = [node for node in self.nodes if isinstance(node, Decision)]
-        if any(has_a_dead_end(node, lambda name: self[name].states) for node in decisions) or any(
-            table is not None and not is_complete(table) and not table.any(axis=-1).all()
-            for table in tables
-        ):
-            # Whatever can ever occur does so before the states that are carried on have run out.
-            carried = {
-                p for node in template.each for p in node.given if lag_of(p) or p in template.once
-            }
-            count += template.settles + math.prod(
-                len(self[p].states) ** (lag_of(p) or 1) for p in carried
-            )
-            count = (horizon or count) if template.skips else min(horizon or count, count)
-            if count > _MOST_STAGES_TO_CHECK:
-                raise ModelError(TOO_LARGE_TO_PROVE)
         try:
-            self.first_stages(min(count, horizon or count), closing=True, checked=True)
-            if horizon:
-                self._check_closing(horizon)
+            self._number_and_check()
         except ModelError as error:
-            faults = {
-                (f.node and template.origin.get(read_reference(f.node).name), f.path): f
-                for f in reversed(error.faults)
-            }
-            raise ModelError(
-                *[replace(f, node=node) for (node, _), f in reversed(faults.items())]
-            ) from None
+            raise ModelError(*self._in_the_stage(error.faults)) from None
+
+    def _in_the_stage(self, faults: Sequence[Fault]) -> list[Fault]:
+        """Return the first of each fault that the stages' copies have, under the node's own name."""
+        origin = self.template.origin
+        first = {
+            (fault.node and origin.get(read_reference(fault.node).name), fault.path): fault
+            for fault in reversed(faults)
+        }
+        return [replace(fault, node=node) for (node, _), fault in reversed(first.items())]
+
+    def _number_and_check(self) -> None:
+        """Cycles, recall and rows of zeros show up in the first few stages."""
+        horizon = self.clock.horizon
+        vars(self)["numbered"] = NumberedTemplate(self.template)
+        vars(self)["staged"] = numbered_stages(self, self.numbered)
+        count = 2 * self.template.deepest + 2
+        if self._has_empty_rows():
+            self._check_first_stages(self._stages_to_meet_every_row(count))
+        else:
+            # The verdict then depends on the structure alone.
+            key = ("valid", self.staged.structure.key, self.order, type(self.attitude))
+            cached(key, partial(self._check_first_stages, count), nodes=len(self.nodes))
+        if horizon:
+            self._check_closing(horizon)
+
+    def _has_empty_rows(self) -> bool:
+        for node in self.nodes:
+            if isinstance(node, Decision):
+                if has_a_dead_end(node, lambda name: self[name].states):
+                    return True
+            elif isinstance(node, Chance):
+                tables = [table for table in tables_of(node) if table is not None]
+                if not all(is_complete(table) or table.any(axis=-1).all() for table in tables):
+                    return True
+        return False
+
+    def _stages_to_meet_every_row(self, count: int) -> int:
+        """Whatever can ever occur does so before the states that are carried on have run out."""
+        template = self.template
+        horizon = self.clock.horizon
+        parents = {parent for node in template.each for parent in node.given}
+        carried = [parent for parent in parents if lag_of(parent) or parent in template.once]
+        count += template.settles
+        count += math.prod(len(self[parent].states) ** (lag_of(parent) or 1) for parent in carried)
+        if horizon:
+            count = horizon if template.skips else min(horizon, count)
+        if count > _MOST_STAGES_TO_CHECK:
+            raise ModelError(TOO_LARGE_TO_PROVE)
+        return count
+
+    def _check_first_stages(self, count: int) -> None:
+        """Check them as any network is checked. Stages that are written out later need not be."""
+        count = min(count, self.clock.horizon or count)
+        order = []
+        if self.staged.structure.remembers_all:
+            for stage, group in self.template.groups(count, closing=True):
+                here = {node.name for node in group}
+                order += [self.copy_name(name, stage) for name in self.decisions if name in here]
+        Network(
+            self.placed(self.template, count, closing=True),
+            order=order,
+            recall=self.recall,
+            criteria=self._undiscounted_criteria,
+            **self.attitude_in_numbers,
+        )
+
+    @property
+    def _undiscounted_criteria(self) -> Criteria:
+        return {
+            name: {key: entry[key] for key in ("weight", "role") if key in entry}
+            for name, entry in self.criteria.items()
+        }
 
     def _check_closing(self, horizon: int) -> None:
         closing = {node.name for node in self.template.closing(horizon)}
@@ -185,10 +232,7 @@ class StagedNetwork(Network):
         ):
             return self.first_stages(stages)
         if self.clock.horizon is None:
-            raise ModelError(
-                "this needs every stage written out, and the model has no end. Give it a number "
-                "of stages (--stages)."
-            )
+            raise ModelError(NEEDS_AN_END)
         return self._whole
 
     @cached_property
@@ -197,42 +241,41 @@ class StagedNetwork(Network):
 
     def require_room_for(self, count: int) -> None:
         if count * len(self.template.each) > MOST_UNROLLED_NODES:
-            raise LimitError(
-                f"This needs {count:,} stages written out, which is over the limit of "
-                f"{MOST_UNROLLED_NODES:,} nodes. Use fewer stages."
-            )
+            raise too_many_stages(count)
 
-    def first_stages(self, count: int, closing: bool = False, *, checked: bool = False) -> Network:
+    def first_stages(self, count: int, *, closing: bool = False) -> Network:
         """Return stages 0 to ``count - 1``, and with ``closing`` what follows the last.
 
-        Unless it is ``checked``, one that is no part of the real model may meet an empty row.
+        Its nodes have the numbers that they have in ``staged.unroll``.
         """
-        if count in self._short and not closing:
-            return self._short[count]
-        self.require_room_for(count)
-        nodes = self.placed(self.template, count, closing)
-        criteria = {
-            name: {key: each[key] for key in ("weight", "role") if key in each}
-            for name, each in self.criteria.items()
-        }
-        order = []
-        if self.recall != "as-drawn":
-            for stage, group in self.template.groups(count, closing):
-                here = {node.name for node in group}
-                order += [self.copy_name(name, stage) for name in self.decisions if name in here]
-        if not self.in_line:
-            order = []
-        settings = {key: getattr(self, key) for key in ("name", "unit", "goal", "recall")}
-        horizon = self.clock.horizon or math.inf
-        real = checked or count == horizon or (count < horizon and not closing)
-        return (Network if real else _Window)(
-            nodes, order=order, criteria=criteria, **settings, **self.attitude_in_numbers
+        layout = self.staged.layout(count, closing=closing)
+        nodes = self.placed(self.template, count, closing=closing)
+        by_number = [node for _, node in sorted(zip(layout.places, nodes, strict=True))]
+        decisions = tuple([by_number[decision].name for decision in layout.graph.decisions])
+        clocks = self.staged.structure.clocks
+        net = object.__new__(Network)
+        vars(net).update(
+            named_numbers(by_number, layout.graph),
+            **{key: getattr(self, key) for key in _SETTINGS_OF_ALL_STAGES},
+            order=decisions if self.staged.structure.remembers_all else (),
+            criteria=frozen(self._undiscounted_criteria),
+            parameters=Parameters(self.attitude_in_numbers["parameters"], []),
+            setting_formulas=FrozenDict(),
+            nodes=tuple(nodes),
+            _by_name={node.name: node for node in nodes},
+            clocks=frozenset(
+                node.name
+                for node, copy in zip(by_number, layout.copies, strict=True)
+                if copy.node in clocks
+            ),
+            skeleton=self.staged.with_layout(layout, count, closing=closing),
         )
+        return net
 
-    def placed(self, template: Template, count: int, closing: bool) -> list[Node]:
-        """The nodes of ``first_stages``, from a template that may have other tables."""
-        groups = template.groups(count, closing)
-        return [self._placed(node, stage) for stage, group in groups for node in group]
+    def placed(self, template: Template, count: int, *, closing: bool) -> list[Node]:
+        """Return the nodes of ``first_stages``, from a template that may have other tables."""
+        groups = template.groups(count, closing=closing)
+        return [self._placed(node, stage) for stage, group in checked(groups) for node in group]
 
     @cached_property
     def in_line(self) -> bool:
@@ -264,36 +307,40 @@ class StagedNetwork(Network):
             "given": tuple([self.copy_name(parent, stage) for parent in node.given]),
         }
         if isinstance(node, Value) and node.table is not None:
-            changes["table"] = np.asarray(node.table * self.template.factor(node) ** stage)
+            changes["table"] = read_only(
+                np.asarray(node.table * self.template.factor(node) ** stage)
+            )
         elif isinstance(node, Decision) and node.forbidden:
             cases: Any = node.forbidden
-            changes["forbidden"] = {
-                option: [
-                    {self.copy_name(n, stage): states for n, states in case.items()}
-                    for case in cases[option]
-                ]
-                for option in cases
-            }
+            changes["forbidden"] = frozen(
+                {
+                    option: [
+                        {self.copy_name(n, stage): states for n, states in case.items()}
+                        for case in cases[option]
+                    ]
+                    for option in cases
+                }
+            )
         return replace(node, **changes)
 
 
-def _duration_node(written: Any, faults: list[Fault]) -> list[Value]:
+def _duration_node(name: str, written: Any, faults: list[Fault]) -> list[Value]:
     if written is None:
         return []
     if not isinstance(written, Mapping) or not set(written) <= {"given", "table"}:
         message = "'duration' has 'given' and 'table', like a value node."
         faults.append(Fault(message, path=("duration",)))
         return []
-    return [Value(_DURATION, written.get("given", ()), written.get("table"))]
+    return [Value(name, written.get("given", ()), written.get("table"))]
 
 
 def _check_duration(duration: Value, clock: Clock, faults: list[Fault]) -> None:
     if duration.by_stage:
-        faults.append(Fault("it cannot depend on the stage 't'.", _DURATION, ("table",)))
+        faults.append(Fault("it cannot depend on the stage 't'.", duration.name, ("table",)))
     shortest = 1 if duration.table is None else duration.table.min()
     if shortest < 0 or (shortest == 0 and clock.horizon is None):
         message = "a stage cannot take less than no time, or with no end, no time at all."
-        faults.append(Fault(message, _DURATION, ("table",)))
+        faults.append(Fault(message, duration.name, ("table",)))
 
 
 def _of_duration(fault: Fault) -> Fault:

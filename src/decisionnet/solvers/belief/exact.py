@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import Budget, check, checked
+from decisionnet.core.optimum import Method
 from decisionnet.errors import LimitError, TimeLimitError
-from decisionnet.limits import Budget
-from decisionnet.solvers.belief.plans import Plans, Pool
-from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.belief.alpha_vectors import Plans, Pool
+from decisionnet.solvers.belief.pomdp import Process
 from decisionnet.solvers.belief.pruning import FINE, Pruner
 from decisionnet.solvers.belief.sawtooth import belief_keys
 from decisionnet.tensor import Array
 
-REACHABLE, VECTORS = "reachable-beliefs", "incremental-pruning"
 _JOB = "Solving exactly over beliefs"
 # About how long it takes to list one entry of a belief, and later to back it up.
 _SECONDS_PER_ENTRY = 1e-7
@@ -37,17 +37,23 @@ class Exact(NamedTuple):
     """With the most that pruning can have lost: at the start, and at any belief of any layer."""
 
     pool: Pool
-    method: str
+    method: Method
     lost: float
     lost_anywhere: float
 
 
 def solve_exactly(
-    process: Process, budget: Budget, method: str | None = None, tolerance: float = FINE
+    process: Process, budget: Budget, method: Method | None = None, tolerance: float = FINE
 ) -> Exact:
     """Raises ``LimitError`` if neither direction, or not the one named, gets there."""
-    meeting = _Meeting(process, budget, [method] if method else [REACHABLE, VECTORS], tolerance)
+    meeting = _Meeting(
+        process,
+        budget,
+        [method] if method else [Method.REACHABLE_BELIEFS, Method.INCREMENTAL_PRUNING],
+        tolerance,
+    )
     while meeting.to_go:
+        check()
         if not meeting.ways or (not method and meeting.is_hopeless()):
             raise TimeLimitError(f"{_JOB} is out of reach within the limits.")
         meeting.step()
@@ -60,7 +66,9 @@ def solve_exactly(
         lost *= process.layers[index].discount
     return Exact(
         pool,
-        REACHABLE if 2 * solved > len(process.layers) + 1 else VECTORS,
+        Method.REACHABLE_BELIEFS
+        if 2 * solved > len(process.layers) + 1
+        else Method.INCREMENTAL_PRUNING,
         lost,
         meeting.most_lost,
     )
@@ -69,13 +77,18 @@ def solve_exactly(
 class _Meeting:
     """The first layers have their beliefs ``reached``. From ``solved`` on they have every plan."""
 
-    def __init__(self, process: Process, budget: Budget, ways: list[str], tolerance: float) -> None:
+    def __init__(
+        self, process: Process, budget: Budget, ways: list[Method], tolerance: float
+    ) -> None:
         self.process, self.budget, self.ways, self.pool = process, budget, ways, Pool(process)
         self.reached: list[list[Array]] = [[np.ones((1, 1))]]
         self.solved, self.lost, self.most_lost = len(process.layers), 0.0, 0.0
         self._pruner = cache(lambda size: Pruner(size, tolerance))
-        self._spent = {REACHABLE: 0.0, VECTORS: 0.0}
-        self._layers_in_reach = {REACHABLE: math.inf, VECTORS: math.inf}
+        self._spent = {Method.REACHABLE_BELIEFS: 0.0, Method.INCREMENTAL_PRUNING: 0.0}
+        self._layers_in_reach = {
+            Method.REACHABLE_BELIEFS: math.inf,
+            Method.INCREMENTAL_PRUNING: math.inf,
+        }
         self._judged_from = time.monotonic() + _SECONDS_BEFORE_JUDGING
         self._held = self._last_entries = 0
 
@@ -95,25 +108,32 @@ class _Meeting:
             for fan in cell.fans
         )
         seconds, started = entries * _SECONDS_PER_ENTRY, time.monotonic()
-        forwards = self._spent[REACHABLE] + seconds
-        if REACHABLE in self.ways and not (
+        forwards = self._spent[Method.REACHABLE_BELIEFS] + seconds
+        if Method.REACHABLE_BELIEFS in self.ways and not (
             self.budget.fits(self._held + 4 * entries) and seconds < self.budget.seconds_left
         ):
-            self.ways.remove(REACHABLE)
-        elif self.ways == [VECTORS] or (VECTORS in self.ways and self._spent[VECTORS] < forwards):
+            self.ways.remove(Method.REACHABLE_BELIEFS)
+        elif self.ways == [Method.INCREMENTAL_PRUNING] or (
+            Method.INCREMENTAL_PRUNING in self.ways
+            and self._spent[Method.INCREMENTAL_PRUNING] < forwards
+        ):
             # A step that runs long is put off, in case the other direction gets there first.
-            self._back(self.budget.within(max(4 * forwards, 0.5) if self.ways[1:] else math.inf))
+            self._back(
+                self.budget.share(seconds=max(4 * forwards, 0.5) if self.ways[1:] else math.inf)
+            )
             took = time.monotonic() - started
-            self._layers_in_reach[VECTORS] = self.budget.seconds_left / max(took, 1e-6)
+            self._layers_in_reach[Method.INCREMENTAL_PRUNING] = self.budget.seconds_left / max(
+                took, 1e-6
+            )
         else:
             self.reached.append(
                 _next_beliefs(self.process, len(self.reached) - 1, self.reached[-1])
             )
             self._held += sum(points.size for points in self.reached[-1])
-            self._spent[REACHABLE] += seconds + _SECONDS_PER_OPERATION * len(cells)
+            self._spent[Method.REACHABLE_BELIEFS] += seconds + _SECONDS_PER_OPERATION * len(cells)
             growth, self._last_entries = entries / (self._last_entries or math.inf), entries
             affordable = max(self.budget.seconds_left / (seconds or 1), 1)
-            self._layers_in_reach[REACHABLE] = (
+            self._layers_in_reach[Method.REACHABLE_BELIEFS] = (
                 math.log(affordable, growth) if growth > 1 else math.inf
             )
 
@@ -126,12 +146,14 @@ class _Meeting:
                 try:
                     plans.append(_every_plan(self.pool, index, place, pruner, budget))
                 finally:
-                    self._spent[VECTORS] += _SECONDS_PER_OPERATION * pruner.operations
+                    self._spent[Method.INCREMENTAL_PRUNING] += (
+                        _SECONDS_PER_OPERATION * pruner.operations
+                    )
                 losses.append(pruner.lost)
         except LimitError:
-            self._spent[VECTORS] += allowed
-            if budget.seconds_left or not self.budget.seconds_left:
-                self.ways.remove(VECTORS)
+            self._spent[Method.INCREMENTAL_PRUNING] += allowed
+            if not budget.should_stop() or self.budget.should_stop():
+                self.ways.remove(Method.INCREMENTAL_PRUNING)
             return
         self.pool.plans[index], self.solved = plans, index
         self.lost = self.lost * self.process.layers[index].discount + max(losses)
@@ -141,7 +163,7 @@ class _Meeting:
 def _next_beliefs(process: Process, index: int, reached: list[Array]) -> list[Array]:
     found = [[np.zeros((0, len(cell.states)))] for cell in process.layers[index + 1].cells]
     for beliefs, cell in zip(reached, process.layers[index].cells, strict=True):
-        for fan in cell.fans:
+        for fan in checked(cell.fans):
             scaled = fan.onward(beliefs).reshape(-1, fan.matrix.shape[2])
             chances = scaled.sum(axis=1, keepdims=True)
             found[fan.target].append(
@@ -158,7 +180,7 @@ def _at_beliefs(pool: Pool, index: int, place: int, beliefs: Array, budget: Budg
     step = max(_CHUNK_ENTRIES // max([fan.matrix[0].size for fan in cell.fans], default=1), 1)
     parts = []
     for start in range(0, len(beliefs), step):
-        if not budget.seconds_left:
+        if budget.should_stop():
             raise TimeLimitError(f"{_JOB} ran out of time. Raise time_limit (--time-limit).")
         parts.append(pool.backed_up(index, place, beliefs[start : start + step])[0])
     plans = parts[0].plus(*parts[1:])

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from decisionnet.limits import Budget
+from decisionnet.budget import Budget, check
 from decisionnet.solvers.recurrence import ROUNDING
 from decisionnet.tensor import Array
 
@@ -42,6 +42,7 @@ def bound_fixed_point(
     before: tuple[Array, Array] | None = None
     held = stale = done = 0
     while True:
+        check()
         image = step(point)
         done += 1
         stale += 1
@@ -54,7 +55,7 @@ def bound_fixed_point(
             least = error
             stale = 0
             anchor = image
-        if least <= tolerance or (done >= _FEWEST_STEPS and not budget.seconds_left):
+        if least <= tolerance or (done >= _FEWEST_STEPS and budget.should_stop()):
             return best
         if stale > 2 * _MEMORY or not error < _DIVERGED * least:
             if stale > 20 * _MEMORY:

@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from decisionnet.limits import Budget
+from decisionnet.budget import Budget, checked
 from decisionnet.solvers.belief.fixed_point import bound_fixed_point
-from decisionnet.solvers.belief.process import Fan, Process
+from decisionnet.solvers.belief.pomdp import Fan, Process
 from decisionnet.solvers.recurrence import joined, split_like
 from decisionnet.tensor import Array
 
@@ -42,11 +42,11 @@ def informed_values(
     layers, turns = process.layers, len(backups)
     tables = [
         [np.zeros((turns, cell.allowed.sum(), len(cell.states))) for cell in layer.cells]
-        for layer in layers
+        for layer in checked(layers)
     ]
 
     def sweep(indices: range) -> None:
-        for index in indices:
+        for index in checked(indices):
             layer, new = layers[index], []
             for cell, rewards in zip(layer.cells, layer.rewards, strict=True):
                 values = np.array([rewards] * turns)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import Budget
 from decisionnet.errors import TimeLimitError
-from decisionnet.limits import Budget
 from decisionnet.tensor import Array
 
 FINE = 1e-9
@@ -55,7 +55,7 @@ class Pruner:
         if len(waiting):
             self._begin(vectors[winners])
         while len(waiting):
-            if not budget.seconds_left:
+            if budget.should_stop():
                 raise TimeLimitError("Pruning the value vectors ran out of time.")
             belief, mixture = self._witness(vectors[waiting[0]])
             worth = vectors[waiting] @ belief

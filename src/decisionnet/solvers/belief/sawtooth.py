@@ -10,10 +10,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from decisionnet.limits import Budget
+from decisionnet.budget import Budget, OutOfTime, checked
 from decisionnet.solvers.belief.fixed_point import bound_fixed_point
 from decisionnet.solvers.belief.informed import Tables
-from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.belief.pomdp import Process
 from decisionnet.solvers.recurrence import joined, split_like
 from decisionnet.tensor import Array
 
@@ -65,7 +65,7 @@ class Points:
             1 / np.maximum(scaled[rows] / scaled[rows].sum(axis=1, keepdims=True), 1e-25)
         ).astype(np.float32)
         step = max(_CHUNK // len(useful), 1)
-        for start in range(0, len(rows), step):
+        for start in checked(range(0, len(rows), step)):
             part = inverse[start : start + step]
             worst = part[:, :1] * stored[0]
             for state in range(1, len(stored)):
@@ -90,9 +90,9 @@ class Sawtooth:
                 Points(table, cell.edge_count)
                 for table, cell in zip(tables, layer.cells, strict=True)
             ]
-            for tables, layer in zip(informed, self.layers, strict=True)
+            for tables, layer in zip(informed, checked(self.layers), strict=True)
         ]
-        for index, cells in enumerate(self.points):
+        for index, cells in enumerate(checked(self.points)):
             for place, points in enumerate(cells):
                 if (size := points.beliefs.shape[1]) <= _MOST_CORNERS:
                     self.add(index, place, np.eye(size))
@@ -198,7 +198,7 @@ class Sawtooth:
         safe = [[points.upper for points in cells] for cells in self.points]
 
         def sweep(indices: range) -> None:
-            for index in indices:
+            for index in checked(indices):
                 known: dict[int, tuple[Array, Array]] = {}
                 new = [
                     self.bounds(index, place, slice(None), known)[0].max(axis=1)
@@ -223,7 +223,7 @@ class Sawtooth:
                         step, joined(safe[cycle]), self.process.modulus, 1, tolerance, budget
                     )
                 )
-            except KeyboardInterrupt:
+            except OutOfTime:
                 # The steps on the way are not bounds.
                 for cells, bounds in zip(self.points, safe, strict=True):
                     for points, upper in zip(cells, bounds, strict=True):

@@ -9,15 +9,16 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
-from decisionnet.limits import Budget
+from decisionnet.budget import Budget, Stop, checked
+from decisionnet.core.optimum import Progress
+from decisionnet.solvers.belief.alpha_vectors import Pool, best_of
 from decisionnet.solvers.belief.informed import informed_values, told_late
-from decisionnet.solvers.belief.plans import Pool, best_of
-from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.belief.pomdp import Process
 from decisionnet.solvers.belief.sawtooth import Sawtooth, share_of
-from decisionnet.solvers.optimum import Progress
 from decisionnet.tensor import Array
 
 _AIM = 0.3
@@ -34,10 +35,9 @@ class Search:
 
     def __init__(self, process: Process, budget: Budget, everywhere: bool = False) -> None:
         self.process, self.budget, self.rng = process, budget, np.random.default_rng(0)
-        # Even with no time at all, the first bounds get a moment.
-        brief = Budget(budget.max_memory, max(budget.seconds_left / 6, 0.05))
+        brief = budget.share(1 / 6)
         self.pool = Pool(process)
-        self.pool.start_blind(brief.within(brief.seconds_left / 2))
+        self.pool.start_blind(brief.share(1 / 2))
         self.above = Sawtooth(process, informed_values(process, [told_late], brief, 1e-6))
         self.upper, self._trials, self._depth = self.above.value, 8, 8
         self._valuing_is_slow = False
@@ -65,47 +65,53 @@ class Search:
     def lower(self) -> float:
         return self.pool.value
 
-    def run(self, gap: float, progress: Progress | None = None) -> None:
-        """Until the bounds are within ``gap`` of the value, the time is up, or Ctrl-C."""
-        started, idle, upkeep = time.monotonic(), 0, 0.0
-        try:
+    def run(self, gap: float, progress: Progress | None = None) -> Stop:
+        """Narrow the bounds to within ``gap`` of the value if that can be, and say why it ended."""
+        started = time.monotonic()
+        idle = 0
+        upkeep: float | None = 0.0
+        while self._spread() > self._goal(gap):
+            if progress:
+                progress(self.lower, self.upper)
             # A round is begun only if there is time to bring the bounds up to date afterwards.
-            while (
-                self._spread() > self._goal(gap)
-                and self.budget.seconds_left > upkeep
-                and idle <= _MOST_IDLE_ROUNDS
-            ):
-                if progress:
-                    progress(self.lower, self.upper)
-                spread, goal, before = self._spread(), self._goal(gap), self._stored()
-                share = min(
-                    max((time.monotonic() - started) / 6, 0.05), self.budget.seconds_left / 4
-                )
-                if self._has_room():
-                    self._run_trials(max(_AIM * spread, goal / 2), share)
-                explored, tolerance = time.monotonic(), max(spread / 100, goal / 20)
-                beliefs = [[points.beliefs for points in cells] for cells in self.above.points]
-                self._raise_lower(beliefs, tolerance, share)
-                self.above.settle(tolerance, self.budget.within(share))
-                self.upper, upkeep = min(self.upper, self.above.value), time.monotonic() - explored
-                idle = (idle + 1) * (self._stored() == before and self._spread() >= spread)
-        except KeyboardInterrupt:
-            self.budget.stop()
+            if upkeep is None or self.budget.seconds_left <= upkeep:
+                return Stop.TIME_LIMIT
+            if idle > _MOST_IDLE_ROUNDS:
+                return Stop.PRECISION if self._has_room() else Stop.MAX_MEMORY
+            spread = self._spread()
+            stored = self._stored()
+            seconds = min(max((time.monotonic() - started) / 6, 0.05), self.budget.seconds_left / 4)
+            round_ = partial(self._round, spread, self._goal(gap), seconds)
+            upkeep = self.budget.attempt(round_, overtime=True)
+            idle = idle + 1 if self._stored() == stored and self._spread() >= spread else 0
+        return Stop.GAP
+
+    def _round(self, spread: float, goal: float, seconds: float) -> float:
+        """Explore, then update both bounds. Return how long the update took."""
+        if self._has_room():
+            self._run_trials(max(_AIM * spread, goal / 2), seconds)
+        explored = time.monotonic()
+        tolerance = max(spread / 100, goal / 20)
+        beliefs = [[points.beliefs for points in cells] for cells in self.above.points]
+        self._raise_lower(beliefs, tolerance, seconds)
+        self.above.settle(tolerance, self.budget.share(seconds=seconds))
+        self.upper = min(self.upper, self.above.value)
+        return time.monotonic() - explored
 
     def _raise_lower(self, beliefs: list[list[Array]], tolerance: float, seconds: float) -> None:
         """Where valuing the new plans in full is slow, quick passes first spread them."""
-        quick = self.budget.within(seconds / 3)
+        quick = self.budget.share(seconds=seconds / 3)
         for _ in range(_MOST_QUICK_PASSES if self._valuing_is_slow else 0):
-            if quick.seconds_left:
-                self.pool.improve(beliefs, tolerance, self.budget.within(0))
-        self.pool.improve(beliefs, tolerance, full := self.budget.within(seconds))
-        self._valuing_is_slow = self.process.cycle is not None and not full.seconds_left
+            if not quick.should_stop():
+                self.pool.improve(beliefs, tolerance, self.budget.share(0))
+        self.pool.improve(beliefs, tolerance, full := self.budget.share(seconds=seconds))
+        self._valuing_is_slow = self.process.cycle is not None and full.should_stop()
 
     def _run_trials(self, aim: float, seconds: float) -> None:
         """The next batch is made larger or smaller, to fill the time that it is given."""
-        brief, trials, depth = self.budget.within(seconds), self._trials, self._depth
+        brief, trials, depth = self.budget.share(seconds=seconds), self._trials, self._depth
         deepest = self._explore(trials, depth, aim, brief)
-        if not brief.seconds_left:
+        if brief.should_stop():
             self._trials = max(trials // 2, 2)
         elif brief.seconds_left > seconds / 2:
             if deepest < depth or trials < depth or self.process.cycle is None:
@@ -136,15 +142,17 @@ class Search:
         endless = self.process.cycle is not None
         while (
             (walkers or (level == index and index in self._roots))
-            and (not endless or (level < depth and budget.seconds_left))
-            and self.budget.seconds_left
+            and (not endless or (level < depth and not budget.should_stop()))
+            and not self.budget.should_stop()
         ):
             layer = self.process.layers[index]
-            aim /= layer.discount * (self.process.modulus if self.process.net.duration else 1)
+            aim /= layer.discount * (
+                self.process.modulus if self.process.problem.has_random_lengths else 1
+            )
             onward: dict[int, list[Array]] = defaultdict(list)
             for place, rows in self._roots.get(index, {}).items() if level == index else ():
                 walkers[place] = np.concatenate([walkers.get(place, rows[:0]), rows])
-            for place, rows in walkers.items():
+            for place, rows in checked(walkers.items()):
                 for target, numbers in self._step(index, place, rows, aim):
                     onward[target].append(numbers)
             walkers = {target: np.concatenate(parts) for target, parts in onward.items()}

@@ -1,43 +1,46 @@
-"""Cuts a staged model at its decisions.
+"""Cuts a staged problem at its decisions.
 
 At each decision, the *state* is the joint of the nodes so far that something later still depends
 on. A segment runs from one decision to the next. For each state and option it lists what can
-happen: the next state, what is newly seen, and the expected rewards on the way.
+happen: the next state, what is newly seen, and the expected rewards on the way. Only what can
+occur is listed, and stages of one kind share their segments.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import Budget, check
+from decisionnet.core.evidence import Finding
+from decisionnet.core.references import Copy, Lagged
+from decisionnet.core.stages import AnyProblem, StagedProblem, StageNode
+from decisionnet.core.utility import refuse_attitude
 from decisionnet.errors import LimitError, ModelError, listing
-from decisionnet.limits import Budget
-from decisionnet.model.findings import Findings
-from decisionnet.model.forbidden import allowed_options, conditions_of
-from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.staged.counting import with_descendants
-from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.model.staged.template import RUNNING
-from decisionnet.model.stages import lagged, read_reference
-from decisionnet.model.tables import Frame, filled
+from decisionnet.graph import CHANCE, DECISION, VALUE
 from decisionnet.tensor import Array, Factor
 from decisionnet.tensor.rows import distinct_rows, every_row, with_column
 from decisionnet.tensor.sparse import nonzeros_of
 
 MOST_STATES = 1_000_000
 _JOB = "Listing what can happen in a stage"
+_FINDINGS = (
+    "Solving over beliefs takes findings only as the story so far: every decision up to some "
+    "point, with all that it saw."
+)
 
 
 class Space(NamedTuple):
-    """The states at a decision. Its nodes are named relative to that decision's stage."""
+    """The states at a decision. Its nodes are as seen from that decision's stage."""
 
-    decision: str
-    nodes: tuple[str, ...]
+    decision: int
+    nodes: tuple[Lagged, ...]
     known: tuple[bool, ...]
     early: int
     """Its stage, up to the one from which all are alike."""
@@ -45,357 +48,367 @@ class Space(NamedTuple):
 
 @dataclass(eq=False)
 class Segment:
-    """Entry i goes from ``source[i]``, which is state * options + option, to ``target[i]``, and
-    shows row ``signal[i]`` of ``signals``. The start has one state and one option."""
+    """What can happen between two decisions. The start has one state and one option.
+
+    Entry i goes from ``source[i]``, which is state * options + option, to ``target[i]``, and shows
+    row ``signal[i]`` of ``signals``.
+    """
 
     before: Space | None
     after: Space | None
     later: int
     """How many stages on the next decision is."""
     allowed: Array
-    sees: tuple[str, ...]
+    sees: tuple[Lagged, ...]
     signals: Array
     source: Array
     target: Array
     signal: Array
     chance: Array
-    rewards: list[tuple[Value, Array]]
+    rewards: list[tuple[StageNode, Array]]
     """For each state and option, discounted to this decision's stage but not weighted."""
+
+    @cached_property
+    def signal_rows(self) -> list[tuple[int, ...]]:
+        return [tuple(row) for row in self.signals.tolist()]
+
+
+def require_beliefs_apply(problem: AnyProblem) -> StagedProblem:
+    """Return the problem, unless a belief about the hidden state would not sum up its past."""
+    if not isinstance(problem, StagedProblem) or not problem.structure.remembers_all:
+        raise ModelError(
+            "this is for a model with stages, and decisions with perfect recall (--recall perfect)."
+        )
+    refuse_attitude(problem.utility, "Working over beliefs")
+    return problem
 
 
 class Cutter:
-    def __init__(self, net: StagedNetwork, findings: Findings, budget: Budget) -> None:
-        self.net, self.template, self.findings, self.budget = net, net.template, findings, budget
-        template, horizon = net.template, net.clock.horizon
-        steady = template.stage(template.deepest)
-        later = [*steady, *(template.closing(horizon) if horizon else ())]
-        self.states = {
-            n.name: n.states for n in (*template.start(), *later) if not isinstance(n, Value)
-        }
+    """Makes the segments of one problem, as they are asked for."""
+
+    def __init__(self, problem: StagedProblem) -> None:
+        self.problem = problem
+        self.structure = structure = problem.structure
         self._carried = {
-            n.name for n in steady if isinstance(n, Chance) and any("@" in p for p in n.given)
+            each.node
+            for each in structure.steady
+            if each.kind == CHANCE and any(parent.lag for parent in each.parents)
         }
         # How far back later stages look at each node: to use it, and to see it.
-        self._used, self._seen = dict.fromkeys(self.states, 0), dict.fromkeys(self.states, 0)
-        for node in (*later, *net.nodes):
-            for parents, reach in zip(_needs(node), (self._used, self._seen), strict=True):
-                for name, lag, _ in map(read_reference, parents if node.at != "start" else ()):
-                    reach[name] = max(reach[name], 1 if name in template.once else lag)
-        self._events: dict[Hashable, list[Node]] = {}
+        self._used = [0] * len(structure.kinds)
+        self._seen = [0] * len(structure.kinds)
+        for each in (*structure.steady, *structure.closing):
+            for references, reach in ((_uses(each), self._used), (_sees(each), self._seen)):
+                for node, lag in references:
+                    reach[node] = max(reach[node], 1 if node in structure.once else lag)
+        self._events: dict[Hashable, list[StageNode]] = {}
         self._made: dict[Hashable, Segment] = {}
-        self._signal_names: dict[Segment, list[tuple[str, ...]]] = {}
 
     def shape(self, space: Space | None) -> list[int]:
-        return (
-            [len(self.states[read_reference(name).name]) for name in space.nodes] if space else []
-        )
+        return [self.structure.sizes[each.node] for each in space.nodes] if space else []
 
-    def margins(self, space: Space, chances: Array) -> dict[str, Array]:
-        """Each node's part of a distribution over the states."""
+    def margins(self, space: Space, chances: Array) -> dict[Lagged, Array]:
+        """Return each node's part of a distribution over the states."""
         joint = chances.reshape(self.shape(space))
-        return {
-            name: np.einsum(joint, range(joint.ndim), [axis])
-            for axis, name in enumerate(space.nodes)
-        }
+        every = range(joint.ndim)
+        return {each: np.einsum(joint, every, [axis]) for axis, each in enumerate(space.nodes)}
 
-    def signal_names(self, segment: Segment) -> list[tuple[str, ...]]:
-        if segment not in self._signal_names:
-            states = [self.states[read_reference(name).name] for name in segment.sees]
-            self._signal_names[segment] = [
-                tuple(each[i] for each, i in zip(states, row, strict=True))
-                for row in segment.signals.tolist()
-            ]
-        return self._signal_names[segment]
+    def segment(self, stage: int, space: Space | None, budget: Budget) -> Segment:
+        """Return the segment that begins at this decision, or with no space at the start."""
+        horizon = self.problem.horizon
+        kind = self.problem.source.kind
+        ahead = 0 if horizon is None else max(stage + 2 - horizon, 0)
+        key = (space, kind(stage), kind(stage + 1), ahead)
+        if key not in self._made:
+            self._made.setdefault(key, _Walk(self, space, stage, budget).run())
+        return self._made[key]
 
-    def __iter__(self) -> Iterator[tuple[int, Segment]]:
-        """Each segment with the stage at which it begins, to the end or for ever."""
-        stage, space, horizon = 0, None, self.net.clock.horizon
-        while True:
-            ahead = 0 if horizon is None else max(stage + 2 - horizon, 0)
-            key = (space, self.template.kind(stage), self.template.kind(stage + 1), ahead)
-            if (segment := self._made.get(key)) is None:
-                segment = self._made[key] = _Walk(self, space, stage).run()
+    def segments(self, budget: Budget) -> Iterator[tuple[int, Segment]]:
+        """Yield each segment with the stage at which it begins, to the end or for ever."""
+        stage = 0
+        segment = self.segment(stage, None, budget)
+        yield stage, segment
+        while segment.after is not None:
+            check()
+            stage += segment.later
+            segment = self.segment(stage, segment.after, budget)
             yield stage, segment
-            if segment.after is None:
-                return
-            stage, space = stage + segment.later, segment.after
 
-    def events(self, stage: int) -> list[Node]:
-        """A stage's nodes in the order in which they happen.
+    def events(self, stage: int) -> list[StageNode]:
+        """Return a stage's nodes in the order in which they happen.
 
         What carries over comes as early as it can, so that beliefs are about the present. Other
         chance nodes come only when needed, which keeps them out of the state.
         """
-        template, closing = self.template, stage == self.net.clock.horizon
-        if (key := (template.kind(stage), closing)) in self._events:
+        key = (self.problem.source.kind(stage), stage == self.problem.horizon)
+        if key in self._events:
             return self._events[key]
-        nodes = template.closing(stage) if closing else template.stage(stage)
-        waiting = {node.name: node for node in (nodes if stage else [*template.start(), *nodes])}
-        order: list[Node] = []
-
-        def happen(name: str) -> None:
-            stack = [name]
-            while stack:
-                if stack[-1] not in waiting:
-                    stack.pop()
-                elif missing := [
-                    parent for parent in waiting[stack[-1]].given if parent in waiting
-                ]:
-                    stack += missing
-                else:
-                    order.append(waiting.pop(stack.pop()))
-                    ready = [
-                        n
-                        for n in waiting.values()
-                        if isinstance(n, Value) and waiting.keys().isdisjoint(n.given)
-                    ]
-                    order.extend(waiting.pop(value.name) for value in ready)
-
-        for decision in [name for name in self.net.decisions if name in waiting]:
-            undecided = {name for name, node in waiting.items() if isinstance(node, Decision)}
-            open_choice = with_descendants(undecided, waiting.values())
-            for name in [
-                *[n for n in waiting if n in self._carried and n not in open_choice],
-                decision,
-            ]:
-                happen(name)
-        for name in list(waiting):
-            happen(name)
+        waiting = {Lagged(each.node): each for each in self.problem.nodes_in(stage)}
+        order: list[StageNode] = []
+        for decision in map(Lagged, self.structure.decisions):
+            if decision in waiting:
+                open_choice = _chosen_among(waiting)
+                early = [n for n in waiting if n.node in self._carried and n not in open_choice]
+                for reference in (*early, decision):
+                    order += _happening(reference, waiting)
+        for reference in list(waiting):
+            order += _happening(reference, waiting)
         return self._events.setdefault(key, order)
 
-    def needed_later(self, name: str, known: bool) -> bool:
-        """Whether a later stage looks at this node of the present stage, or of one before."""
-        base, lag, _ = read_reference(name)
-        return lag < self._used[base] or (not known and lag < self._seen[base])
+    def needed_later(self, reference: Lagged, *, known: bool) -> bool:
+        """Return whether a later stage looks at this node of the present stage, or of one before."""
+        node, lag = reference
+        return lag < self._used[node] or (not known and lag < self._seen[node])
 
 
-def _needs(node: Node) -> tuple[list[str], list[str]]:
-    """The nodes whose states it uses, and those that it only sees."""
-    if isinstance(node, Decision):
-        return conditions_of(node.forbidden or {}), list(node.given)
-    return list(node.given), []
+def _uses(node: StageNode) -> tuple[Lagged, ...]:
+    """Return the nodes whose states it uses."""
+    return node.conditions if node.kind == DECISION else node.parents
+
+
+def _sees(node: StageNode) -> tuple[Lagged, ...]:
+    return node.parents if node.kind == DECISION else ()
+
+
+def _chosen_among(waiting: Mapping[Lagged, StageNode]) -> set[Lagged]:
+    """Return the decisions among these nodes, and all of them that those influence."""
+    found = {reference for reference, each in waiting.items() if each.kind == DECISION}
+    while more := {n for n, each in waiting.items() if found.intersection(each.parents)} - found:
+        found |= more
+    return found
+
+
+def _happening(reference: Lagged, waiting: dict[Lagged, StageNode]) -> list[StageNode]:
+    """Take a node out of ``waiting``, with its causes and the values that they complete."""
+    order = []
+    stack = [reference]
+    while stack:
+        check()
+        if stack[-1] not in waiting:
+            stack.pop()
+        elif missing := [parent for parent in waiting[stack[-1]].parents if parent in waiting]:
+            stack += missing
+        else:
+            order.append(waiting.pop(stack.pop()))
+            complete = [
+                value
+                for value, each in waiting.items()
+                if each.kind == VALUE and waiting.keys().isdisjoint(each.parents)
+            ]
+            order += [waiting.pop(value) for value in complete]
+    return order
 
 
 class _Walk:
     """Extends rows node by node, from every state and option to the next decision."""
 
-    def __init__(self, cutter: Cutter, space: Space | None, stage: int) -> None:
-        self.cutter, self.space, self.stage, self.first_stage = cutter, space, stage, stage
-        self.columns: list[str] = list(space.nodes) if space else []
-        self.known = {
-            name
-            for name, known in zip(self.columns, space.known if space else (), strict=True)
-            if known
-        }
+    def __init__(self, cutter: Cutter, space: Space | None, stage: int, budget: Budget) -> None:
+        self.cutter = cutter
+        self.problem = cutter.problem
+        self.structure = cutter.structure
+        self.space = space
+        self.stage = self.first_stage = stage
+        self.budget = budget
+        self.columns = list(space.nodes) if space else []
+        self.known = set(itertools.compress(self.columns, space.known if space else ()))
         self.pending = cutter.events(stage)
         shape = cutter.shape(space)
         if math.prod(shape) > MOST_STATES:
+            joint = listing(map(self.problem.labels.lagged, self.columns))
             raise LimitError(
-                f"The state at a decision is the joint of {listing(self.columns)}, which has over "
+                f"The state at a decision is the joint of {joint}, which has over "
                 f"{MOST_STATES:,} values. That is the limit for solving over beliefs."
             )
-        self.rows, self.allowed = every_row(shape), np.ones((1, 1), dtype=bool)
+
+        self.rows = every_row(shape)
+        self.allowed: Array = np.ones((1, 1), dtype=bool)
         self.source: Array = np.zeros(1, dtype=int)
         if space:
-            place = [node.name for node in self.pending].index(space.decision)
-            decision, self.pending = self.pending[place], self.pending[place + 1 :]
-            self.allowed = self._allowed(decision)
+            place = [each.node for each in self.pending].index(space.decision)
+            self.allowed = self._allowed(self.pending[place])
+            self.pending = self.pending[place + 1 :]
             self.source = np.flatnonzero(self.allowed)
             state, option = np.divmod(self.source, self.allowed.shape[1])
             self.rows = with_column(self.rows[state], option)
-            self.columns.append(space.decision)
-            self.known.add(space.decision)
+            self.columns.append(Lagged(space.decision))
+            self.known.add(Lagged(space.decision))
         self.chance: Array = np.ones(len(self.rows))
-        self.gathered: dict[str, tuple[Value, Array]] = {}
-        self.banked: list[tuple[Value, Array]] = []
-        self.unused = set(cutter.findings) if space is None else set()
+        self.gathered: dict[int, tuple[StageNode, Array]] = {}
+        self.banked: list[tuple[StageNode, Array]] = []
+        self.unused = {} if space else dict(self.problem.findings)
 
     def run(self) -> Segment:
-        cutter = self.cutter
-        for self.stage in count(self.stage):  # noqa: B020
+        while True:
             while self.pending:
+                check()
                 node = self.pending[0]
-                name = cutter.net.copy_name(node.name, self.stage)
-                finding = None if self.space else cutter.findings.get(name)
-                if isinstance(node, Decision) and finding is None:
+                finding = self.unused.pop(self._copy(Lagged(node.node)), None)
+                if node.kind == DECISION and finding is None:
                     self._take_readings()
                     return self._finish(node)
                 self.pending = self.pending[1:]
-                self.unused.discard(name)
                 self._take(node, finding)
                 self._forget()
-            if self.stage == cutter.net.clock.horizon:
-                break
-            once = cutter.template.once
-            older = {n: n if n in once else lagged(*_one_more(n)) for n in self.columns}
-            self.columns, self.known = (
-                [*older.values()],
-                {older[n] for n in self.known if n in older},
-            )
-            self.pending = cutter.events(self.stage + 1)
-        return self._finish(None)
+            if self.stage == self.problem.horizon:
+                return self._finish(None)
+            self._next_stage()
+
+    def _copy(self, reference: Lagged) -> Copy:
+        return self.structure.copy(reference, self.stage)
+
+    def _next_stage(self) -> None:
+        older = {n: self.structure.seen_from(self._copy(n), self.stage + 1) for n in self.columns}
+        self.columns = list(older.values())
+        self.known = {older[reference] for reference in self.known if reference in older}
+        self.stage += 1
+        self.pending = self.cutter.events(self.stage)
 
     def _take_readings(self) -> None:
-        """Findings on nodes that nothing depends on, which would otherwise come too late."""
-        net = self.cutter.net
-        for node in self.pending if self.unused else ():
-            name = net.copy_name(node.name, self.stage)
-            idle = not any(
-                read_reference(p).name == node.name for each in net.nodes for p in each.given
-            )
-            if (
-                name in self.unused
-                and idle
-                and isinstance(node, Chance)
-                and set(node.given) <= set(self.columns)
-            ):
-                self.unused.remove(name)
-                self._take(node, self.cutter.findings[name])
+        """Take the findings on nodes that nothing depends on, which would otherwise come too late."""
+        for node in self.pending:
+            copy = self._copy(Lagged(node.node))
+            is_idle = node.kind == CHANCE and not self.structure.children[node.node]
+            if copy in self.unused and is_idle and set(node.parents) <= set(self.columns):
+                self._take(node, self.unused.pop(copy))
                 self._forget()
 
-    def _lookup(self, names: Any) -> tuple[Array, ...]:
-        return tuple(self.rows[:, self.columns.index(name)] for name in names)
+    def _lookup(self, references: Iterable[Lagged]) -> tuple[Array, ...]:
+        return tuple(self.rows[:, self.columns.index(reference)] for reference in references)
 
-    def _allowed(self, node: Any) -> Array:
-        conditions, states = conditions_of(node.forbidden or {}), self.cutter.states
-        frame = Frame(
-            node.name, conditions, [states[read_reference(name).name] for name in conditions]
-        )
-        table = allowed_options(node.forbidden or {}, node.options, frame)
-        axes = (*[self.columns.index(name) for name in conditions], -1)
+    def _allowed(self, decision: StageNode) -> Array:
+        table = decision.table
+        if table is None:
+            table = np.ones(self.structure.sizes[decision.node], dtype=bool)
+        axes = (*[self.columns.index(reference) for reference in decision.conditions], -1)
         return Factor(axes, table).gathered(tuple(range(len(self.columns))), self.rows)
 
-    def _take(self, node: Node, finding: Any) -> None:
-        if isinstance(node, Value):
-            weight = self.cutter.template.factor(node) ** (self.stage - self.first_stage)
-            earlier = self.gathered.get(node.name, (node, 0.0))[1]
-            amounts = weight * self.chance * node.table[self._lookup(node.given)]
-            self.gathered[node.name] = (node, earlier + amounts)
+    def _take(self, node: StageNode, finding: Finding | None) -> None:
+        if node.kind == VALUE:
+            weight = self.problem.factor(node.node) ** (self.stage - self.first_stage)
+            earlier = self.gathered.get(node.node, (node, 0.0))[1]
+            amounts = weight * self.chance * node.table[self._lookup(node.parents)]
+            self.gathered[node.node] = (node, earlier + amounts)
             return
-        if isinstance(node, Decision):
-            origin, state = (
-                np.arange(len(self.rows)),
-                np.full(len(self.rows), node.options.index(finding)),
-            )
-            self.known.update(
-                n for n in node.given if n in self.columns and not np.ptp(self._lookup([n]))
-            )
-            if unseen := [
-                self.cutter.net.copy_name(n, self.stage) for n in node.given if n not in self.known
-            ]:
-                raise LimitError(f"{_FINDINGS} Give {listing(unseen)} too.")
-            if not self._allowed(node)[origin, state].all():
-                raise LimitError(_FINDINGS)
-            odds: Array = np.ones(len(origin))
+        if node.kind == DECISION:
+            assert isinstance(finding, int)
+            origin, state, odds = self._already_taken(node, finding)
         else:
-            table = filled(node.table)
-            rows = (
-                np.ravel_multi_index(self._lookup(node.given), table.shape[:-1]) + 0 * self.source
-            )
-            nonzeros = nonzeros_of(table)
-            entries = int((nonzeros.starts[rows + 1] - nonzeros.starts[rows]).sum())
-            self.cutter.budget.require(
-                entries * (len(self.columns) + len(self.gathered) + 10), _JOB
-            )
-            origin, state, odds = nonzeros.of_rows(rows)
-            if finding is not None:
-                weights = [
-                    s == finding if isinstance(finding, str) else finding[s] for s in node.states
-                ]
-                odds = odds * np.array(weights, dtype=float)[state]
-            elif (
-                node.name.startswith(RUNNING)
-                and self.space
-                and len(self.cutter.template.running) == 1
-            ):
-                # What is lost here is the discount.
-                odds = odds * (state == 0)
-        if isinstance(finding, str) or isinstance(node, Decision):
-            self.known.add(node.name)
+            origin, state, odds = self._outcomes(node, finding)
+        if isinstance(finding, int):
+            self.known.add(Lagged(node.node))
         if self.space and not odds.all():
             self._bank()
+
         kept = odds > 0
-        origin, odds = origin[kept], odds[kept]
-        self.rows, self.source = with_column(self.rows[origin], state[kept]), self.source[origin]
-        self.columns.append(node.name)
+        origin = origin[kept]
+        odds = odds[kept]
+        self.rows = with_column(self.rows[origin], state[kept])
+        self.source = self.source[origin]
+        self.columns.append(Lagged(node.node))
         self.chance = self.chance[origin] * odds
         # Findings are normalised as they come, so that many cannot underflow.
-        if finding is not None and not (total := self.chance.sum()):
-            raise ModelError(
-                f"these findings cannot occur together: {listing(self.cutter.findings)}."
-            )
-        scale = 1.0 if finding is None else 1 / total
+        total = 1.0 if finding is None else self.chance.sum()
+        if not total:
+            named = listing(map(self.problem.labels.copy, self.problem.findings))
+            raise ModelError(f"these findings cannot occur together: {named}.")
+        scale = 1 / total
         self.chance *= scale
         self.gathered = {
-            name: (v, scale * odds * each[origin]) for name, (v, each) in self.gathered.items()
+            number: (value, scale * odds * amounts[origin])
+            for number, (value, amounts) in self.gathered.items()
         }
 
+    def _already_taken(self, decision: StageNode, option: int) -> tuple[Array, Array, Array]:
+        """Return each row, the option, and its chance, for a decision that is part of the story."""
+        for parent in decision.parents:
+            if parent in self.columns and not np.ptp(self._lookup([parent])):
+                self.known.add(parent)
+        if unseen := [self._copy(each) for each in decision.parents if each not in self.known]:
+            named = listing(map(self.problem.labels.copy, unseen))
+            raise LimitError(f"{_FINDINGS} Give {named} too.")
+        if not self._allowed(decision)[:, option].all():
+            raise LimitError(_FINDINGS)
+        count = len(self.rows)
+        return np.arange(count), np.full(count, option), np.ones(count)
+
+    def _outcomes(self, node: StageNode, finding: Finding | None) -> tuple[Array, Array, Array]:
+        """Return each way that a chance node can turn out: its row, its state and its weight."""
+        rows = np.ravel_multi_index(self._lookup(node.parents), node.table.shape[:-1])
+        rows = np.broadcast_to(rows, self.source.shape)
+        nonzeros = nonzeros_of(node.table)
+        entries = int((nonzeros.starts[rows + 1] - nonzeros.starts[rows]).sum())
+        self.budget.require(entries * (len(self.columns) + len(self.gathered) + 10), _JOB)
+        origin, state, odds = nonzeros.of_rows(rows)
+        if isinstance(finding, int):
+            odds = odds * (state == finding)
+        elif finding is not None:
+            odds = odds * finding[state]
+        elif self.space and self.structure.clocks == (node.node,):
+            # What is lost here is the discount.
+            odds = odds * (state == 0)
+        return origin, state, odds
+
     def _bank(self) -> None:
-        """Rewards so far are kept whatever happens next."""
-        self.banked += [
-            (v, np.bincount(self.source, each, self.allowed.size))
-            for v, each in self.gathered.values()
-        ]
+        """Keep the rewards so far, whatever happens next."""
+        for value, amounts in self.gathered.values():
+            self.banked.append((value, np.bincount(self.source, amounts, self.allowed.size)))
         self.gathered = {}
 
-    def _wanted(self) -> list[str]:
-        used = {name for node in self.pending for name in _needs(node)[0]}
-        seen = {name for node in self.pending for name in _needs(node)[1]}
-        closing = self.stage == self.cutter.net.clock.horizon
+    def _wanted(self) -> list[Lagged]:
+        used = {reference for node in self.pending for reference in _uses(node)}
+        seen = {reference for node in self.pending for reference in _sees(node)} - self.known
+        goes_on = self.stage != self.problem.horizon
         return [
-            name
-            for name in self.columns
-            if name in used
-            or (name in seen and name not in self.known)
-            or (not closing and self.cutter.needed_later(name, name in self.known))
+            each
+            for each in self.columns
+            if each in used
+            or each in seen
+            or (goes_on and self.cutter.needed_later(each, known=each in self.known))
         ]
 
     def _forget(self) -> None:
-        if (wanted := self._wanted()) == self.columns:
+        wanted = self._wanted()
+        if wanted == self.columns:
             return
         merged, places = distinct_rows(np.stack([self.source, *self._lookup(wanted)], axis=1))
-        self.source, self.rows, self.columns = merged[:, 0], merged[:, 1:], wanted
+        self.source = merged[:, 0]
+        self.rows = merged[:, 1:]
+        self.columns = wanted
         self.chance = np.bincount(places, self.chance)
         self.gathered = {
-            name: (v, np.bincount(places, each)) for name, (v, each) in self.gathered.items()
+            number: (value, np.bincount(places, amounts))
+            for number, (value, amounts) in self.gathered.items()
         }
 
-    def _finish(self, decision: Decision | None) -> Segment:
-        cutter, after, sees = self.cutter, None, list[str]()
+    def _finish(self, decision: StageNode | None) -> Segment:
         if self.unused:
             raise LimitError(_FINDINGS)
+        after = None
+        sees = []
         target = np.zeros(len(self.rows), dtype=int)
         if decision:
-            sees = [
-                n
-                for n in decision.given
-                if n in self.columns and n not in self.known and not n.startswith(RUNNING)
-            ]
+            new = [n for n in decision.parents if n in self.columns and n not in self.known]
+            sees = [each for each in new if each.node not in self.structure.clocks]
             self.known.update(sees)
             nodes = tuple(sorted(self._wanted()))
-            early = (
-                min(self.stage, cutter.template.deepest)
-                if self.stage != cutter.net.clock.horizon
-                else -1
-            )
-            after = Space(decision.name, nodes, tuple(name in self.known for name in nodes), early)
-            if math.prod(cutter.shape(after)) <= MOST_STATES:
-                target = target + np.ravel_multi_index(self._lookup(nodes), cutter.shape(after))
-        signals, signal = distinct_rows(self.rows[:, [self.columns.index(name) for name in sees]])
+            is_closing = self.stage == self.problem.horizon
+            early = -1 if is_closing else min(self.stage, self.structure.deepest)
+            after = Space(decision.node, nodes, tuple(each in self.known for each in nodes), early)
+            shape = self.cutter.shape(after)
+            if math.prod(shape) <= MOST_STATES:
+                target = target + np.ravel_multi_index(self._lookup(nodes), shape)
+        signals, signal = distinct_rows(self.rows[:, [self.columns.index(each) for each in sees]])
         self._bank()
-        rewards = [(value, amounts.reshape(self.allowed.shape)) for value, amounts in self.banked]
         return Segment(
-            *(self.space, after, self.stage - self.first_stage, self.allowed, tuple(sees), signals),
-            *(self.source, target, signal, self.chance, rewards),
+            before=self.space,
+            after=after,
+            later=self.stage - self.first_stage,
+            allowed=self.allowed,
+            sees=tuple(sees),
+            signals=signals,
+            source=self.source,
+            target=target,
+            signal=signal,
+            chance=self.chance,
+            rewards=[(value, each.reshape(self.allowed.shape)) for value, each in self.banked],
         )
-
-
-_FINDINGS = (
-    "Solving over beliefs takes findings only as the story so far: every decision up to some "
-    "point, with all that it saw."
-)
-
-
-def _one_more(name: str) -> tuple[str, int]:
-    reference = read_reference(name)
-    return reference.name, reference.lag + 1

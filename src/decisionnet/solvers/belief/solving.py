@@ -1,68 +1,56 @@
-"""Solves a model over beliefs: exactly if that is within reach, and otherwise between bounds."""
+"""Solves a problem over beliefs: exactly if that is within reach, and otherwise between bounds."""
 
 from __future__ import annotations
 
 import math
 from contextlib import suppress
+from functools import partial
 
+from decisionnet.budget import GRACE, Budget, Stop
+from decisionnet.core.optimum import Method, Optimum, Progress, shifted_progress
 from decisionnet.errors import LimitError
-from decisionnet.limits import GRACE, Budget
-from decisionnet.model.controller import Controller
-from decisionnet.model.results import Solution
-from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.solvers.belief.exact import REACHABLE, VECTORS, Exact, solve_exactly
-from decisionnet.solvers.belief.outcome import ControllerOutcome
-from decisionnet.solvers.belief.plans import Pool
-from decisionnet.solvers.belief.process import Process
+from decisionnet.solvers.belief.alpha_vectors import Pool
+from decisionnet.solvers.belief.exact import Exact, solve_exactly
+from decisionnet.solvers.belief.pomdp import Process
 from decisionnet.solvers.belief.pruning import FINE
 from decisionnet.solvers.belief.search import Search
-from decisionnet.solvers.belief.steps import steps_of
-from decisionnet.solvers.dispatch import answer
-from decisionnet.solvers.optimum import Optimum, Progress, shifted_progress
-
-SEARCH = "belief-search"
-BELIEF_METHODS = (REACHABLE, VECTORS, SEARCH)
-DEFAULT_GAP = 1e-3
-
 
 _ROUNDING = 1e-9
 _SHARE_FOR_EXACT = 1 / 3
 
 
 def _optimise(
-    process: Process, budget: Budget, method: str | None, gap: float, progress: Progress | None
-) -> tuple[Pool, float, str]:
-    """Return the plans, a bound that no policy passes, and the method's name."""
-    if method in (REACHABLE, VECTORS):
+    process: Process, budget: Budget, method: Method | None, gap: float, progress: Progress | None
+) -> Optimum[Pool]:
+    if method in (Method.REACHABLE_BELIEFS, Method.INCREMENTAL_PRUNING):
         if process.cycle is not None:
             raise LimitError(
                 f"{method} needs a number of stages (--stages), and this model has no end."
             )
-        pool, name, lost, _ = solve_exactly(process, budget, method)
-        return pool, pool.value + lost, name
-    try:
-        if process.cycle is None and not method and (best := _exactly(process, budget, gap)):
-            return best.pool, best.pool.value + best.lost, best.method
-    except KeyboardInterrupt:
-        budget.stop()
+        exact: Exact | None = solve_exactly(process, budget, method)
+    else:
+        exact = _exactly(process, budget, gap) if process.cycle is None and not method else None
+    if exact:
+        value = exact.pool.value
+        return Optimum(value, value + exact.lost, exact.method, exact.pool, stopped=Stop.GAP)
     search = Search(process, budget)
-    search.run(gap, progress)
-    return search.pool, search.upper, SEARCH
+    stopped = search.run(gap, progress)
+    return Optimum(search.lower, search.upper, Method.BELIEF_SEARCH, search.pool, stopped=stopped)
 
 
 def _exactly(process: Process, budget: Budget, gap: float) -> Exact | None:
     """Return the optimum if that is within reach, or else plans that lose no more than ``gap``."""
 
-    def attempt(way: str | None, tolerance: float, seconds: float = math.inf) -> Exact | None:
+    def attempt(way: Method | None, tolerance: float, seconds: float = math.inf) -> Exact | None:
         with suppress(LimitError):
-            allowed = budget.within(min(seconds, budget.seconds_left * _SHARE_FOR_EXACT))
-            return solve_exactly(process, allowed, way, tolerance)
+            allowed = budget.share(_SHARE_FOR_EXACT, seconds=seconds)
+            return allowed.attempt(partial(solve_exactly, process, allowed, way, tolerance))
         return None
 
     found = attempt(None, FINE)
     if found and found.lost > _ROUNDING * abs(found.pool.value):
         # Pruning is coarse beside a ruinous amount. Listing the beliefs loses nothing.
-        found = attempt(REACHABLE, FINE, GRACE) or found
+        found = attempt(Method.REACHABLE_BELIEFS, FINE, GRACE) or found
     elif found is None and gap / 100 > FINE:
         # Nearly equal vectors can swamp fine pruning. Coarser pruning says what it may have lost.
         found = attempt(None, gap / 100)
@@ -75,10 +63,10 @@ def _common_bounds(common: Process | None, budget: Budget) -> tuple[float, float
     if common is None:
         return 0.0, 0.0
     pool = Pool(common)
-    pool.start_blind(budget.within(0))
+    pool.start_blind(budget.share(0))
     bounds = []
     for side in (-1, 1) if common.cycle is not None else ():
-        pool.value_all(0, Budget(budget.max_memory, max(budget.seconds_left / 10, GRACE)), side)
+        pool.value_all(0, budget.share(1 / 10), side)
         bounds.append(pool.value)
     lower, upper = bounds or (pool.value, pool.value)
     if upper - lower <= _ROUNDING * abs(lower):
@@ -87,20 +75,11 @@ def _common_bounds(common: Process | None, budget: Budget) -> tuple[float, float
 
 
 def solve_over_beliefs(
-    net: StagedNetwork,
-    process: Process,
-    budget: Budget,
-    method: str | None,
-    gap: float,
-    progress: Progress | None,
-) -> Solution:
-    """``process`` is that of ``net``, or of an equivalent network."""
+    process: Process, budget: Budget, method: Method | None, gap: float, progress: Progress | None
+) -> Optimum[Pool]:
+    """Return the plans that earn the lower bound, and a bound that no policy passes."""
     process, common = process.separated()
     least, most = _common_bounds(common, budget)
-    pool, upper, name = _optimise(process, budget, method, gap, shifted_progress(progress, least))
-    best = Optimum(pool.value, upper + (most - least), name, {})
-    best = best.proven_within(_ROUNDING * abs(pool.value)).plus(least)
-    findings = process.cutter.findings
-    policy = Controller(lambda: steps_of(pool), findings)
-    outcome = ControllerOutcome(net, policy, findings, budget)
-    return answer(net, findings, best, policy, outcome)
+    best = _optimise(process, budget, method, gap, shifted_progress(progress, least))
+    best = best._replace(upper=best.upper + (most - least))
+    return best.proven_within(_ROUNDING * abs(best.lower)).plus(least)

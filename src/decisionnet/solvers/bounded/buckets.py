@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import Budget, check
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
 from decisionnet.graph import CHANCE, VALUE
-from decisionnet.limits import Budget, check_cut_off
-from decisionnet.model.problem import Choices, Problem
 from decisionnet.tensor import Array, Axes, Factor, plan_contraction, size_of
 
 _SMALLEST_TABLE, _LARGEST_TABLE = 2**8, 2**24
@@ -38,7 +39,7 @@ class Buckets:
             largest,
             rule_rows,
         )
-        self.rules: dict[int, Choices] = {}
+        self.rules: Rules = {}
         self._moved = 0.0
         """How much has been moved between tables. A ruinous entry makes its rounding count."""
         self._tables: dict[Axes, Array] = {}
@@ -50,7 +51,7 @@ class Buckets:
         ready = [n for n, kind in enumerate(graph.kinds) if kind == CHANCE and not waiting[n]]
         decisions = list(graph.decisions)
         while ready or decisions:
-            check_cut_off()
+            check()
             node = ready.pop() if ready else decisions.pop()
             self._average(node) if graph.kinds[node] == CHANCE else self._maximise(node)
             for parent in graph.parents[node]:
@@ -76,6 +77,7 @@ class Buckets:
     def _average(self, node: int) -> None:
         chances, tables = self.problem.tables[node], self._take(node)
         while tables:
+            check()
             table = tables.pop()
             self._held -= table.array.size
             spare = sorted(set(table.axes) - set(chances.axes))
@@ -166,9 +168,7 @@ def _sway(table: Factor, axis: int) -> float:
     return float(np.ptp(table.array[tuple(index)], axis=-1).mean())
 
 
-def surely_earned(
-    problem: Problem, rules: dict[int, Choices], largest: int, budget: Budget
-) -> float:
+def surely_earned(problem: Problem, rules: Rules, largest: int, budget: Budget) -> float:
     """A lower bound on what the rules earn: the upper bound on its negative."""
     followed = problem.following(rules)
     negated = {

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from decisionnet.budget import Budget, check
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Graph, reachable
-from decisionnet.limits import Budget, check_cut_off
-from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.coupled.local_search import Candidate, LocalSearch
 from decisionnet.tensor import Factor, plan_reverse, size_of
 
@@ -18,7 +19,7 @@ _ADDED_AT_ONCE = 2
 _ROUNDING = 1e-12
 
 
-def improved(problem: Problem, rules: dict[int, Choices], budget: Budget) -> Candidate:
+def improved(problem: Problem, rules: Rules, budget: Budget) -> Candidate:
     """The best that local search finds with the same observations, and exactly what it earns."""
     graph = problem.graph
     parents = [rules[n].observed if n in rules else own for n, own in enumerate(graph.parents)]
@@ -32,13 +33,11 @@ def improved(problem: Problem, rules: dict[int, Choices], budget: Budget) -> Can
     return search.improve(rules, budget)
 
 
-def widened(
-    problem: Problem, rules: dict[int, Choices], most_rows: int, budget: Budget
-) -> dict[int, Choices]:
+def widened(problem: Problem, rules: Rules, most_rows: int, budget: Budget) -> Rules:
     """The same choices, by rules that also look at what would tell each decision the most."""
     followed, wider = problem.following(rules), dict(rules)
     for decision, rule in rules.items():
-        check_cut_off()
+        check()
         seen = [*rule.observed]
         for node in _most_telling(problem, followed, decision, budget)[:_ADDED_AT_ONCE]:
             seen += [node] * (size_of([*seen, node], problem.sizes) <= most_rows)

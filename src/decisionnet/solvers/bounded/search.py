@@ -10,21 +10,22 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from decisionnet.budget import Budget
+from decisionnet.core.optimum import Method, Optimum, Progress, shifted_progress
+from decisionnet.core.policies import Rules, RuleTables
+from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
-from decisionnet.graph import ABSENT, VALUE
-from decisionnet.limits import Budget, attempt_within, check_cut_off
-from decisionnet.model.problem import Choices, Problem
+from decisionnet.graph import ABSENT
 from decisionnet.solvers.bounded.buckets import Buckets, surely_earned, table_sizes
 from decisionnet.solvers.bounded.memory import improved, widened
 from decisionnet.solvers.coupled.relaxation import plan_relaxed
-from decisionnet.solvers.optimum import Optimum, Progress, shifted_progress
+from decisionnet.solvers.simulator import simulate_runs
 from decisionnet.solvers.stakes import at_stake_and_common
-from decisionnet.tensor import Array
 
-METHOD = "limited-memory"
 _LARGEST_RULE = 2**12
 _MOST_DECISIONS_RELAXED = 300
 _DEEPEST_RELAXATION = 6
@@ -33,28 +34,27 @@ _SAMPLED_STATES = 20_000_000
 _SHARE_FOR_SEARCH = 0.96
 
 
-def bound(problem: Problem, budget: Budget, progress: Progress | None = None) -> Optimum:
+def bound(problem: Problem, budget: Budget, progress: Progress | None = None) -> Optimum[Rules]:
     """Return the best rules that can be found in the time, with bounds on the optimum."""
     at_stake, common = at_stake_and_common(problem, budget)
     return _bound(at_stake, budget, shifted_progress(progress, common)).plus(common)
 
 
-def _bound(problem: Problem, whole: Budget, progress: Progress | None) -> Optimum:
-    budget = whole.within(whole.seconds_left * _SHARE_FOR_SEARCH)
+def _bound(problem: Problem, whole: Budget, progress: Progress | None) -> Optimum[Rules]:
+    budget = whole.share(_SHARE_FOR_SEARCH)
     search = _Search(problem, budget)
     sides = [search.from_buckets(), search.from_below(), search.from_relaxing()]
-    try:
-        while sides and budget.seconds_left and search.upper > search.lower:
-            for side in list(sides):
-                if progress:
-                    progress(search.lower, search.upper)
-                # A step that overruns is dropped, and so is its side.
-                share = budget.seconds_left * (1 if len(sides) == 1 else 0.4)
-                if not attempt_within(share, lambda side=side: next(side, False)):  # type: ignore[misc]
-                    sides.remove(side)
-    except KeyboardInterrupt:
-        budget.stop()
-    best = Optimum(search.lower, max(search.lower, search.upper), METHOD, search.rules)
+    while sides and search.upper > search.lower and not budget.should_stop():
+        for side in list(sides):
+            if progress:
+                progress(search.lower, search.upper)
+            # A step that overruns is dropped, and so is its side.
+            share = budget.share(1 if len(sides) == 1 else 0.4)
+            if not share.attempt(partial(next, side, False)):
+                sides.remove(side)
+    best = Optimum(
+        search.lower, max(search.lower, search.upper), Method.LIMITED_MEMORY, search.rules
+    )
     if best.upper - best.lower <= 1e-12 * abs(best.lower):
         return best._replace(upper=best.lower)
     return best if search.evaluated else best._replace(sampled=_sampled(problem, best.rules, whole))
@@ -70,15 +70,12 @@ class _Search:
         self.evaluated = False
         """Whether ``lower`` is just what the rules earn."""
 
-    def _consider(self, rules: dict[int, Choices]) -> dict[int, Choices] | None:
+    def _consider(self, rules: Rules) -> Rules | None:
         """The rules after local search, or None if that is out of reach."""
         with suppress(LimitError):
-            part = self.budget.within(self.budget.seconds_left / 6)
-            if not (
-                found := attempt_within(
-                    2 * part.seconds_left, lambda: improved(self.problem, rules, part)
-                )
-            ):
+            improve = partial(improved, self.problem, rules, self.budget.share(1 / 6))
+            found = self.budget.share(1 / 3).attempt(improve)
+            if found is None:
                 return None
             value, better = found
             if value >= self.lower - 1e-12 * abs(value):
@@ -90,7 +87,7 @@ class _Search:
         rules = self._consider(self.rules)
         while rules:
             yield True
-            part = self.budget.within(self.budget.seconds_left / 5)
+            part = self.budget.share(1 / 5)
             wider = widened(self.problem, rules, min(self.sizes[-1], _LARGEST_RULE), part)
             grew = any(wider[decision].observed != rules[decision].observed for decision in rules)
             rules = self._consider(wider) if grew else None
@@ -125,21 +122,10 @@ class _Search:
             yield True
 
 
-def _sampled(problem: Problem, rules: dict[int, Choices], budget: Budget) -> tuple[float, float]:
+def _sampled(problem: Problem, rules: Rules, budget: Budget) -> tuple[float, float]:
     """What the rules earn, and its standard error."""
     nodes = [node for node, kind in enumerate(problem.graph.kinds) if kind != ABSENT]
     states = min(_SAMPLED_STATES, budget.entries) * np.clip(budget.seconds_left, 0.1, 1)
     runs = int(np.clip(states / (len(nodes) + max(problem.sizes)), 30, 100_000))
-    followed, rng, drawn, totals = (
-        problem.following(rules),
-        np.random.default_rng(0),
-        dict[int, Array](),
-        np.zeros(runs),
-    )
-    for node in followed.in_order(nodes):
-        check_cut_off()
-        if problem.graph.kinds[node] == VALUE:
-            totals += problem.tables[node].sliced(drawn).array
-        else:
-            drawn[node] = followed.draw(node, drawn, runs, rng)
+    totals = simulate_runs(problem, RuleTables(rules), runs, np.random.default_rng(0)).totals
     return float(totals.mean()), float(totals.std(ddof=1)) / math.sqrt(runs)

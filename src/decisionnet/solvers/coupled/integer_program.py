@@ -20,10 +20,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import Budget, check, checked
+from decisionnet.core.inference import parent_probabilities
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
 from decisionnet.graph import CHANCE, VALUE, Graph, Nodes
-from decisionnet.limits import Budget
-from decisionnet.model.inference import parent_probabilities
-from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.linear import FINER, USUAL, Program, Settings
 from decisionnet.tensor import Array, Factor, Sizes, size_of
 
@@ -41,9 +42,8 @@ _MARGIN = 1e-5
 class Proof(NamedTuple):
     """The rules that HiGHS offers, and its claim that no policy in the program passes ``upper``."""
 
-    offers: list[dict[int, Choices]]
+    offers: list[Rules]
     upper: float
-    interrupted: bool
 
 
 class _Cluster(NamedTuple):
@@ -64,6 +64,7 @@ def separators(graph: Graph, sizes: Sizes) -> dict[int, Nodes]:
     heapq.heapify(ready)
     order: dict[int, set[int]] = {}
     while ready:
+        check()
         node = -heapq.heappop(ready)[1]
         if node in order:
             continue
@@ -92,7 +93,7 @@ class IntegerProgram:
         self.rules: dict[int, Array] = {}
         self.rewards: list[tuple[Array, Array]] = []
         self.clusters = clusters = dict[int, _Cluster]()
-        for node, shared in separators(problem.graph, problem.sizes).items():
+        for node, shared in checked(separators(problem.graph, problem.sizes).items()):
             above = clusters[shared[-1]] if shared else None
             if problem.graph.kinds[node] != VALUE:
                 clusters[node] = self._cluster(node, shared, above)
@@ -161,13 +162,13 @@ class IntegerProgram:
         """
         if self.is_well_scaled(tolerance):
             return self._run(USUAL, start, tolerance, budget, watch)
-        half = budget.within(budget.seconds_left / 2)
+        half = budget.share(1 / 2)
         first = self._run(USUAL, start, tolerance, half, lambda _: watch(math.inf))
-        if first.interrupted:
+        if budget.should_stop():
             return first._replace(upper=math.inf)
         second = self._run(FINER, start, tolerance, budget, lambda _: watch(math.inf))
         upper = max(first.upper, second.upper)
-        return Proof(first.offers + second.offers, upper, second.interrupted)
+        return Proof(first.offers + second.offers, upper)
 
     def _run(
         self,
@@ -189,7 +190,7 @@ class IntegerProgram:
             self.program.reward(variables, np.maximum(reward, -_WORST_PENALTY * unit))
         outcome = self.program.maximise(
             settings=settings,
-            seconds=budget.seconds_left,
+            budget=budget,
             unit=unit,
             gap=margin,
             start=(numbers, np.concatenate(chosen)),
@@ -197,7 +198,7 @@ class IntegerProgram:
         )
         offers = [] if outcome.solution is None else [self._chosen(outcome.solution)]
         upper = -math.inf if outcome.infeasible else outcome.bound + margin
-        return Proof(offers, upper, outcome.interrupted)
+        return Proof(offers, upper)
 
     def exclude(self, rules: Mapping[int, Choices], budget: Budget) -> None:
         """Rule out every policy that makes the same choices in the rows that this one meets."""
@@ -210,7 +211,7 @@ class IntegerProgram:
         all_but_one = self.program.constraints(-math.inf, np.array(len(choices) - 1.0))
         self.program.add(all_but_one, choices)
 
-    def _chosen(self, solution: Array) -> dict[int, Choices]:
+    def _chosen(self, solution: Array) -> Rules:
         parents = self.problem.graph.parents
         return {
             d: Choices(parents[d], solution[rule].argmax(axis=-1)) for d, rule in self.rules.items()

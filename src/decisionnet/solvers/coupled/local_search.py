@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.limits import Budget
-from decisionnet.model.problem import Choices, Problem
+from decisionnet.budget import Budget
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
+from decisionnet.core.ties import first_best, tie_threshold
 from decisionnet.solvers.evaluation.dense import RowWeights, RuleGradients, by_row
-from decisionnet.solvers.ties import first_best, tie_threshold
 from decisionnet.tensor import Array, size_of
 
 _MENDS_PER_DECISION = 3
@@ -25,7 +26,7 @@ Rows = dict[int, Array]
 
 class Candidate(NamedTuple):
     value: float
-    rules: dict[int, Choices]
+    rules: Rules
 
 
 class LocalSearch:
@@ -52,12 +53,10 @@ class LocalSearch:
         weights = self.gradients.run(mixed)
         return self._climb({d: self._best(d, weights[d]) for d in weights}, budget)
 
-    def improve(self, rules: dict[int, Choices], budget: Budget) -> Candidate:
+    def improve(self, rules: Rules, budget: Budget) -> Candidate:
         return self._climb({d: rule.options.T.ravel() for d, rule in rules.items()}, budget)
 
-    def with_rare_rows_mended(
-        self, rules: dict[int, Choices], budget: Budget
-    ) -> dict[int, Choices]:
+    def with_rare_rows_mended(self, rules: Rules, budget: Budget) -> Rules:
         """Return the rules with the best reply in every row that they meet.
 
         A row may be too rare for its choice to show in the total. It is still read as advice.
@@ -70,7 +69,7 @@ class LocalSearch:
                 for decision in rows
             }
             decision = next((d for d in reversed(rows) if wrong[d].any()), None)
-            if decision is None or not budget.seconds_left:
+            if decision is None or budget.should_stop():
                 break
             best = self._best(decision, weights[decision])
             rows[decision] = np.where(wrong[decision], best, rows[decision])
@@ -84,7 +83,7 @@ class LocalSearch:
 
     def _climb(self, rows: Rows, budget: Budget) -> Candidate:
         value, weights = self._assess(rows)
-        while budget.seconds_left:
+        while not budget.should_stop():
             replies, gains = {}, {}
             for decision, chosen in rows.items():
                 weighted, places = weights[decision].weighted, np.arange(len(chosen))

@@ -7,9 +7,9 @@ further back. Whatever rule it would still need, it is told that decision's choi
 
 from __future__ import annotations
 
+from decisionnet.budget import Budget
+from decisionnet.core.problem import Problem
 from decisionnet.graph import CHANCE, DECISION, VALUE, Peeling, Tail
-from decisionnet.limits import Budget
-from decisionnet.model.problem import Problem
 from decisionnet.solvers.stepwise import Stepwise
 
 

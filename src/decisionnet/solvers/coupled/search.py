@@ -9,17 +9,21 @@ lie too far apart for that to be trusted, every policy is tried if that is withi
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import NamedTuple
 
+from decisionnet.budget import OPERATIONS_PER_SECOND, Budget, checked
+from decisionnet.core.optimum import Method, Optimum, Progress
+from decisionnet.core.policies import Rules
+from decisionnet.core.problem import Problem
+from decisionnet.core.ties import TIE
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Graph, reachable
-from decisionnet.limits import OPERATIONS_PER_SECOND, Budget, attempt_within
-from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.bounded.buckets import Buckets, table_sizes
 from decisionnet.solvers.coupled.enumeration import (
-    enumerate_policies,
+    Enumeration,
     in_reserve,
     log_policies,
     log_policies_tried,
@@ -31,9 +35,7 @@ from decisionnet.solvers.coupled.integer_program import (
 )
 from decisionnet.solvers.coupled.local_search import Candidate, LocalSearch
 from decisionnet.solvers.coupled.relaxation import plan_relaxed
-from decisionnet.solvers.optimum import Optimum, Progress, shifted
-from decisionnet.solvers.stakes import AIM, PROVEN, amounts_met, separate
-from decisionnet.solvers.ties import TIE
+from decisionnet.solvers.stakes import AIM, PROVEN, amounts_met
 
 _FEW_POLICIES = 2**12
 # More policies than those are tried if each takes little work.
@@ -62,14 +64,29 @@ def independent_groups(graph: Graph) -> list[list[int]]:
     return groups
 
 
-def method_for(group: Problem) -> str:
+def has_few_policies(group: Problem) -> bool:
+    """Return whether trying every policy is quicker than the integer program."""
+    if log_policies(group) <= math.log(_FEW_POLICIES) + 1e-9:
+        return True
     tried = math.exp(min(log_policies_tried(group), 700) - 1e-9)
-    few = log_policies(group) <= math.log(_FEW_POLICIES) + 1e-9
-    quick = (
-        tried <= _MOST_POLICIES_TRIED
-        and tried * cluster_entries(group.graph, group.sizes) <= _MOST_OPERATIONS_TRIED
-    )
-    return "enumeration" if few or quick else "integer-program"
+    if tried > _MOST_POLICIES_TRIED:
+        return False
+    return tried * cluster_entries(group.graph, group.sizes) <= _MOST_OPERATIONS_TRIED
+
+
+class GroupPlan(NamedTuple):
+    """One group's nodes in the whole problem, the group on its own, and its method."""
+
+    nodes: list[int]
+    problem: Problem
+    method: Method
+    enumeration: Enumeration | None = None
+
+
+def weakest(methods: Collection[Method]) -> Method:
+    """Return the method that names the search, when the groups have these."""
+    order = (Method.LOCAL_SEARCH, Method.INTEGER_PROGRAM, Method.ENUMERATION)
+    return next(method for method in order if method in methods)
 
 
 def program_fits(entries: int, budget: Budget) -> bool:
@@ -77,38 +94,30 @@ def program_fits(entries: int, budget: Budget) -> bool:
 
 
 def search(
-    problem: Problem, budget: Budget, method: str | None = None, progress: Progress | None = None
-) -> Optimum:
-    """The best policy that can be found in the time. The problem's arcs are written out."""
-    stakes = separate(problem)
-    problem = stakes.at_stake
-    constant = stakes.common(budget)
-    members = independent_groups(problem.graph)
-    groups = [_Group(problem, problem.ancestors(each), budget, method) for each in members]
+    plans: Sequence[GroupPlan], budget: Budget, progress: Progress | None, *, forced: bool
+) -> Optimum[Rules]:
+    """Return the best policy that can be found in the time. A ``forced`` method is kept to."""
+    groups = [_Group(plan, budget, forced=forced) for plan in checked(plans)]
 
     def totals() -> tuple[float, float]:
         lower = math.fsum(group.best.value for group in groups)
         upper = math.fsum(g.upper if g.open_gap else g.best.value for g in groups)
         if any(group.open_gap for group in groups):
             upper = max(upper, math.nextafter(lower, math.inf))
-        return shifted(lower, upper, constant)
+        return lower, max(lower, upper)
 
     def report() -> None:
         if progress:
             progress(*totals())
 
-    try:
-        # A group that needs more than its share of the time gets what the others leave.
-        for _ in range(2 if len(groups) > 1 else 1):
-            waiting = [group for group in groups if group.gap]
-            for left, group in enumerate(reversed(waiting)):
-                group.improve(budget.within(budget.seconds_left / (len(waiting) - left)), report)
-    except KeyboardInterrupt:
-        budget.stop()
-
+    # A group that needs more than its share of the time gets what the others leave.
+    for _ in range(2 if len(groups) > 1 else 1):
+        waiting = [group for group in groups if group.gap]
+        for done, group in enumerate(reversed(waiting)):
+            improve = partial(group.improve, budget.share(1 / (len(waiting) - done)), report)
+            budget.attempt(improve, overtime=True)
     rules = {decision: rule for group in groups for decision, rule in group.rules(budget).items()}
-    methods = {group.method for group in groups}
-    name = next(m for m in ("local-search", "integer-program", "enumeration") if m in methods)
+    name = weakest({group.method for group in groups})
     slack = math.fsum(max(group.upper - group.best.value - group.open_gap, 0) for group in groups)
     return Optimum(*totals(), name, rules, slack=slack)
 
@@ -118,22 +127,20 @@ class _Group:
 
     best: Candidate
 
-    def __init__(
-        self, whole: Problem, nodes: list[int], budget: Budget, method: str | None
-    ) -> None:
-        self.nodes = nodes
-        self.problem = whole.part(nodes)
+    def __init__(self, plan: GroupPlan, budget: Budget, *, forced: bool) -> None:
+        self.nodes = plan.nodes
+        self.problem = plan.problem
+        self.method = plan.method
         self.budget = budget
-        self.asked = method
+        self.forced = forced
         self.amounts = 0.0
-        if (method or method_for(self.problem)) == "enumeration" and self._enumerate(budget):
-            self.method = "enumeration"
+        if plan.enumeration:
+            self._settle(plan.enumeration.run())
             return
-        self.method = "local-search"
-        self._adopt(self.local.climb(0, budget.within(0)))
+        self._adopt(self.local.climb(0, budget.share(0)))
         self.upper = self.problem.ceiling()
         self.depth = 0
-        self._relax(budget)
+        budget.attempt(partial(self._relax, budget), overtime=True)
 
     @cached_property
     def local(self) -> LocalSearch:
@@ -153,38 +160,43 @@ class _Group:
         gap = self.upper - self.best.value
         return gap if gap > share * self.amounts else 0.0
 
-    def rules(self, budget: Budget) -> dict[int, Choices]:
+    def rules(self, budget: Budget) -> Rules:
         rules = self.best.rules
-        if not self.problem.least_chance and budget.seconds_left:
+        if not self.problem.least_chance and not budget.should_stop():
             with suppress(LimitError):
-                rules = self.local.with_rare_rows_mended(rules, budget)
+                rules = (
+                    budget.attempt(lambda: self.local.with_rare_rows_mended(rules, budget)) or rules
+                )
         return {self.nodes[d]: rule.renumbered(self.nodes) for d, rule in rules.items()}
+
+    def _settle(self, best: Optimum[Rules]) -> None:
+        self.best = Candidate(best.lower, best.rules)
+        self.upper = best.upper
 
     def _enumerate(self, budget: Budget) -> bool:
         """Settle the group by trying every policy, unless there are too many."""
         try:
-            self.best = Candidate(*enumerate_policies(self.problem, budget))
+            self._settle(Enumeration(self.problem, budget).run())
         except LimitError:
             return False
-        self.upper = self.best.value
         return True
 
     def improve(self, budget: Budget, report: Callable[[], None]) -> None:
         report()
         self._consider(self.local.improve(self.best.rules, budget))
-        brief = budget.within(budget.seconds_left / 5)
+        brief = budget.share(1 / 5)
         for seed in range(1, _STARTS):
-            if self.gap and brief.seconds_left:
+            if self.gap and not brief.should_stop():
                 self._consider(self.local.climb(seed, brief))
                 report()
-        brief = budget.within(budget.seconds_left / 5)
+        brief = budget.share(1 / 5)
         # Going deeper costs more each time, so it stops once it gains little.
-        while (gap := self.gap) and self._relax(brief.within(brief.seconds_left / 5)):
+        while (gap := self.gap) and self._relax(brief.share(1 / 5)):
             report()
             if self.gap > 0.9 * gap and self.depth > 2:
                 break
-        if program_fits(cluster_entries(self.problem.graph, self.problem.sizes), budget):
-            if self.gap and budget.seconds_left:
+        if self.method != Method.LOCAL_SEARCH:
+            if self.gap and not budget.should_stop():
                 self._prove(budget, report)
         else:
             self._narrow(budget, report)
@@ -215,30 +227,33 @@ class _Group:
         for largest in table_sizes(budget):
             with suppress(LimitError):
                 buckets = partial(Buckets, self.problem, largest, budget)
-                if not self.gap or not (found := attempt_within(budget.seconds_left / 4, buckets)):
+                if not self.gap or not (found := budget.share(1 / 4).attempt(buckets)):
                     break
                 self.upper = min(self.upper, found.upper)
                 report()
-        while self.gap and self._relax(budget.within(budget.seconds_left / 2)):
+        while self.gap and self._relax(budget.share(1 / 2)):
             report()
         for seed in range(_STARTS, 25 * _STARTS):
-            if self.gap and budget.seconds_left:
+            if self.gap and not budget.should_stop():
                 self._consider(self.local.climb(seed, budget))
                 report()
 
     def _prove(self, budget: Budget, report: Callable[[], None]) -> None:
         program = IntegerProgram(self.problem)
         doubtful = not program.is_well_scaled(AIM * self.amounts)
-        if doubtful and not self.asked and self._enumerate(in_reserve(budget)):
-            self.method = "enumeration"
+        if doubtful and not self.forced and self._enumerate(in_reserve(budget)):
+            self.method = Method.ENUMERATION
             return
-        self.method = "integer-program"
         self._run_program(program, budget, report)
-        if (self.gap or doubtful) and budget.seconds_left and self._enumerate(in_reserve(budget)):
+        if (
+            (self.gap or doubtful)
+            and not budget.should_stop()
+            and self._enumerate(in_reserve(budget))
+        ):
             return
         # A policy that meets next to nothing is proven only by showing that all others earn less.
         for _ in range(_MOST_EXCLUSIONS):
-            if self.open_gap and budget.seconds_left:
+            if self.open_gap and not budget.should_stop():
                 program.exclude(self.best.rules, budget)
                 self._run_program(program, budget, report, excluded=self.best.value)
 
@@ -267,5 +282,3 @@ class _Group:
         for rules in proof.offers:
             self._consider(self.local.improve(rules, budget))
         hear(proof.upper)
-        if proof.interrupted:
-            raise KeyboardInterrupt

@@ -8,20 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import ESTIMATE_ERROR, GRACE, OPERATIONS_PER_SECOND, Budget, checked
+from decisionnet.core.inference import parent_probabilities
+from decisionnet.core.policies import NO_CHOICE, Choices
+from decisionnet.core.problem import Problem, smallest_size
 from decisionnet.graph import CHANCE, VALUE, Nodes
-from decisionnet.limits import Budget
-from decisionnet.model.inference import parent_probabilities, plan_in_groups
-from decisionnet.model.problem import NO_CHOICE, Choices, Problem, smallest_size
 from decisionnet.solvers.stepwise import expected_total
 from decisionnet.tensor import (
     SCENARIO,
     Array,
     Factor,
     Plan,
-    plan_contraction,
     plan_reverse,
     size_of,
 )
+from decisionnet.tensor.groups import plan_in_groups
+from decisionnet.tensor.plan import cached_contraction
 
 _SLIP = 1e-20
 _UNNOTICED = 1e-14
@@ -73,7 +75,7 @@ class DenseEvaluator:
 
     def bad_row(self) -> BadRow | None:
         faulty = {}
-        for decision, rule in self.rules.items():
+        for decision, rule in checked(self.rules.items()):
             allowed = self.problem.allowed(decision, rule.observed)
             permitted = np.take_along_axis(allowed, rule.options[..., None], axis=-1)[..., 0]
             if (bad := (rule.options == NO_CHOICE) | ~permitted).any():
@@ -103,6 +105,8 @@ class DenseEvaluator:
     def rows(self) -> dict[int, RowSums]:
         allowed = {d: self.problem.allowed(d, rule.observed) for d, rule in self.rules.items()}
         gradients = RuleGradients(self.followed, list(self.rules), self.budget)
+        if gradients.effort > OPERATIONS_PER_SECOND * GRACE:
+            self.budget.require_time(gradients.effort / ESTIMATE_ERROR, "Valuing each row")
         met = anyhow = slipping = gradients.run({})
         if not all(rows.probability.all() for rows in met.values()):
             even = {d: each / each.sum(axis=-1, keepdims=True) for d, each in allowed.items()}
@@ -127,13 +131,13 @@ def split(
     tag = problem.tag
     above = problem.ancestors([*[node for node in keep if node != SCENARIO], *problem.graph.values])
     factors = [Factor((node,), np.ones(problem.sizes[node])) for node in untabled]
-    for node in above:
+    for node in checked(above):
         axes, table = problem.tables[node]
         if problem.graph.kinds[node] == VALUE:
             factors.append(Factor(axes, np.asarray(1 + 1j * tag * table)))
         elif node not in untabled:
             factors.append(Factor(axes, table))
-    plan = plan_contraction([(), *[factor.axes for factor in factors]], keep, problem.sizes)
+    plan = cached_contraction([(), *[factor.axes for factor in factors]], keep, problem.sizes)
     budget.require(2 * plan.peak, "Evaluating the policy")
     result = plan.run([np.ones(()), *[factor.array for factor in factors]])[0].aligned(keep)
     return result.real, result.imag / tag
@@ -172,7 +176,7 @@ class RuleGradients:
             inputs = [rules.get(node, tables[node].array) for node in nodes]
             inputs.extend(np.asarray(1 + 1j * tag * tables[value].array) for value in values)
             gradients = plan.run([*inputs, np.ones(())])[1:]
-            for decision, gradient in zip(self.decisions, gradients, strict=True):
+            for decision, gradient in zip(checked(self.decisions), gradients, strict=True):
                 axes, table = tables[decision]
                 rows = by_row(np.broadcast_to(gradient.aligned(axes), table.shape))
                 earlier = found[decision].weighted if decision in found else 0

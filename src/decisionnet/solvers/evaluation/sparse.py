@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import Budget, checked
+from decisionnet.core.policies import NO_CHOICE, Choices
+from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Nodes
-from decisionnet.limits import Budget
-from decisionnet.model.problem import NO_CHOICE, Choices, Problem
 from decisionnet.solvers.evaluation.dense import BadRow, RowSums, RowWeights, slip
 from decisionnet.tensor import Array, Factor
 from decisionnet.tensor.rows import STATE, distinct_rows, every_row, with_column
@@ -85,7 +86,7 @@ class SparseEvaluator:
 
     def rows(self) -> dict[int, RowSums]:
         try:
-            room = self.budget.within(max_memory=_MEMORY_FOR_EVERY_OPTION)
+            room = self.budget.share(max_memory=_MEMORY_FOR_EVERY_OPTION)
             return self._rows([0.0, slip(self.problem)], room)
         except LimitError:
             pass
@@ -116,7 +117,7 @@ class SparseEvaluator:
             budget.require(4 * held, "Working out the probability and value of each row")
         sums = {}
         future: Array = np.zeros(1)
-        for move in reversed(moves):
+        for move in checked(reversed(moves)):
             onward = move.reward + future[move.target]
             future = np.bincount(move.origin, move.odds[:, 0] * onward, len(move.rows))
             if (rule := self.rules.get(move.node)) is None:

@@ -13,10 +13,12 @@ from typing import NoReturn
 
 import numpy as np
 
+from decisionnet.budget import Budget
+from decisionnet.core.optimum import Optimum
+from decisionnet.core.policies import Rules
+from decisionnet.core.problem import Problem
+from decisionnet.core.ties import TIE
 from decisionnet.errors import LimitError, ModelError, TimeLimitError
-from decisionnet.limits import Budget
-from decisionnet.model.problem import Problem
-from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.risk.limits import (
     ROUNDING,
     Both,
@@ -25,50 +27,48 @@ from decisionnet.solvers.risk.limits import (
     RiskLimits,
     worst_mean,
 )
-from decisionnet.solvers.risk.over_totals import Limits, OverTotals, Rules
+from decisionnet.solvers.risk.over_totals import Constraint, OverTotals
 from decisionnet.solvers.risk.totals import Totalled
 from decisionnet.solvers.risk.utilities import Linear, require_finite, utilities_for
 from decisionnet.solvers.stakes import AIM
-from decisionnet.solvers.ties import TIE
 from decisionnet.tensor import Array
 
 
 def optimise_within(
     problem: Problem,
     limits: RiskLimits,
-    sign: int,
     budget: Budget,
-    unlimited: Callable[[Problem], Optimum],
-    neutral: Callable[[Problem], Optimum],
-) -> Optimum:
+    unlimited: Callable[[Problem], Optimum[Rules]],
+    neutral: Callable[[Problem], Optimum[Rules]],
+) -> Optimum[Rules]:
     """Return the best rules that keep the limits.
 
     ``unlimited`` solves the problem without them, and ``neutral`` any problem made from it.
     """
     totalled = Totalled(problem, budget)
     free = unlimited(problem)
-    search = _Feasibility(OverTotals(totalled, budget, neutral), limits, sign, free.rules)
+    search = _Feasibility(OverTotals(totalled, budget, neutral), limits, free.rules)
     kept = search.limits
     if kept.kept(totalled.chances(free.rules)):
         return free
     ceiling = free.upper + free.slack - totalled.constant
     ceiling += TIE * (abs(free.upper) + abs(totalled.constant))
-    utilities = utilities_for(totalled, problem.attitude)
+    utilities = utilities_for(totalled, problem.utility)
     best = search.over.best_within(utilities, kept, search.rules, ceiling)
-    require_finite(best.lower, problem.attitude)
+    require_finite(best.lower, problem.utility)
     return search.over.blurred(best, utilities).plus(totalled.constant)
 
 
 class _Feasibility:
     """Finds ``rules`` that keep the ``limits``, with a floor put in if none was stated."""
 
-    limits: Limits
+    limits: Constraint
 
-    def __init__(self, over: OverTotals, stated: RiskLimits, sign: int, start: Rules) -> None:
+    def __init__(self, over: OverTotals, stated: RiskLimits, start: Rules) -> None:
         self.over = over
         self.totalled = over.totalled
         self.rules = start
-        self.wanted = " and ".join(stated.describe(sign))
+        self.wanted = " and ".join(stated.describe())
         self.loss: LossChance | None = None
         if stated.max_loss_chance is not None:
             is_loss = self.totalled.totals < self.totalled.less_constant(stated.loss_level)
@@ -93,7 +93,7 @@ class _Feasibility:
         totals = self.totalled.totals
         bounds = _TailBounds(totals[self.totalled.possible], share)
         reached = worst_mean(totals, self.totalled.chances(self.rules), share)
-        while self.over.budget.seconds_left and (floor is None or reached < floor):
+        while not self.over.budget.should_stop() and (floor is None or reached < floor):
             threshold = bounds.most_promising(reached if floor is None else floor)
             if threshold is None:
                 break
@@ -111,7 +111,7 @@ class _Feasibility:
         if not self._kept():
             self._settle(impossible=bounds.rules_out(floor))
 
-    def _least_shortfall(self, threshold: float) -> Optimum:
+    def _least_shortfall(self, threshold: float) -> Optimum[Rules]:
         shortfall = Linear(np.minimum(self.totalled.totals - threshold, 0))
         best = self.over.best(shortfall)
         if self.loss is None or self.loss.kept(self.totalled.chances(best.rules)):
@@ -131,7 +131,7 @@ class _Feasibility:
         raise ModelError(f"under no policy is it true that {self.wanted}.")
 
     def _undecided(self) -> NoReturn:
-        if not self.over.budget.seconds_left:
+        if self.over.budget.should_stop():
             raise TimeLimitError(
                 "No policy that keeps these limits was found in time. Raise time_limit "
                 "(--time-limit)."
@@ -167,7 +167,7 @@ class _TailBounds:
     def rules_out(self, floor: float) -> bool:
         return bool(self._upper(TIE).max() < floor)
 
-    def learn(self, threshold: float, least: Optimum) -> None:
+    def learn(self, threshold: float, least: Optimum[Rules]) -> None:
         shortfall = -(least.upper + least.slack)
         below = np.maximum(threshold - self.thresholds, 0)
         self._shortfall = np.maximum(self._shortfall, shortfall - below * (1 + TIE))

@@ -8,19 +8,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.errors import ModelError
-from decisionnet.model.cells import CellError, read_number
 from decisionnet.phrases import number
 from decisionnet.solvers.linear import Program
 from decisionnet.tensor import Array
 
 ROUNDING = 1e-11
 """A limit that is missed by no more than this share of the amounts in it is kept."""
-_LEAST_SHARE = 1e-4
 # Each row is scaled to a limit of 1. It is loosened by this much, and no weight in it is heavier
 # than that, so that a policy which keeps the limit is well inside what the solver accepts.
 _SLACK = 1e-6
@@ -34,8 +31,10 @@ class RiskLimits(NamedTuple):
     floor: float | None
     max_loss_chance: float | None
     loss_level: float
+    sign: int
 
-    def describe(self, sign: int) -> list[str]:
+    def describe(self) -> list[str]:
+        sign = self.sign
         better, worse = ("at least", "below") if sign > 0 else ("at most", "above")
         parts = []
         if self.worst_share is not None:
@@ -51,28 +50,6 @@ class RiskLimits(NamedTuple):
                 f"the chance of a total {level} is at most {100 * self.max_loss_chance:.13g}%"
             )
         return parts
-
-
-def read_limits(sign: int, **written: Any) -> RiskLimits | None:
-    numbers = {}
-    for key, each in written.items():
-        try:
-            numbers[key] = None if each is None else read_number(each)
-        except CellError as error:
-            raise ModelError(f"{key}: {error}") from None
-    share, floor, chance, level = (numbers[key] for key in RiskLimits._fields)
-    if (share is None and floor is not None) or (chance is None and level is not None):
-        raise ModelError("floor goes with worst_share, and loss_level with max_loss_chance.")
-    if not (0 < (1 if share is None else share) <= 1 and 0 <= (chance or 0) <= 1):
-        raise ModelError("worst_share and max_loss_chance are from 0 to 1, as in 0.2 or 20%.")
-    if share is not None and share < _LEAST_SHARE:
-        raise ModelError(
-            f"worst_share is at least {_LEAST_SHARE:.2%}. To guard the very worst case, give "
-            "max_loss_chance 0 and a loss_level."
-        )
-    if share is None and chance is None:
-        return None
-    return RiskLimits(share, floor and sign * floor, chance, sign * (level or 0.0))
 
 
 def worst_share_of(chances: Array, share: float) -> Array:

@@ -20,29 +20,29 @@ from typing import Protocol
 
 import numpy as np
 
+from decisionnet.budget import Budget
+from decisionnet.core.constants import nearest_zero, size_beyond
+from decisionnet.core.optimum import Method, Optimum
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
+from decisionnet.core.ties import TIE, first_best
 from decisionnet.errors import LimitError
-from decisionnet.limits import Budget
-from decisionnet.model.constants import nearest_zero, size_beyond
-from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.coupled.enumeration import EveryRule, in_reserve
 from decisionnet.solvers.coupled.integer_program import IntegerProgram, cluster_entries
 from decisionnet.solvers.coupled.search import program_fits
 from decisionnet.solvers.linear import Program
-from decisionnet.solvers.optimum import Optimum
 from decisionnet.solvers.risk.totals import Totalled
 from decisionnet.solvers.risk.utilities import Utilities
 from decisionnet.solvers.stakes import AIM, PROVEN
-from decisionnet.solvers.ties import TIE, first_best
 from decisionnet.tensor import Array, Factor
 
-Rules = dict[int, Choices]
 _EXCLUSIONS_AT_FIRST = 3
 _MOST_EXCLUSIONS = 500
 _MOST_SET_ASIDE = 3
 _TABLES_HELD = 6
 
 
-class Limits(Protocol):
+class Constraint(Protocol):
     def kept(self, chances: Array) -> Array:
         """Return whether each distribution over the totals, on the last axis, keeps the limits."""
 
@@ -54,16 +54,16 @@ class OverTotals:
     """``neutral`` maximises an expected total. All values are without the totals' constant."""
 
     def __init__(
-        self, totalled: Totalled, budget: Budget, neutral: Callable[[Problem], Optimum]
+        self, totalled: Totalled, budget: Budget, neutral: Callable[[Problem], Optimum[Rules]]
     ) -> None:
         self.totalled = totalled
         self.budget = budget
         self.neutral = neutral
 
-    def best(self, utilities: Utilities) -> Optimum:
+    def best(self, utilities: Utilities) -> Optimum[Rules]:
         """Return the best rules, and bounds on their certain equivalent."""
         best = self._unlimited(utilities, None)
-        if best.lower < best.upper and utilities.has_origin and self.budget.seconds_left:
+        if best.lower < best.upper and utilities.has_origin and not self.budget.should_stop():
             again = self._unlimited(utilities, best.lower)
             better = again if again.lower > best.lower else best
             best = self.judged(better._replace(upper=min(best.upper, again.upper)), utilities)
@@ -72,7 +72,7 @@ class OverTotals:
                 return self.enumerated(utilities, None, best.lower) or best
         return best
 
-    def _unlimited(self, utilities: Utilities, origin: float | None) -> Optimum:
+    def _unlimited(self, utilities: Utilities, origin: float | None) -> Optimum[Rules]:
         found = self.neutral(self.totalled.valuing(utilities.table(origin)))
         highest = found.upper + found.slack + TIE * abs(found.upper)
         lower, upper = utilities.equivalent(np.array([found.lower, highest]), origin).tolist()
@@ -87,7 +87,7 @@ class OverTotals:
             return self.judged(best, utilities)
         return best
 
-    def amounts(self, best: Optimum, utilities: Utilities) -> float:
+    def amounts(self, best: Optimum[Rules], utilities: Utilities) -> float:
         met = float(self.totalled.chances(best.rules) @ self._sizes(utilities.totals, utilities))
         worth = float(self._sizes(best.lower, utilities))
         return max(met, worth) if math.isfinite(worth) else met
@@ -96,10 +96,10 @@ class OverTotals:
         """Return the sizes of these totals, without the part that every total has."""
         return size_beyond(totals, nearest_zero(utilities.totals[self.totalled.possible]))
 
-    def judged(self, best: Optimum, utilities: Utilities) -> Optimum:
+    def judged(self, best: Optimum[Rules], utilities: Utilities) -> Optimum[Rules]:
         return best.proven_within(PROVEN / 2 * self.amounts(best, utilities))
 
-    def blurred(self, best: Optimum, utilities: Utilities) -> Optimum:
+    def blurred(self, best: Optimum[Rules], utilities: Utilities) -> Optimum[Rules]:
         """Widen the bounds where a curve is too flat for floats to tell the totals well apart."""
         blur = utilities.blur(best.lower)
         if not blur or blur <= PROVEN / 2 * self.amounts(best, utilities):
@@ -107,11 +107,11 @@ class OverTotals:
         return best._replace(lower=best.lower - blur, upper=best.upper + blur)
 
     def best_within(
-        self, utilities: Utilities, limits: Limits, start: Rules, ceiling: float
-    ) -> Optimum:
+        self, utilities: Utilities, limits: Constraint, start: Rules, ceiling: float
+    ) -> Optimum[Rules]:
         """Return the best rules that keep the limits, given some that do and a bound on all."""
         worth = float(utilities.worth(self.totalled.chances(start)))
-        best = self.judged(Optimum(worth, ceiling, "integer-program", start), utilities)
+        best = self.judged(Optimum(worth, ceiling, Method.INTEGER_PROGRAM, start), utilities)
         if best.lower == best.upper:
             return best
         search = _WithinLimits(self, utilities, limits, best) if self._program_fits else None
@@ -128,8 +128,8 @@ class OverTotals:
         return search.run(_MOST_EXCLUSIONS)
 
     def enumerated(
-        self, utilities: Utilities, limits: Limits | None, origin: float | None = None
-    ) -> Optimum | None:
+        self, utilities: Utilities, limits: Constraint | None, origin: float | None = None
+    ) -> Optimum[Rules] | None:
         """Return the best of every policy that keeps the limits, or None if none does.
 
         Raises ``LimitError`` if there are too many policies, or no time is left.
@@ -147,7 +147,7 @@ class OverTotals:
         ranks = np.where(kept, utilities.rank(chances, origin), -np.inf)
         place = int(first_best(ranks)[1])
         worth = float(utilities.worth(chances[place]))
-        return Optimum(worth, worth, "enumeration", self.in_whole(every.rules_at(place)))
+        return Optimum(worth, worth, Method.ENUMERATION, self.in_whole(every.rules_at(place)))
 
     @cached_property
     def _whole(self) -> Problem:
@@ -197,7 +197,7 @@ class _WithinLimits:
     """The integer program, and the best policy so far that keeps the limits."""
 
     def __init__(
-        self, over: OverTotals, utilities: Utilities, limits: Limits, best: Optimum
+        self, over: OverTotals, utilities: Utilities, limits: Constraint, best: Optimum[Rules]
     ) -> None:
         self.over = over
         self.utilities = utilities
@@ -220,10 +220,10 @@ class _WithinLimits:
         amounts = self.over.amounts(self.best, self.utilities)
         return AIM * amounts * self.utilities.slope(origin, amounts)
 
-    def run(self, most_rounds: int) -> Optimum:
+    def run(self, most_rounds: int) -> Optimum[Rules]:
         budget = self.over.budget
         for _ in range(most_rounds):
-            if self.best.lower == self.best.upper or not budget.seconds_left:
+            if self.best.lower == self.best.upper or budget.should_stop():
                 break
             if self._round():
                 continue
@@ -240,8 +240,7 @@ class _WithinLimits:
         best = self.best
         origin = best.lower
         proof = self.program.solve(over.in_part(best.rules), self._aim(), over.budget)
-        if proof.interrupted:
-            over.budget.stop()
+
         changed = False
         for offer in proof.offers:
             rules = over.in_whole(offer)

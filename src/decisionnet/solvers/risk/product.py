@@ -12,23 +12,24 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from decisionnet.budget import Budget
+from decisionnet.core.constants import nearest_zero, size_beyond
+from decisionnet.core.inference import equivalent_of_values, parent_probabilities
+from decisionnet.core.optimum import Method, Optimum
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
+from decisionnet.core.ties import TIE
 from decisionnet.errors import LimitError
-from decisionnet.limits import Budget
-from decisionnet.model.constants import nearest_zero, size_beyond
-from decisionnet.model.inference import parent_probabilities
-from decisionnet.model.problem import Choices, Problem
-from decisionnet.solvers.coupled.enumeration import enumerate_policies, in_reserve
-from decisionnet.solvers.coupled.search import method_for
-from decisionnet.solvers.optimum import Optimum
-from decisionnet.solvers.risk.exponential import equivalent_of_values
+from decisionnet.solvers.bounded.search import bound
+from decisionnet.solvers.coupled.enumeration import Enumeration, in_reserve
 from decisionnet.solvers.stakes import PROVEN, amounts_met
-from decisionnet.solvers.ties import TIE
 from decisionnet.tensor import Factor
 
-Optimiser = Callable[[Problem], Optimum]
+Optimiser = Callable[[Problem], Optimum[Rules]]
 _UNDERFLOW = 1e-280
 # A softened penalty lies this far below all that a good policy meets: so many times those
 # amounts, or so many risk tolerances if that is less.
@@ -36,30 +37,55 @@ _DEPTH = 20
 
 
 def optimise_product(
-    problem: Problem, tolerance: float, budget: Budget, method: str | None, neutral: Optimiser
-) -> Optimum:
+    problem: Problem, tolerance: float, budget: Budget, neutral: Optimiser
+) -> Optimum[Rules]:
     """Return the optimum as a certain equivalent. ``neutral`` maximises an expected total."""
     if not problem.graph.values:
         return neutral(problem.neutral)
     search = _Search(problem, tolerance, budget)
-    if problem.graph.decisions and (method or method_for(problem)) == "enumeration":
-        try:
-            return search.enumerated(budget)
-        except LimitError:
-            if method:
-                raise
     best = search.by_survival(problem, neutral)
-    if best.lower == best.upper:
+    if best.lower == best.upper or budget.should_stop():
         return best
-    if problem.graph.decisions and budget.seconds_left:
+    if problem.graph.decisions:
         with suppress(LimitError):
-            return search.enumerated(in_reserve(budget))
-    if not budget.seconds_left:
-        return best
-    # A policy that is best on average shows which of the penalties good policies avoid.
-    best = search.better(best, neutral(problem.neutral).rules, best.upper)
-    softened = search.by_survival(search.softened(best.rules), neutral)
-    return search.better(best, softened.rules, softened.upper)
+            return budget.attempt(Enumeration(problem, in_reserve(budget)).run) or best
+
+    def with_milder_penalties() -> Optimum[Rules]:
+        # A policy that is best on average shows which of the penalties good policies avoid.
+        better = search.better(best, neutral(problem.neutral).rules, best.upper)
+        softened = search.by_survival(search.softened(better.rules), neutral)
+        return search.better(better, softened.rules, softened.upper)
+
+    with suppress(LimitError):
+        return budget.attempt(with_milder_penalties, overtime=True) or best
+    return best
+
+
+def bound_product(problem: Problem, tolerance: float, budget: Budget) -> Optimum[Rules]:
+    """Return good rules and bounds on the certain equivalent, for a problem that is too large.
+
+    The chain's own bounds are loose where its utilities are tiny. But no certain equivalent lies
+    outside the totals, and by Jensen's inequality it lies on one side of the expected total.
+    """
+    if not problem.graph.values:
+        return bound(problem.neutral, budget)
+    on_average = bound(problem.neutral, budget.share(1 / 3))
+    chain = SurvivalChain(problem, tolerance)
+    surviving = bound(chain.problem, budget.share(2 / 3))
+    upper = min(chain.upper_bound(surviving), problem.ceiling())
+    candidates = [(max(chain.lower_bound(surviving), problem.floor()), surviving.rules)]
+    if tolerance > 0:
+        upper = min(upper, on_average.upper)
+    else:
+        candidates.append((on_average.lower, on_average.rules))
+    search = _Search(problem, tolerance, budget)
+    for rules in (surviving.rules, on_average.rules):
+        with suppress(LimitError):
+            worth = budget.share(1 / 2).attempt(partial(search.worth, rules), overtime=True)
+            if worth is not None:
+                candidates.append((worth, rules))
+    lower, rules = max(candidates, key=lambda candidate: candidate[0])
+    return Optimum(lower, max(lower, upper), Method.LIMITED_MEMORY, rules)
 
 
 class _Search:
@@ -68,24 +94,20 @@ class _Search:
         self.tolerance = tolerance
         self.budget = budget
 
-    def enumerated(self, budget: Budget) -> Optimum:
-        value, rules = enumerate_policies(self.problem, budget)
-        return Optimum(value, value, "enumeration", rules)
-
-    def _worth(self, rules: Mapping[int, Choices]) -> float:
+    def worth(self, rules: Mapping[int, Choices]) -> float:
         followed = self.problem.following(rules)
         return float(equivalent_of_values(followed, self.tolerance, self.budget))
 
-    def _judged(self, best: Optimum) -> Optimum:
+    def _judged(self, best: Optimum[Rules]) -> Optimum[Rules]:
         problem = self.problem
         shared = sum(nearest_zero(problem.tables[value].array) for value in problem.graph.values)
         worth = float(size_beyond(best.lower, shared))
         amounts = max(amounts_met(problem, best.rules, self.budget), worth)
         return best.proven_within(PROVEN / 2 * amounts)
 
-    def better(self, best: Optimum, rules: dict[int, Choices], upper: float) -> Optimum:
+    def better(self, best: Optimum[Rules], rules: Rules, upper: float) -> Optimum[Rules]:
         """Return the better of two policies, with the tighter of two bounds."""
-        worth = self._worth(rules)
+        worth = self.worth(rules)
         if worth > best.lower:
             best = best._replace(lower=worth, rules=rules)
         return self._judged(best._replace(upper=min(best.upper, upper)))
@@ -106,17 +128,16 @@ class _Search:
             tables[value] = Factor(axes, np.asarray(np.maximum(table, lowest - depth)))
         return replace(problem, tables=tables)
 
-    def by_survival(self, variant: Problem, neutral: Optimiser) -> Optimum:
+    def by_survival(self, variant: Problem, neutral: Optimiser) -> Optimum[Rules]:
         """Solve a variant that is no worse for any policy, and value its rules in the problem."""
-        chain = _Chain(variant, self.tolerance)
+        chain = SurvivalChain(variant, self.tolerance)
         best = neutral(chain.problem)
-        utility = best.upper + best.slack + TIE * abs(best.upper) + _UNDERFLOW
-        upper = min(chain.equivalent(utility), self.problem.ceiling())
-        lower = self._worth(best.rules)
+        upper = min(chain.upper_bound(best), self.problem.ceiling())
+        lower = self.worth(best.rules)
         return self._judged(Optimum(lower, upper, best.method, best.rules))
 
 
-class _Chain:
+class SurvivalChain:
     """``problem`` has the same best rules under a neutral attitude."""
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
@@ -145,10 +166,20 @@ class _Chain:
         longer = problem.neutral.with_hidden(chain, [2] * len(chain))
         self.problem = replace(longer.with_values([prize], graph.values), scale=1.0)
 
-    def equivalent(self, utility: float) -> float:
+    def upper_bound(self, best: Optimum[Rules]) -> float:
+        """Return a certain equivalent that no policy passes, from the optimum of ``problem``."""
+        utility = best.upper + best.slack + TIE * abs(best.upper) + _UNDERFLOW
+        return self._equivalent(utility) + TIE * abs(self.origin)
+
+    def lower_bound(self, best: Optimum[Rules]) -> float:
+        """Return a certain equivalent that the rules are sure to reach."""
+        utility = best.lower - PROVEN * abs(best.lower) - _UNDERFLOW
+        return self._equivalent(utility) - TIE * abs(self.origin)
+
+    def _equivalent(self, utility: float) -> float:
         with np.errstate(divide="ignore"):
             if self.by_failure:
                 logs = np.log1p(-min(self.side * utility, 1))
             else:
                 logs = np.log(max(-self.side * utility, 0))
-        return self.origin - self.tolerance * float(logs) + TIE * abs(self.origin)
+        return self.origin - self.tolerance * float(logs)

@@ -8,11 +8,12 @@ from functools import reduce
 
 import numpy as np
 
+from decisionnet.budget import Budget
+from decisionnet.core.constants import is_typed, less_constant
+from decisionnet.core.inference import parent_probabilities
+from decisionnet.core.policies import Rules
+from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
-from decisionnet.limits import Budget
-from decisionnet.model.constants import is_typed, less_constant
-from decisionnet.model.inference import parent_probabilities
-from decisionnet.model.problem import Choices, Problem
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.stakes import AIM, without_constants
 from decisionnet.tensor import Array, Factor, size_of
@@ -90,7 +91,7 @@ class Totalled:
         """Return the problem whose one value node gives these amounts to the possible totals."""
         return self._summed.with_values([Factor((self.node,), np.where(self.possible, amounts, 0))])
 
-    def chances(self, rules: dict[int, Choices]) -> Array:
+    def chances(self, rules: Rules) -> Array:
         """Return the probability of each total under these rules."""
         return DenseEvaluator(self._problem, rules, self.budget).split((self.node,))[0]
 

@@ -11,10 +11,10 @@ from typing import Protocol
 
 import numpy as np
 
+from decisionnet.core.certain_equivalent import equivalent_along
+from decisionnet.core.constants import nearest_zero
+from decisionnet.core.utility import Additive, Curve, Utility
 from decisionnet.errors import Fault, ModelError
-from decisionnet.model.attitude import Attitude, Curve
-from decisionnet.model.constants import nearest_zero
-from decisionnet.solvers.risk.exponential import equivalent_along
 from decisionnet.solvers.risk.totals import Totalled
 from decisionnet.solvers.stakes import AIM
 from decisionnet.tensor import Array
@@ -53,8 +53,8 @@ class Utilities(Protocol):
         """Return numbers that are in the same order as those, and may be quicker to find."""
 
 
-def utilities_for(totalled: Totalled, attitude: Attitude | None) -> Utilities:
-    if attitude is None:
+def utilities_for(totalled: Totalled, attitude: Utility) -> Utilities:
+    if isinstance(attitude, Additive):
         return Linear(totalled.totals)
     if isinstance(attitude, Curve):
         return _OnCurve(totalled, attitude)
@@ -199,7 +199,7 @@ class _OnCurve:
         return np.asarray(chances @ self.table(origin))
 
 
-def require_finite(equivalent: float, curve: Attitude | None) -> None:
+def require_finite(equivalent: float, curve: Utility) -> None:
     """Refuse a policy that can meet a total whose utility is infinitely bad."""
     if isinstance(curve, Curve) and not curve.price and equivalent == -math.inf:
         message = "'utility': it gives no number for the worst total, which the policy can meet."

@@ -16,17 +16,16 @@ difference from the best state's, which is far smaller than they are.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.limits import Budget
+from decisionnet.budget import Budget
+from decisionnet.core.ties import TIE
 from decisionnet.solvers.recurrence import ROUNDING, corrected, correction, joined, split_like
 from decisionnet.solvers.staged.step import StageStep
 from decisionnet.solvers.stakes import AIM
-from decisionnet.solvers.ties import TIE
 from decisionnet.tensor import Array
 
 _TARGET = 1e-12
@@ -89,12 +88,15 @@ class Endless:
     def solve(self, zeros: list[Array]) -> Stationary:
         """Return the best rules that can be found in the time, with their bounds."""
         best = self._iterate(zeros)
-        with suppress(_OutOfTime):
-            if not all(best.tight()):
-                best = self._by_state(best, relative=False)
-            if self.steady and not all(best.tight()) and best.gap_at_best() > AIM / 10:
-                best = min(best, self._by_state(best, relative=True), key=Stationary.gap_at_best)
+        if not all(best.tight()):
+            best = self._narrowed(best, relative=False)
+        if self.steady and not all(best.tight()) and best.gap_at_best() > AIM / 10:
+            best = min(best, self._narrowed(best, relative=True), key=Stationary.gap_at_best)
         return best
+
+    def _narrowed(self, best: Stationary, *, relative: bool) -> Stationary:
+        """Return bounds for each state on its own, or the same ones if the time runs out."""
+        return self.budget.attempt(partial(self._by_state, best, relative=relative)) or best
 
     def _iterate(self, carried: list[Array]) -> Stationary:
         gaps = np.full(len(carried), np.inf)
@@ -110,7 +112,7 @@ class Endless:
                 high - low <= max(_TARGET * (size + abs(low)), error)
                 for low, high, size, error in zip(lows, highs, sizes, rounding, strict=True)
             )
-            if converged or not self.budget.seconds_left:
+            if converged or self.budget.should_stop():
                 lows = [low - error for low, error in zip(lows, rounding, strict=True)]
                 highs = [high + error for high, error in zip(highs, rounding, strict=True)]
                 # Bounds that more time would have narrowed are given as bounds.
@@ -119,14 +121,12 @@ class Endless:
                 return Stationary(lower, Estimate(following, highs), choices, tolerance)
             before = gaps
             gaps = np.subtract(highs, lows)
-            try:
-                if (gaps > _SLOW * before).any() and evaluations < _MOST_EVALUATIONS:
-                    evaluations += 1
-                    change = correction(partial(self._onward, carried, choices), joined(changes))
-                    if change is not None:
-                        following = split_like(joined(carried) + change, carried)
-            except KeyboardInterrupt:
-                self.budget.stop()
+            if (gaps > _SLOW * before).any() and evaluations < _MOST_EVALUATIONS:
+                evaluations += 1
+                onward = partial(self._onward, carried, choices)
+                change = self.budget.attempt(partial(correction, onward, joined(changes)))
+                if change is not None:
+                    following = split_like(joined(carried) + change, carried)
             carried = following
 
     def _extremes(self, changes: Sequence[Array]) -> tuple[list[float], list[float]]:
@@ -148,15 +148,11 @@ class Endless:
             pairs = zip(tables, start.lower.offsets, start.upper.offsets, strict=True)
             tables = [table + (below + above) / 2 for table, below, above in pairs]
         anchors = [int(table.argmax()) for table in tables] if relative else None
-        try:
-            upper = self._bound(tables, 1, None, anchors)
-            # A tie is given up at every stage, so with a slight discount it must be a closer one.
-            tie = TIE if relative else min(TIE, AIM / 10 / self.ahead)
-            choices = self.step.run(self.stage, upper.tables, rewards=1, tie=tie)[1]
-            return Stationary(self._bound(upper.tables, -1, choices, anchors), upper, choices)
-        except KeyboardInterrupt:
-            self.budget.stop()
-            raise _OutOfTime from None
+        upper = self._bound(tables, 1, None, anchors)
+        # A tie is given up at every stage, so with a slight discount it must be a closer one.
+        tie = TIE if relative else min(TIE, AIM / 10 / self.ahead)
+        choices = self.step.run(self.stage, upper.tables, rewards=1, tie=tie)[1]
+        return Stationary(self._bound(upper.tables, -1, choices, anchors), upper, choices)
 
     def _bound(
         self, like: list[Array], side: int, rules: list[Array] | None, anchors: list[int] | None
@@ -178,8 +174,6 @@ class Endless:
 
         values = joined(like)
         for attempt in range(1, _MOST_CORRECTIONS + 1):
-            if not self.budget.seconds_left:
-                raise _OutOfTime
             values = less(values, at_anchors(values))
             tables = split_like(values, like)
             following, choices = self.step.run(self.stage, tables, 1, rules or (), tie=0)
@@ -201,7 +195,3 @@ class Endless:
             for gain, miss in zip(gains, missed, strict=True)
         ]
         return Estimate(tables, offsets)
-
-
-class _OutOfTime(Exception):
-    """The bounds that were found before still hold."""

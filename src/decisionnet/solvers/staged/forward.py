@@ -1,34 +1,39 @@
-"""Follows a policy through the stages, holding only the joint of what later stages look back at."""
+"""Follows a policy through the stages, holding only the joint of what later stages look back at.
+
+Each stage is one contraction with its reverse pass, planned once for each kind of stage. That gives
+every node's probabilities and every value node's expectation, exactly, in time linear in the
+stages. With no end, the stages that repeat are summed by solving a linear system.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import Budget, check
+from decisionnet.core.policies import StagePolicy
+from decisionnet.core.references import Lagged
+from decisionnet.core.stages import StagedProblem, StageNode
 from decisionnet.errors import Fault, ModelError
-from decisionnet.limits import Budget
-from decisionnet.model.forbidden import allowed_options, conditions_of
-from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.policy import Policy, number_rule
-from decisionnet.model.problem import NO_CHOICE
-from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.model.stages import lagged, read_reference
-from decisionnet.model.tables import Frame, filled
+from decisionnet.graph import CHANCE, VALUE
 from decisionnet.solvers.recurrence import solve_recurrence
 from decisionnet.tensor import Array, Factor, Plan, plan_reverse
 
 _LARGEST_JOINT = 2**23
 _FURTHEST_RULE = 12
 _SETTLED = 2.0**-51
+_STAGES_BEFORE_SOLVING = 1000
 
 
 class Passed(NamedTuple):
     """One stage under the policy. The same object comes again once nothing changes any more."""
 
-    margins: dict[str, Array]
-    rewards: list[tuple[Value, float]]
+    margins: dict[int, Array]
+    rewards: list[tuple[int, float]]
     """Each value node's expectation, neither weighted nor discounted by the stage's number."""
     planned: _Planned
     joint: Array
@@ -42,63 +47,68 @@ class Passed(NamedTuple):
 class _Planned(NamedTuple):
     plan: Plan
     tables: list[Array]
-    probes: list[tuple[Node, Factor]]
+    probes: list[tuple[StageNode, Factor]]
     """Value tables, and for a decision the rows in which its rule gives no allowed choice."""
-    nodes: list[str]
+    nodes: list[int]
     onward: Factor
-    held: tuple[str, ...]
+    held: tuple[Lagged, ...]
 
 
 class Forward:
     """``applies`` is false if the rules look too far back, or the joint would be too large."""
 
-    def __init__(self, net: StagedNetwork, policy: Policy, budget: Budget) -> None:
-        self.net, self.policy, self.budget = net, policy, budget
-        template, horizon = net.template, net.clock.horizon
-        later = [*template.stage(template.deepest), *(template.closing(horizon) if horizon else ())]
-        self.states = {
-            n.name: n.states for n in (*template.start(), *later) if not isinstance(n, Value)
-        }
-        named = [parent for node in later for parent in node.given]
-        named += [
-            name
-            for n in net.nodes
-            if isinstance(n, Decision)
-            for name in conditions_of(n.forbidden or {})
-        ]
-        named += {name for rule in policy.values() for name in rule.given}
-        self.reach = dict.fromkeys(self.states, 0)
-        self.applies = all(rule.situations is None for rule in policy.values())
-        for name, lag, stage in map(read_reference, named):
-            self.applies &= (
-                stage is None
-                and lag <= max(_FURTHEST_RULE, template.deepest)
-                and name in self.reach
-            )
-            self.reach[name] = max(self.reach.get(name, 0), 1 if name in template.once else lag)
-        rows = np.prod(
-            [float(len(states)) ** min(self.reach[n], 99) for n, states in self.states.items()]
+    def __init__(self, problem: StagedProblem, policy: StagePolicy, budget: Budget) -> None:
+        self.problem = problem
+        self.policy = policy
+        self.budget = budget
+        structure = problem.structure
+        self.sizes = structure.sizes
+        named = [*(policy.looks_at or ())]
+        for each in (*structure.steady, *structure.closing):
+            named += [*each.parents, *each.conditions]
+        self.reach = [0] * len(self.sizes)
+        for node, lag in named:
+            self.reach[node] = max(self.reach[node], 1 if node in structure.once else lag)
+
+        furthest = max(_FURTHEST_RULE, structure.deepest)
+        self.applies = (
+            policy.looks_at is not None
+            and not problem.findings
+            and all(lag <= furthest for _, lag in named)
+            and math.prod(map(pow, self.sizes, self.reach)) <= _LARGEST_JOINT
         )
-        self.applies &= bool(rows <= _LARGEST_JOINT)
-        self._window_stage = max([template.deepest, *self.reach.values()]) if self.applies else 0
         self._planned: dict[Hashable, _Planned] = {}
+
+    def amounts(self, enough: int) -> dict[int, float]:
+        """Return each value node's discounted sum over the stages, before its weight.
+
+        With no end, what comes after ``enough`` stages may be left out.
+        """
+        problem = self.problem
+        amounts: dict[int, float] = defaultdict(float)
+        is_endless = problem.horizon is None
+        steady = max(problem.source.settles, self.policy.last_change)
+        for stage, passed in enumerate(self):
+            # Plain stages are quicker than solving for the rest, if few of them count.
+            is_slow = stage > steady + _STAGES_BEFORE_SOLVING or passed.settled
+            for_ever = is_endless and stage > steady and passed.repeats and is_slow
+            for value, expected in self._for_ever(passed) if for_ever else passed.rewards:
+                amounts[value] += expected * problem.factor(value) ** stage
+            if for_ever or (is_endless and stage >= enough):
+                break
+        return amounts
 
     def __iter__(self) -> Iterator[Passed]:
         """Every stage and then the closing one, or for ever."""
-        template, horizon = self.net.template, self.net.clock.horizon
-        deciding = [node.name for node in template.each if isinstance(node, Decision)]
-        self._window = self.net.first_stages(
-            min(self._window_stage + 1, horizon or 10**9), closing=True
-        )
-        joint, held, stage = np.ones(()), tuple[str, ...](), 0
+        horizon = self.problem.horizon
+        joint = np.ones(())
+        held: tuple[Lagged, ...] = ()
+        stage = 0
         last: tuple[_Planned, Passed] | None = None
         while stage <= (horizon or stage):
-            keys = (
-                ()
-                if stage == horizon
-                else tuple([self.policy.key_for(name, stage) for name in deciding])
-            )
-            kind = (stage == horizon, template.kind(stage), keys, held)
+            check()
+            rules = None if stage == horizon else self.policy.kind(stage)
+            kind = (self.problem.source.kind(stage), rules, held)
             if (planned := self._planned.get(kind)) is None:
                 planned = self._planned[kind] = self._plan(stage, held)
             if last is None or last[0] is not planned:
@@ -111,26 +121,28 @@ class Forward:
             yield passed
             stage += 1
 
-    def for_ever(self, passed: Passed) -> list[tuple[Value, float]]:
+    def _for_ever(self, passed: Passed) -> list[tuple[int, float]]:
         """Return each value node's discounted sum, if this stage comes again and again."""
+        rates = self.problem.rates
         rewards = {}
-        for factor in {self.net.clock.factors[node.criterion] for node, _ in passed.rewards}:
+        for factor in {rates[value] for value, _ in passed.rewards}:
             visits = self._visits(passed, factor)
-            for node, total in self._run(passed.planned, visits, None)[1]:
-                if self.net.clock.factors[node.criterion] == factor:
-                    rewards[node.name] = (node, total)
-        return [rewards[node.name] for node, _ in passed.rewards]
+            for value, total in self._run(passed.planned, visits, None)[1]:
+                if rates[value] == factor:
+                    rewards[value] = total
+        return [(value, rewards[value]) for value, _ in passed.rewards]
 
     def _visits(self, passed: Passed, factor: float) -> Array:
         """Return how often each state is met from this stage on, with the discount."""
         planned = passed.planned
         start = passed.joint
-        if passed.settled and not self.net.duration:
+        if passed.settled and not self.problem.has_random_lengths:
             return start / (1 - factor)
         weights = np.full(start.shape, factor)
-        if self.net.duration:
+        if (clock_rates := self.problem.clock_rates) is not None:
             # The discount is then the chance of still running, and nothing counts after that.
-            running = planned.held.index(lagged(self.net.template.running[factor], 1))
+            clock = self.problem.structure.clocks[clock_rates.index(factor)]
+            running = planned.held.index(Lagged(clock, 1))
             weights = np.ones(start.shape)
             np.moveaxis(weights, running, 0)[1] = 0
             start = start * weights
@@ -142,14 +154,14 @@ class Forward:
             return np.ravel(weights * outputs[len(planned.nodes)].aligned(planned.onward.axes))
 
         visits = solve_recurrence(onward, np.ravel(start)).reshape(start.shape)
-        if self.net.duration:
+        if self.problem.has_random_lengths:
             return visits
         # Their sum is known, and that takes out most of the rounding under a slight discount.
         return np.asarray(visits / (visits.sum() * (1 - factor)))
 
     def _run(
         self, planned: _Planned, joint: Array, stage: int | None
-    ) -> tuple[dict[str, Array], list[tuple[Value, float]], Array]:
+    ) -> tuple[dict[int, Array], list[tuple[int, float]], Array]:
         """Return the stage's margins, its rewards, and the joint that it passes on."""
         _, *outputs = planned.plan.run([*planned.tables, joint, np.ones(())])
         margins = {name: output.array for name, output in zip(planned.nodes, outputs, strict=False)}
@@ -157,66 +169,66 @@ class Forward:
         rewards = []
         for (node, table), chances in zip(planned.probes, probed, strict=True):
             expected = float((chances.aligned(table.axes) * table.array).sum())
-            if isinstance(node, Value):
-                rewards.append((node, expected))
+            if node.kind == VALUE:
+                rewards.append((node.node, expected))
             elif expected > 0:
                 when = "in time" if stage is None else f"at stage {stage}"
                 message = f"{when} it meets a row where the policy has no allowed choice."
-                raise ModelError(Fault(message, node.name))
+                raise ModelError(Fault(message, self.problem.labels.node(node.node)))
         return margins, rewards, onward.aligned(planned.onward.axes)
 
-    def _plan(self, stage: int, held: tuple[str, ...]) -> _Planned:
-        template, closing = self.net.template, stage == self.net.clock.horizon
-        nodes = template.closing(stage) if closing else template.stage(stage)
-        nodes = nodes if stage else [*template.start(), *nodes]
-        axes: dict[str, int] = {}
+    def _plan(self, stage: int, held: tuple[Lagged, ...]) -> _Planned:
+        nodes = self.problem.nodes_in(stage)
+        axes: dict[Lagged, int] = {}
 
-        def factor(names: list[str], table: Array) -> Factor:
-            return Factor(tuple([axes.setdefault(name, len(axes)) for name in names]), table)
+        def factor(references: Iterable[Lagged], table: Array) -> Factor:
+            return Factor(tuple([axes.setdefault(each, len(axes)) for each in references]), table)
 
-        tables, probes = [], list[tuple[Node, Factor]]()
-        for node in nodes:
-            if isinstance(node, Value):
-                probes.append((node, factor([*node.given], node.table)))
-            elif isinstance(node, Chance):
-                tables.append(factor([*node.given, node.name], filled(node.table)))
+        tables = []
+        probes = []
+        for each in nodes:
+            if each.kind == VALUE:
+                probes.append((each, factor(each.parents, each.table)))
+            elif each.kind == CHANCE:
+                tables.append(factor([*each.parents, Lagged(each.node)], each.table))
             else:
-                given, chosen, bad = self._rule(node, stage)
-                tables.append(factor([*given, node.name], chosen))
-                probes += [(node, factor(given, bad))] if bad.any() else []
-        own = [node.name for node in nodes if not isinstance(node, Value)]
-        kept = [
-            (name, lag)
-            for name, lag, _ in map(read_reference, () if closing else (*own, *held))
-            if lag < self.reach[name]
-        ]
-        names = [lagged(*each) for each in kept]
-        onward = factor(names, np.ones([len(self.states[name]) for name, _ in kept]))
-        inputs = [onward, *[Factor(t.axes, np.ones(t.array.shape)) for _, t in probes], *tables]
-        scopes = [*[each.axes for each in inputs], factor([*held], onward.array).axes]
-        sizes = [len(self.states[read_reference(name).name]) for name in axes]
-        plan = plan_reverse(scopes, (), sizes, [axes[name] for name in own], range(1 + len(probes)))
-        self.budget.require(plan.peak, "Following the policy")
-        following = tuple(
-            lagged(name, 0 if name in template.once else lag + 1) for name, lag in kept
-        )
-        return _Planned(plan, [each.array for each in inputs], probes, own, onward, following)
+                given, chosen, unusable = self._rule(each, stage)
+                tables.append(factor([*given, Lagged(each.node)], chosen))
+                if unusable.any():
+                    probes.append((each, factor(given, unusable)))
 
-    def _rule(self, node: Decision, stage: int) -> tuple[list[str], Array, Array]:
-        """The nodes that the rule and its limits depend on, its table, and its unusable rows."""
-        net, window = self.net, self._window
-        once = node.name in net.template.once
-        rule = self.policy[node.name if once else f"{node.name}@{stage}"]
-        # Any late stage knows what the window's last one does.
-        last = max(read_reference(name).stage or 0 for name in window.decisions)
-        twin = min(stage, self._window_stage + 1 if once else last)
-        options = number_rule(window, net.copy_name(node.name, twin), rule.at_stage(twin)).options.T
-        given = list(dict.fromkeys((*conditions_of(node.forbidden or {}), *rule.given)))
-        frame = Frame(node.name, given, [self.states[read_reference(name).name] for name in given])
-        allowed = allowed_options(node.forbidden or {}, node.options, frame)
-        options = Factor(tuple(map(given.index, rule.given)), options).aligned(
+        own = [Lagged(each.node) for each in nodes if each.kind != VALUE]
+        kept = []
+        if stage != self.problem.horizon:
+            kept = [each for each in (*own, *held) if each.lag < self.reach[each.node]]
+        onward = factor(kept, np.ones([self.sizes[each.node] for each in kept]))
+        inputs = [onward, *[Factor(t.axes, np.ones(t.array.shape)) for _, t in probes], *tables]
+        scopes = [*[each.axes for each in inputs], factor(held, onward.array).axes]
+        sizes = [self.sizes[each.node] for each in axes]
+        plan = plan_reverse(scopes, (), sizes, [axes[each] for each in own], range(1 + len(probes)))
+        self.budget.require(plan.peak, "Following the policy")
+        once = self.problem.structure.once
+        return _Planned(
+            plan=plan,
+            tables=[each.array for each in inputs],
+            probes=probes,
+            nodes=[each.node for each in own],
+            onward=onward,
+            held=tuple([Lagged(node, 0 if node in once else lag + 1) for node, lag in kept]),
+        )
+
+    def _rule(self, decision: StageNode, stage: int) -> tuple[list[Lagged], Array, Array]:
+        """Return the nodes that a rule and its limits depend on, its table, and its unusable rows."""
+        observed, options = self.policy.rule(decision.node, stage)
+        given = list(dict.fromkeys((*decision.conditions, *observed)))
+        count = self.sizes[decision.node]
+        options = Factor(tuple(map(given.index, observed)), options).aligned(
             tuple(range(len(given)))
         )
-        chosen = allowed & (options[..., None] == np.arange(len(node.options)))
-        bad = np.asarray((options == NO_CHOICE) | ~chosen.any(axis=-1))
-        return given, np.where(bad[..., None], 1 / len(node.options), chosen), bad
+        chosen = options[..., None] == np.arange(count)
+        if decision.table is not None:
+            others = [1] * (len(given) - len(decision.conditions))
+            chosen = chosen & decision.table.reshape(*decision.table.shape[:-1], *others, count)
+        chosen = np.broadcast_to(chosen, [*[self.sizes[each.node] for each in given], count])
+        unusable = np.asarray(~chosen.any(axis=-1))
+        return given, np.where(unusable[..., None], 1 / count, chosen), unusable

@@ -12,51 +12,44 @@ to know reaches back for ever, and the hidden nodes that it passes through are *
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.graph import VALUE, Nodes, Tail, reachable
-from decisionnet.limits import Budget
-from decisionnet.model.criteria import weight_of
-from decisionnet.model.forbidden import allowed_options
-from decisionnet.model.network import Network
-from decisionnet.model.nodes import Chance, Decision, Value
-from decisionnet.model.problem import smallest_size
-from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.model.stages import lagged, read_reference
-from decisionnet.model.tables import Frame, filled
-from decisionnet.solvers.stepwise import Step, Stepwise
-from decisionnet.solvers.tail_plan import TailPlan
-from decisionnet.solvers.ties import TIE, first_best
-from decisionnet.tensor import Array, Factor
+from decisionnet.budget import Budget, checked
+from decisionnet.core.expectation import ExpectationPlan
+from decisionnet.core.problem import Problem, smallest_size
+from decisionnet.core.references import Lagged
+from decisionnet.core.stages import StagedProblem, StageNodes
+from decisionnet.core.tail_plan import Chooser, TailPlan
+from decisionnet.core.ties import TIE, first_best
+from decisionnet.graph import VALUE, Tail, reachable
+from decisionnet.solvers.induction import Step, backward_induction
+from decisionnet.solvers.stepwise import Stepwise
+from decisionnet.tensor import Array, Axes, Factor
 
-Scopes = tuple[tuple[str, ...], ...]
-"""The nodes of each carried table, named relative to the latest stage that is not yet solved."""
-
-
-def is_influenced(net: StagedNetwork, names: Iterable[str]) -> bool:
-    """Return whether some decision bears on one of these nodes, whatever their stages."""
-    return any(read_reference(name).name in net.template.influenced for name in names)
+Scopes = tuple[tuple[Lagged, ...], ...]
+"""The nodes of each carried table, as seen from the latest stage that is not yet solved."""
 
 
 class ReachesBack(Exception):
     """The window is too short for this stage, or its decisions cannot be solved one at a time."""
 
 
-class _Bound(NamedTuple):
-    """The tables of one kind of stage, by node. ``plans`` may have sparse kernels for them."""
+class _Operand(NamedTuple):
+    """A table that the steps read: the node's, this many stages back, or else at the start."""
 
-    tables: dict[int, Array]
-    forbidden: dict[int, Array]
-    rewards: list[tuple[int, float]]
-    """Each value node, and how much faster than the model it is discounted."""
-    plans: list[TailPlan]
+    number: int
+    node: int
+    back: int | None
+    axes: Axes
 
 
-class StageStep:
-    """
+class StagePlan:
+    """The steps for the last stage of a window. It holds no numbers.
+
     Attributes
     ----------
     decisions
@@ -68,84 +61,80 @@ class StageStep:
     """
 
     def __init__(
-        self,
-        net: StagedNetwork,
-        window: Network,
-        last: int,
-        closing: bool,
-        carried: Scopes,
-        budget: Budget,
+        self, problem: StagedProblem, last: int, carried: Scopes, budget: Budget, *, closing: bool
     ) -> None:
-        self.net, self.window, self.last, self.closing = net, window, last, closing
-        self.stage_of = [read_reference(name).stage for name in window.names]
-        for node, name in enumerate(window.names):
-            if name in net.template.once:
-                self.stage_of[node] = last if net[name].at == "end" else None
-        self.inputs = range(len(window.names), len(window.names) + len(carried))
+        self.structure = structure = problem.structure
+        self.last = last
+        self.closing = closing
+        self.count = last if closing else last + 1
+        self.layout = layout = problem.layout(self.count, closing=closing)
+        window = problem.unroll(self.count, closing=closing)
+
         scopes = [
-            tuple(window.numbers[net.copy_name(name, last)] for name in each) for each in carried
+            tuple([layout.numbers[structure.copy(reference, last)] for reference in scope])
+            for scope in carried
         ]
-        earlier = {value for value in window.graph.values if self.stage_of[value] != last}
-        problem = window.skeleton.with_values([Factor(s, np.empty(0)) for s in scopes], earlier)
-        stepwise = Stepwise(problem, budget)
-        self._solve_decisions(stepwise)
-        self._collect(stepwise)
-        self.steps: list[Step] = stepwise.steps
-        self.operations, self.peak = stepwise.operations, stepwise.peak
+        self.inputs = dict(enumerate(scopes, len(layout.copies)))
+        earlier = {value for value in layout.graph.values if layout.stages[value] != last}
+        to_come = [Factor(scope, np.empty(0)) for scope in scopes]
+        stepwise = Stepwise(window.with_values(to_come, without=earlier), budget)
+        self.uses_start = self._solve_decisions(stepwise)
+        self.passes_on = self._collect(stepwise)
+        self.steps = stepwise.steps
+        self.operations = stepwise.operations
+        self.peak = stepwise.peak
+
+        tails = [step.tail for step in self.steps]
         self.decisions = [
-            (
-                self._relative(tail.decision, last),
-                tuple(self._relative(node, last) for node in tail.observed),
-            )
-            for tail, _, _ in self.steps
+            (layout.copies[tail.decision].node, self._seen_from(tail.observed, last))
+            for tail in tails
             if tail.decision is not None
         ]
-        used = {node for tail, _, _ in self.steps for node in (*tail.values, *tail.tables)}
-        self._own = sorted(
-            node for node in used if node not in self.inputs and node not in window.graph.turn
-        )
-        self._offsets = sorted(
-            {0} | {last - s for n in self._own if (s := self.stage_of[n]) is not None}
-        )
-        self._operands = [(*tail.values, *tail.tables) for tail, _, _ in self.steps]
-        self._bound: dict[Hashable, _Bound] = {}
-        self._discount = 1.0 if net.duration else max(net.clock.factors.values())
-        self._tag = window.skeleton.tag
-        self._dust: dict[int, float] = {}
+        used = {node for tail in tails for node in (*tail.values, *tail.tables)}
+        own = sorted(used - self.inputs.keys() - layout.graph.turn.keys())
+        self.operands = [self._operand(number, window) for number in own]
+        self.backs = sorted({0} | {each.back for each in self.operands if each.back is not None})
 
-    def _relative(self, node: int, stage: int) -> str:
-        name, _, own = read_reference(self.window.names[node])
-        return name if own is None else lagged(name, stage - own)
+    def _operand(self, number: int, window: Problem) -> _Operand:
+        stage = self.layout.stages[number]
+        back = None if stage is None else self.last - stage
+        return _Operand(number, self.layout.copies[number].node, back, window.tables[number].axes)
 
-    def _solve_decisions(self, stepwise: Stepwise) -> None:
-        peeling, self.uses_start = stepwise.peeling, False
-        waiting = [d for d in peeling.undecided if self.stage_of[d] == self.last]
+    def _seen_from(self, nodes: Iterable[int], stage: int) -> tuple[Lagged, ...]:
+        return tuple([self.structure.seen_from(self.layout.copies[node], stage) for node in nodes])
+
+    def _solve_decisions(self, stepwise: Stepwise) -> bool:
+        """Plan the stage's decisions, and return whether one needs a table from the start."""
+        peeling = stepwise.peeling
+        stage_of = self.layout.stages
+        uses_start = False
+        waiting = [decision for decision in peeling.undecided if stage_of[decision] == self.last]
         while waiting:
             tail = next(filter(None, map(peeling.tail, waiting)), None)
             if tail is None or tail.decision is None:
                 raise ReachesBack
-            stages = [self.stage_of[node] for node in tail.tables]
-            evidence = any(
-                node in tail.observed and self.stage_of[node] is not None for node in tail.tables
-            )
-            early = any(s is not None and s < self.net.template.deepest for s in stages)
-            if early or (evidence and None in stages):
+            stages = [stage_of[node] for node in tail.tables]
+            is_early = any(stage is not None and stage < self.structure.deepest for stage in stages)
+            has_evidence = any(n in tail.observed and stage_of[n] is not None for n in tail.tables)
+            if is_early or (has_evidence and None in stages):
                 raise ReachesBack
-            self.uses_start |= None in stages
+            uses_start |= None in stages
             waiting.remove(tail.decision)
             peeling.cut(tail)
             stepwise.plan([tail])
+        return uses_start
 
-    def _collect(self, stepwise: Stepwise) -> None:
-        kinds, parents = stepwise.peeling.kinds, stepwise.peeling.parents
-        earlier = {node for node, stage in enumerate(self.stage_of) if stage != self.last}
+    def _collect(self, stepwise: Stepwise) -> Scopes:
+        """Plan the sums over the stage's chance nodes, and return the scopes of what they leave."""
+        peeling = stepwise.peeling
+        earlier = {node for node, stage in enumerate(self.layout.stages) if stage != self.last}
         found = {
-            value: reachable(parents, [value], earlier) - {value}
-            for value, kind in enumerate(kinds)
+            value: reachable(peeling.parents, [value], earlier) - {value}
+            for value, kind in enumerate(peeling.kinds)
             if kind == VALUE
         }
         groups: dict[frozenset[int], list[int]] = {}
-        for value in sorted(found, key=lambda each: -len(found[each] & earlier)):
+        for value in checked(sorted(found, key=lambda each: -len(found[each] & earlier))):
             scope = frozenset(found[value] & earlier)
             hosts = (
                 wide
@@ -153,24 +142,50 @@ class StageStep:
                 if scope <= wide and self._is_influenced(scope) == self._is_influenced(wide)
             )
             groups.setdefault(next(hosts, scope), []).append(value)
+
         scopes = []
-        for observed, values in sorted(
-            (tuple(sorted(scope, reverse=True)), values) for scope, values in groups.items()
-        ):
+        by_axes = {tuple(sorted(scope, reverse=True)): values for scope, values in groups.items()}
+        for observed, values in sorted(by_axes.items()):
             tables = sorted(set().union(*[found[value] for value in values]) - earlier)
             stepwise.plan([Tail(None, observed, values, tables, [])])
-            scopes.append(tuple(self._relative(node, self.last - 1) for node in observed))
-        self.passes_on: Scopes = tuple(scopes)
+            scopes.append(self._seen_from(observed, self.last - 1))
+        return tuple(scopes)
 
     def _is_influenced(self, nodes: Iterable[int]) -> bool:
-        return is_influenced(self.net, [self.window.names[node] for node in nodes])
+        return self.structure.is_influenced(self.layout.copies[node] for node in nodes)
 
-    def _tables_for(self, stage: int) -> _Bound:
-        template = self.net.template
-        kind = tuple([template.kind(stage - offset) for offset in self._offsets])
-        if (bound := self._bound.get(kind)) is None:
-            bound = self._bound[kind] = self._bind(stage)
-        return bound
+
+class _StageTables(NamedTuple):
+    """The tables of one kind of stage. Its ``steps`` may have sparse kernels for them."""
+
+    tables: dict[int, Factor]
+    rewards: list[tuple[int, float]]
+    """Each value node, and how much faster than the model it is discounted."""
+    steps: list[Step[TailPlan]]
+
+
+class _FollowRules(NamedTuple):
+    """Takes the options that are given, in place of the best ones."""
+
+    rules: Mapping[int, Array]
+
+    def __call__(self, decision: int, expected: Array) -> tuple[Array, Array]:
+        chosen = self.rules[decision]
+        return np.take_along_axis(expected, chosen[None], axis=0)[0], chosen
+
+
+class StageStep:
+    """A stage's plan together with one problem's numbers."""
+
+    def __init__(self, problem: StagedProblem, plan: StagePlan) -> None:
+        self.problem = problem
+        self.plan = plan
+        self._window = problem.unroll(plan.count, closing=plan.closing)
+        self._tag = self._window.tag
+        self._discount = problem.discount
+        self._deciding = [s.tail.decision for s in plan.steps if s.tail.decision is not None]
+        self._by_kind: dict[Hashable, _StageTables] = {}
+        self._dust: dict[int, float] = {}
 
     def run(
         self,
@@ -180,92 +195,81 @@ class StageStep:
         rules: Sequence[Array] = (),
         tie: float = TIE,
     ) -> tuple[list[Array], list[Array]]:
-        """The tables to carry back, in the value of the stage before, and the decisions' choices.
+        """Return the tables to carry back, in the value of the stage before, and the choices.
 
         ``rewards`` scales those discounted at the model's slowest rate, and drops the others.
         ``rules`` are followed in place of the best choices.
         """
-        bound = self._tables_for(stage)
-        tables = bound.tables.copy()
-        tables.update(zip(self.inputs, carried, strict=True))
-        for value, ratio in bound.rewards:
+        own = self._tables_for(stage)
+        tables = own.tables.copy()
+        for (number, axes), table in zip(self.plan.inputs.items(), carried, strict=True):
+            tables[number] = Factor(axes, table)
+        for value, ratio in own.rewards:
             weight = ratio**stage if rewards is None else rewards * (ratio == 1)
             if weight != 1:
-                tables[value] = weight * tables[value]
-        passed: list[Array] = []
-        choices: list[Array] = []
-        for (tail, _, _), plan, operands in zip(
-            self.steps, bound.plans, self._operands, strict=True
-        ):
-            expected = plan.run([tables[node] for node in operands], self._tag)
-            if (decision := tail.decision) is None:
-                passed.append(np.multiply(expected, self._discount, order="C"))
-            elif rules:
-                choices.append(rules[len(choices)])
-                tables[decision] = np.take_along_axis(expected, choices[-1][None], axis=0)[0]
-            else:
-                if decision in bound.forbidden:
-                    expected = np.where(bound.forbidden[decision], -np.inf, expected)
-                if decision not in self._dust:
-                    self._dust[decision] = self._dust_in(expected)
-                dust = self._dust[decision] * tie / TIE
-                tables[decision], chosen = first_best(expected, dust, tie)
-                choices.append(chosen)
-        return passed, choices
+                axes, amounts = tables[value]
+                tables[value] = Factor(axes, weight * amounts)
+
+        choose: Chooser = partial(self._best, tie)
+        if rules:
+            choose = _FollowRules(dict(zip(self._deciding, rules, strict=True)))
+        totals, chosen = backward_induction(own.steps, tables, self._tag, choose)
+        passed = [np.multiply(total, self._discount, order="C") for total in totals]
+        return passed, [rule.options for rule in chosen.values()]
+
+    def _best(self, tie: float, decision: int, expected: Array) -> tuple[Array, Array]:
+        if decision not in self._dust:
+            self._dust[decision] = self._dust_in(expected)
+        return first_best(expected, self._dust[decision] * tie / TIE, tie)
 
     def _dust_in(self, expected: Array) -> float:
         """Return the window's dust if the last stage's rewards cancel to that, and otherwise 0.
 
         Earlier stages cannot be asked, since a distant reward may rightly be as small there.
         """
-        skeleton = self.window.skeleton
+        window = self._window
         smallest = smallest_size(expected)
-        return (
-            skeleton.dust if smallest <= TIE * skeleton.scale and smallest <= skeleton.dust else 0.0
-        )
+        return window.dust if smallest <= TIE * window.scale and smallest <= window.dust else 0.0
 
-    def _bind(self, stage: int) -> _Bound:
-        net, window, template = self.net, self.window, self.net.template
-        own = template.closing(stage) if self.closing else template.stage(stage)
-        groups = {offset: template.stage(stage - offset) for offset in self._offsets[1:]} | {0: own}
-        nodes = {(self.last - o, node.name): node for o, group in groups.items() for node in group}
+    def _tables_for(self, stage: int) -> _StageTables:
+        kind_of = self.problem.source.kind
+        kind = tuple([kind_of(stage - back) for back in self.plan.backs])
+        if kind not in self._by_kind:
+            self._by_kind[kind] = self._gather(stage)
+        return self._by_kind[kind]
+
+    def _gather(self, stage: int) -> _StageTables:
+        problem = self.problem
+        plan = self.plan
+        source = problem.source
+        groups: dict[int | None, StageNodes] = {None: source.start()}
+        groups[0] = source.closing() if plan.closing else source.stage(stage)
+        groups |= {back: source.stage(stage - back) for back in plan.backs[1:]}
+        nodes = {(back, each.node): each for back, group in groups.items() for each in group}
+
+        sizes = self._window.sizes
         tables = {}
         rewards = []
-        forbidden = {}
-        for number in self._own:
-            template_table = window.skeleton.tables[number].array
-            node = nodes.get(
-                (self.stage_of[number] or 0, read_reference(window.names[number]).name)
-            )
-            if self.stage_of[number] is None:
-                tables[number] = template_table
-            elif isinstance(node, Chance):
-                table, shape = filled(node.table), template_table.shape
-                tables[number] = table if table.shape == shape else table.reshape(shape)
-            elif isinstance(node, Value):
-                weighted = net.sign * weight_of(node, net.criteria) * node.table
-                tables[number] = np.reshape(weighted, template_table.shape)
-                rewards.append((number, template.factor(node) / self._discount))
-        for tail, axes, _ in self.steps:
-            if tail.decision is not None:
-                decision = nodes[self.last, self._relative(tail.decision, self.last)]
-                if isinstance(decision, Decision) and decision.forbidden:
-                    forbidden[tail.decision] = ~self._allowed(tail.decision, decision).aligned(axes)
-        plans = [
-            cast(TailPlan, step.plan).using_sparse(
-                {place: tables[n] for place, n in enumerate(operands) if n in step.tail.tables}
-            )
-            for step, operands in zip(self.steps, self._operands, strict=True)
-        ]
-        return _Bound(tables, forbidden, rewards, plans)
+        for number, node, back, axes in plan.operands:
+            table = nodes[back, node].table
+            if problem.structure.kinds[node] == VALUE:
+                table = np.asarray(problem.weights[node] * table)
+                rewards.append((number, problem.factor(node) / self._discount))
+            # The axes of parents that have only one state are left out.
+            shape = tuple([sizes[axis] for axis in axes])
+            tables[number] = Factor(axes, table if table.shape == shape else table.reshape(shape))
 
-    def _allowed(self, number: int, decision: Decision) -> Factor:
-        window = self.window
-        conditions: Nodes = window.graph.conditions.get(number, ())
-        names = [self._relative(node, self.last) for node in conditions]
-        frame = Frame(decision.name, names, [window.states[node] for node in conditions])
-        allowed = Factor(
-            (*conditions, number),
-            allowed_options(decision.forbidden or {}, decision.options, frame),
-        )
-        return allowed.sliced({node: 0 for node in conditions if len(window.states[node]) == 1})
+        steps: list[Step[TailPlan]] = []
+        for tail, axes, tail_plan in plan.steps:
+            assert isinstance(tail_plan, ExpectationPlan)
+            fixed = {i: tables[node].array for i, node in enumerate(tail.tables, len(tail.values))}
+            steps.append(Step(tail, axes, tail_plan.using_sparse(fixed)))
+            if tail.decision is None:
+                continue
+            allowed = nodes[0, plan.layout.copies[tail.decision].node].table
+            if allowed is not None:
+                conditions = plan.layout.graph.conditions.get(tail.decision, ())
+                certain = {node: 0 for node in conditions if sizes[node] == 1}
+                table = Factor((*conditions, tail.decision), allowed).sliced(certain)
+                tables[tail.decision] = Factor(axes, table.aligned(axes))
+        return _StageTables(tables, rewards, steps)

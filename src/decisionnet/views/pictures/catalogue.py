@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from decisionnet.analysis.cost_effectiveness import CostEffectiveness
-from decisionnet.analysis.risk_profile import RiskProfile
-from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
-from decisionnet.analysis.uncertainty.results import Acceptability, Uncertainty
 from decisionnet.errors import ModelError, listing, quote, suggestion
-from decisionnet.information.order import InformationOrder
-from decisionnet.information.results import InformationCurve, InformationTable, TimingTable
 from decisionnet.model.network import Network
-from decisionnet.model.results import Solution
 from decisionnet.phrases import optimum_between
-from decisionnet.solvers.front import Evaluation, evaluate
+from decisionnet.questions.cost_effectiveness import CostEffectiveness
+from decisionnet.questions.evaluation import Evaluation
+from decisionnet.questions.information.order import InformationOrder
+from decisionnet.questions.information.results import (
+    InformationCurve,
+    InformationTable,
+    TimingTable,
+)
+from decisionnet.questions.policy_tree import Branch
+from decisionnet.questions.results import Solution
+from decisionnet.questions.risk_profile import RiskProfile
+from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.questions.uncertainty.results import Acceptability, Uncertainty
 from decisionnet.views.pictures import economics, graphs, information, outcomes, sensitivity
 from decisionnet.views.pictures.picture import Picture, require_pictures
 
 
-def _policy(result: Solution | Evaluation, **options: Any) -> Picture:
-    diagram = graphs.policy_diagram(result.network, result.policy, **options)
+def _policy(result: Solution | Evaluation, tree: Branch | None) -> Picture:
+    diagram = graphs.policy_diagram(result.network, result.policy, tree)
     if isinstance(result, Solution) and not result.exact:
         diagram.caption.append(
             f"Not proven best: the {optimum_between(result.lower, result.upper, 7)}."
         )
     return Picture.of(diagram)
-
-
-def _stages(best: Solution, **options: Any) -> Picture:
-    return outcomes.stages_picture(evaluate(best.network, best.policy), **options)
 
 
 def _curves(result: Uncertainty) -> Acceptability:
@@ -41,7 +42,11 @@ def _curves(result: Uncertainty) -> Acceptability:
 
 _KINDS: dict[type, dict[str, Callable[..., Picture]]] = {
     Network: {"network": lambda net, **options: Picture.of(graphs.network_diagram(net, **options))},
-    Solution: {"policy": _policy, "stages": _stages, "bounds": outcomes.bounds_chart},
+    Solution: {
+        "policy": _policy,
+        "stages": outcomes.stages_picture,
+        "bounds": outcomes.bounds_chart,
+    },
     Evaluation: {"policy": _policy, "stages": outcomes.stages_picture},
     InformationTable: {"bars": information.information_bars},
     TimingTable: {"table": information.timing_grid},
@@ -68,8 +73,13 @@ _OPTIONS = {
 }
 
 
-def draw(subject: Any, kind: str | None = None, **options: Any) -> Picture:
-    kinds = next(each for owner, each in _KINDS.items() if isinstance(subject, owner))
+def _kinds(subject: Any) -> dict[str, Callable[..., Picture]]:
+    return next(kinds for owner, kinds in _KINDS.items() if isinstance(subject, owner))
+
+
+def kind_of_picture(subject: Any, kind: str | None, options: Mapping[str, Any]) -> str:
+    """Return the kind that is meant, after checking it and the user's options for it."""
+    kinds = _kinds(subject)
     if (kind := kind or next(iter(kinds))) not in kinds:
         raise ModelError(f"it has no picture {quote(kind)}. {suggestion(str(kind), [*kinds])}")
     if unknown := options.keys() - _OPTIONS.get(kind, ()):
@@ -77,7 +87,13 @@ def draw(subject: Any, kind: str | None = None, **options: Any) -> Picture:
             f"this picture takes {listing(_OPTIONS.get(kind, ())) or 'no options'}, and not "
             f"{listing(sorted(unknown))}."
         )
-    picture = kinds[kind](subject, **options)
+    return kind
+
+
+def picture_of(subject: Any, kind: str | None = None, **options: Any) -> Picture:
+    """Return the picture. A policy's needs its ``tree``, and a marked network its ``analysis``."""
+    kinds = _kinds(subject)
+    picture = kinds[kind or next(iter(kinds))](subject, **options)
     if picture.diagram is None:
         require_pictures()
     return picture

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from decisionnet.analysis.cost_effectiveness import EFFICIENT, CostEffectiveness
-from decisionnet.analysis.uncertainty.results import Acceptability
 from decisionnet.phrases import in_unit, number, short_labels
+from decisionnet.questions.cost_effectiveness import EFFICIENT, CostEffectiveness
+from decisionnet.questions.uncertainty.results import Acceptability
 from decisionnet.views.pictures.chart import Chart, as_percent, chart, first_of
 from decisionnet.views.pictures.style import GREY, INK, LINE_STYLES, MARKERS, colour
 

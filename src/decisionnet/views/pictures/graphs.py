@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from decisionnet.analysis.policy_tree import Branch, policy_tree
-from decisionnet.analysis.structure import analyze
 from decisionnet.errors import Fault, ModelError
-from decisionnet.information.order import InformationOrder
-from decisionnet.model.cells import as_list, read_count
+from decisionnet.model.cells import as_list
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node
@@ -17,6 +14,9 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.staged.checks import ONCE
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.phrases import counted, names, number, percent
+from decisionnet.questions.information.order import InformationOrder
+from decisionnet.questions.policy_tree import Branch
+from decisionnet.questions.structure import Analysis
 from decisionnet.views.pictures.diagram import CHANCE, DECISION, NOTE, VALUE, Arrow, Box, Diagram
 from decisionnet.views.pictures.style import VERMILION, colour
 
@@ -28,13 +28,15 @@ _MOST_ORDERED = 40
 
 def network_diagram(
     net: Network,
+    *,
+    analysis: Analysis | None = None,
     removable: bool = False,
     tails: bool | str | Sequence[str] = False,
     most: int | None = MOST_NODES,
 ) -> Diagram:
     """``removable`` marks the arcs that cannot matter, and ``tails`` the tails of all decisions or
     of those named. Past ``most`` nodes, those nearest the decisions and values are shown."""
-    spare, within = _structure(net, tails) if removable or tails else (set(), {})
+    spare, within = _structure(net, analysis, tails) if analysis else (set(), {})
     diagram, shown = Diagram(), _nearest(net, most)
     places = {name: diagram.add(_box(net, net[name], within.get(name, []))) for name in shown}
     for name in shown:
@@ -83,12 +85,14 @@ def _box(net: Network, node: Any, tails: list[str]) -> Box:
     return Box(_kind(node), (node.name,), "; ".join(remarks), outline=outline)
 
 
-def _structure(net: Network, tails: Any) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
+def _structure(
+    net: Network, analysis: Analysis, tails: Any
+) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
     """The removable arcs, and the decisions in whose tails each node is."""
     asked = net.decisions if isinstance(tails, bool) else as_list(tails)
     for name in (name for name in asked if not isinstance(net[name], Decision)):
         raise ModelError(Fault("it is not a decision, so it has no tail.", name))
-    analysis = analyze(net)
+
     plain = analysis._net
 
     def relative(name: str, decision: str) -> str:
@@ -132,15 +136,8 @@ def _nearest(net: Network, most: int | None) -> Collection[str]:
     return found
 
 
-def policy_diagram(
-    net: Network,
-    policy: Policy,
-    merge: bool = True,
-    depth: int = 3,
-    max_memory: float | None = None,
-) -> Diagram:
-    """With ``merge`` false, every state that can occur has its own branch. ``depth`` is the number
-    of observations to follow."""
+def policy_diagram(net: Network, policy: Policy, tree: Branch | None) -> Diagram:
+    """Return a controller's steps, or the tree of any other policy."""
     if isinstance(policy, Controller):
         return _steps_diagram(policy)
     diagram, noun = Diagram(is_tree=True), "cost" if net.goal == "minimize" else "total"
@@ -162,7 +159,8 @@ def policy_diagram(
             )
         return boxes[0]
 
-    add(policy_tree(net, policy, merge, read_count(depth, "depth", 1), max_memory))
+    assert tree is not None
+    add(tree)
     diagram.caption.append(
         f"Each {noun} is the expected one for the whole path, earlier gains and costs included. "
         "Each chance is given what came before."

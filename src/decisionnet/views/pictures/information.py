@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from decisionnet.analysis.uncertainty.results import Uncertainty
 from decisionnet.errors import ModelError
-from decisionnet.information.results import InformationCurve, InformationTable, TimingTable
 from decisionnet.phrases import in_unit, names, number
+from decisionnet.questions.information.results import (
+    InformationCurve,
+    InformationTable,
+    TimingTable,
+)
+from decisionnet.questions.uncertainty.results import Uncertainty
 from decisionnet.views.pictures.chart import MOST_BARS, Chart, chart, first_of, whole_numbers
 from decisionnet.views.pictures.style import (
     BLUE,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from decisionnet.analysis.risk_profile import RiskProfile
 from decisionnet.errors import ModelError
 from decisionnet.model.nodes import Decision
-from decisionnet.model.results import Solution
 from decisionnet.phrases import in_unit, number
-from decisionnet.solvers.front import Evaluation
+from decisionnet.questions.evaluation import Evaluation
+from decisionnet.questions.results import Solution
+from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.views.pictures.chart import LINE, Chart, as_percent, chart, first_of, whole_numbers
 from decisionnet.views.pictures.picture import Picture
 from decisionnet.views.pictures.style import (
@@ -71,7 +71,7 @@ def profile_chart(on: Chart, profile: RiskProfile) -> None:
     on.legend([mean], [f"mean, {number(profile.mean)}"])
 
 
-def stages_picture(evaluation: Evaluation, nodes: list[str] | None = None) -> Picture:
+def stages_picture(evaluation: Evaluation | Solution, nodes: list[str] | None = None) -> Picture:
     """``nodes`` picks the panels. By default they are the decisions and the first chance nodes."""
     net = evaluation.network
     if not net.stages:

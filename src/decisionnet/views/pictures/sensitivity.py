@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
 from decisionnet.phrases import in_unit, number
+from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
 from decisionnet.views.pictures.chart import MOST_BARS, Chart, chart, first_of
 from decisionnet.views.pictures.style import (
     BLUE,

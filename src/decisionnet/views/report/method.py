@@ -7,10 +7,16 @@ from collections.abc import Iterator
 from decisionnet import __version__
 from decisionnet.model.attitude import describe_attitude
 from decisionnet.phrases import about, between, counted, names, number
+from decisionnet.questions.report.contents import (
+    DERIVATIVES,
+    INFORMATION,
+    RISK,
+    SENSITIVITY,
+    STRATEGIES,
+    UNCERTAINTY,
+    Dossier,
+)
 from decisionnet.views.page import heading, not_shown, say, table
-from decisionnet.views.report.dossier import Dossier
-from decisionnet.views.report.recommendation import INFORMATION, RISK, SENSITIVITY, UNCERTAINTY
-from decisionnet.views.report.sections import STRATEGIES
 from decisionnet.views.text.policy import finding_in_words
 from decisionnet.views.text.stages import show_clock
 from decisionnet.views.text.structure import METHODS
@@ -98,11 +104,14 @@ def _sureness(dossier: Dossier) -> Iterator[tuple[str, str]]:
     if tornado := results.get(SENSITIVITY):
         yield (
             "sensitivity",
-            "Exact at each point tried."
-            if all(each.exact for each in tornado.values())
-            else "Some points have only bounds.",
+            (
+                "Exact at each point tried."
+                if all(each.exact for each in tornado.values())
+                else "Some points have only bounds."
+            )
+            + (" The time ran out before all was done." if tornado.unfinished else ""),
         )
-    if "derivatives" in results:
+    if DERIVATIVES in results:
         yield "slopes", "Exact, for small changes."
     if STRATEGIES in results:
         yield "cost-effectiveness", results[STRATEGIES].how_sure

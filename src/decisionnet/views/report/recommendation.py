@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple
 
-from decisionnet.errors import ModelError
-from decisionnet.information.results import InformationTable
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
-from decisionnet.model.policy import Policy
-from decisionnet.model.rule import Rule
 from decisionnet.model.staged.checks import ONCE
-from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.summary import runs_in_words
 from decisionnet.phrases import counted, names, number, percent
-from decisionnet.solvers.front import solve
+from decisionnet.questions.information.results import InformationTable
+from decisionnet.questions.report.contents import (
+    INFORMATION,
+    NEXT_BEST,
+    RISK,
+    SENSITIVITY,
+    UNCERTAINTY,
+    Dossier,
+)
+from decisionnet.questions.report.next_best import NextBest
+from decisionnet.questions.uncertainty.results import Estimate
 from decisionnet.views.markup import escaped, tag
-from decisionnet.views.report.dossier import Dossier
 from decisionnet.views.report.names import called
 from decisionnet.views.text.policy import finding_in_words, total_name
 
-INFORMATION, UNCERTAINTY, RISK, SENSITIVITY = "information", "uncertainty", "risk", "sensitivity"
 _MOST_RULES = 5
-_MOST_RIVALS = 6
-_MOST_STAGES = 24
 
 
 def recommendation(dossier: Dossier) -> str:
-    compared = dossier.attempt("next best", lambda: _against_the_next_best(dossier))
+    compared = _against_the_next_best(dossier)
     worth = " ".join(filter(None, [_worth(dossier), compared]))
     parts = (
         *_premises(dossier),
@@ -97,32 +96,13 @@ def _worth(dossier: Dossier) -> str:
     )
 
 
-class _Gap(NamedTuple):
-    """How much worse the next best option is, in one situation."""
-
-    amount: float
-    rival: str
-    exact: bool = True
-
-
 def _against_the_next_best(dossier: Dossier) -> str:
-    net, policy, caveat = dossier.net, dossier.best.policy, ""
-    if isinstance(policy, Controller):
-        if policy.given or not isinstance(net, StagedNetwork):
-            return ""
-        decision, gaps = _at_the_first_step(dossier, net, policy)
-    else:
-        decision, gaps, rules = "", [], _open_rules(net, policy)
-        forgets = net.recall == "as-drawn" and len(rules) > 1
-        for rule in rules:
-            decision = net[rule.decision].name if net[rule.decision].at in ONCE else rule.decision
-            if (gaps := _in_each_row(net, rule)) and forgets and not rule.given:
-                gaps = _by_solving_again(dossier, decision, rule.choose(), {}, 1)
-            caveat = ", if the other rules stay as they are" * bool(forgets and rule.given)
-            if gaps:
-                break
-    if not gaps:
+    net = dossier.net
+    found: NextBest | None = dossier.results.get(NEXT_BEST)
+    if found is None or not found.gaps:
         return ""
+    decision, gaps, others_fixed = found
+    caveat = ", if the other rules stay as they are" if others_fixed else ""
     low, high, title = min(gaps), max(gaps), _called(net, decision)
     about = "" if all(gap.exact for gap in gaps) else "about "
     subject = f"For {title}, the next best is {tag('em', low.rival)}, which"
@@ -137,67 +117,6 @@ def _against_the_next_best(dossier: Dossier) -> str:
     )
 
 
-def _open_rules(net: Network, policy: Policy) -> list[Rule]:
-    """The first rules, in the order that they are used."""
-    keys = list(policy)
-    if isinstance(net, StagedNetwork):
-        stages = range(min(net.clock.horizon or _MOST_STAGES, _MOST_STAGES))
-        keys = [name for name in net.decisions if net[name].at == "start"]
-        keys += [f"{n}@{stage}" for stage in stages for n in net.decisions if net[n].at not in ONCE]
-        keys += [name for name in net.decisions if net[name].at == "end"]
-    return [policy[key] for key in keys if key not in policy.given]
-
-
-def _in_each_row(net: Network, rule: Rule) -> list[_Gap]:
-    gaps = []
-    for row in (row for row in rule.rows(most=10_000) if row.probability):
-        values = {
-            option: value for option, value in (row.values or {}).items() if value is not None
-        }
-        if (own := values.pop(row.choice or "", None)) is not None and values:
-            rival = max(values, key=lambda option: net.sign * values[option])
-            gaps.append(_Gap(0.0 if rival in row.ties else net.sign * (own - values[rival]), rival))
-    return gaps
-
-
-def _at_the_first_step(
-    dossier: Dossier, net: StagedNetwork, policy: Controller
-) -> tuple[str, list[_Gap]]:
-    start, decision, gaps = policy.steps[0], "", list[_Gap]()
-    for seen, step in start.then.items() if len(start.then) <= _MOST_RIVALS else ():
-        story = {
-            net.copy_name(name, 0): state for name, state in zip(start.sees, seen, strict=True)
-        }
-        decision, option = (
-            net.copy_name(str(policy.steps[step].decision), 0),
-            str(policy.steps[step].option),
-        )
-        gaps += _by_solving_again(dossier, decision, option, story, len(start.then))
-    return decision, gaps
-
-
-def _by_solving_again(
-    dossier: Dossier, decision: str, chosen: str, story: dict[str, str], stories: int
-) -> list[_Gap]:
-    net, options, found = dossier.net, dossier.net[decision].options, {}
-    for option in options if len(options) <= _MOST_RIVALS else ():
-        seconds, given = (
-            dossier.limits["time_limit"] / len(options) / stories,
-            dossier.best.given | story,
-        )
-        # An option that is forbidden here is no rival.
-        with suppress(ModelError):
-            found[option] = solve(
-                net, given=given | {decision: option}, time_limit=seconds, max_memory=dossier.memory
-            )
-    if (own := found.pop(chosen, None)) is None:
-        return []
-    exact = all(each.exact for each in (own, *found.values()))
-    return sorted(
-        _Gap(net.sign * (own.value - each.value), option, exact) for option, each in found.items()
-    )[:1]
-
-
 def _what_to_find_out(dossier: Dossier) -> Iterator[str]:
     net = dossier.net
     if table := dossier.results.get(INFORMATION):
@@ -205,7 +124,7 @@ def _what_to_find_out(dossier: Dossier) -> Iterator[str]:
     elif INFORMATION in dossier.left_out:
         yield "What to find out first could not be worked out: see below."
     if (result := dossier.results.get(UNCERTAINTY)) and result.evpi.value:
-        name, top = next(iter(result.evppi.items()))
+        name, top = next(iter(result.evppi.items()), ("", Estimate(0.0, 0.0)))
         most = (
             f"Of the uncertain inputs, research on {tag('strong', name)} is worth the most: about "
             f"{_sum(net, top.value, 3)} at most. " * bool(top.value)
@@ -261,7 +180,7 @@ def _cautions(dossier: Dossier) -> Iterator[str]:
         turning = [name for name, sweep in tornado.items() if sweep.switches]
         if turning:
             yield f"The advice changes within the range of {escaped(names(turning, 4))}."
-        elif all(
-            s.exact and s.points[0] <= (s.base or 0) <= s.points[-1] for s in tornado.values()
+        elif not tornado.unfinished and all(
+            s.complete and s.points[0] <= (s.base or 0) <= s.points[-1] for s in tornado.values()
         ):
             yield "The advice holds over the whole range of each input, taken one at a time."

@@ -8,21 +8,31 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from decisionnet.analysis.cost_effectiveness import cost_effectiveness, has_a_pair
-from decisionnet.analysis.risk_profile import risk_profile
-from decisionnet.analysis.sensitivity.derivatives import derivatives
-from decisionnet.analysis.sensitivity.sweeps import sensitivity
-from decisionnet.analysis.uncertainty.psa import psa
-from decisionnet.information.perfect import voi_table, voi_timing
-from decisionnet.limits import Budget
-from decisionnet.model.attitude import Curve
-from decisionnet.model.controller import Controller
+from decisionnet.budget import running_budget
 from decisionnet.model.network import Network
 from decisionnet.phrases import names
+from decisionnet.questions.cost_effectiveness import (
+    CostEffectiveness,
+)
+from decisionnet.questions.report.contents import (
+    BY_DECISION,
+    DERIVATIVES,
+    INFORMATION,
+    RISK,
+    SENSITIVITY,
+    STRATEGIES,
+    TOTALS,
+    TREE,
+    UNCERTAINTY,
+    WALK,
+    Dossier,
+)
+from decisionnet.questions.risk_profile import RiskProfile
+from decisionnet.questions.sensitivity.derivatives import Derivatives
+from decisionnet.questions.sensitivity.sweeps import Tornado
+from decisionnet.questions.uncertainty.results import Uncertainty
 from decisionnet.views.markup import tag, written
-from decisionnet.views.pictures.picture import Picture
-from decisionnet.views.report.dossier import Dossier
-from decisionnet.views.report.recommendation import INFORMATION, RISK, SENSITIVITY, UNCERTAINTY
+from decisionnet.views.pictures.catalogue import picture_of
 from decisionnet.views.report.walk import walk_data
 from decisionnet.views.text.economics import show_strategies, show_uncertainty
 from decisionnet.views.text.information import show_table
@@ -31,33 +41,42 @@ from decisionnet.views.text.risk import show_profile
 from decisionnet.views.text.sensitivity import SHOWS
 from decisionnet.views.text.stages import show_totals
 
-STRATEGIES = "strategies"
 Pieces = Iterator[str]
 _MOST_SWEEPS = 3
 _MOST_RULE_ROWS = 200
 _MOST_ROWS_UNFOLDED = 40
 _MOST_NODES = 36
-_MOST_TIMING_CELLS = 200
 # Pictures shrink to this share of their size, and then scroll.
 _SMALLEST = 0.7
 _POINTS_ACROSS = {"phone": 255, "page": 600}
 
 
-def _part(dossier: Dossier, name: str, work: Callable[[], Any], show: Callable[[Any], str]) -> str:
-    if (result := dossier.attempt(name, work)) is None:
-        return tag("p", f"Left out, since {dossier.left_out[name]}", "left-out")
-    return show(result)
+def _part(dossier: Dossier, name: str, show: Callable[[Any], str]) -> str:
+    """Return a part as HTML, or why it is left out, or nothing if it does not apply."""
+    if name in dossier.results:
+        return _shown(dossier, name, partial(show, dossier.results[name]), is_needed=True)
+    return _left_out(dossier, name) if name in dossier.left_out else ""
 
 
-def _figure(dossier: Dossier, name: str, draw: Callable[[], Picture]) -> str:
+def _shown(dossier: Dossier, name: str, html: Callable[[], str], *, is_needed: bool = False) -> str:
+    """Showing takes time too. What ``is_needed`` is shown even after the deadline, if it is quick."""
+    found = dossier.attempt(name, html, running_budget(), even_if_late=is_needed)
+    return _left_out(dossier, name) if found is None else found
+
+
+def _left_out(dossier: Dossier, name: str) -> str:
+    return tag("p", f"Left out, since {dossier.left_out[name]}", "left-out")
+
+
+def _figure(dossier: Dossier, name: str, subject: Any, **options: Any) -> str:
     def html() -> str:
-        picture = draw()
+        picture = picture_of(subject, **options)
         if picture.diagram and picture.diagram.is_tree and not picture.diagram.arrows:
             return ""
         parts = [_framed(picture.svg(), "page"), _framed(picture.svg(narrow=True), "phone")]
         return f'<figure role="img" aria-label="{name}">{"".join(parts)}</figure>'
 
-    return _part(dossier, name, html, str) if dossier.can_draw else ""
+    return _shown(dossier, name, html) if dossier.can_draw else ""
 
 
 def _framed(svg: str, style: str) -> str:
@@ -73,27 +92,20 @@ def _framed(svg: str, style: str) -> str:
 
 
 def policy(dossier: Dossier) -> Pieces:
-    net, best = dossier.net, dossier.best
+    net = dossier.net
+    best = dossier.best
     if net.criteria:
-        yield _part(dossier, "totals", lambda: written(show_totals, net, best.totals), str)
+        yield _part(dossier, TOTALS, partial(written, show_totals, net))
     if not dossier.open:
         return
-    yield _part(
-        dossier,
-        "walk",
-        lambda: walk_data(net, best.policy, Budget(dossier.memory)),
-        partial(_walker, net),
-    )
+    yield _part(dossier, WALK, lambda walk: _walker(net, walk_data(net, walk)))
     yield tag("h3", "The whole policy")
-    yield _figure(
-        dossier, "picture of the policy", partial(best.draw, depth=2, max_memory=dossier.memory)
-    )
-    yield _part(
-        dossier,
-        "rules",
-        lambda: written(show_policy, net, best.policy, False, best.given, _MOST_RULE_ROWS),
-        partial(_folded, "The rules as tables"),
-    )
+    if TREE in dossier.left_out:
+        yield _left_out(dossier, TREE)
+    else:
+        yield _figure(dossier, TREE, best, tree=dossier.results.get(TREE))
+    rules = partial(written, show_policy, net, best.policy, False, best.given, _MOST_RULE_ROWS)
+    yield _folded("The rules as tables", _shown(dossier, "rules", rules, is_needed=True))
 
 
 def _folded(title: str, tables: str) -> str:
@@ -121,35 +133,23 @@ def _walker(net: Network, data: dict[str, Any]) -> str:
 
 
 def information(dossier: Dossier) -> Pieces:
-    net, limits = dossier.net, dossier.limits
-    if not net.chance or not dossier.open:
+    if not dossier.net.chance or not dossier.open:
         return
     yield tag(
         "p",
         "Each figure is the most that it is worth paying to know one thing for certain. A real "
         "test is worth no more than what it tests for.",
     )
-    yield _part(dossier, INFORMATION, lambda: voi_table(net, **limits), partial(_ranked, dossier))
-    decisions = len(dossier.open)
-    if (
-        not net.stages
-        and decisions > 1
-        and decisions * len(net.chance) <= _MOST_TIMING_CELLS
-        and dossier.can_draw
-    ):
-        yield _part(
-            dossier,
-            "values by decision",
-            lambda: voi_timing(net, **limits),
-            partial(_timing, dossier),
-        )
+    yield _part(dossier, INFORMATION, partial(_ranked, dossier))
+    if timing := _part(dossier, BY_DECISION, partial(_timing, dossier)):
+        yield timing
 
 
 def _timing(dossier: Dossier, timing: Any) -> str:
     if not any(entry.upper for cells in timing.values() for entry in cells.values()):
         return ""
     return tag("h3", "Does it matter when?") + _figure(
-        dossier, "chart of the values by decision", timing.draw
+        dossier, "chart of the values by decision", timing
     )
 
 
@@ -159,94 +159,58 @@ def _ranked(dossier: Dossier, table: Any) -> str:
             "p",
             f"Nothing is worth more than 0 on its own, before {names(table.before)}.",
         )
-    chart = _figure(dossier, "chart of the values of information", table.draw)
+    chart = _figure(dossier, "chart of the values of information", table)
     return chart + _folded("Every node's value", written(show_table, dossier.net, table, False))
 
 
 def risk(dossier: Dossier) -> Pieces:
-    if dossier.net.chance and dossier.net.values:
-        yield _part(
-            dossier,
-            RISK,
-            lambda: risk_profile(
-                dossier.net, dossier.best.policy, seed=dossier.seed, **dossier.limits
-            ),
-            lambda profile: (
-                _figure(dossier, "chart of the risk", profile.draw)
-                + written(show_profile, profile, 0.05, 0.0, False)
-            ),
-        )
+    def shown(profile: RiskProfile) -> str:
+        chart = _figure(dossier, "chart of the risk", profile)
+        return chart + written(show_profile, profile, 0.05, 0.0, False)
+
+    yield _part(dossier, RISK, shown)
 
 
 def over_time(dossier: Dossier) -> Pieces:
-    if dossier.net.stages and dossier.can_draw:
-        yield _figure(dossier, "chart of the stages", lambda: dossier.best.draw(kind="stages"))
+    if dossier.net.stages:
+        yield _figure(dossier, "chart of the stages", dossier.best, kind="stages")
 
 
 def inputs(dossier: Dossier) -> Pieces:
-    net, limits = dossier.net, dossier.limits
+    def tables(result: Tornado | Derivatives) -> str:
+        return written(SHOWS[type(result)], dossier.net, result, False)
 
-    def shown(tornado: Any) -> str:
+    def shown(tornado: Tornado) -> str:
+        text = tables(tornado)
         turning = [sweep for sweep in tornado.values() if sweep.switches][:_MOST_SWEEPS]
-        charts = [
-            _figure(dossier, f"chart of sweep {place}", partial(sweep.draw, relative=True))
+        chart = _figure(dossier, "tornado chart", tornado)
+        sweeps = [
+            _figure(dossier, f"chart of sweep {place}", sweep, relative=True)
             for place, sweep in enumerate(turning, 1)
         ]
-        return "".join(
-            [
-                _figure(dossier, "tornado chart", tornado.draw),
-                written(SHOWS[type(tornado)], net, tornado, False),
-                *charts,
-            ]
-        )
+        return "".join([chart, text, *sweeps])
 
-    if any(each.range for each in net.parameters.values()):
-        yield _part(dossier, SENSITIVITY, lambda: sensitivity(net, **limits), shown)
-    elif (
-        net.values
-        and not isinstance(dossier.best.policy, Controller)
-        and not isinstance(net.attitude, Curve)
-    ):
-        yield _part(
-            dossier,
-            "derivatives",
-            lambda: derivatives(net, dossier.best.policy, **limits),
-            lambda slopes: written(SHOWS[type(slopes)], net, slopes, False),
-        )
+    yield _part(dossier, SENSITIVITY, shown) + _part(dossier, DERIVATIVES, tables)
 
 
 def economics(dossier: Dossier) -> Pieces:
-    net = dossier.net
-    if has_a_pair(net) and dossier.open:
-        yield _part(
-            dossier,
-            STRATEGIES,
-            lambda: cost_effectiveness(net, **dossier.limits),
-            lambda table: (
-                _figure(dossier, "cost-effectiveness plane", table.draw)
-                + written(show_strategies, net, table, False)
-            ),
-        )
+    def shown(table: CostEffectiveness) -> str:
+        chart = _figure(dossier, "cost-effectiveness plane", table)
+        return chart + written(show_strategies, dossier.net, table, False)
+
+    yield _part(dossier, STRATEGIES, shown)
 
 
 def research(dossier: Dossier) -> Pieces:
-    net = dossier.net
-
-    def shown(result: Any) -> str:
-        kinds = ["bars", *["plane", "acceptability"] * bool(result.acceptability)]
+    def shown(result: Uncertainty) -> str:
+        text = written(show_uncertainty, dossier.net, result, False)
+        kinds = ["bars", "plane", "acceptability"] if result.acceptability else ["bars"]
         charts = [
-            _figure(dossier, f"{kind} chart of the draws", partial(result.draw, kind=kind))
-            for kind in kinds
+            _figure(dossier, f"{kind} chart of the draws", result, kind=kind) for kind in kinds
         ]
-        return "".join([charts[0], written(show_uncertainty, net, result, False), *charts[1:]])
+        return "".join([charts[0], text, *charts[1:]])
 
-    if net.parameters.sources:
-        yield _part(
-            dossier,
-            UNCERTAINTY,
-            lambda: psa(net, dossier.draws, seed=dossier.seed, **dossier.limits),
-            shown,
-        )
+    yield _part(dossier, UNCERTAINTY, shown)
 
 
 def model(dossier: Dossier) -> Pieces:
@@ -256,13 +220,13 @@ def model(dossier: Dossier) -> Pieces:
             "Boxes are decisions, ovals are uncertain, and six-sided shapes are values. An arrow "
             "into a decision means that it is known by then.",
         )
-        yield _figure(dossier, "picture of the model", partial(dossier.net.draw, most=_MOST_NODES))
+        yield _figure(dossier, "picture of the model", dossier.net, most=_MOST_NODES)
 
 
 def search(dossier: Dossier) -> str:
     if len(dossier.best.trace) < 3:
         return ""
-    return _figure(dossier, "chart of the bounds", lambda: dossier.best.draw(kind="bounds"))
+    return _figure(dossier, "chart of the bounds", dossier.best, kind="bounds")
 
 
 SECTIONS: dict[str, Callable[[Dossier], Pieces]] = {

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from decisionnet.analysis.cost_effectiveness import EFFICIENT, CostEffectiveness
-from decisionnet.analysis.uncertainty.results import Acceptability, Estimate, Uncertainty
 from decisionnet.model.network import Network
 from decisionnet.phrases import (
     about,
@@ -14,7 +12,9 @@ from decisionnet.phrases import (
     percent,
     short_labels,
 )
-from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
+from decisionnet.questions.cost_effectiveness import EFFICIENT, CostEffectiveness
+from decisionnet.questions.uncertainty.results import Acceptability, Estimate, Uncertainty
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
 from decisionnet.views.text.policy import total_name
 from decisionnet.views.text.stages import show_clock
 
@@ -32,6 +32,7 @@ def show_strategies(net: Network, result: CostEffectiveness, everything: bool) -
             "answer",
         )
     say(f"{result.how_sure} {recall_note(result.recall)}", "dim")
+    show_stop(result.stopped_because)
     show_clock(net)
     heading("Strategies, cheapest first")
     shown = result.strategies if everything else result.foremost(_MOST_STRATEGIES)

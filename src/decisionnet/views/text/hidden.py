@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from decisionnet.analysis.ladder import Rung
 from decisionnet.model.network import Network
 from decisionnet.phrases import number
-from decisionnet.views.page import amount, heading, say, table
+from decisionnet.questions.ladder import Ladder
+from decisionnet.views.page import amount, heading, say, show_stop, table
 from decisionnet.views.text.policy import show_title, total_name
 from decisionnet.views.text.stages import show_clock
 
 
-def show_ladder(net: Network, rungs: Sequence[Rung]) -> None:
+def show_ladder(net: Network, rungs: Ladder) -> None:
     show_title(net)
     show_clock(net)
     heading(f"Bounds on the best {total_name(net)}{f', in {net.unit}' if net.unit else ''}")
@@ -27,7 +27,12 @@ def show_ladder(net: Network, rungs: Sequence[Rung]) -> None:
     ]
     table(["method", "bound", "value", "loses at most"], rows, right=[2, 3])
     if any(rung.most_lost is not None for rung in rungs):
-        say("A row with a loss is what some policy earns. The others no policy can beat.", "dim")
+        say(
+            "Rows with a loss are real policies, so the optimum is at least that good. The other "
+            "rows assume extra information, so no policy can do better.",
+            "dim",
+        )
+    show_stop(rungs.stopped_because)
 
 
 def show_inspections(net: Network, bounds: Mapping[str, float]) -> None:

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from decisionnet.errors import LimitError
-from decisionnet.information.control import Control
-from decisionnet.information.order import InformationOrder
-from decisionnet.information.prior import MostWorth
-from decisionnet.information.purchase import Purchase
-from decisionnet.information.results import Information, InformationTable, TimingTable
+from decisionnet.budget import if_quick
 from decisionnet.model.network import Network
-from decisionnet.model.results import Answer
 from decisionnet.phrases import between, counted, in_unit, names, number, percent
-from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
+from decisionnet.questions.information.control import Control
+from decisionnet.questions.information.order import InformationOrder
+from decisionnet.questions.information.prior import MostWorth
+from decisionnet.questions.information.purchase import Purchase
+from decisionnet.questions.information.results import (
+    Information,
+    InformationTable,
+    TimingTable,
+    why_stopped,
+)
+from decisionnet.questions.results import Answer
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
 from decisionnet.views.text.policy import show_policy, total_name
 
 _MOST_ROWS = 60
@@ -51,20 +56,22 @@ def show_information(net: Network, entry: Information, everything: bool) -> None
             f"is surely within {between(entry.lower, entry.upper)}. {recall_note(entry.recall)}",
             "dim",
         )
+    show_stop(entry.stopped_because)
     say(_without(net, entry))
     if entry.cost:
         say(f"It costs {number(entry.cost)}, so its net value is {number(entry.net_value)}.")
     if entry.dependence:
         _show_dependence(entry)
     if entry.has_policy and entry.exact:
-        try:
-            if (chance := entry.chance_of_change) is not None:
-                say(f"The chance that it changes a choice is {percent(chance)}.")
-            _show_reports(entry, everything)
-        except LimitError:
+        details = if_quick(lambda: (entry.chance_of_change, entry.reports), patient=everything)
+        if details is None:
             say("There is too much that could happen to list each report.", "dim")
-    if entry.has_policy and everything:
-        show_policy(entry.network, entry.policy, everything, taken=entry.given)
+        else:
+            if details[0] is not None:
+                say(f"The chance that it changes a choice is {percent(details[0])}.")
+            _show_reports(entry, everything)
+    if entry.has_policy and everything and (policy := if_quick(lambda: entry.policy, patient=True)):
+        show_policy(entry.network, policy, everything, taken=entry.given)
 
 
 def _without(net: Network, entry: Information) -> str:
@@ -149,6 +156,7 @@ def _table_footing(net: Network, entries: Sequence[Information]) -> None:
         f"{sure} {recall_note(net.recall_used)} {_without(net, entries[0]) if entries else ''}",
         "dim",
     )
+    show_stop(why_stopped(entries))
 
 
 def show_curve(net: Network, curve: Mapping[int, Information], by: str) -> None:
@@ -198,6 +206,10 @@ def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
     table(columns, rows, right=range(1, len(columns)))
     _more(len(timing) - len(rows), "node")
     _more(len(timing.decisions) - len(decisions), "decision")
+    if timing.unfinished:
+        say(
+            f"There was no time for {counted(len(timing.unfinished), 'node')}: {names(timing.unfinished, 4)}."
+        )
     entries = [entry for cells in timing.values() for entry in cells.values()]
     _table_footing(net, entries)
     _star_note(entries)
@@ -267,5 +279,6 @@ def show_purchase(net: Network, purchase: Purchase) -> None:
     say(
         f"{sure} {counted(purchase.evaluated, 'set')} valued. {recall_note(purchase.recall)}", "dim"
     )
+    show_stop(purchase.stopped_because)
     if purchase.information.dependence:
         _show_dependence(purchase.information)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import Any
 
+from decisionnet.budget import if_quick, while_time_allows
 from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.controller import Controller, Step
-from decisionnet.model.findings import Findings
+from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.model.results import Solution
-from decisionnet.model.rule import Row, Rule
+from decisionnet.model.rule import Row, Rule, with_quick_figures
 from decisionnet.model.staged.checks import ONCE
 from decisionnet.phrases import (
     about,
@@ -22,7 +21,8 @@ from decisionnet.phrases import (
     optimum_between,
     percent,
 )
-from decisionnet.solvers.front import Evaluation
+from decisionnet.questions.evaluation import Evaluation
+from decisionnet.questions.results import Solution
 from decisionnet.views.page import (
     amount,
     heading,
@@ -30,6 +30,7 @@ from decisionnet.views.page import (
     on_the_command_line,
     recall_note,
     say,
+    show_stop,
     table,
 )
 from decisionnet.views.text.stages import show_clock, show_course, show_totals
@@ -76,14 +77,15 @@ def show_solution(net: Network, best: Solution, everything: bool) -> None:
     if not best.exact:
         sure = f"Not proven best: the {optimum_between(best.lower, best.upper, 10)}."
     say(f"{sure} Method: {best.method}. {recall_note(best.recall)}", "dim")
+    show_stop(best.stopped_because)
     if best.sampled_value is not None:
         earns = about(best.sampled_value, best.standard_error or 0)
         say(f"That value is guaranteed. The policy's own could only be sampled: {earns}.", "dim")
     if best.limits:
         say("An option that shows a better total than the one chosen would break that.", "dim")
     show_clock(net)
-    if net.criteria:
-        show_totals(net, best.totals)
+    if net.criteria and (totals := if_quick(lambda: best.totals, patient=True)):
+        show_totals(net, totals)
     show_policy(net, best.policy, everything, taken=best.given)
 
 
@@ -91,24 +93,26 @@ def show_policy(
     net: Network, policy: Policy, everything: bool, taken: Findings, most_rows: int = _MOST_ROWS
 ) -> None:
     if isinstance(policy, Controller):
-        _show_steps(policy, everything)
+        if if_quick(lambda: policy.steps, patient=True):
+            _show_steps(policy, everything)
+        else:
+            say("There was no time left to list the policy's steps.", "dim")
         return
     rules = [rule for name, rule in policy.items() if name not in taken]
-    shown = [
-        rule.with_figures_if_possible()
-        for rule in islice(rules, None if everything else _MOST_DECISIONS)
-    ]
-    for rule in shown:
+    shown = with_quick_figures(rules if everything else rules[:_MOST_DECISIONS], patient=everything)
+    printed = 0
+    for rule in while_time_allows(shown):
         _show_rule(net, rule, everything, most_rows)
+        printed += 1
     if net.stages and not all(rule.has_figures for rule in shown):
         say()
         say(
             on_the_command_line("--stage K shows one stage's rules with their values and chances."),
             "dim",
         )
-    if not everything and len(rules) > _MOST_DECISIONS:
+    if printed < len(rules):
         say()
-        not_shown(counted(len(rules) - _MOST_DECISIONS, "more decision"))
+        not_shown(counted(len(rules) - printed, "more decision"))
 
 
 def _show_steps(policy: Controller, everything: bool) -> None:
@@ -126,10 +130,10 @@ def _show_steps(policy: Controller, everything: bool) -> None:
             ", ".join(step.sees),
             onward(step),
         ]
-        for n, step in enumerate(steps)
+        for n, step in enumerate(while_time_allows(steps))
     ]
     table(["step", "choose", "then see", "and go to step"], rows, right=[0], bold=[1])
-    if more := len(policy.steps) - len(steps):
+    if more := len(policy.steps) - len(rows):
         not_shown(counted(more, "later step"))
 
 
@@ -137,7 +141,7 @@ def _show_rule(net: Network, rule: Rule, everything: bool, most_rows: int) -> No
     if net.stages and not rule.has_figures and rule.choices.min() == rule.choices.max() >= 0:
         heading(f"{rule_title(net, rule.decision)}: choose {rule.choose()}")
         return
-    rows = list(rule.rows(everything, None if everything else most_rows))
+    rows = list(while_time_allows(rule.rows(everything, None if everything else most_rows)))
     if not rule.given:
         heading(f"{rule_title(net, rule.decision)}: choose {_choice(rows[0])}")
         if rows[0].values is not None:

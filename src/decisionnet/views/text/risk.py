@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from decisionnet.analysis.risk_profile import RiskProfile
 from decisionnet.phrases import counted, number, percent
-from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
+from decisionnet.questions.risk_profile import RiskProfile
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _MOST_TOTALS = 20
@@ -16,6 +16,7 @@ def show_profile(profile: RiskProfile, share: float, level: float, everything: b
     mean = amount(float(number(profile.mean, 10 if profile.exact else 6)), profile.unit)
     say(f"Mean {noun}: {mean}, standard deviation {spread}", "answer")
     say(f"{profile.how_sure} {recall_note(profile.recall)}", "dim")
+    show_stop(profile.stopped_because)
     seen = " seen" * bool(profile.samples)
     error = profile.worst_mean_error(share)
     rows = [

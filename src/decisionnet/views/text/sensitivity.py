@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from decisionnet.analysis.sensitivity.derivatives import Derivatives
-from decisionnet.analysis.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
-from decisionnet.analysis.sensitivity.switches import MOST_POLICIES
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
 from decisionnet.phrases import between, counted, names, number
+from decisionnet.questions.sensitivity.derivatives import Derivatives
+from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.questions.sensitivity.switches import MOST_POLICIES
 from decisionnet.views.page import (
     amount,
     heading,
@@ -19,6 +19,7 @@ from decisionnet.views.page import (
     on_the_command_line,
     recall_note,
     say,
+    show_stop,
     table,
 )
 from decisionnet.views.text.policy import total_name
@@ -72,7 +73,10 @@ def _show_tornado(net: Network, tornado: Tornado, everything: bool) -> None:
             f"{names(tornado.skipped)}.",
             "dim",
         )
+    if tornado.unfinished:
+        say(f"There was no time to vary {names(tornado.unfinished)}.")
     _show_switches(net, sweeps)
+    show_stop(tornado.stopped_because)
 
 
 def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
@@ -88,9 +92,9 @@ def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
             say(f"- below: {below}")
             say(f"- above: {above}")
     for each in sweeps:
-        if each.exact and not each.complete:
+        if each.policies and not each.complete:
             say(f"{each.parameter} changes it more often than the {MOST_POLICIES} policies shown.")
-    exact = [each for each in sweeps if each.exact]
+    exact = [each for each in sweeps if each.policies]
     if exact and not any(each.switches for each in exact):
         for policy in dict.fromkeys(each.policies[0] for each in exact):
             say(
@@ -105,6 +109,8 @@ def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
         say(f"The base value is outside the range for {names(outside)}.")
     if loose := [each.parameter for each in sweeps if not each.exact]:
         say(f"Not searched for {names(loose)}, since the optimum has only bounds there.")
+    if unsearched := [each.parameter for each in sweeps if each.exact and not each.policies]:
+        say(f"Not searched for {names(unsearched)}, since there was no time.")
     sure = "" if loose else "Exact at each point. "
     say(
         f"{sure}{counted(len(sweeps[0].points), 'point')} to a range. "
@@ -121,6 +127,7 @@ def _show_sweep(net: Network, sweep: Sweep, everything: bool) -> None:
     ]
     table([sweep.parameter, f"value ({net.unit})" if net.unit else "value"], rows, right=[0, 1])
     _show_switches(net, [sweep])
+    show_stop(sweep.stopped_because)
 
 
 def _show_grid(net: Network, grid: TwoWaySweep, everything: bool) -> None:
@@ -145,6 +152,7 @@ def _show_grid(net: Network, grid: TwoWaySweep, everything: bool) -> None:
         "Exact at each point." if grid.exact else "Some values are the best found, and not proven."
     )
     say(f"{sure} {recall_note(net.recall_used)}", "dim")
+    show_stop(grid.stopped_because)
 
 
 def _show_derivatives(net: Network, slopes: Derivatives, everything: bool) -> None:

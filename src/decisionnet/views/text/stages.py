@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from decisionnet.analysis.simulation import Simulation
+from decisionnet.budget import while_time_allows
 from decisionnet.model.network import Network
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.phrases import counted, number, percent
-from decisionnet.solvers.front import Evaluation
-from decisionnet.views.page import amount, heading, not_shown, recall_note, say, table
+from decisionnet.questions.evaluation import Evaluation
+from decisionnet.questions.simulation import Simulation
+from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
 
 _MOST_STAGES = 24
 _MOST_COLUMNS = 10
@@ -84,7 +85,8 @@ def show_simulation(net: Network, result: Simulation, count: int) -> None:
     mean = f"{number(result.mean)} {net.unit or ''}".rstrip()
     say(f"Mean total of {counted(result.runs, 'run')}: {mean}{error}", "answer")
     say(f"Seed: {result.seed}. {recall_note(result.recall)}", "dim")
-    for run in range(min(count, result.runs)):
+    show_stop(result.stopped_because)
+    for run in while_time_allows(range(min(count, result.runs))):
         heading(f"Run {run + 1}: total {number(result.totals[run])}")
         by_stage: dict[int | None, dict[str, str]] = {}
         for node, state in result.history(run).items():

@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from decisionnet.analysis.structure import Analysis, Arc
-from decisionnet.limits import format_bytes
+from decisionnet.budget import format_bytes
 from decisionnet.model.network import Network
 from decisionnet.phrases import counted, names
+from decisionnet.questions.structure import Analysis, Arc
 from decisionnet.views.page import heading, not_shown, recall_note, say, table
 from decisionnet.views.text.policy import show_title
 from decisionnet.views.text.stages import show_clock

@@ -1,1 +1,0 @@
-"""Questions about a model, other than what information is worth."""

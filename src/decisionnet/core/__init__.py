@@ -1,0 +1,1 @@
+"""The numbered problems, utilities, policies and optima that the solvers work on."""

@@ -1,0 +1,1 @@
+"""Asks the questions that a picture or a page needs, and hands their answers to the views."""

@@ -1,0 +1,67 @@
+"""One page for the person who decides: ``report``."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from threading import Event
+
+from decisionnet.budget import Budget
+from decisionnet.chunks import Counter
+from decisionnet.errors import DecisionNetError, ModelError
+from decisionnet.formats.extras import require_extra
+from decisionnet.formats.storage import FilePath, write_atomically
+from decisionnet.model.given import Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.questions.report.contents import Dossier
+from decisionnet.views.pictures.picture import require_pictures
+from decisionnet.views.report.page import report_page
+
+# The rest of the time is for the pictures.
+_SHARE_FOR_ANSWERS = 0.7
+
+
+def report(
+    net: Network,
+    path: FilePath | None = None,
+    *,
+    given: Given | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+    progress: Counter | None = None,
+) -> str:
+    """One HTML page for the person who decides. It is also saved, if there is a ``path``.
+
+    ``time_limit`` is for each part, and by default 20 seconds. A part that would take longer says
+    so in the page and in a warning, and the rest still appears.
+    """
+    require_network(net)
+    if path is not None and (
+        Path(path).suffix.lower() not in (".html", ".htm") or not Path(path).parent.is_dir()
+    ):
+        raise ModelError("a report's name must end with .html, and its folder must be there.")
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        no_pictures = _why_no_pictures()
+        answering = budget if no_pictures else budget.share(_SHARE_FOR_ANSWERS)
+        dossier = Dossier(net, given, answering, can_draw=not no_pictures)
+        if no_pictures:
+            dossier.left_out["pictures"] = no_pictures
+        dossier.work_out(answering, draws=draws, seed=seed, progress=budget.listener(progress))
+        page = report_page(dossier)
+    if path is not None:
+        write_atomically(path, page.encode())
+    for part, reason in dossier.left_out.items():
+        warnings.warn(f"The report leaves out the {part}, since {reason}", stacklevel=2)
+    return page
+
+
+def _why_no_pictures() -> str | None:
+    try:
+        require_pictures()
+        require_extra("pygraphviz", "pictures")
+    except DecisionNetError as error:
+        return str(error)
+    return None

@@ -1,0 +1,1 @@
+"""What users ask of a model, and the results that they get."""

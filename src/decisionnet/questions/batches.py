@@ -1,0 +1,109 @@
+"""One model under many values of some parameters, in chunks that fit the memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Executor
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from decisionnet.budget import Budget, running_budget
+from decisionnet.chunks import Counter, in_order
+from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.problem import Problem
+from decisionnet.graph import DECISION
+from decisionnet.model.compile.pipeline import conditioned
+from decisionnet.model.parameters.collection import Values
+from decisionnet.model.parameters.scenarios import Scenarios, require_filled_rows
+from decisionnet.model.policy import Policy
+from decisionnet.questions.outcomes.plain import follow
+from decisionnet.questions.written_out import WrittenOut
+from decisionnet.solvers.risk.worth import worth_of_rules
+from decisionnet.solvers.stepwise import expected_total, plan_stepwise
+from decisionnet.tensor import SCENARIO, Array
+
+T = TypeVar("T")
+_ENTRIES_PER_CHUNK = 16_000_000
+_LARGEST_CHUNK = 10_000
+
+
+class Batches:
+    """It goes to the workers with each chunk, so it holds no clock and no executor."""
+
+    def __init__(self, model: WrittenOut, varied: Collection[str]) -> None:
+        self.model = model
+        parameters = model.net.parameters
+        require_filled_rows(model.net, parameters.moved_by(varied))
+        self.probe = {name: np.full(2, parameters[name].value or 0.0) for name in varied}
+        """Two scenarios at the base values, which show what any number of them will take."""
+
+    @property
+    def budget(self) -> Budget:
+        return running_budget()
+
+    def scenarios(self, changes: Values) -> Scenarios:
+        count = max(map(np.size, changes.values()), default=1)
+        return Scenarios(self.model.net, self.model.plain, self.model.stages, changes, count)
+
+    def problem(self, scenarios: Scenarios, only: str | None = None) -> Problem:
+        plain, findings = self.model.plain, self.model.findings
+        return conditioned(plain, findings, self.budget, problem=scenarios.problem(only))
+
+    def rules(self, policy: Policy) -> Rules:
+        return follow(self.model.plain, policy, self.model.findings, self.budget).rules
+
+    def optimum(self, problem: Problem) -> Array:
+        """For a soluble problem."""
+        return np.broadcast_to(expected_total(problem, self.budget), problem.sizes[SCENARIO])
+
+    def earned(self, problem: Problem, rules: Mapping[int, Choices]) -> Array:
+        if not problem.utility.is_neutral:
+            return worth_of_rules(problem, problem.rule_tables(rules), self.budget, (SCENARIO,))
+        return self.optimum(problem.following(rules))
+
+    def plan_entries(self, problem: Problem) -> int | None:
+        """What solving holds at its peak, or None if the problem is not soluble."""
+        plan = plan_stepwise(problem, self.budget, slicing=False)
+        return plan.peak if plan.rest is None else None
+
+    def chunk_size(self, working: int) -> int:
+        """For work that holds this many entries for the probe, besides the tables."""
+        problem = self.problem(self.scenarios(self.probe))
+        tables = [t for n, t in problem.tables.items() if problem.graph.kinds[n] != DECISION]
+        each = working + 2 * sum(t.array.size for t in tables if SCENARIO in t.axes) + 20
+        room = min(_ENTRIES_PER_CHUNK, self.budget.entries / 2)
+        return int(min(max(room / each, 1), _LARGEST_CHUNK))
+
+
+def over_chunks(
+    work: Callable[[Any], T],
+    changes: Mapping[str, Array],
+    size: int,
+    executor: Executor | None,
+    progress: Counter | None,
+) -> Iterator[T]:
+    """``work`` on each run of ``size`` scenarios, in order."""
+    count = len(next(iter(changes.values())))
+    starts = range(0, count, size)
+    chunks = (({name: each[at : at + size] for name, each in changes.items()},) for at in starts)
+    with _blas().limit(limits=1):
+        results = in_order(partial(_on_one_thread, work), chunks, executor)
+        for start, result in zip(starts, results, strict=True):
+            if progress:
+                progress(min(start + size, count), count)
+            yield result
+
+
+def _on_one_thread(work: Callable[[Any], T], changes: Mapping[str, Array]) -> T:
+    """BLAS rounds differently on more threads, and workers differ in how many they have."""
+    with _blas().limit(limits=1):
+        return work(changes)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

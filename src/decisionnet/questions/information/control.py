@@ -1,0 +1,153 @@
+"""The value of control: what it is worth to choose a chance node's state."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from decisionnet.budget import Budget
+from decisionnet.core.utility import Curve
+from decisionnet.errors import Fault, ModelError, quote
+from decisionnet.graph import reachable
+from decisionnet.model.cells import fresh_name
+from decisionnet.model.compile.pipeline import Compiled, conditioned
+from decisionnet.model.given import Findings, Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.nodes import Chance, Decision
+from decisionnet.model.policy import Policy
+from decisionnet.questions.information.first_stages import as_plain
+from decisionnet.questions.information.price import break_even
+from decisionnet.questions.information.setting import Setting
+from decisionnet.questions.results import Answer
+from decisionnet.questions.solving import solution
+from decisionnet.solvers.planner import optimise
+from decisionnet.solvers.shared_pass import Bounds
+from decisionnet.solvers.stakes import separate
+
+
+@dataclass(frozen=True)
+class Control(Answer):
+    """The gain from choosing ``of`` just before the decision ``before``.
+
+    It can be negative, since a node that is chosen no longer tells anything about its causes.
+    In ``network`` the node is a decision, and ``policy`` says what to set it to.
+    """
+
+    of: str
+    before: str | None
+    given: Findings
+    unit: str | None
+    baseline: float
+    policy: Policy = field(repr=False)
+    _network: Network = field(repr=False)
+
+    @property
+    def network(self) -> Network:
+        return self._network
+
+
+def value_of_control(
+    net: Network,
+    of: str,
+    before: str | None = None,
+    *,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+) -> Control:
+    """What it is worth to set a chance node, knowing what the decision ``before`` knows.
+
+    That decision, by default the first, then knows what was set.
+    """
+    require_network(net)
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        return _control(net, of, before, given, budget)
+
+
+def _control(stated: Network, of: str, before: Any, given: Given | None, budget: Budget) -> Control:
+    net, before, given = as_plain(stated, [of], before, given, budget)
+    setting = Setting(net, given, budget)
+    of = net.names[net.number(of)]
+    if not isinstance(net[of], Chance) or of in setting.findings:
+        raise ModelError(Fault("only a chance node that is still uncertain can be controlled.", of))
+    if setting.open or before is not None:
+        before, *others = setting.names(setting.decisions(before))
+        if others:
+            raise ModelError("a node is controlled just before one decision, not several.")
+    controlled = _controlled(setting.settled, of, before, bool(stated[of].only_if))
+    problem = conditioned(controlled, setting.findings, budget)
+    # What every policy gets is left out of both sides. With control there may be less of it.
+    stakes = separate(problem)
+    best = optimise(stakes.at_stake, budget.share(1 / 3))
+    left_to_chance = stakes.taken_from(setting.whole, lambda v: net.numbers[controlled.names[v]])
+    base = Bounds.of(optimise(left_to_chance, budget.share(1 / 2)))
+    gained = Bounds.of(best)
+    if isinstance(problem.utility, Curve):
+        least = min(stakes.at_stake.floor() - base.upper, 0.0)
+        gained = break_even(stakes.at_stake, base, budget, least=least)
+    common = stakes.common(budget)
+    lower = gained.lower - base.upper
+    upper = gained.upper - base.lower
+    compiled = Compiled(controlled, setting.findings, problem)
+    return Control(
+        value=gained.lower - base.lower,
+        lower=lower,
+        upper=upper,
+        exact=lower == upper,
+        method=gained.method.value,
+        recall=net.recall_used,
+        stopped_because=None if lower == upper else budget.stopped_because(),
+        of=of,
+        before=before,
+        given=setting.findings,
+        unit=net.unit,
+        baseline=net.as_written(base.lower + common),
+        policy=solution(compiled, best.plus(common), budget).policy,
+        _network=controlled,
+    )
+
+
+def _where_it_exists(net: Network, of: str, choice: str) -> Chance:
+    """The node as a copy of the choice, except where its condition does not hold."""
+    node, missing = net[of], net[of].table[..., -1] == 1
+    matters = [axis for axis in range(missing.ndim) if np.diff(missing, axis=axis).any()]
+    missing = missing[tuple(slice(None) if axis in matters else 0 for axis in range(missing.ndim))]
+    copy = np.eye(len(node.states))
+    table = np.where(missing[..., None, None], copy[-1], copy[:-1])
+    return Chance(of, node.states, [*[node.given[axis] for axis in matters], choice], table)
+
+
+def _controlled(net: Network, of: str, before: str | None, conditional: bool) -> Network:
+    choice = fresh_name(f"{of} (if it exists)", net) if conditional else of
+    nodes, order = (
+        [Decision(choice, net[of].states[: -1 if conditional else None])],
+        list(net.order),
+    )
+    if before is not None:
+        below = reachable(net.graph.children, [net.numbers[of]])
+        if net.recall == "perfect":
+            order.insert(order.index(before), choice)
+            if earlier := [
+                name for name in order[: order.index(choice)] if net.numbers[name] in below
+            ]:
+                message = (
+                    f"{quote(earlier[0])} learns something about it, so control it before that."
+                )
+                raise ModelError(Fault(message, of))
+        seen = [name for name in net[before].given if net.numbers[name] not in below]
+        told = replace(net[before], given=tuple(dict.fromkeys((*net[before].given, choice))))
+        nodes = [replace(nodes[0], given=seen), told]
+    try:
+        copies = [_where_it_exists(net, of, choice)] if conditional else []
+        return net.replace(*nodes, *copies, order=order if net.recall == "perfect" else ())
+    except ModelError as error:
+        raise ModelError(
+            *[
+                replace(f, message=f"once {quote(of)} can be chosen, {f.message}")
+                for f in error.faults
+            ]
+        ) from None

@@ -1,0 +1,90 @@
+"""The most that one look at the hidden state can be worth, stage by stage (Xu 2003, 3.1.4)."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from threading import Event
+
+from decisionnet.budget import Budget, check
+from decisionnet.core.optimum import Method
+from decisionnet.errors import LimitError
+from decisionnet.model.compile.constants import with_constants_apart
+from decisionnet.model.network import Network
+from decisionnet.questions.outcomes.controller import with_beliefs
+from decisionnet.questions.outcomes.staged import stages_to_list
+from decisionnet.solvers.belief.alpha_vectors import Pool
+from decisionnet.solvers.belief.exact import solve_exactly
+from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.pruning import Pruner
+from decisionnet.solvers.belief.search import Search
+from decisionnet.solvers.planner import DEFAULT_GAP
+from decisionnet.tensor import Array
+
+_PRUNING = 1e-6
+
+
+def inspection_bounds(
+    net: Network,
+    stages: int | None = None,
+    *,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+) -> dict[str, float]:
+    """For each decision, the most that it could be worth to see the whole hidden state just before.
+
+    Each holds whatever is believed by then, and is in today's value. A dearer inspection, however
+    good, cannot pay. ``stages`` is how many are listed: by default all, or 20 if there is no end.
+    """
+    staged = with_beliefs(net)
+    count = stages_to_list(staged, stages)
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        process, _ = Process(with_constants_apart(staged).staged, budget).separated()
+        pool, corners = _plans_and_corners(process, budget)
+        bounds, regrets = {}, dict[int, float]()
+        index, stage, weight = (
+            process.layers[0].following,
+            process.layers[0].segment.later,
+            process.layers[0].discount,
+        )
+        while index is not None and stage < count:
+            layer = process.layers[index]
+            assert layer.segment.before
+            if index not in regrets:
+                regrets[index] = max(
+                    _most_regret(plans.vectors - known, budget)
+                    for plans, known in zip(pool.plans[index], corners[index], strict=True)
+                )
+            check()
+            decision = staged.numbered.names[layer.segment.before.decision]
+            bounds[staged.copy_name(decision, stage)] = weight * regrets[index]
+            index, stage, weight = (
+                layer.following,
+                stage + layer.segment.later,
+                weight * layer.discount,
+            )
+        return bounds
+
+
+def _plans_and_corners(process: Process, budget: Budget) -> tuple[Pool, list[list[Array]]]:
+    """Plans, and for each cell an upper bound on the value of knowing each hidden state."""
+    with suppress(LimitError):
+        if process.cycle is None:
+            pool, _, _, lost = solve_exactly(
+                process, budget.share(1 / 10), Method.INCREMENTAL_PRUNING, _PRUNING
+            )
+            return pool, [
+                [plans.vectors.max(axis=0) + lost for plans in cells] for cells in pool.plans
+            ]
+    search = Search(process, budget.share(1 / 2), everywhere=True)
+    search.run(DEFAULT_GAP)
+    return search.pool, [[points.corners() for points in cells] for cells in search.above.points]
+
+
+def _most_regret(shortfalls: Array, budget: Budget) -> float:
+    """Xu's program 3-14, by its dual: the worst state for the best mixture of plans."""
+    regret = -shortfalls.min(axis=1).max()
+    if regret > 0 and not budget.should_stop():
+        mixture = Pruner(shortfalls.shape[1]).best_mixture(shortfalls / regret)
+        regret = min(regret, -(mixture @ shortfalls).min())
+    return max(float(regret), 0.0)

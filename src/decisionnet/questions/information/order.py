@@ -1,0 +1,81 @@
+"""The order of the values of information, whatever the numbers: ``voi_order``."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from threading import Event
+
+from decisionnet.budget import Budget
+from decisionnet.errors import ModelError, quote, suggestion
+from decisionnet.graph.dominance import find_dominance
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.shown import Drawn
+from decisionnet.questions.information.first_stages import as_plain
+from decisionnet.questions.information.setting import Names, Outline
+from decisionnet.questions.structure import cautious_graph
+
+
+@dataclass(frozen=True)
+class InformationOrder(Drawn):
+    """What the graph alone says about which node is worth more.
+
+    Attributes
+    ----------
+    pairs
+        Each (a, b) where knowing a is worth at least as much as knowing b. Pairs that follow
+        from others are left out, so with one decision they form a tree.
+    top
+        The nodes that may be worth something and have none above them.
+    zero
+        The nodes that are worth nothing.
+    influenced
+        The nodes that the decision influences, which the graph does not order.
+    """
+
+    pairs: tuple[tuple[str, str], ...]
+    top: tuple[str, ...]
+    zero: tuple[str, ...]
+    influenced: tuple[str, ...]
+    before: tuple[str, ...]
+    recall: str
+
+    def at_least(self, first: str, second: str) -> bool:
+        """Whether ``first`` is provably worth at least as much as ``second``."""
+        nodes = [*self.top, *[lower for _, lower in self.pairs], *self.zero, *self.influenced]
+        for name in {first, second}.difference(nodes):
+            raise ModelError(f"{quote(name)} is not a chance node. {suggestion(name, nodes)}")
+        above: dict[str, list[str]] = {}
+        for higher, lower in self.pairs:
+            above.setdefault(lower, []).append(higher)
+        stack = [second]
+        while stack and stack[-1] != first:
+            stack += above.pop(stack.pop(), [])
+        return bool(stack) or second in self.zero
+
+
+def voi_order(
+    net: Network,
+    before: Names | None = None,
+    *,
+    time_limit: float | None = None,
+    cancel: Event | None = None,
+) -> InformationOrder:
+    """Rank the chance nodes by what they could be worth before a decision. It needs no tables."""
+    require_network(net)
+    with Budget.start(time_limit=time_limit, cancel=cancel) as budget:
+        net, before, _ = as_plain(net, None, before, None, budget)
+        outline = Outline(net, {})
+        told = outline.decisions(before)
+        influenced = outline.influenced(told)
+        nodes = [net.numbers[name] for name in net.chance]
+        candidates = [node for node in nodes if node not in influenced]
+        hearing = tuple(outline.remembering(told))
+        above, zero = find_dominance(cautious_graph(net), hearing, candidates)
+    return InformationOrder(
+        tuple((net.names[higher], net.names[node]) for node in above for higher in above[node]),
+        outline.names([node for node in above if not above[node]]),
+        outline.names(zero),
+        outline.names([node for node in nodes if node in influenced]),
+        outline.names(told),
+        net.recall_used,
+    )

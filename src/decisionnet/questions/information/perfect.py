@@ -1,0 +1,436 @@
+"""The main questions: what one thing is worth, what each is worth, and when."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Event
+from typing import Any, NamedTuple
+
+from decisionnet.budget import Budget, Limits, deferred
+from decisionnet.chunks import Counter
+from decisionnet.core.optimum import Method
+from decisionnet.core.utility import Curve, refuse_curve
+from decisionnet.errors import LimitError, ModelError, listing
+from decisionnet.graph import Nodes
+from decisionnet.graph.dominance import find_dominance
+from decisionnet.model.cells import as_list, read_count
+from decisionnet.model.given import Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.policy import Policy
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.information.detail import Detail
+from decisionnet.questions.information.first_stages import (
+    as_plain,
+    every_copy,
+    in_every_stage,
+    node_of,
+)
+from decisionnet.questions.information.imperfect import Test, read_cost, with_tests
+from decisionnet.questions.information.readings import discounted_readings
+from decisionnet.questions.information.results import (
+    DependenceRange,
+    Details,
+    Information,
+    InformationTable,
+    Report,
+    TimingTable,
+    why_stopped,
+    with_cost,
+)
+from decisionnet.questions.information.sampling import DEFAULT_SAMPLES, sampled_gain
+from decisionnet.questions.information.setting import Names, read_nodes
+from decisionnet.questions.information.standing import Standing, looks_in_place, one_look
+from decisionnet.questions.information.valuation import MEMORY_FOR_A_FEW, Inquiry
+from decisionnet.solvers.shared_pass import Question
+from decisionnet.solvers.staged.spreading import needs_beliefs
+
+# Even with no arithmetic, this many cells take a noticeable time to fill in.
+_CELLS_AT_ONCE = 4000
+
+
+def voi(
+    net: Network,
+    of: str | Test | Sequence[str | Test],
+    before: Names | None = None,
+    *,
+    given: Given | None = None,
+    lag: int | None = None,
+    cost: float = 0.0,
+    waiting_cost: float = 0.0,
+    joint: Any = None,
+    samples: int | None = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+) -> Information:
+    """What it is worth to find something out before a decision.
+
+    Parameters
+    ----------
+    of
+        A node, a ``Test``, or several that are learnt together.
+    before
+        The decision that is told, by default the first. Later ones remember, unless the recall
+        is ``as-drawn``: then list all that are told.
+    lag
+        In a staged model, a bare ``of`` is observed at every stage, and told this many stages
+        later. -1 foresees the next stage. For one stage's copy, it picks the decision's stage.
+    cost, waiting_cost
+        A fixed cost, and one for each stage between the observation and the decision. Both are
+        in today's value, and come off ``net_value``.
+    joint
+        For a node that the decision influences, the joint table of its outcomes. It has an axis
+        for each parent that is not influenced, and then one for each configuration of those that
+        are. For other nodes on the way, or for several, give a mapping from names to such tables.
+    samples, seed
+        Estimate from this many samples. A set that is too large to tabulate is sampled anyway,
+        if every open decision is told.
+    given, time_limit, max_memory
+        As for ``solve``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.voi(dn.load("example:oil"), "oil", before="drill").value, 6)
+    32.5
+    """
+    require_network(net)
+    items = as_list(of)
+    fixed = read_cost(cost, "the cost")
+    waiting = read_cost(waiting_cost, "the cost of waiting")
+    look = _Look(items, before, given, joint, samples, seed)
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        if isinstance(net, StagedNetwork):
+            return _over_time(net, look, budget, lag=lag, cost=fixed, waiting=waiting)
+        if lag is not None or waiting:
+            raise ModelError("'lag' and 'waiting_cost' are for a model with stages.")
+        entry, prices = _in_plain_network(net, look, budget)
+        return with_cost(entry, fixed + sum(prices))
+
+
+class _Look(NamedTuple):
+    """What ``voi`` was asked, apart from its costs."""
+
+    items: list[Any]
+    before: Names | None
+    given: Given | None
+    joint: Any
+    samples: int | None
+    seed: int
+
+    @property
+    def is_simple(self) -> bool:
+        return self.joint is None and self.samples is None
+
+
+def _over_time(
+    net: StagedNetwork, look: _Look, budget: Budget, *, lag: int | None, cost: float, waiting: float
+) -> Information:
+    named = [net.stage_of(node_of(item)) for item in look.items]
+    if any(in_every_stage(net, item) for item in look.items):
+        if not look.is_simple or any(stage is not None for stage in named):
+            raise ModelError(
+                "a standing observation takes only bare names, and no joint or samples."
+            )
+        standing = Standing(net, look.before, look.given, budget)
+        return standing.worth(look.items, lag or 0, cost=cost + waiting * max(lag or 0, 0))
+
+    stages = [stage or 0 for stage in named]
+    latest = max(stages, default=0)
+    if lag is not None:
+        if look.before is not None and not all(
+            in_every_stage(net, n) for n in as_list(look.before)
+        ):
+            raise ModelError(
+                "'lag' picks the decision's stage. Leave it out, or give the decision's bare name."
+            )
+        told = Standing(net, look.before, look.given, budget).told
+        look = look._replace(before=[f"{name}@{max(latest + lag, 0)}" for name in told])
+
+    if look.is_simple and looks_in_place(net, latest, budget):
+        entry = one_look(
+            net, look.items, look.before, look.given, budget, cost=cost, waiting=waiting
+        )
+        if entry and needs_beliefs(net.staged, budget):
+            return entry
+        if entry:
+            return replace(entry, _detail=_WrittenOutLater(net, look, entry._detail, budget.limits))
+
+    entry, prices = _in_plain_network(net, look, budget)
+    delay = max(min(net.stage_of(name) or 0 for name in entry.before) - latest, 0)
+    for price, stage in zip(prices, stages, strict=True):
+        if price and stage:
+            price *= discounted_readings(net, stage, stage + 1, lambda: entry, budget)
+        cost += price
+    return with_cost(entry, cost + waiting * delay)
+
+
+@dataclass(eq=False)
+class _WrittenOutLater:
+    """The details of a late look. The stages before it are written out only if those are read."""
+
+    net: StagedNetwork
+    look: _Look
+    in_place: Details
+    limits: Limits
+
+    @deferred
+    def _entry(self, budget: Budget) -> Information:
+        return _in_plain_network(self.net, self.look, budget)[0]
+
+    @property
+    def has_policy(self) -> bool:
+        return self.in_place.has_policy
+
+    @property
+    def dependence_range(self) -> DependenceRange:
+        return self.in_place.dependence_range
+
+    @property
+    def network(self) -> Network:
+        return self._entry.network
+
+    @property
+    def policy(self) -> Policy:
+        return self._entry.policy
+
+    @property
+    def chance_of_change(self) -> float | None:
+        return self._entry.chance_of_change
+
+    @property
+    def reports(self) -> Sequence[Report]:
+        return self._entry.reports
+
+
+def _in_plain_network(net: Network, look: _Look, budget: Budget) -> tuple[Information, list[float]]:
+    """Return the value of one look, and the price of each of its tests."""
+    plain, before, given = as_plain(net, look.items, look.before, look.given, budget)
+    plain, names, prices = with_tests(plain, look.items)
+    inquiry = Inquiry(plain, given, budget)
+    setting = inquiry.setting
+    question = setting.question(names, setting.decisions(before))
+    joints = _joints(plain, look.joint, [node_of(item) for item in look.items])
+    if joints:
+        setting.informed(question, joints)
+    untold = set(setting.open).difference(setting.remembering(question.told))
+
+    if look.samples is not None:
+        refuse_curve(plain.attitude, "Sampled information")
+        if untold:
+            others = listing(setting.names(sorted(untold)))
+            raise ModelError(
+                f"sampling needs every open decision to be told, and {others} would not be. Ask "
+                "before it too, or give the option that it took."
+            )
+        samples = read_count(look.samples, "samples", 2)
+        return _sampled(inquiry, question, joints, samples, look.seed), prices
+
+    room = math.inf if untold else MEMORY_FOR_A_FEW
+    optimum = inquiry.optima([question], joints, room=room)[question]
+    can_sample = not untold and not isinstance(plain.attitude, Curve) and not budget.should_stop()
+    if optimum.method is Method.BOUNDS and can_sample:
+        with suppress(LimitError):
+            sample = partial(_sampled, inquiry, question, joints, DEFAULT_SAMPLES, look.seed)
+            if entry := budget.attempt(sample, overtime=True):
+                return entry, prices
+    return inquiry.information(question, optimum, joints), prices
+
+
+def _joints(net: Network, joint: Any, asked: list[str]) -> Mapping[str, Any]:
+    if joint is None:
+        return {}
+    if isinstance(joint, Mapping) and all(key in net for key in joint):
+        return joint
+    if len(asked) != 1:
+        raise ModelError("for several nodes, 'joint' maps each node's name to its table.")
+    return {asked[0]: joint}
+
+
+def _sampled(
+    inquiry: Inquiry, question: Question, joint: Mapping[str, Any], samples: int, seed: int
+) -> Information:
+    setting = inquiry.setting
+    budget = inquiry.budget
+    bounds = inquiry.too_costly(question)
+    result = inquiry.information(question, bounds, joint)
+    detail = Detail(setting, inquiry.baseline, question, joint, bounds)
+    net, report, _ = detail.informed
+    if not report:
+        return replace(
+            result, upper=0.0, exact=True, method=Method.GRAPH.value, stopped_because=None
+        )
+    if not inquiry.baseline.is_exact:
+        raise LimitError("Sampling needs the model itself solved exactly. Raise the time limit.")
+    nodes = tuple(net.numbers[name] for name in report)
+    problem = setting.problem_of(net, budget)
+    seed = read_count(seed, "seed", 0)
+    mean, error, count = sampled_gain(
+        problem, nodes, detail.baseline_rules(), samples, seed, budget
+    )
+    return replace(
+        result,
+        value=mean,
+        upper=max(result.upper, mean),
+        net_value=mean,
+        method=Method.SAMPLING.value,
+        stopped_because=budget.stopped_because() if count < samples else None,
+        standard_error=min(error, max(result.upper, mean)),
+        samples=count,
+    )
+
+
+def voi_table(
+    net: Network,
+    before: Names | None = None,
+    *,
+    given: Given | None = None,
+    top: int | None = None,
+    lag: int = 0,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+    progress: Counter | None = None,
+) -> InformationTable:
+    """What it is worth to know each chance node before a decision, best first.
+
+    An entry that is too costly for the limits has bounds, and does not hold up the others.
+    With ``top``, only that many are returned, and the order without numbers saves evaluations.
+    ``progress`` hears how many entries are done, and of how many.
+
+    In a staged model with a bare ``before``, each entry is a standing observation, ``lag`` stages
+    late. Before one stage's decision, there is an entry for every stage's copy.
+    """
+    require_network(net)
+    top = None if top is None else read_count(top, "top", 1)
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        if isinstance(net, StagedNetwork) and _each_stage_is_told(net, before):
+            standing, names = (
+                Standing(net, before, given, budget),
+                [n for n in net.chance if net[n].at != "end"],
+            )
+            entries = [
+                standing.worth([name], lag, share=1 / (len(names) - i))
+                for i, name in enumerate(names)
+            ]
+            return InformationTable(
+                {e.of[0]: e for e in sorted(entries, key=_rank)[:top]}, tuple(standing.told)
+            )
+        if lag:
+            raise ModelError("'lag' is for standing observations, in a model with stages.")
+        net, before, given = as_plain(net, None, before, given, budget)
+        inquiry = Inquiry(net, given, budget, progress)
+        told = inquiry.setting.decisions(before)
+        nodes = [net.numbers[name] for name in _observable(net)]
+        if top is None or net.attitude:
+            found = inquiry.answers([Question((node,), told) for node in nodes])
+        else:
+            found = _best_few(inquiry, nodes, told, top)
+        ranked = {entry.of[0]: entry for entry in sorted(found, key=_rank)[:top]}
+        return InformationTable(ranked, inquiry.setting.names(told), len(nodes) - len(found))
+
+
+def _each_stage_is_told(net: StagedNetwork, before: Names | None) -> bool:
+    told = net.decisions if before is None else as_list(before)
+    return any(in_every_stage(net, name) for name in told)
+
+
+def _observable(net: Network) -> list[str]:
+    return [name for name in net.chance if not net[name].helper]
+
+
+def _rank(entry: Information) -> tuple[float, float]:
+    # Values that differ only by rounding keep the model's order.
+    return -float(f"{entry.value:.12g}"), -float(f"{entry.upper:.12g}")
+
+
+def _best_few(inquiry: Inquiry, nodes: list[int], told: Nodes, count: int) -> list[Information]:
+    """Xu 6.4.2: a node is evaluated only once all that are above it are among the best."""
+    setting = inquiry.setting
+    candidates = [node for node in nodes if node not in setting.influenced(told)]
+    above, zero = find_dominance(
+        setting.problem.graph, tuple(setting.remembering(told)), candidates
+    )
+    waiting = {node: set(above.get(node, ())) for node in nodes if node not in set(zero)}
+    found: dict[int, Information] = {}
+    best: set[int] = set()
+    while len(best) < count:
+        ready = [node for node, higher in waiting.items() if node not in found and higher <= best]
+        if not ready and len(found) == len(best):
+            ready = [node for node in zero if node not in found][: count - len(best)]
+        found.update(
+            zip(ready, inquiry.answers([Question((n,), told) for n in ready]), strict=True)
+        )
+        if not (unplaced := [node for node in found if node not in best]):
+            break
+        best.add(min(unplaced, key=lambda node: _rank(found[node])))
+    return list(found.values())
+
+
+def voi_timing(
+    net: Network,
+    of: Names | None = None,
+    before: Names | None = None,
+    *,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+    progress: Counter | None = None,
+) -> TimingTable:
+    """What each node is worth before each decision, and so what delay costs.
+
+    By default it covers every chance node and every open decision. In a staged model, a bare name
+    stands for every stage's copy.
+    """
+    require_network(net)
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        plain, _, given = as_plain(net, None, None, given, budget)
+        inquiry = Inquiry(plain, given, budget, progress)
+        setting = inquiry.setting
+
+        def copies(names: Names) -> list[Any]:
+            return [copy for name in as_list(names) for copy in every_copy(net, plain, name)]
+
+        told = setting.decisions(setting.names(setting.open) if before is None else copies(before))
+        columns = sorted(told, key=plain.graph.turn.__getitem__)
+        rows = (
+            _observable(plain) if of is None else setting.names(read_nodes(plain, copies(of), "of"))
+        )
+        entries = _timing_rows(inquiry, rows, columns)
+        unfinished = tuple(name for name in rows if name not in entries)
+        cells = (entry for row in entries.values() for entry in row.values())
+        stopped_because = budget.stopped_because() if unfinished else why_stopped(cells)
+
+    later = [d for d in columns if setting.comes_no_later((columns[0],), (d,))]
+    return TimingTable(
+        dict(sorted(entries.items(), key=lambda row: min(map(_rank, row[1].values())))),
+        decisions=setting.names(columns),
+        unfinished=unfinished,
+        stopped_because=stopped_because,
+        _remembering=frozenset(setting.names(later)),
+    )
+
+
+def _timing_rows(
+    inquiry: Inquiry, rows: Sequence[str], columns: Sequence[int]
+) -> dict[str, dict[str, Information]]:
+    """Return the rows that there is time for. Those that are asked together share their work."""
+    setting = inquiry.setting
+    decisions = setting.names(columns)
+    at_once = max(_CELLS_AT_ONCE // len(columns), 1)
+    entries: dict[str, dict[str, Information]] = {}
+    for start in range(0, len(rows), at_once):
+        if start and inquiry.budget.should_stop():
+            break
+        some = rows[start : start + at_once]
+        cells = iter(
+            inquiry.answers([setting.question(name, (d,)) for name in some for d in columns])
+        )
+        entries |= {name: {decision: next(cells) for decision in decisions} for name in some}
+    return entries

@@ -1,0 +1,256 @@
+"""The best set of observations within a budget, by branch and bound.
+
+Two nodes can each be worth nothing and together much, so no greedy rule is safe. But a set is
+worth at least as much as any part of it. A branch, which adds only later items to a set, is bounded
+by the value of the set with all of those that are still affordable. All the single additions to one
+set are valued together, in one reverse pass where that applies.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Any
+
+from decisionnet.budget import Budget
+from decisionnet.core.optimum import Method, Progress
+from decisionnet.core.ties import TIE
+from decisionnet.core.utility import refuse_curve
+from decisionnet.errors import Fault, ModelError
+from decisionnet.graph import Nodes
+from decisionnet.model.given import Findings, Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.questions.information.first_stages import as_plain
+from decisionnet.questions.information.imperfect import read_cost, with_tests
+from decisionnet.questions.information.results import Information
+from decisionnet.questions.information.setting import Names
+from decisionnet.questions.information.valuation import Inquiry
+from decisionnet.questions.results import Answer
+from decisionnet.solvers.shared_pass import Bounds, Question
+from decisionnet.tensor import size_of
+
+# A bound from a set with more rows than this would cost more than it saves.
+_LARGEST_BOUNDING_SET = 20_000
+_TOLERANCE = 1e-10
+_PATIENCE = 2
+_LARGEST_DIVE = 100_000
+
+
+@dataclass(frozen=True)
+class Purchase(Answer):
+    """What to buy. ``value``, ``lower`` and ``upper`` are of what was maximised.
+
+    Attributes
+    ----------
+    buy, cost
+        The best set found, which may be empty, and its price.
+    gross_value, net_value
+        Its value of information, and that less its price.
+    evaluated
+        How many sets were valued.
+    information
+        The full result for the set, with its policy.
+    """
+
+    buy: tuple[str, ...]
+    cost: float
+    gross_value: float
+    net_value: float
+    before: tuple[str, ...]
+    given: Findings
+    unit: str | None
+    evaluated: int
+    information: Information = field(repr=False)
+
+
+def what_to_buy(
+    net: Network,
+    costs: Mapping[Any, float],
+    budget: float | None = None,
+    before: Names | None = None,
+    *,
+    subtract_costs: bool = True,
+    given: Given | None = None,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+    progress: Progress | None = None,
+) -> Purchase:
+    """The best observations to buy together before a decision.
+
+    Parameters
+    ----------
+    costs
+        The price of each node or ``Test`` on offer. A test's own ``cost`` is added to it.
+    budget
+        The most that may be spent. By default there is no limit.
+    subtract_costs
+        True if prices are in the model's unit, so that the net value is maximised. False if they
+        are not, such as hours of work: then the most valuable set within the budget is found.
+
+    At the time limit, or on Ctrl-C, it returns the best set so far with an upper bound.
+    """
+    require_network(net)
+    refuse_curve(net.attitude, "A set to buy")
+    if not isinstance(costs, Mapping) or not costs:
+        raise ModelError("'costs' maps each node or test on offer to its price.")
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as allowed:
+        net, before, given = as_plain(net, list(costs), before, given, allowed)
+        net, names, own = with_tests(net, list(costs))
+        inquiry = Inquiry(net, given, allowed)
+        setting = inquiry.setting
+        told = setting.decisions(before)
+        prices: dict[int, float] = {}
+        for name, extra, price in zip(names, own, costs.values(), strict=True):
+            for node in setting.question(name, told).nodes:
+                if node in prices:
+                    raise ModelError(Fault("it has two prices.", net.names[node]))
+                prices[node] = extra + read_cost(price, f"the cost of {net.names[node]!r}")
+        limit = sum(prices.values()) if budget is None else read_cost(budget, "the budget")
+        search = _Search(inquiry, told, prices, limit, subtract_costs, allowed.listener(progress))
+        upper = search.run()
+        nodes, optimum = search.chosen
+        information = inquiry.information(
+            Question(tuple(sorted(nodes)), told), optimum, cost=search.price(nodes)
+        )
+        return Purchase(
+            value=search.best,
+            lower=search.best,
+            upper=upper,
+            exact=upper == search.best,
+            method="branch-and-bound",
+            recall=net.recall_used,
+            stopped_because=None if upper == search.best else allowed.stopped_because(),
+            buy=information.of,
+            cost=information.cost,
+            gross_value=information.lower,
+            net_value=information.lower - information.cost,
+            before=information.before,
+            given=setting.findings,
+            unit=net.unit,
+            evaluated=search.evaluated,
+            information=information,
+        )
+
+
+class _Search:
+    def __init__(
+        self,
+        inquiry: Inquiry,
+        told: Nodes,
+        prices: dict[int, float],
+        limit: float,
+        net_of_costs: bool,
+        progress: Progress | None,
+    ) -> None:
+        self.inquiry, self.told, self.prices, self.progress = inquiry, told, prices, progress
+        self.limit, self.net_of_costs = limit * (1 + 1e-12), net_of_costs
+        self.baseline = inquiry.baseline
+        self.chosen: tuple[Nodes, Bounds] = ((), self.baseline.bounds._replace(method=Method.GRAPH))
+        self.best = self.unsettled = 0.0
+        self.evaluated = 0
+        self._alone: dict[int, float] = {}
+        everything = Question(tuple(prices), told)
+        self.most = self.baseline.most_gained(inquiry.too_costly(everything).upper)
+
+    def price(self, nodes: Nodes) -> float:
+        return sum(self.prices[node] for node in nodes)
+
+    def run(self) -> float:
+        """Search, and return a bound that no affordable set passes."""
+        budget, items = self.inquiry.budget, tuple(self.prices)
+        # Each branch is its bound, its set, the items it may add, and a bound on their gross value.
+        branches: list[tuple[float, Nodes, Nodes, float]] = [(-self.most, (), items, self.most)]
+        self._dive(items)
+        while branches and self._promising(-branches[0][0]) and not budget.should_stop():
+            if self.progress:
+                self.progress(self.best, max(-branches[0][0], self.unsettled))
+            children = self._split(*branches[0][1:])
+            heapq.heappop(branches)
+            for child in children:
+                heapq.heappush(branches, child)
+        upper = max(self.unsettled, -branches[0][0] if branches else 0.0)
+        self._trim()
+        return upper if self._promising(upper) else self.best
+
+    def _promising(self, bound: float) -> bool:
+        rounding = 10 * TIE * abs(self.baseline.bounds.lower) + self.inquiry.setting.problem.dust
+        return bound > self.best * (1 + _TOLERANCE) + rounding
+
+    def _charge(self, nodes: Nodes) -> float:
+        return self.price(nodes) if self.net_of_costs else 0.0
+
+    def _affordable(self, nodes: Nodes, items: Nodes) -> Nodes:
+        left = self.limit - self.price(nodes)
+        return tuple(item for item in items if self.prices[item] <= left and item not in nodes)
+
+    def _extend(self, nodes: Nodes, items: Nodes) -> dict[int, float]:
+        """Value the set with each item added, and keep the best so far."""
+        questions = [Question((*nodes, item), self.told) for item in items]
+        self.evaluated += len(questions)
+        worth = {}
+        for question, optimum in self.inquiry.optima(questions, beside=nodes).items():
+            _, lower, upper = self.baseline.gain(optimum)
+            charge = self._charge(question.nodes)
+            worth[question.nodes[-1]] = lower - charge
+            self.unsettled = max(self.unsettled, min(upper, self.most) - charge)
+            if self._promising(lower - charge):
+                self.best, self.chosen = lower - charge, (question.nodes, optimum)
+        return worth
+
+    def _dive(self, items: Nodes) -> None:
+        """A greedy pass, so that there is a good set however soon the time ends.
+
+        It goes on past a few steps that gain nothing, since the next pair may.
+        """
+        nodes: Nodes = ()
+        sizes, budget = self.inquiry.setting.problem.sizes, self.inquiry.budget
+        while (offer := self._affordable(nodes, items)) and not (nodes and budget.should_stop()):
+            worth = self._extend(nodes, offer)
+            nodes = (
+                *nodes,
+                max(
+                    worth, key=lambda item: (float(f"{worth[item]:.12g}"), self._alone.get(item, 0))
+                ),
+            )
+            self._alone = self._alone or worth
+            if (
+                len(nodes) - len(self.chosen[0]) > _PATIENCE
+                or size_of(nodes, sizes) > _LARGEST_DIVE
+            ):
+                return
+
+    def _split(
+        self, nodes: Nodes, items: Nodes, gross: float
+    ) -> list[tuple[float, Nodes, Nodes, float]]:
+        items = self._affordable(nodes, items)
+        whole = Question((*nodes, *items), self.told)
+        setting = self.inquiry.setting
+        if len(items) > 2 and size_of(whole.nodes, setting.problem.sizes) <= _LARGEST_BOUNDING_SET:
+            self.evaluated += 1
+            gross = min(gross, self.baseline.gain(self.inquiry.optima([whole])[whole])[2])
+        items = tuple(
+            item for item in items if self._promising(gross - self._charge((*nodes, item)))
+        )
+        worth = self._extend(nodes, items)
+        items = tuple(sorted(items, key=lambda item: -worth[item]))
+        children = []
+        for place, item in enumerate(items):
+            if later := self._affordable((*nodes, item), items[place + 1 :]):
+                cheapest = min(later, key=self.prices.__getitem__)
+                bound = gross - self._charge((*nodes, item, cheapest))
+                children.append((-bound, (*nodes, item), later, gross))
+        return children
+
+    def _trim(self) -> None:
+        """Drop what adds nothing, dearest first, where its price did not already rule it out."""
+        for node in sorted(self.chosen[0], key=lambda each: -self.prices[each]):
+            fewer = Question(tuple(each for each in self.chosen[0] if each != node), self.told)
+            if fewer.nodes and not self._charge((node,)) and not self.inquiry.budget.should_stop():
+                optimum = self.inquiry.optima([fewer])[fewer]
+                if self.baseline.gain(optimum)[1] - self._charge(fewer.nodes) >= self.best * (
+                    1 - _TOLERANCE
+                ):
+                    self.chosen = (fewer.nodes, optimum)

@@ -1,0 +1,1 @@
+"""What a given policy earns, under the user's names and sign."""

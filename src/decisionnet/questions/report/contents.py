@@ -1,0 +1,158 @@
+"""All the answers that a report draws on, worked out within one deadline.
+
+The best policy comes first. Each other part then gets a share of the time that is left, so what a
+quick part does not use goes to the later ones. A part with no answer is left out, with its reason.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from decisionnet.budget import Budget, default_max_memory
+from decisionnet.chunks import Counter
+from decisionnet.core.utility import Curve
+from decisionnet.errors import DecisionNetError, LimitError, TimeLimitError
+from decisionnet.model.controller import Controller
+from decisionnet.model.given import Given
+from decisionnet.model.network import Network
+from decisionnet.questions.cost_effectiveness import cost_effectiveness, has_a_pair
+from decisionnet.questions.information.perfect import voi_table, voi_timing
+from decisionnet.questions.policy_tree import policy_tree
+from decisionnet.questions.report.next_best import next_best
+from decisionnet.questions.report.walk import walk_through
+from decisionnet.questions.risk_profile import risk_profile
+from decisionnet.questions.sensitivity.derivatives import derivatives
+from decisionnet.questions.sensitivity.sweeps import sensitivity
+from decisionnet.questions.solving import solved
+from decisionnet.questions.uncertainty.psa import psa
+
+T = TypeVar("T")
+
+NEXT_BEST = "next best"
+TOTALS = "totals"
+WALK = "walk"
+TREE = "picture of the policy"
+INFORMATION = "information"
+BY_DECISION = "values by decision"
+RISK = "risk"
+SENSITIVITY = "sensitivity"
+DERIVATIVES = "derivatives"
+STRATEGIES = "strategies"
+UNCERTAINTY = "uncertainty"
+
+_MOST_MEMORY = 2_000_000_000
+_MOST_TIMING_CELLS = 200
+_SHARE_FOR_SOLVING = 1 / 3
+# Most parts are quick, so each may take this many times an even share.
+_EVEN_SHARES = 2
+_NO_TIME = "it would take longer than the time limit allows. A higher one may bring it in."
+
+Part = Callable[[Budget], Any]
+
+
+class Dossier:
+    """The results by part. ``left_out`` says, for each part that has none, why.
+
+    ``open`` lists the decisions that are not wholly settled by the findings.
+    """
+
+    def __init__(
+        self, net: Network, given: Given | None, budget: Budget, *, can_draw: bool
+    ) -> None:
+        self.net = net
+        self.can_draw = can_draw
+        self.best = solved(net, given, budget.share(_SHARE_FOR_SOLVING))
+        settled = self.best.given
+        stages = range(net.stages) if isinstance(net.stages, int) else [0]
+        self.open = [
+            name
+            for name in net.decisions
+            if name not in settled and any(f"{name}@{stage}" not in settled for stage in stages)
+        ]
+        self.results: dict[str, Any] = {}
+        self.left_out: dict[str, str] = {}
+
+    def work_out(
+        self, budget: Budget, *, draws: int | None, seed: int, progress: Counter | None
+    ) -> None:
+        """Answer every part that applies to the model."""
+        if budget.max_memory == default_max_memory():
+            budget = budget.share(max_memory=_MOST_MEMORY)
+        parts = dict(self._parts(draws, seed))
+        for done, (name, part) in enumerate(parts.items()):
+            share = budget.share(_EVEN_SHARES / (len(parts) - done + _EVEN_SHARES - 1))
+            result = self.attempt(name, partial(part, share), share)
+            if result is not None:
+                self.results[name] = result
+            if progress:
+                progress(done + 1, len(parts))
+
+    def attempt(
+        self, part: str, work: Callable[[], T], budget: Budget, *, even_if_late: bool = False
+    ) -> T | None:
+        """Return what the work gives, or else note why the part is left out."""
+        reason = _NO_TIME
+        try:
+            if even_if_late or not budget.should_stop():
+                found = budget.attempt(work, overtime=True)
+                if found is not None:
+                    return found
+        except TimeLimitError:
+            pass
+        except (LimitError, MemoryError) as error:
+            reason = f"it is too large. {error}"
+        except DecisionNetError as error:
+            reason = str(error)
+        if reason == _NO_TIME:
+            budget.stopped_because()
+        self.left_out[part] = reason
+        return None
+
+    def _parts(self, draws: int | None, seed: int) -> Iterator[tuple[str, Part]]:
+        net = self.net
+        best = self.best
+        policy = best.policy
+        has_rules = not isinstance(policy, Controller)
+
+        def asking(question: Callable[..., Any], *arguments: Any, **options: Any) -> Part:
+            return lambda budget: question(
+                net,
+                *arguments,
+                given=best.given,
+                time_limit=budget.seconds_left,
+                max_memory=budget.max_memory,
+                **options,
+            )
+
+        yield NEXT_BEST, partial(next_best, best)
+        if net.criteria:
+            yield TOTALS, lambda _: best.totals
+        if self.open:
+            yield WALK, partial(walk_through, net, policy)
+        if self.open and self.can_draw and has_rules:
+            yield (
+                TREE,
+                lambda budget: policy_tree(net, policy, depth=2, max_memory=budget.max_memory),
+            )
+        if net.chance and net.values:
+            yield RISK, asking(risk_profile, policy, seed=seed)
+        if net.chance and self.open:
+            yield INFORMATION, asking(voi_table)
+            cells = len(self.open) * len(net.chance)
+            if (
+                self.can_draw
+                and not net.stages
+                and len(self.open) > 1
+                and cells <= _MOST_TIMING_CELLS
+            ):
+                yield BY_DECISION, asking(voi_timing)
+        if has_a_pair(net) and self.open:
+            yield STRATEGIES, asking(cost_effectiveness)
+        if any(each.range for each in net.parameters.values()):
+            yield SENSITIVITY, asking(sensitivity)
+        elif net.values and has_rules and not isinstance(net.attitude, Curve):
+            yield DERIVATIVES, asking(derivatives, policy)
+        if net.parameters.sources:
+            yield UNCERTAINTY, asking(psa, draws, seed=seed)

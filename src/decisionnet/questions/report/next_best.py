@@ -1,0 +1,118 @@
+"""How much worse the next best option is, at the first decision that has one."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from decisionnet.budget import Budget
+from decisionnet.errors import ModelError
+from decisionnet.model.controller import Controller
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
+from decisionnet.model.rule import Rule
+from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.results import Solution
+from decisionnet.questions.solving import solved
+
+_MOST_RIVALS = 6
+_MOST_STAGES = 24
+
+
+class NextBest(NamedTuple):
+    """A decision, and its gap in each situation.
+
+    ``others_fixed`` is true if the gaps hold only while the other rules stay as they are.
+    """
+
+    decision: str
+    gaps: list[Gap]
+    others_fixed: bool = False
+
+
+def next_best(best: Solution, budget: Budget) -> NextBest:
+    """Return the gaps of the first open decision that has any."""
+    net = best.network
+    policy = best.policy
+    if isinstance(policy, Controller):
+        if policy.given or not isinstance(net, StagedNetwork):
+            return NextBest("", [])
+        return NextBest(*_at_the_first_step(best, net, policy, budget))
+    rules = _open_rules(net, policy)
+    forgets = net.recall == "as-drawn" and len(rules) > 1
+    for rule in rules:
+        node = net[rule.decision]
+        decision = node.name if node.at in ONCE else rule.decision
+        gaps = _in_each_row(net, rule)
+        if gaps and forgets and not rule.given:
+            gaps = _by_solving_again(best, decision, rule.choose(), {}, budget)
+        if gaps:
+            return NextBest(decision, gaps, others_fixed=forgets and bool(rule.given))
+    return NextBest("", [])
+
+
+class Gap(NamedTuple):
+    """How much worse the next best option is, in one situation."""
+
+    amount: float
+    rival: str
+    exact: bool = True
+
+
+def _open_rules(net: Network, policy: Policy) -> list[Rule]:
+    """The first rules, in the order that they are used."""
+    keys = list(policy)
+    if isinstance(net, StagedNetwork):
+        stages = range(min(net.clock.horizon or _MOST_STAGES, _MOST_STAGES))
+        keys = [name for name in net.decisions if net[name].at == "start"]
+        keys += [f"{n}@{stage}" for stage in stages for n in net.decisions if net[n].at not in ONCE]
+        keys += [name for name in net.decisions if net[name].at == "end"]
+    return [policy[key] for key in keys if key not in policy.given]
+
+
+def _in_each_row(net: Network, rule: Rule) -> list[Gap]:
+    gaps = []
+    for row in (row for row in rule.rows(most=10_000) if row.probability):
+        values = {
+            option: value for option, value in (row.values or {}).items() if value is not None
+        }
+        if (own := values.pop(row.choice or "", None)) is not None and values:
+            rival = max(values, key=lambda option: net.sign * values[option])
+            gaps.append(Gap(0.0 if rival in row.ties else net.sign * (own - values[rival]), rival))
+    return gaps
+
+
+def _at_the_first_step(
+    best: Solution, net: StagedNetwork, policy: Controller, budget: Budget
+) -> tuple[str, list[Gap]]:
+    start, decision, gaps = policy.steps[0], "", list[Gap]()
+    for seen, step in start.then.items() if len(start.then) <= _MOST_RIVALS else ():
+        story = {
+            net.copy_name(name, 0): state for name, state in zip(start.sees, seen, strict=True)
+        }
+        decision, option = (
+            net.copy_name(str(policy.steps[step].decision), 0),
+            str(policy.steps[step].option),
+        )
+        gaps += _by_solving_again(best, decision, option, story, budget.share(1 / len(start.then)))
+    return decision, gaps
+
+
+def _by_solving_again(
+    best: Solution, decision: str, chosen: str, story: dict[str, str], budget: Budget
+) -> list[Gap]:
+    net = best.network
+    options = net[decision].options
+    found = {}
+    for done, option in enumerate(options if len(options) <= _MOST_RIVALS else ()):
+        given = best.given | story | {decision: option}
+        # An option that is forbidden here is no rival.
+        with suppress(ModelError):
+            found[option] = solved(net, given, budget.share(1 / (len(options) - done)))
+    if (own := found.pop(chosen, None)) is None:
+        return []
+    exact = all(each.exact for each in (own, *found.values()))
+    return sorted(
+        Gap(net.sign * (own.value - each.value), option, exact) for option, each in found.items()
+    )[:1]

@@ -1,0 +1,130 @@
+"""Answers, and how sure they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from decisionnet.budget import Budget
+from decisionnet.errors import NoSuchKey, quote, suggestion
+from decisionnet.model.given import Findings
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy
+from decisionnet.model.shown import Drawn, Shown
+from decisionnet.tensor import Array
+
+Entry = TypeVar("Entry")
+
+
+class AnyOutcome(Protocol):
+    """What a policy earns. Each figure is worked out when it is first read."""
+
+    @property
+    def net(self) -> Network: ...
+
+    @property
+    def findings(self) -> Findings: ...
+
+    @property
+    def shares(self) -> dict[str, float]: ...
+
+    @property
+    def totals(self) -> dict[str, float]: ...
+
+    @property
+    def probabilities(self) -> dict[str, dict[str, float]]: ...
+
+    def policy(self) -> Policy: ...
+
+    def total(self, budget: Budget) -> float: ...
+
+    def by_stage(self, stages: int | None = None) -> dict[str, Array]: ...
+
+
+@dataclass(frozen=True)
+class Answer(Shown):
+    """A number with its bounds.
+
+    Attributes
+    ----------
+    value, lower, upper
+        The true figure lies in ``[lower, upper]``.
+    exact
+        True only when that is proven, and then the three numbers agree.
+    method
+        How it was found.
+    recall
+        What the decisions were taken to remember.
+    """
+
+    value: float
+    lower: float
+    upper: float
+    exact: bool
+    method: str
+    recall: str
+    stopped_because: str | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Solution(Answer, Drawn):
+    """The best policy that was found. ``value`` is what it earns, or costs when minimising."""
+
+    sampled_value: float | None
+    standard_error: float | None
+    """Where the policy's own value is out of reach, ``value`` is what it is sure to earn, and these
+    estimate what it does earn."""
+    goal: str
+    unit: str | None
+    given: Findings
+    stages: int | str | None
+    counting: str | None
+    """When each stage's reward is counted, in a staged model."""
+    attitude: str
+    """To risk. Unless it is "neutral", the values are certain equivalents."""
+    limits: tuple[str, ...]
+    """The limits on risk that the policy keeps, in words."""
+    notes: tuple[str, ...] = field(repr=False)
+    """What the model's file says, and this answer does not apply."""
+    policy: Policy = field(repr=False)
+    _outcome: AnyOutcome = field(repr=False, compare=False)
+    _net: Network = field(repr=False, compare=False)
+    _trace: tuple[tuple[float, float, float], ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def network(self) -> Network:
+        return self._net
+
+    @property
+    def trace(self) -> tuple[tuple[float, float, float], ...]:
+        """The seconds gone, and the lower and upper bound then, as the search went on."""
+        return self._trace or ((0.0, self.lower, self.upper),)
+
+    @property
+    def totals(self) -> dict[str, float]:
+        """Each criterion's expected total under the policy, discounted but not weighted."""
+        return self._outcome.totals
+
+    def by_stage(self, stages: int | None = None) -> dict[str, Array]:
+        """Return, for each node of a staged model, its states' probabilities in each stage."""
+        return self._outcome.by_stage(stages)
+
+
+@dataclass(frozen=True)
+class ByName(Mapping[str, Entry]):
+    entries: dict[str, Entry]
+
+    def __getitem__(self, name: str) -> Entry:
+        if name not in self.entries:
+            raise NoSuchKey(f"{quote(name)} is not in the table. {suggestion(name, [*self])}")
+        return self.entries[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)

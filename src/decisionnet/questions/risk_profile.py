@@ -1,0 +1,334 @@
+"""The distribution of the total under a policy: ``risk_profile``.
+
+A walk forwards holds, for each situation that still matters, every total gathered so far. When
+those are too many, neighbours are merged at their mean, and how far any has moved is kept.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisionnet.budget import GRACE, Budget
+from decisionnet.errors import LimitError, ModelError, TimeLimitError
+from decisionnet.model.cells import CellError, read_count, read_number
+from decisionnet.model.controller import Controller, as_policy
+from decisionnet.model.given import Findings, Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.model.policy import Policy
+from decisionnet.model.shown import Drawn
+from decisionnet.phrases import number
+from decisionnet.questions.evaluation import evaluated
+from decisionnet.questions.outcomes.plain import Outcome, follow
+from decisionnet.questions.simulation import batches_of_runs
+from decisionnet.questions.solving import best_policy
+from decisionnet.questions.written_out import WrittenOut
+from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
+from decisionnet.solvers.risk.limits import worst_mean
+from decisionnet.solvers.risk.totals import tidy_sum
+from decisionnet.solvers.stakes import without_constants
+from decisionnet.tensor import Array
+from decisionnet.tensor.sparse import Nonzeros
+
+MOST_POINTS = 200_000
+DEFAULT_SAMPLES = 100_000
+_POINTS_IN_ALL = 20_000_000
+_DRAWS_IN_ALL = 60_000_000
+_WALKING_MEMORY = 1_000_000_000
+# Bins that are coarser than this share of the standard deviation say less than samples do.
+_COARSEST = 0.02
+_NEGLIGIBLE = 1e-4
+_STANDARD_ERRORS = 5
+_ROUNDING = 1e-11
+_SECONDS_FOR_THE_MEAN = 5
+
+
+@dataclass(frozen=True)
+class RiskProfile(Drawn):
+    """Every total that a policy can lead to, in rising order, with its probability.
+
+    Attributes
+    ----------
+    exact, method
+        ``"exact"``, ``"binned"`` or ``"sampled"``.
+    error
+        No outcome is listed further than this from its true total. So the same bound holds for
+        every quantile and mean.
+    samples, standard_error, probability_error
+        If it is sampled: the runs, the mean's standard error, and a margin that covers every
+        cumulative probability at once with 95% confidence.
+    missed
+        How far the runs' mean is from the true one, where that shows that they missed some rare
+        outcome with a large stake. ``mean`` is then the true one. Otherwise this is 0.
+    """
+
+    mean: float
+    standard_deviation: float
+    exact: bool
+    method: str
+    error: float
+    samples: int | None
+    standard_error: float | None
+    probability_error: float | None
+    goal: str
+    unit: str | None
+    recall: str
+    given: Findings
+    totals: Array = field(repr=False)
+    probabilities: Array = field(repr=False)
+    missed: float = 0.0
+    stopped_because: str | None = None
+
+    def quantile(self, share: float) -> float:
+        """The least total that this share of the outcomes do not exceed."""
+        return _quantile(self.totals, self.probabilities, read_share(share))
+
+    def value_at_risk(self, share: float = 0.05) -> float:
+        """The total at which the worst ``share`` of the outcomes ends."""
+        return self._sign * _quantile(*self._worst_first, read_share(share)) + 0.0
+
+    def worst_mean(self, share: float = 0.05) -> float:
+        """The mean total of the worst ``share`` of the outcomes: conditional value at risk."""
+        return self._sign * worst_mean(*self._worst_first, max(read_share(share), 1e-300)) + 0.0
+
+    def worst_mean_error(self, share: float = 0.05) -> float | None:
+        """Its standard error, if it is sampled."""
+        totals, chances = self._worst_first
+        shortfall = np.maximum(self._sign * self.value_at_risk(share) - totals, 0)
+        spread = _deviation(shortfall, chances) / max(read_share(share), 1e-300)
+        if not self.samples:
+            return None
+        return math.hypot(
+            spread / math.sqrt(self.samples), self.missed / max(read_share(share), 1e-300)
+        )
+
+    def loss_chance(self, level: float = 0.0) -> float:
+        """The probability of a total that is worse than ``level``."""
+        totals, chances = self._worst_first
+        return min(float(chances[totals < self._sign * level].sum()), 1.0)
+
+    @property
+    def how_sure(self) -> str:
+        """In a sentence."""
+        moved = f" No total is further than {number(self.error, 2)} from the truth." * bool(
+            self.error
+        )
+        if not self.samples:
+            return f"{self.method.capitalize()}.{moved}"
+        chances = (
+            f"each chance is within {100 * (self.probability_error or 0):.2g} points with 95% "
+            "confidence"
+        )
+        if self.missed:
+            return (
+                f"The mean is exact. The rest is from {self.samples:,} runs, and {chances}. The "
+                f"runs miss rare outcomes that move the mean by {number(self.missed, 2)}, so the "
+                "spread and the extremes are greater than shown."
+            )
+        return (
+            f"Sampled from {self.samples:,} runs. The mean's standard error is "
+            f"{number(self.standard_error, 2)}, and {chances}.{moved}"
+        )
+
+    @property
+    def _sign(self) -> int:
+        return -1 if self.goal == "minimize" else 1
+
+    @property
+    def _worst_first(self) -> tuple[Array, Array]:
+        return self._sign * self.totals[:: self._sign], self.probabilities[:: self._sign]
+
+
+def risk_profile(
+    net: Network,
+    policy: Policy | Mapping[str, Any] | None = None,
+    *,
+    given: Given | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+) -> RiskProfile:
+    """The distribution of the total under a policy, by default the best one.
+
+    It is exact up to 200,000 points. Past that it is binned, or sampled where bins would be too
+    coarse. ``samples`` asks for sampling.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.risk_profile(dn.load("example:oil")).loss_chance(), 6)
+    0.61
+    """
+    require_network(net)
+    samples = None if samples is None else read_count(samples, "samples", 2)
+    seed = read_count(seed, "seed", 0)
+    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        policy = best_policy(net, given, budget) if policy is None else as_policy(policy, net)
+        model = WrittenOut(net, policy.given if given is None else given, _NEGLIGIBLE)
+        can_walk = samples is None and not isinstance(policy, Controller) and not net.duration
+        if can_walk and (profile := _walked(model, policy, _COARSEST, budget.share(1 / 2))):
+            return profile
+
+        count = samples or min(DEFAULT_SAMPLES, max(1000, _DRAWS_IN_ALL // len(model.plain.nodes)))
+        profile = _sampled(model, policy, count, seed, budget)
+        if profile.samples != count:
+            profile = replace(profile, stopped_because=budget.stopped_because())
+        check_it = partial(_against_the_true_mean, profile, model, policy, budget)
+        profile = (
+            budget.share(seconds=_SECONDS_FOR_THE_MEAN).attempt(check_it, overtime=True) or profile
+        )
+        if can_walk and profile.missed:
+            # Bins keep every outcome, so even coarse ones say more than runs that miss what matters.
+            return _walked(model, policy, math.inf, budget) or profile
+        return profile
+
+
+def _walked(
+    model: WrittenOut, policy: Policy, coarsest: float, budget: Budget
+) -> RiskProfile | None:
+    small = budget.share(max_memory=_WALKING_MEMORY)
+
+    def walk() -> _Points | None:
+        return _walk(follow(model.plain, policy, model.findings, small), coarsest, small)
+
+    with suppress(LimitError):
+        # With no time at all, a walk of a moment is still the quickest way to an answer.
+        if points := small.attempt(walk, overtime=small.seconds_left < GRACE / 10):
+            return _profile(model, points, None)
+    return None
+
+
+def _profile(model: WrittenOut, points: _Points, samples: int | None) -> RiskProfile:
+    net = model.net
+    totals = (net.as_written(points.totals))[:: net.sign]
+    chances = points.chances[:: net.sign]
+    error = float(points.errors.max()) + model.left_off
+    deviation = _deviation(totals, chances)
+    method = "sampled" if samples else "binned" if error else "exact"
+    return RiskProfile(
+        mean=_mean(totals, chances),
+        standard_deviation=deviation,
+        exact=method == "exact",
+        method=method,
+        error=error,
+        samples=samples,
+        standard_error=deviation / math.sqrt(samples - 1) if samples else None,
+        probability_error=math.sqrt(math.log(2 / 0.05) / (2 * samples)) if samples else None,
+        goal=net.goal,
+        unit=net.unit,
+        recall=net.recall_used,
+        given=model.findings,
+        totals=totals,
+        probabilities=chances,
+    )
+
+
+def _against_the_true_mean(
+    sampled: RiskProfile, model: WrittenOut, policy: Policy, budget: Budget
+) -> RiskProfile:
+    """A standard error knows only the outcomes that were drawn, so check it where that can be."""
+    try:
+        shares = evaluated(model.net, policy, model.findings, budget).shares.values()
+    except LimitError:
+        return sampled
+    mean = math.fsum(shares)
+    gap = abs(mean - sampled.mean)
+    explained = _STANDARD_ERRORS * (sampled.standard_error or 0) + sampled.error
+    if gap <= explained + _ROUNDING * math.fsum(map(abs, shares)):
+        return sampled
+    return replace(sampled, mean=mean, standard_error=gap, missed=gap)
+
+
+class _Points(NamedTuple):
+    rows: Array
+    totals: Array
+    chances: Array
+    errors: Array
+
+    def after(self, move: Move) -> _Points:
+        starts = np.searchsorted(move.origin, np.arange(len(move.rows) + 1))
+        branches = Nonzeros(move.odds[:, 0], np.arange(len(move.origin)), starts)
+        point, branch, odds = branches.of_rows(self.rows)
+        totals = self.totals[point]
+        if move.reward.any():
+            totals = tidy_sum(totals, move.reward[branch])
+        return _Points(move.target[branch], totals, self.chances[point] * odds, self.errors[point])
+
+    def merged(self, width: float = 0.0) -> _Points:
+        """With one point for each row and total, or for each row and bin of this width."""
+        keys = np.floor(self.totals / width) if width else self.totals
+        order = np.lexsort((keys, self.rows))
+        order = order[self.chances[order] > 0]
+        rows, totals, chances, errors = (each[order] for each in self)
+        fresh = np.concatenate([[True], (np.diff(rows) != 0) | (np.diff(keys[order]) != 0)])
+        starts = np.flatnonzero(fresh)
+        sums, centres = np.add.reduceat(chances, starts), totals[starts]
+        if width:
+            group = np.cumsum(fresh) - 1
+            centres = centres + np.add.reduceat(chances * (totals - centres[group]), starts) / sums
+            errors = errors + np.abs(totals - centres[group])
+        return _Points(rows[starts], centres, sums, np.maximum.reduceat(errors, starts))
+
+
+def _walk(outcome: Outcome, coarsest: float, budget: Budget) -> _Points | None:
+    """Return None if the bins grow coarser than this share of the standard deviation."""
+    most = min(MOST_POINTS, max(_POINTS_IN_ALL // len(outcome.net.nodes), 1000))
+    points = _Points(np.zeros(1, dtype=int), np.zeros(1), np.ones(1), np.zeros(1))
+    # The constants are added last, so that they do not take up the digits that the totals need.
+    constants = outcome.problem.constants
+    problem = without_constants(outcome.problem.neutral, constants)
+    for move in SparseEvaluator(problem, outcome.rules, budget).moves():
+        budget.require(12 * int(np.bincount(move.origin)[points.rows].sum()), "The profile")
+        points = points.after(move).merged()
+        if len(points.rows) > most:
+            bins = max(most // 2 // (int(points.rows[-1]) + 1), 1)
+            points = points.merged(float(np.ptp(points.totals)) / bins)
+            if points.errors.max() / coarsest > _deviation(points.totals, points.chances):
+                return None
+    if not constants:
+        return points
+    return points._replace(totals=points.totals + math.fsum(constants.values())).merged()
+
+
+def _sampled(
+    model: WrittenOut, policy: Policy, count: int, seed: int, budget: Budget
+) -> RiskProfile:
+    """Return the profile of this many runs, or of as many as there is time for."""
+    budget.require(4 * count, "Sampling")
+    batches = batches_of_runs(model.net, model.plain, policy, model.findings, count, seed, budget)
+    parts = budget.share(0.8).collect(batch.totals for batch in batches)
+    if not parts:
+        raise TimeLimitError("No run was finished in time. Raise time_limit (--time-limit).")
+    drawn = np.concatenate(parts)
+    totals, times = np.unique(tidy_sum(drawn, np.zeros(1)), return_counts=True)
+    return _profile(model, _Points(0 * times, totals, times / len(drawn), np.zeros(1)), len(drawn))
+
+
+def _mean(totals: Array, chances: Array) -> float:
+    usual = totals[chances.argmax()]
+    return float(usual + chances @ (totals - usual))
+
+
+def _deviation(totals: Array, chances: Array) -> float:
+    return math.sqrt(chances @ (totals - _mean(totals, chances)) ** 2)
+
+
+def _quantile(totals: Array, chances: Array, share: float) -> float:
+    place = len(totals) if share == 1 else np.searchsorted(np.cumsum(chances), share * (1 - 1e-12))
+    return float(totals[min(place, len(totals) - 1)])
+
+
+def read_share(share: Any) -> float:
+    with suppress(CellError):
+        if 0 <= (read := read_number(share)) <= 1:
+            return read
+    raise ModelError(f"a share is from 0 to 1, as in 0.05 or 5%, not {share!r}.")

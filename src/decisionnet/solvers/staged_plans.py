@@ -1,0 +1,116 @@
+"""The plans for a problem over time. ``planner`` chooses among them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from decisionnet.budget import BYTES_PER_ENTRY, Budget
+from decisionnet.core.optimum import Method, Optimum, Progress
+from decisionnet.core.problem import Problem
+from decisionnet.core.stages import NEEDS_AN_END, StagedProblem
+from decisionnet.errors import LimitError, ModelError
+from decisionnet.solvers.belief.alpha_vectors import Pool
+from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.solving import solve_over_beliefs
+from decisionnet.solvers.plans import Forecast, MethodPlan, Planning
+from decisionnet.solvers.staged.recursion import Shortened
+from decisionnet.solvers.staged.shortened import (
+    RulesByStage,
+    Shortening,
+    rules_by_stage,
+    unproven_gap,
+)
+from decisionnet.solvers.staged.spreading import why_written_out
+from decisionnet.tensor import Factor
+
+
+@dataclass
+class StageByStage(MethodPlan[RulesByStage]):
+    """One plan for every later stage, and then the planner's for the first few."""
+
+    problem: StagedProblem
+    shortening: Shortening
+    budget: Budget
+    planner: Planning
+
+    def _method(self, first_stages: Method) -> Method:
+        if first_stages != Method.STEPWISE:
+            return first_stages
+        return Method.STAGED if self.problem.horizon else Method.POLICY_ITERATION
+
+    def forecast(self) -> Forecast:
+        problem = self.problem
+        recursion, count = self.shortening
+        self.budget.require(recursion.peak, "Solving one stage")
+        numbers = problem.layout(count).numbers
+        later = []
+        for scope in recursion.steady.passes_on:
+            axes = tuple([numbers[problem.structure.copy(each, count - 1)] for each in scope])
+            shape = [problem.structure.sizes[each.node] for each in scope]
+            later.append(Factor(axes, np.broadcast_to(0.0, shape)))
+        first = self.planner.forecast(problem.first_stages(count, later, self.budget), self.budget)
+        return Forecast(
+            self._method(first.method),
+            operations=problem.horizon and problem.horizon * recursion.steady.operations,
+            memory=recursion.peak * BYTES_PER_ENTRY,
+            fits=first.fits,
+        )
+
+    def run(self, progress: Progress | None) -> Optimum[RulesByStage]:
+        problem = self.problem
+        short = self.shortening.run(problem, self.budget)
+        first = problem.first_stages(short.stages, short.later, self.budget)
+        best = self.planner.optimise_plain(first, self.budget, progress)
+        if gap := unproven_gap(problem, short, self.budget, self.planner.optimise_plain):
+            best = best._replace(upper=max(best.upper + gap, math.nextafter(best.lower, math.inf)))
+        best = best._replace(method=self._method(best.method))
+        return best.with_rules(rules_by_stage(problem, short, best.rules))
+
+
+@dataclass
+class WrittenOutInFull(MethodPlan[RulesByStage]):
+    """Every stage written out, and then the planner's choice for that."""
+
+    problem: StagedProblem
+    budget: Budget
+    planner: Planning
+
+    def _whole(self) -> Problem:
+        if self.problem.horizon is None:
+            raise ModelError(NEEDS_AN_END)
+        return self.problem.first_stages(self.problem.horizon, (), self.budget)
+
+    def forecast(self) -> Forecast:
+        return self.planner.forecast(self._whole(), self.budget)
+
+    def run(self, progress: Progress | None) -> Optimum[RulesByStage]:
+        whole = self._whole()
+        try:
+            best = self.planner.optimise_plain(whole, self.budget, progress)
+        except LimitError as error:
+            raise type(error)(f"{error}{why_written_out(self.problem)}") from None
+        short = Shortened(self.problem.horizon or 0)
+        return best.with_rules(rules_by_stage(self.problem, short, best.rules))
+
+
+@dataclass
+class OverBeliefs(MethodPlan[Pool]):
+    """A hidden state, solved over beliefs about it."""
+
+    problem: StagedProblem
+    budget: Budget
+    method: Method | None
+    gap: float
+
+    def forecast(self) -> Forecast:
+        if self.problem.has_tables:
+            # Listing what can happen is the step that can be refused.
+            Process(self.problem, self.budget)
+        return Forecast(self.method or Method.BELIEFS)
+
+    def run(self, progress: Progress | None) -> Optimum[Pool]:
+        process = Process(self.problem, self.budget)
+        return solve_over_beliefs(process, self.budget, self.method, self.gap, progress)
