@@ -14,7 +14,7 @@ import pytest
 from judges.awkward import as_if_large
 
 import decisionnet as dn
-from decisionnet.questions.cost_effectiveness import cost_effectiveness
+from decisionnet.questions import cost_effectiveness
 
 from judge import Judge, told
 from support import close, command

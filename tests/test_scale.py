@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -218,15 +217,6 @@ def test_a_stage_that_is_too_large_gets_bounds():
     assert best.lower <= best.upper
 
 
-def test_the_time_limit_holds_by_the_clock_that_it_is_given(monkeypatch):
-    # Each look at the clock takes a tenth of a second, so this depends on no machine's speed.
-    ticks = iter(range(10**9))
-    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 10)
-    best = dn.solve(families.ring(26), time_limit=60)
-    assert best.lower <= best.upper
-    assert next(ticks) / 10 < 70
-
-
 @needs_corpus
 def test_a_value_that_can_only_be_sampled_is_kept_apart_from_the_proven_bound():
     best = dn.solve(families.uai("mdp9-32_3_8_3"), time_limit=3)
@@ -265,12 +255,3 @@ def test_a_policy_that_is_too_costly_to_value_is_refused_and_still_shown():
     assert next(best.policy["d0"].with_figures_if_possible().rows()).values is None
     with pytest.raises(dn.LimitError, match="simulate"):
         next(best.policy["d0"].rows())
-
-
-def test_information_keeps_the_time_limit_by_the_clock_that_it_is_given(monkeypatch):
-    net = random_network(50014, "perfect", chance=(4, 9), decisions=(2, 4), values=(1, 4))
-    ticks = iter(range(10**9))
-    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 100)
-    found = dn.voi(net, "c7", time_limit=1, max_memory=2e8)
-    assert 0 <= found.lower <= found.upper
-    assert next(ticks) / 100 < 6

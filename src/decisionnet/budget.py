@@ -39,7 +39,7 @@ GRACE = 1.0
 # Searches stop a little early, so that the answer is usually in by the limit itself.
 _SHARE_FOR_WORK = 0.97
 # The rest of the allowed overrun is for the step under way to end.
-_SHARE_OF_GRACE = 0.8
+_SHARE_OF_GRACE = 0.75
 _SECONDS_AFTER_A_STOP = 0.6
 # A question that is asked inside another leaves it the rest of the overrun, for its printing.
 _SHARE_OF_OVERTIME = 0.7
@@ -67,7 +67,7 @@ class Stop(StrEnum):
 
 
 _NO_ANSWER = {
-    Stop.TIME_LIMIT: "The time ran out before there was any answer. Raise time_limit (--time-limit).",
+    Stop.TIME_LIMIT: "The time ran out with no answer yet. Raise time_limit (--time-limit).",
     Stop.CANCEL: "The question was cancelled before there was any answer.",
     Stop.INTERRUPT: "Ctrl-C came before there was any answer.",
 }
@@ -164,6 +164,7 @@ class Budget:
     """
 
     __slots__ = (
+        "_advice",
         "_after_a_stop",
         "_cut_off",
         "_token",
@@ -178,6 +179,7 @@ class Budget:
     max_memory: float
     deadline: float
     executor: Executor | None
+    _advice: str
     _cut_off: float
     _after_a_stop: float
     _watch: _Watch
@@ -190,8 +192,12 @@ class Budget:
         time_limit: float | None = None,
         cancel: Event | None = None,
         executor: Executor | None = None,
+        advice: str = "",
     ) -> Budget:
-        """Return the budget for a ``with`` block. It ends no later than any question around it."""
+        """Return the budget for a ``with`` block. It ends no later than any question around it.
+
+        ``advice`` is added to the refusal if the time runs out with no answer.
+        """
         if cancel is not None and not hasattr(cancel, "is_set"):
             raise ModelError(f"cancel must be a threading.Event, not {type(cancel).__name__}.")
         memory = _checked("max_memory", "bytes", max_memory, default_max_memory())
@@ -203,6 +209,7 @@ class Budget:
         budget.limits = Limits(memory, seconds)
         budget.max_memory = memory
         budget.executor = executor
+        budget._advice = advice
         budget.deadline = now + seconds * _SHARE_FOR_WORK
         budget._cut_off = now + seconds + _SHARE_OF_GRACE * max(GRACE, seconds / 10)
         budget._after_a_stop = _SECONDS_AFTER_A_STOP
@@ -225,7 +232,10 @@ class Budget:
         watch.close()
         if kind is OutOfTime or (failed_on_time and reason):
             check()
-            raise TimeLimitError(_NO_ANSWER[reason or Stop.TIME_LIMIT]) from None
+            message = (
+                _NO_ANSWER[reason] if reason else f"{_NO_ANSWER[Stop.TIME_LIMIT]} {self._advice}"
+            )
+            raise TimeLimitError(message.rstrip()) from None
         # Where no answer says that Ctrl-C cut it short, it is meant for the program around.
         if kind is None and watch.listening and reason is Stop.INTERRUPT and not watch.reported:
             raise KeyboardInterrupt

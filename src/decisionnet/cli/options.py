@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import click
 
-from decisionnet.budget import Budget, running_budget
+from decisionnet import cli
+from decisionnet.budget import Budget, in_background, running_budget
 from decisionnet.errors import ModelError, quote
 from decisionnet.formats.files import load_policy, load_with
 from decisionnet.model.network import Network
@@ -19,7 +20,6 @@ from decisionnet.model.policy import Policy
 from decisionnet.questions.solving import best_policy
 
 PATH = click.Path(path_type=Path, readable=False)
-_IMPORTED = time.monotonic()
 
 
 def listed(
@@ -135,7 +135,8 @@ class Model(NamedTuple):
         changes = dict(split_pair(text, "--set", "NAME=VALUE") for text in self.changes or ())
         if len(changes) < len(self.changes or ()):
             raise ModelError("--set gives a parameter two values.")
-        net = load_with(self.path, overrides, changes, need_tables)
+        # A parser cannot be asked to look at the clock.
+        net = in_background(load_with, self.path, overrides, changes, need_tables)
         return net if self.wtp is None else net.with_willingness_to_pay(self.wtp)
 
 
@@ -153,12 +154,12 @@ def overrides(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def deadline(seconds: float | None) -> Budget:
-    """Return the budget for all that a command does once its model is open, printing included.
+    """Return the budget for all that a command does, from reading its model to printing.
 
-    The time that it took to get there counts too, but for no more than half of the limit.
+    The time that the program took to start counts too, but for no more than half of the limit.
     """
     limit = Budget.start(time_limit=seconds).limits.time_limit
-    return Budget.start(time_limit=limit - min(time.monotonic() - _IMPORTED, limit / 2))
+    return Budget.start(time_limit=limit - min(time.monotonic() - cli.STARTED, limit / 2))
 
 
 def policy_or_best(net: Network, path: Path | None, findings: Any, memory: float | None) -> Policy:

@@ -167,6 +167,12 @@ class Problem:
         cut = Graph(graph.kinds, arcs, graph.decisions, graph.remembers, conditions)
         return replace(self, graph=cut, tables=tables)
 
+    def with_certainties_fixed(self) -> Problem:
+        """Return the problem in which nothing depends on a node that has only one state."""
+        kinds = self.graph.kinds
+        certain = {n: 0 for n, kind in enumerate(kinds) if self.sizes[n] == 1 and kind != VALUE}
+        return self.fixed(certain) if certain else self
+
     def with_chances(self, chances: Mapping[int, Factor]) -> Problem:
         """The problem in which these nodes are chance nodes with these tables.
 
@@ -321,7 +327,7 @@ class Problem:
 def assembled(
     graph: Graph, sizes: Sequence[int], tables: Mapping[int, Array | None], utility: Utility
 ) -> Problem:
-    """Return the problem that has these tables, with its nodes of one state fixed.
+    """Return the problem that has these tables.
 
     A chance or value node whose table is None gets an empty one, which is enough to plan with.
     """
@@ -337,6 +343,4 @@ def assembled(
         elif kind == VALUE:
             scale = max(scale, float(np.abs(table).max()))
         factors[node] = Factor(axes, table)
-    problem = Problem(graph, [*sizes, 1], factors, scale, utility)
-    certain = {n: 0 for n, size in enumerate(sizes) if size == 1 and graph.kinds[n] != VALUE}
-    return problem.fixed(certain) if certain else problem
+    return Problem(graph, [*sizes, 1], factors, scale, utility)

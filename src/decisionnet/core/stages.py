@@ -309,7 +309,7 @@ class StagedProblem:
             if each.kind != DECISION or table is not None:
                 tables[number] = table
         sizes = [self.structure.sizes[copy.node] for copy in layout.copies]
-        return assembled(layout.graph, sizes, tables, self.utility)
+        return assembled(layout.graph, sizes, tables, self.utility).with_certainties_fixed()
 
     def first_stages(self, count: int, later: Sequence[Factor], budget: Budget) -> Problem:
         """Return the first stages given the findings, with these value tables for what follows.

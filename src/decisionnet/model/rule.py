@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.shown import Shown
 from decisionnet.model.stages import read_reference
 from decisionnet.tensor import Array
+
+_ROWS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -171,30 +174,37 @@ class Rule(Shown):
         listed = self._listed(impossible)
         if figures is not None and most is not None:
             listed = np.sort(listed[np.argsort(-figures.probability[listed], kind="stable")[:most]])
-        for row in listed[:most]:
-            if self.situations is None:
-                states: Any = np.unravel_index(row, self.choices.shape)
-            else:
-                states = self.situations[row]
-            observed = {n: s[i] for n, s, i in zip(self.given, self.states, states, strict=True)}
-            chosen = int(self.choices.flat[row])
+        listed = listed[:most]
+        for start in range(0, len(listed), _ROWS_AT_ONCE):
+            yield from self._rows_at(listed[start : start + _ROWS_AT_ONCE], figures)
+
+    def _rows_at(self, places: Array, figures: Figures | None) -> Iterator[Row]:
+        if self.situations is not None:
+            columns: Any = self.situations[places].T
+        else:
+            columns = np.unravel_index(places, self.choices.shape) if self.given else ()
+        named = [
+            [states[state] for state in column.tolist()]
+            for states, column in zip(self.states, columns, strict=True)
+        ]
+        situations = zip(*named, strict=True) if named else [()] * len(places)
+        choices = self.choices.flat[places].tolist()
+        for place, states, chosen in zip(places.tolist(), situations, choices, strict=True):
+            observed = dict(zip(self.given, states, strict=True))
             choice = None if chosen == NO_CHOICE else self.options[chosen]
             if figures is None:
                 yield Row(observed, choice)
                 continue
-            numbered = list(enumerate(self.options))
-            totals = figures.values[row].tolist()
+            tied = itertools.compress(self.options, figures.tied[place].tolist())
+            totals = zip(self.options, figures.values[place].tolist(), strict=True)
+            allowed = itertools.compress(totals, figures.allowed[place].tolist())
             yield Row(
                 observed,
                 choice,
-                tuple(name for i, name in numbered if figures.tied[row, i] and i != chosen),
-                {
-                    name: None if math.isnan(totals[i]) else totals[i]
-                    for i, name in numbered
-                    if figures.allowed[row, i]
-                },
-                float(figures.probability[row]),
-                bool(figures.possible[row]),
+                ties=tuple(option for option in tied if option != choice),
+                values={option: None if math.isnan(total) else total for option, total in allowed},
+                probability=float(figures.probability[place]),
+                possible=bool(figures.possible[place]),
             )
 
     def tied(self) -> Array:

@@ -91,7 +91,10 @@ def evaluate(
         Seconds for a total that needs slices, after which it is refused. The default is 60.
     """
     require_network(net)
-    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+    advice = "Or estimate the total with simulate."
+    with Budget.start(
+        max_memory=max_memory, time_limit=time_limit, cancel=cancel, advice=advice
+    ) as budget:
         return evaluated(net, as_policy(policy, net), given, budget)
 
 

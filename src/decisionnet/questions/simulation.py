@@ -84,7 +84,7 @@ def simulate(
         policy = as_policy(policy, net)
         findings = read_findings(net, policy.given if given is None else given)
         plain = net.unroll(stages)
-        each_run = len(plain.names) + 2 * max(plain.problem.sizes) + 4
+        each_run = len(plain.names) // 2 + 2 * max(plain.problem.sizes) + 4
         budget.require(runs * each_run, "Simulating")
         # Joining the batches takes a part of the time too.
         batches = budget.share(0.8).collect(
@@ -95,7 +95,7 @@ def simulate(
         totals = net.as_written(np.concatenate([batch.totals for batch in batches]))
         stopped_because = budget.stopped_because() if len(totals) < runs else None
 
-    nodes = batches[0].states
+    nodes = list(batches[0].states)
     return Simulation(
         mean=float(totals.mean()),
         standard_error=float(totals.std(ddof=1)) / math.sqrt(len(totals))
@@ -107,7 +107,8 @@ def simulate(
         stopped_because=stopped_because,
         totals=totals,
         states={
-            plain.names[n]: np.concatenate([batch.states[n] for batch in batches]) for n in nodes
+            plain.names[n]: np.concatenate([batch.states.pop(n) for batch in batches])
+            for n in nodes
         },
         _names={plain.names[node]: plain.states[node] for node in nodes},
     )

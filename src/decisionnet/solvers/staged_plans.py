@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from decisionnet.budget import BYTES_PER_ENTRY, Budget
 from decisionnet.core.optimum import Method, Optimum, Progress
 from decisionnet.core.problem import Problem
 from decisionnet.core.stages import NEEDS_AN_END, StagedProblem
-from decisionnet.errors import LimitError, ModelError
+from decisionnet.errors import LimitError, ModelError, TimeLimitError
 from decisionnet.solvers.belief.alpha_vectors import Pool
 from decisionnet.solvers.belief.pomdp import Process
 from decisionnet.solvers.belief.solving import solve_over_beliefs
@@ -105,12 +106,21 @@ class OverBeliefs(MethodPlan[Pool]):
     method: Method | None
     gap: float
 
+    def _process(self) -> Process:
+        """List what can happen. Where the stages could be written out instead, that keeps half the time."""
+        has_another_way = self.method is None and self.problem.horizon is not None
+        part = self.budget.share(1 / 2 if has_another_way else 1)
+        process = part.attempt(partial(Process, self.problem, self.budget), overtime=True)
+        if process is None:
+            raise TimeLimitError(
+                "Listing what can happen in a stage would take too long. Raise time_limit (--time-limit)."
+            )
+        return process
+
     def forecast(self) -> Forecast:
         if self.problem.has_tables:
-            # Listing what can happen is the step that can be refused.
-            Process(self.problem, self.budget)
+            self._process()
         return Forecast(self.method or Method.BELIEFS)
 
     def run(self, progress: Progress | None) -> Optimum[Pool]:
-        process = Process(self.problem, self.budget)
-        return solve_over_beliefs(process, self.budget, self.method, self.gap, progress)
+        return solve_over_beliefs(self._process(), self.budget, self.method, self.gap, progress)

@@ -101,9 +101,13 @@ def note_if_sparse(table: Array) -> None:
         weakref.finalize(table, _NOTED.pop, id(table))
 
 
+def is_sparse(table: Any) -> bool:
+    return isinstance(table, SparseTable) or id(table) in _NOTED
+
+
 def sparse_rows(table: Any) -> Any:
     """A sparse or noted table as a matrix with its last axis for columns, and otherwise None."""
-    if not isinstance(table, SparseTable) and id(table) not in _NOTED:
+    if not is_sparse(table):
         return None
     from scipy.sparse import csr_array
 

@@ -45,8 +45,8 @@ def cea(
     Arguments:
       MODEL     A model file, or example:NAME.
     """
-    net = model.open()
     with opt.deadline(time_limit):
+        net = model.open()
         check_table_output(save, net)
         findings, memory = opt.read_given(net, given), opt.read_size(max_memory)
         result = dn.cost_effectiveness(

@@ -36,8 +36,8 @@ def check(
     Arguments:
       MODEL     A model file, or example:NAME.
     """
-    net = model.open(need_tables=False)
     with opt.deadline(time_limit):
+        net = model.open(need_tables=False)
         analysis = dn.analyze(net, time_limit=time_limit, max_memory=opt.read_size(max_memory))
         return (
             print_json(analysis) if as_json else show_analysis(net, analysis, everything=everything)

@@ -47,8 +47,8 @@ def evaluate(
       MODEL     A model file, or example:NAME.
       [POLICY]  A saved or hand-written policy. Default: the best.
     """
-    net = model.open()
     with opt.deadline(time_limit):
+        net = model.open()
         findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
         rules = opt.policy_or_best(net, policy, findings, memory)
         # Faults in the findings come first, so that the rest can be blamed on the policy's file.

@@ -47,8 +47,8 @@ def ladder(
     Arguments:
       MODEL     A model file, or example:NAME.
     """
-    net, memory = model.open(), opt.read_size(max_memory)
     with opt.deadline(time_limit):
+        net, memory = model.open(), opt.read_size(max_memory)
         if inspections and method:
             raise dn.ModelError("--inspections takes no --method.")
         if inspections:

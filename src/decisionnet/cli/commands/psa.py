@@ -113,8 +113,8 @@ def psa(
     Arguments:
       MODEL     A model file, or example:NAME.
     """
-    net = model._replace(wtp=None).open()
     with opt.deadline(time_limit):
+        net = model._replace(wtp=None).open()
         prices = None if model.wtp is None else _listed(model.wtp, "--wtp")
         if prices and not net.has_total:
             if len(prices) > 1:

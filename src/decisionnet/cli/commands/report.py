@@ -41,8 +41,8 @@ def report(
     Arguments:
       MODEL     A model file, or example:NAME.
     """
-    net = model.open()
     with opt.deadline(time_limit):
+        net = model.open()
         findings = opt.read_given(net, given)
         out = out or unused_default(Path(f"{model.stem}.html"), naming="with -o")
         check_output(out, net)

@@ -62,8 +62,8 @@ def risk(
       MODEL     A model file, or example:NAME.
       [POLICY]  A saved or hand-written policy. Default: the best.
     """
-    net = model.open()
     with opt.deadline(time_limit):
+        net = model.open()
         check_table_output(save, net)
         share = read_share(worst_share)
         profile = dn.risk_profile(

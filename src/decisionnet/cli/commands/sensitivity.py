@@ -79,8 +79,8 @@ def sensitivity(
     """
     if derivatives + bool(of) + bool(spread) > 1:
         raise dn.ModelError("give only one of --of, --spread and --derivatives.")
-    net = model.open()
     with opt.deadline(time_limit):
+        net = model.open()
         check_table_output(save, net)
         findings = opt.read_given(net, given)
         common: Any = {

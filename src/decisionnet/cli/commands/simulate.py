@@ -61,8 +61,8 @@ def simulate(
       MODEL     A model file, or example:NAME.
       [POLICY]  A saved or hand-written policy. Default: the best.
     """
-    net = model.open()
     with opt.deadline(time_limit):
+        net = model.open()
         if net.stages == "infinite" and until is None:
             raise dn.ModelError("the model has no end, so say when to stop with --until.")
         findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)

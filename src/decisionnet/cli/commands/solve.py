@@ -93,8 +93,8 @@ def solve(
     Arguments:
       MODEL     A model file, or example:NAME.
     """
-    net = model.open()
     with opt.deadline(time_limit):
+        net = model.open()
         check_policy_output(save_policy, net, force=force)
         with (
             executor_for(workers, scheduler, time_limit=time_limit) as executor,

@@ -161,8 +161,8 @@ def voi(
         raise dn.ModelError(
             f"--save writes values of information, and does not go with {question}."
         )
-    net = model.open(need_tables=not graph_order)
     with opt.deadline(time_limit):
+        net = model.open(need_tables=not graph_order)
         check_table_output(save, net)
         findings = opt.read_given(net, given)
         common: Any = {

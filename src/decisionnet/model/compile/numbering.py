@@ -116,12 +116,12 @@ def numbered_problem(net: Network, allowed: Mapping[str, Array]) -> Problem:
 
     sizes = [len(states) or 1 for states in net.states]
     problem = assembled(net.graph, sizes, tables, net.attitude or NEUTRAL)
-    if not net.has_tables:
-        return problem
-    if empty_rows:
+    if empty_rows and net.has_tables:
         with Budget.start() as budget:
             _check_empty_rows(net, problem, dict(sorted(empty_rows.items())), budget)
-    problem.measure()
+    problem = problem.with_certainties_fixed()
+    if net.has_tables:
+        problem.measure()
     return problem
 
 
@@ -136,15 +136,13 @@ def _check_empty_rows(
     faults = []
     for number, empty in empty_rows.items():
         node = net[net.names[number]]
-        graph = net.graph
-        parents = graph.conditions[number] if number in graph.turn else graph.parents[number]
-        given = [net.names[parent] for parent in parents]
+        given = [net.names[parent] for parent in joints[number].axes]
         frame = Frame(node.name, given, [net[parent].states for parent in given])
         message = "the probabilities are all zero, but this row can occur. Fill it in."
         if isinstance(node, Decision):
             frame.key = ("forbidden",)
             message = "every option is forbidden here, and this row can occur. Allow at least one."
-        for row in np.argwhere(empty & (joints[number].aligned(parents) > 0))[:10]:
+        for row in np.argwhere(empty & (joints[number].array > 0))[:10]:
             frame.complain(message, row.tolist())
         faults.extend(frame.faults)
     if faults:

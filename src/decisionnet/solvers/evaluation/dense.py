@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.budget import ESTIMATE_ERROR, GRACE, OPERATIONS_PER_SECOND, Budget, checked
+from decisionnet.budget import GRACE, OPERATIONS_PER_SECOND, Budget, checked
 from decisionnet.core.inference import parent_probabilities
 from decisionnet.core.policies import NO_CHOICE, Choices
 from decisionnet.core.problem import Problem, smallest_size
@@ -106,7 +106,7 @@ class DenseEvaluator:
         allowed = {d: self.problem.allowed(d, rule.observed) for d, rule in self.rules.items()}
         gradients = RuleGradients(self.followed, list(self.rules), self.budget)
         if gradients.effort > OPERATIONS_PER_SECOND * GRACE:
-            self.budget.require_time(gradients.effort / ESTIMATE_ERROR, "Valuing each row")
+            self.budget.require_time(gradients.effort, "Valuing each row")
         met = anyhow = slipping = gradients.run({})
         if not all(rows.probability.all() for rows in met.values()):
             even = {d: each / each.sum(axis=-1, keepdims=True) for d, each in allowed.items()}

@@ -29,9 +29,13 @@ from decisionnet.graph import VALUE, Tail, reachable
 from decisionnet.solvers.induction import Step, backward_induction
 from decisionnet.solvers.stepwise import Stepwise
 from decisionnet.tensor import Array, Axes, Factor
+from decisionnet.tensor.sparse import is_sparse
 
 Scopes = tuple[tuple[Lagged, ...], ...]
 """The nodes of each carried table, as seen from the latest stage that is not yet solved."""
+
+
+_MOST_KINDS_KEPT = 1000
 
 
 class ReachesBack(Exception):
@@ -235,6 +239,9 @@ class StageStep:
         kind_of = self.problem.source.kind
         kind = tuple([kind_of(stage - back) for back in self.plan.backs])
         if kind not in self._by_kind:
+            # Where every stage has its own tables, none is ever wanted again.
+            if len(self._by_kind) == _MOST_KINDS_KEPT:
+                self._by_kind.clear()
             self._by_kind[kind] = self._gather(stage)
         return self._by_kind[kind]
 
@@ -263,7 +270,10 @@ class StageStep:
         for tail, axes, tail_plan in plan.steps:
             assert isinstance(tail_plan, ExpectationPlan)
             fixed = {i: tables[node].array for i, node in enumerate(tail.tables, len(tail.values))}
-            steps.append(Step(tail, axes, tail_plan.using_sparse(fixed)))
+            may_be_sparse = any(map(is_sparse, fixed.values()))
+            steps.append(
+                Step(tail, axes, tail_plan.using_sparse(fixed) if may_be_sparse else tail_plan)
+            )
             if tail.decision is None:
                 continue
             allowed = nodes[0, plan.layout.copies[tail.decision].node].table
