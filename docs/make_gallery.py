@@ -1,4 +1,4 @@
-"""Writes gallery.md and its pictures, from the bundled examples: python docs/make_gallery.py"""
+"""Write gallery.md and its pictures from the bundled examples. Run it from the project's root."""
 
 import sys
 from pathlib import Path

@@ -18,8 +18,11 @@ def random_probabilities(rng, shape):
 
 
 def random_network(seed, recall, chance=(0, 6), decisions=(0, 3), values=(0, 3), density=None):
-    """Zeros in tables, negative utilities, unconnected parts, idle decisions, one-state nodes,
-    forbidden options and both goals all turn up. So do networks with no decision or no value."""
+    """A small network with awkward features.
+
+    Zeros in tables, negative utilities, unconnected parts, idle decisions, one-state nodes,
+    forbidden options and both goals all turn up. So do networks with no decision or no value.
+    """
     rng = np.random.default_rng(seed)
 
     def count(span):

@@ -171,8 +171,10 @@ class Judge:
 
 
 def optimum(net, given=None, known=None, most_policies=3000):
-    """The optimum by enumeration; by folding back where recall is perfect and policies are too
-    many; and otherwise None."""
+    """The optimum by enumeration, or None if there are too many policies.
+
+    Where recall is perfect, too many policies are folded back instead.
+    """
     judge = Judge(net, given, known)
     if judge.count_policies() <= most_policies:
         return judge.optimum()
@@ -190,9 +192,11 @@ def told(net, nodes, before):
 
 
 def canonical(net, node, before):
-    """A network with one explicit mapping variable for each influenced node, over every function
-    from its influenced parents to its states, and the report as one node. Returns it with the
-    report's name, or None if that would be too large to enumerate."""
+    """A network with one explicit mapping variable for each influenced node.
+
+    The variable is over every function from the node's influenced parents to its states, and the
+    report is one node. Returns it with the report's name, or None if it is too large to list.
+    """
     deciders = [d for d in net.decisions if d in before or upstream(net, d).intersection(before)]
     influenced = descendants(net, deciders if net.recall != "as-drawn" else before)
     chain, nodes = [], []

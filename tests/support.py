@@ -5,11 +5,16 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from benchmarks.families import CORPUS
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "tests" / "samples"
 
 needs_corpus = pytest.mark.skipif(
     not CORPUS.exists() and not os.environ.get("DECISIONNET_REQUIRE_CORPUS"),
@@ -54,3 +59,10 @@ def cluster():
         Client(workers) as client,
     ):
         yield client
+
+
+class Silent(Executor):
+    """An executor that never answers."""
+
+    def submit(self, *_):
+        return Future()

@@ -37,7 +37,9 @@ _HOMES = {
     "questions.information.perfect": "voi voi_table voi_timing",
     "questions.information.prior": "MostWorth max_voi",
     "questions.information.purchase": "Purchase what_to_buy",
-    "questions.information.results": "Information InformationCurve InformationTable Report TimingTable",
+    "questions.information.results": (
+        "Information InformationCurve InformationTable Report TimingTable"
+    ),
     "questions.ladder": "Rung ladder",
     "questions.results": "Solution",
     "questions.risk_profile": "RiskProfile risk_profile",

@@ -1,3 +1,5 @@
+"""The command, as ``python -m decisionnet``."""
+
 from decisionnet.cli.main import main
 
 if __name__ == "__main__":

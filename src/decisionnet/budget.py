@@ -311,7 +311,7 @@ class Budget:
         return None
 
     def collect(self, items: Iterator[T]) -> list[T]:
-        """Return the items that are made before the time is up. The one under way may be dropped."""
+        """Return the items that are made before the time is up. One under way may be dropped."""
         done = []
 
         def work() -> None:
@@ -433,7 +433,7 @@ def if_quick(work: Callable[[], T], *, patient: bool = False) -> T | None:
 
 
 def while_time_allows(items: Iterable[T]) -> Iterator[T]:
-    """Go through a listing, but stop while there is still time to print it. A short one is whole."""
+    """Go through a listing, but stop while there is time to print it. A short one is whole."""
     budget = _RUNNING.get()
     started = time.monotonic()
     for count, item in enumerate(items):

@@ -16,6 +16,23 @@ class Fault:
     ``path`` holds the keys that lead to it, from the node if there is one and otherwise from the
     top of the model. A file reader turns that into ``line``. If ``message`` advises a key of
     our own model file, ``foreign_message`` is what to say of a file that has no such keys.
+
+    Attributes
+    ----------
+    message
+        What is wrong, and how to fix it.
+    node, row, path
+        Where in the model.
+    file, line
+        Where in its file.
+    foreign_message
+        What to say of another tool's file.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> str(dn.Fault("it has no table.", node="oil", file="oil.yaml", line=3))
+    "oil.yaml:3: node 'oil': it has no table."
     """
 
     message: str
@@ -39,11 +56,33 @@ class Fault:
 
 
 class DecisionNetError(Exception):
-    """The base of every error that decisionnet raises on purpose."""
+    """The base of every error that decisionnet raises on purpose.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> issubclass(dn.ModelError, dn.DecisionNetError)
+    True
+    """
 
 
 class ModelError(DecisionNetError, ValueError):
-    """Bad input. ``faults`` lists everything that was found wrong."""
+    """Bad input. ``faults`` lists everything that was found wrong.
+
+    Attributes
+    ----------
+    faults
+        Each ``Fault``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> try:
+    ...     dn.Network([dn.Chance("coin", ["heads", "tails"], table=[0.5, 0.4])])
+    ... except dn.ModelError as error:
+    ...     print(error.faults[0].node)
+    coin
+    """
 
     def __init__(self, *faults: Fault | str) -> None:
         self.faults = tuple(Fault(fault) if isinstance(fault, str) else fault for fault in faults)
@@ -62,7 +101,17 @@ class DiskFullError(ModelError):
 
 
 class LimitError(DecisionNetError):
-    """A limit on memory or time left no answer at all."""
+    """A limit on memory or time left no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> try:
+    ...     dn.solve(dn.load("example:oil"), max_memory=1, method="stepwise")
+    ... except dn.LimitError:
+    ...     print("refused")
+    refused
+    """
 
 
 class TimeLimitError(LimitError):
@@ -87,7 +136,7 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 
 def suggestion(wrong: str, choices: Sequence[str]) -> str:
-    """A sentence that offers the nearest of ``choices``, or else lists them."""
+    """Return a sentence that offers the nearest of ``choices``, or else lists them."""
     # Fuzzy matching is slow, and a huge model may hold thousands of wrong names.
     folded = {choice.casefold(): choice for choice in choices[:2000]}
     nearest = difflib.get_close_matches(wrong[:200].casefold(), folded, n=1)

@@ -10,7 +10,7 @@ _UNSAFE = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\ufff
 
 
 def plain(text: str) -> str:
-    """The text with anything that would steer a terminal, or break a page, spelt out."""
+    """Return the text with anything that would steer a terminal, or break a page, spelt out."""
     if text.isprintable():
         return text
     return "".join(
@@ -20,7 +20,7 @@ def plain(text: str) -> str:
 
 
 def number(value: float | None, digits: int = 6, grouped: bool = False) -> str:
-    """A number to this many significant digits, in full unless it is tiny or huge."""
+    """Return a number to this many significant digits, in full unless it is tiny or huge."""
     if value is None:
         return "?"
     comma = "," if grouped and abs(value) >= 10_000 else ""
@@ -64,12 +64,13 @@ def names(items: Sequence[str], most: int = 12) -> str:
 
 
 def between(lower: float, upper: float) -> str:
-    low, high = number(lower), number(upper)
+    low = number(lower)
+    high = number(upper)
     return low if low == high else f"{low} to {high}"
 
 
 def about(value: float, error: float) -> str:
-    """A sampled figure, to the two digits of its standard error."""
+    """Return a sampled figure, to the two digits of its standard error."""
     if not error > 1e-10 * abs(value):
         return number(value)
     places = 1 - math.floor(math.log10(error))

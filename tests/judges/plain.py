@@ -63,8 +63,8 @@ def small_memory(seed):
         with suppress(dn.LimitError):
             answers.append(dn.solve(net, max_memory=share * needed, method="stepwise"))
     with (
-        mock.patch("decisionnet.solvers.dispatch.planned", side_effect=dn.LimitError),
-        mock.patch("decisionnet.solvers.dispatch._may_condense", return_value=False),
+        mock.patch("decisionnet.solvers.planner.plan_stepwise", side_effect=dn.LimitError),
+        mock.patch("decisionnet.solvers.planner.Planner._room_to_condense", return_value=False),
         mock.patch("decisionnet.solvers.bounded.search.table_sizes", return_value=[1, 6, 40]),
     ):
         answers += [dn.solve(net, time_limit=seconds) for seconds in (0, 5)]

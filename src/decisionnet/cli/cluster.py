@@ -24,7 +24,7 @@ _SECONDS_TO_CLOSE = 2
 
 
 class Cluster(Executor):
-    """Work waits for a worker for ten seconds, or for ``time_limit`` if that is given."""
+    """Work waits for a worker for ten seconds, or for half of ``time_limit`` if that is given."""
 
     def __init__(self, address: str, *, time_limit: float | None) -> None:
         distributed = require_extra("distributed", "cluster")
@@ -33,7 +33,7 @@ class Cluster(Executor):
         except (OSError, ValueError) as error:
             raise ModelError(f"no Dask scheduler answers at {quote(address)}: {error}") from None
         self._address = address
-        self._patience = _SECONDS_FOR_A_WORKER if time_limit is None else time_limit
+        self._patience = _SECONDS_FOR_A_WORKER if time_limit is None else time_limit / 2
         self._executor: Executor = self._client.get_executor(pure=False)
         self._pending: set[Future[Any]] = set()
         self._closing = threading.Event()

@@ -19,7 +19,7 @@ _KEEPS = "Ctrl-C keeps what is found so far"
 
 @contextmanager
 def bounds_bar(time_limit: float | None) -> Iterator[Callable[[float, float], None]]:
-    """Shows the bounds and their gap, against the time limit."""
+    """Show the bounds and their gap, against the time limit."""
     started = time.monotonic()
     with _bar() as update:
 

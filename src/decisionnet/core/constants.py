@@ -12,25 +12,25 @@ import numpy as np
 
 from decisionnet.tensor import Array
 
-DROWNING = 1e3
+SWAMPING = 1e3
 """Beside an amount that is this many times as large, a small one starts to lose digits."""
 # Entries this close together, as a share of their size, lose digits that are worth keeping.
 _ALIKE = 1e-4
 _TYPED_DIGITS = 13
 
 
-def constant_in(table: Array, *, drowning: float = math.inf) -> float:
+def constant_in(table: Array, *, swamping: float = math.inf) -> float:
     """Return the constant that the entries of a value table share, or 0 if they share none.
 
     It is never much larger than the smallest entry, so taking it out costs no entry its digits.
     Entries that are not alike still share the one nearest zero, if that is larger than
-    ``drowning``.
+    ``swamping``.
 
     >>> constant_in(np.array([1e12 + 3, 1e12 + 5, -1e15]))
     1000000000005.0
     >>> constant_in(np.array([3, 5, -1e15, -1e15]))
     0.0
-    >>> constant_in(np.array([1e12 + 3, -1e15]), drowning=1000)
+    >>> constant_in(np.array([1e12 + 3, -1e15]), swamping=1000)
     1000000000003.0
     """
     sizes = np.abs(table)
@@ -42,7 +42,7 @@ def constant_in(table: Array, *, drowning: float = math.inf) -> float:
     alike = np.count_nonzero(np.abs(candidates - middle) <= _ALIKE * smallest)
     if alike >= min(2, table.size):
         return middle
-    return nearest_zero(table) if smallest > drowning else 0.0
+    return nearest_zero(table) if smallest > swamping else 0.0
 
 
 def nearest_zero(amounts: Array) -> float:

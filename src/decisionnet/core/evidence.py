@@ -88,7 +88,7 @@ def _check_nothing_is_open(graph: Graph, seen: list[int], labels: Labels) -> Non
 def observing(
     problem: Problem, states: Mapping[int, int | Array], likelihoods: list[Factor], budget: Budget
 ) -> Problem | None:
-    """The problem given evidence that no decision influences, or None if it cannot occur.
+    """Return the problem given evidence that no decision influences, or None if it cannot occur.
 
     The states may differ by scenario.
     """
@@ -99,10 +99,11 @@ def observing(
 
 
 def _fewest_impossible(nodes: list[int], impossible: Callable[[list[int]], bool]) -> list[int]:
-    """A subset that is impossible, and would not be without any one of its members."""
+    """Return a subset that is impossible, and would not be without any one of its members."""
     needed: list[int] = []
     while not (needed and impossible(needed)):
-        low, high = 0, len(nodes) - 1
+        low = 0
+        high = len(nodes) - 1
         while low < high:
             middle = (low + high) // 2
             if impossible(needed + nodes[: middle + 1]):

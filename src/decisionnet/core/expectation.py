@@ -80,8 +80,11 @@ class ExpectationPlan(TailPlan):
         all_needed: bool = True,
         room: float = math.inf,
     ) -> None:
-        self.all_needed, self.room = all_needed, room - 2 * size_of(range(kept), sizes)
-        self.scopes, self.sizes, self.keep = scopes, sizes, tuple(range(kept))
+        self.all_needed = all_needed
+        self.room = room - 2 * size_of(range(kept), sizes)
+        self.scopes = scopes
+        self.sizes = sizes
+        self.keep = tuple(range(kept))
         self.shape = tuple(sizes[:kept])
         self.tables = range(values, len(scopes))
         self.table_of = {scopes[table][-1]: table for table in self.tables}
@@ -110,7 +113,8 @@ class ExpectationPlan(TailPlan):
 
         self.entries = size_of(self.keep, sizes)
         self.operations = self.entries * (values + 2)
-        self.peak, self.effort = 0, self.operations + 5 * STEP_OVERHEAD
+        self.peak = 0
+        self.effort = self.operations + 5 * STEP_OVERHEAD
         for probability, expectations in self.parts.values():
             for each in [*expectations, probability] if probability else expectations:
                 width = 2 if len(each.terms) > 1 else 1
@@ -143,7 +147,7 @@ class ExpectationPlan(TailPlan):
         return total if total.shape == self.shape else np.broadcast_to(total, self.shape)
 
     def using_sparse(self, fixed: Mapping[int, Array]) -> ExpectationPlan:
-        """The plan for when these operands are always these tables."""
+        """Return the plan for when these operands are always these tables."""
 
         def bound(each: _Expectation) -> _Expectation:
             inputs = {
@@ -183,8 +187,11 @@ class ExpectationPlan(TailPlan):
         return _Expectation(terms, tables, plan, Alignment(plan.result_axes, self.keep))
 
     def _expectation(self, terms: Sequence[_Term]) -> _Expectation:
-        """Keep the tables that are ancestors of the terms or the evidence, and linked to the terms
-        through hidden nodes."""
+        """Return the contraction of these terms with only the tables that they need.
+
+        Those are ancestors of the terms or the evidence, and linked to the terms through hidden
+        nodes.
+        """
         kept = len(self.keep)
         start = [axis for term in terms for axis in self.scopes[term.leader] if axis >= kept]
         evidence = self._evidence(self.tables)
@@ -203,7 +210,7 @@ class ExpectationPlan(TailPlan):
         return [table for table in tables if self.scopes[table][-1] < len(self.keep)]
 
     def _ancestral(self, tables: Sequence[int]) -> tuple[int, ...]:
-        """These tables, and those of the hidden nodes that they depend on."""
+        """Return these tables, and those of the hidden nodes that they depend on."""
         found = set(tables)
         stack = list(found)
         while stack:

@@ -17,10 +17,11 @@ from decisionnet.tensor.groups import plan_in_groups
 def parent_probabilities(
     problem: Problem, nodes: Sequence[int], budget: Budget
 ) -> dict[int, Factor]:
-    """The joint distribution of each node's parents, over its parents in order."""
+    """Return the joint distribution of each node's parents, over its parents in order."""
     if not nodes:
         return {}
-    graph, tables = problem.graph, problem.tables
+    graph = problem.graph
+    tables = problem.tables
 
     def above(group: Sequence[int]) -> list[int]:
         parents = [parent for node in group for parent in graph.parents[node]]

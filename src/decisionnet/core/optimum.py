@@ -97,3 +97,6 @@ def shifted_progress(progress: Progress | None, constant: float) -> Progress | N
     if progress is None or not constant:
         return progress
     return lambda lower, upper: progress(*shifted(lower, upper, constant))
+
+
+BELIEF_METHODS = (Method.REACHABLE_BELIEFS, Method.INCREMENTAL_PRUNING, Method.BELIEF_SEARCH)

@@ -16,7 +16,7 @@ from decisionnet.tensor.rows import find_rows
 NO_CHOICE = -1
 
 
-class Choices(NamedTuple):
+class NumberedRule(NamedTuple):
     """A decision's rule in numbers.
 
     ``options`` has an axis for each observed node. In a sparse rule it is a list instead, with
@@ -35,24 +35,24 @@ class Choices(NamedTuple):
         places: Array = seen @ np.cumprod([1, *self.options.shape])[:-1]
         return places
 
-    def tabulated(self, sizes: Sizes) -> Choices:
-        """The same rule, dense."""
+    def tabulated(self, sizes: Sizes) -> NumberedRule:
+        """Return the same rule, dense."""
         if self.situations is None:
             return self
         options = np.full([sizes[node] for node in self.observed], NO_CHOICE)
         options[tuple(self.situations.T)] = self.options
-        return Choices(self.observed, options)
+        return NumberedRule(self.observed, options)
 
-    def renumbered(self, nodes: Sequence[int]) -> Choices:
-        """A rule of ``problem.part(nodes)``, for the whole problem."""
+    def renumbered(self, nodes: Sequence[int]) -> NumberedRule:
+        """Return a rule of ``problem.part(nodes)``, for the whole problem."""
         return self._replace(observed=tuple([nodes[node] for node in self.observed]))
 
     def at(self, places: Array) -> Array:
-        """The options chosen at these places."""
+        """Return the options chosen at these places."""
         return np.append(self.options.T, NO_CHOICE)[places]
 
 
-Rules = dict[int, Choices]
+Rules = dict[int, NumberedRule]
 """A rule for each decision of a problem with no stages."""
 
 
@@ -94,7 +94,7 @@ class NumberedPolicy(Protocol):
 class RuleTables(NamedTuple):
     """A policy of rules, which needs no memory of its own."""
 
-    rules: Mapping[int, Choices]
+    rules: Mapping[int, NumberedRule]
 
     def waits_for(self, decision: int) -> Nodes:
         return self.rules[decision].observed

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from decisionnet.budget import checked
-from decisionnet.core.constants import DROWNING, constant_in
+from decisionnet.core.constants import SWAMPING, constant_in
 from decisionnet.core.expectation import tag_for
-from decisionnet.core.policies import Choices
+from decisionnet.core.policies import NumberedRule
 from decisionnet.core.utility import NEUTRAL, Utility
 from decisionnet.graph import (
     ABSENT,
@@ -91,7 +91,7 @@ class Problem:
 
     def measure(self) -> None:
         """Work out now what every solve needs to know about the tables' sizes."""
-        _ = self.constants, self.dust, self.structure
+        _ = self.constants, self.residue, self.structure
 
     @cached_property
     def structure(self) -> Structure:
@@ -103,12 +103,12 @@ class Problem:
     def constants(self) -> dict[int, float]:
         """The constant in each value table that has one."""
         tables = {value: self.tables[value].array for value in self.graph.values}
-        shared = {value: constant_in(tables[value], drowning=0) for value in checked(tables)}
+        shared = {value: constant_in(tables[value], swamping=0) for value in checked(tables)}
         if not any(shared.values()):
             return {}
-        drowning = DROWNING * min(smallest_size(tables[v] - shared[v]) for v in checked(tables))
+        swamping = SWAMPING * min(smallest_size(tables[v] - shared[v]) for v in checked(tables))
         candidates = [value for value in tables if shared[value]]
-        found = {v: constant_in(tables[v], drowning=drowning) for v in checked(candidates)}
+        found = {v: constant_in(tables[v], swamping=swamping) for v in checked(candidates)}
         return {value: constant for value, constant in found.items() if constant}
 
     @cached_property
@@ -124,7 +124,7 @@ class Problem:
         return least
 
     @cached_property
-    def dust(self) -> float:
+    def residue(self) -> float:
         """What rounding may leave of a sum that cancels to zero, so that it still ties with zero.
 
         It is kept far below the least that any history can add to an expected total. So it never
@@ -141,11 +141,12 @@ class Problem:
         return self if self.utility.is_neutral else replace(self, utility=NEUTRAL)
 
     def fixed(self, states: Mapping[int, int | Array]) -> Problem:
-        """The problem in which these nodes are set to these states, whatever their parents.
+        """Return the problem in which these nodes are set to these states, whatever their parents.
 
         Their children's tables are sliced and the arcs to them go, so nothing depends on them.
         """
-        graph, tables = self.graph, dict(self.tables)
+        graph = self.graph
+        tables = dict(self.tables)
         parents = {}
         for node in {child for source in states for child in graph.children[source]}:
             parents[node] = tuple([p for p in graph.parents[node] if p not in states])
@@ -160,7 +161,8 @@ class Problem:
             if graph.kinds[node] == DECISION:
                 tables[node] = Factor(axes, only)
             else:
-                parents[node], tables[node] = (), Factor(axes, only.astype(float))
+                parents[node] = ()
+                tables[node] = Factor(axes, only.astype(float))
         conditions = {d: tables[d].given for d in graph.decisions if d in tables}
         arcs = [parents.get(node, sources) for node, sources in enumerate(graph.parents)]
         # Memory is kept apart from the arcs, so it survives the cuts.
@@ -174,14 +176,16 @@ class Problem:
         return self.fixed(certain) if certain else self
 
     def with_chances(self, chances: Mapping[int, Factor]) -> Problem:
-        """The problem in which these nodes are chance nodes with these tables.
+        """Return the problem in which these nodes are chance nodes with these tables.
 
         It must be all of the decisions or none, unless the graph has no memory.
         """
         graph = self.graph
-        kinds, parents = list(graph.kinds), list(graph.parents)
+        kinds = list(graph.kinds)
+        parents = list(graph.parents)
         for node, table in chances.items():
-            kinds[node], parents[node] = CHANCE, table.given
+            kinds[node] = CHANCE
+            parents[node] = table.given
         decisions = [d for d in graph.decisions if d not in chances]
         conditions = {d: nodes for d, nodes in graph.conditions.items() if d not in chances}
         changed = Graph(kinds, parents, decisions, graph.remembers if decisions else {}, conditions)
@@ -224,23 +228,26 @@ class Problem:
             tables={**self.tables, **dict(enumerate(chances, len(graph.kinds)))},
         )
 
-    def following(self, rules: Mapping[int, Choices]) -> Problem:
-        """The problem in which every decision is a chance node that follows its rule."""
+    def following(self, rules: Mapping[int, NumberedRule]) -> Problem:
+        """Return the problem in which every decision is a chance node that follows its rule."""
         return self.with_chances(self.rule_tables(rules))
 
-    def rule_tables(self, rules: Mapping[int, Choices]) -> dict[int, Factor]:
+    def rule_tables(self, rules: Mapping[int, NumberedRule]) -> dict[int, Factor]:
         return {
             d: self.rule_table(d, rule.tabulated(self.sizes)) for d, rule in checked(rules.items())
         }
 
     def at_random(self) -> Problem:
-        """The problem in which every decision picks evenly among its allowed options."""
+        """Return the problem in which every decision picks evenly among its allowed options."""
         return self.with_chances({d: self.any_allowed_option(d) for d in self.graph.decisions})
 
     def part(self, nodes: Sequence[int]) -> Problem:
-        """These nodes alone, renumbered in this order. They include all of their parents, and
-        the graph has no memory."""
-        graph, number = self.graph, {node: index for index, node in enumerate(nodes)}
+        """Return these nodes alone, renumbered in this order.
+
+        They include all of their parents, and the graph has no memory.
+        """
+        graph = self.graph
+        number = {node: index for index, node in enumerate(nodes)}
 
         def renumbered(axes: Nodes) -> Nodes:
             return tuple([number[axis] for axis in axes])
@@ -269,15 +276,15 @@ class Problem:
         )
 
     def ceiling(self) -> float:
-        """What no policy can pass: every value node at its best."""
+        """Return what no policy can pass: every value node at its best."""
         return math.fsum(float(self.tables[value].array.max()) for value in self.graph.values)
 
     def floor(self) -> float:
-        """What no policy can fall below: every value node at its worst."""
+        """Return what no policy can fall below: every value node at its worst."""
         return math.fsum(float(self.tables[value].array.min()) for value in self.graph.values)
 
     def ancestors(self, nodes: Sequence[int]) -> list[int]:
-        """These nodes and all that they depend on, by number."""
+        """Return these nodes and all that they depend on, by number."""
         return sorted(reachable(self.graph.parents, nodes))
 
     def in_order(
@@ -300,21 +307,26 @@ class Problem:
         allowed = self.tables.get(decision, Factor((), np.array(True)))
         return np.broadcast_to(allowed.aligned(axes), [self.sizes[axis] for axis in axes])
 
-    def seeing_conditions(self, decision: int, rule: Choices) -> Choices:
-        """The same dense rule, with a row for each situation that forbids something."""
+    def seeing_conditions(self, decision: int, rule: NumberedRule) -> NumberedRule:
+        """Return the same dense rule, with a row for each situation that forbids something."""
         if rule.situations is not None:
             return rule
         conditions = self.graph.conditions.get(decision, ())
         observed = (*[node for node in conditions if node not in rule.observed], *rule.observed)
-        return Choices(observed, np.broadcast_to(rule.options, [self.sizes[n] for n in observed]))
+        return NumberedRule(
+            observed, np.broadcast_to(rule.options, [self.sizes[n] for n in observed])
+        )
 
     def any_allowed_option(self, decision: int) -> Factor:
-        """The rule that picks evenly among the allowed options."""
+        """Return the rule that picks evenly among the allowed options."""
         allowed = self.tables.get(decision, Factor((decision,), np.ones(self.sizes[decision])))
         return Factor(allowed.axes, allowed.array / allowed.array.sum(axis=-1, keepdims=True))
 
-    def rule_table(self, decision: int, rule: Choices) -> Factor:
-        """A dense rule as a table of probabilities. A row with no choice takes the first option."""
+    def rule_table(self, decision: int, rule: NumberedRule) -> Factor:
+        """Return a dense rule as a table of probabilities.
+
+        A row with no choice takes the first option.
+        """
         chosen = np.maximum(rule.options, 0)[..., None] == np.arange(self.sizes[decision])
         return Factor((*rule.observed, decision), chosen.astype(float))
 

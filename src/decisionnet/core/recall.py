@@ -60,8 +60,10 @@ def _graph_with_memory(
     recall: str | None,
     utility: Utility,
 ) -> Graph:
-    """The graph with its memory. Nodes are numbered in an order that agrees with ``precedes``,
-    which holds each node's parents and, for a decision, the one before it in ``order``.
+    """Return the graph with its memory.
+
+    Nodes are numbered in an order that agrees with ``precedes``, which holds each node's parents
+    and, for a decision, the one before it in ``order``.
     """
     decisions = [node for node, kind in enumerate(kinds) if kind == DECISION]
     remembers: dict[int, Nodes] = {}
@@ -77,8 +79,8 @@ def _graph_with_memory(
 
     faults = [
         Fault(
-            f"an option is forbidden depending on {quote(labels.node(node))}, which this decision does "
-            "not know. Add it to 'given'.",
+            f"an option is forbidden depending on {quote(labels.node(node))}, which this "
+            "decision does not know. Add it to 'given'.",
             labels.node(decision),
             ("forbidden",),
         )
@@ -119,7 +121,7 @@ def unordered_fault(first: str, second: str) -> Fault:
 
 
 def _gained_by_remembering(peeling: Peeling) -> tuple[int, int] | None:
-    """A requisite arc that only memory supplies."""
+    """Return a requisite arc that only memory supplies."""
     graph = peeling.graph
     for decision, requisite in peeling.requisite():
         if missing := set(requisite).difference(graph.parents[decision]):

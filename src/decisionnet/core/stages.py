@@ -240,7 +240,7 @@ class StagedProblem:
 
     def _layout(self, count: int, closing: bool) -> Layout:
         structure = self.structure
-        groups = [structure.early[min(stage, structure.deepest)] for stage in range(count)]
+        groups = [structure.early[min(stage, structure.deepest)] for stage in checked(range(count))]
         if closing:
             groups.append(structure.closing)
         written = [(0, each) for each in structure.start]

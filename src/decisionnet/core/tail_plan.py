@@ -26,11 +26,11 @@ class Chooser(Protocol):
 class BestOption(NamedTuple):
     """Takes the best option, and of tied ones the first."""
 
-    dust: float
+    residue: float
     tie: float = TIE
 
     def __call__(self, decision: int, expected: Array) -> tuple[Array, Array]:
-        return first_best(expected, self.dust, self.tie)
+        return first_best(expected, self.residue, self.tie)
 
 
 class TailPlan(ABC):

@@ -11,26 +11,26 @@ TIE = 1e-13
 _MANY_ROWS = 2048
 
 
-def tie_threshold(best: Array, dust: float = 0.0, tie: float = TIE) -> Array:
+def tie_threshold(best: Array, residue: float = 0.0, tie: float = TIE) -> Array:
     """Return the least value that still ties with ``best``.
 
-    ``dust`` is what rounding may leave of a sum that cancels to zero: see ``Problem.dust``.
+    ``residue`` is what rounding may leave of a sum that cancels to zero: see ``Problem.residue``.
     """
     threshold: Array = np.abs(best) * -tie
-    threshold -= dust
+    threshold -= residue
     threshold += best
     return threshold
 
 
 def rule_entries(rows: int, options: int) -> int:
-    """The memory that ``first_best`` takes for its choices, in table entries."""
+    """Return the memory that ``first_best`` takes for its choices, in table entries."""
     return rows if rows < _MANY_ROWS else -(-rows * np.min_scalar_type(-options).itemsize // 8)
 
 
-def first_best(expected: Array, dust: float = 0.0, tie: float = TIE) -> tuple[Array, Array]:
+def first_best(expected: Array, residue: float = 0.0, tie: float = TIE) -> tuple[Array, Array]:
     """Return the best value along the first axis, and the first option that ties with it."""
     best = np.maximum.reduce(expected)
-    good = expected >= tie_threshold(best, dust, tie)
+    good = expected >= tie_threshold(best, residue, tie)
     if best.size < _MANY_ROWS:
         return best, good.argmax(axis=0)
     # argmax would transpose the table, and then make one call for each row.

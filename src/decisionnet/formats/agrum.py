@@ -15,9 +15,35 @@ from decisionnet.model.nodes import Chance, Decision, Node, Value
 
 
 def from_pyagrum(model: Any, *, recall: str = "as-drawn", order: Any = ()) -> Network:
-    """The network of a pyAgrum ``InfluenceDiagram`` or ``BayesNet``.
+    """Return the network of a pyAgrum ``InfluenceDiagram`` or ``BayesNet``.
 
     There, no-forgetting is a call on the solver. Here it is ``recall="perfect"``.
+
+    Parameters
+    ----------
+    model
+        An influence diagram or Bayesian network of pyAgrum's.
+    recall
+        ``"perfect"`` or ``"as-drawn"``, in place of what the model says.
+    order
+        The decisions, earliest first, where the arcs give no order.
+
+    Returns
+    -------
+    Network
+        The same model.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> diagram = dn.to_pyagrum(dn.load("example:oil"))
+    >>> round(dn.solve(dn.from_pyagrum(diagram, recall="perfect")).value, 6)
+    22.5
     """
     if not hasattr(model, "cpt"):
         raise ModelError(
@@ -27,7 +53,8 @@ def from_pyagrum(model: Any, *, recall: str = "as-drawn", order: Any = ()) -> Ne
     diagram = hasattr(model, "isDecisionNode")
     for number in sorted(model.nodes()):
         variable = model.variable(number)
-        name, states = variable.name(), variable.labels()
+        name = variable.name()
+        states = variable.labels()
         if diagram and model.isDecisionNode(number):
             nodes.append(
                 Decision(
@@ -38,7 +65,8 @@ def from_pyagrum(model: Any, *, recall: str = "as-drawn", order: Any = ()) -> Ne
         is_value = diagram and model.isUtilityNode(number)
         tensor = model.utility(number) if is_value else model.cpt(number)
         # Its arrays have the first variable, the node's own, on the last axis.
-        given, table = list(tensor.names)[:0:-1], np.array(tensor.toarray())
+        given = list(tensor.names)[:0:-1]
+        table = np.array(tensor.toarray())
         nodes.append(
             Value(name, given, table[..., 0]) if is_value else Chance(name, states, given, table)
         )
@@ -46,12 +74,34 @@ def from_pyagrum(model: Any, *, recall: str = "as-drawn", order: Any = ()) -> Ne
 
 
 def to_pyagrum(net: Network) -> Any:
-    """A pyAgrum ``InfluenceDiagram``, with an arc for all that each decision knows.
+    """Return a pyAgrum ``InfluenceDiagram``, with an arc for all that each decision knows.
 
     What it cannot hold is told in a warning.
+
+    Parameters
+    ----------
+    net
+        The model.
+
+    Returns
+    -------
+    pyagrum.InfluenceDiagram
+        The same model, with any stages written out.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.to_pyagrum(dn.load("example:oil")).decisionNodeSize()
+    2
     """
     require_network(net)
-    gum, flat = require_extra("pyagrum", "pyagrum"), flattened(net, plain_names=False)
+    gum = require_extra("pyagrum", "pyagrum")
+    flat = flattened(net, plain_names=False)
     for note in flat.notes:
         warnings.warn(note, stacklevel=2)
     diagram = gum.InfluenceDiagram()

@@ -19,9 +19,12 @@ _Rows = dict[tuple[str, ...] | str, list[str]]
 
 def read_bif(text: str) -> Source:
     tokens = Tokens(text, rf"//[^\n]*|{BLOCK_COMMENT}", rf'{STRING}|[^\s(){{}}\[\];,|"]+')
-    drafts, title, tables = Drafts(), None, []
+    drafts = Drafts()
+    title = None
+    tables = []
     while tokens.peek():
-        word, line = tokens.expect("network", "variable", "probability"), tokens.line
+        word = tokens.expect("network", "variable", "probability")
+        line = tokens.line
         if word == "network":
             title = " ".join(map(unquoted, tokens.until("{")))
             tokens.skip_block()
@@ -30,7 +33,8 @@ def read_bif(text: str) -> Source:
             drafts.declare(name, Draft(Chance, _states(tokens, name), line))
         else:
             tokens.expect("(")
-            name, given = tokens.name(), _listed(tokens, ")")
+            name = tokens.name()
+            given = _listed(tokens, ")")
             tables.append((name, given, _rows(tokens, name), line))
     for name, given, rows, line in tables:
         drafts.define(name, given, None, line)
@@ -81,7 +85,8 @@ def _in_order(drafts: Drafts, name: str, rows: _Rows) -> list[str] | None:
     def fault(message: str) -> ModelError:
         return ModelError(Fault(message, name, line=draft.table_line))
 
-    own, count = len(draft.states), math.prod(frame.shape)
+    own = len(draft.states)
+    count = math.prod(frame.shape)
     if (words := rows.get("table")) is not None:
         if len(rows) > 1:
             raise fault("it has a whole table and single rows too. Keep one kind.")
@@ -92,7 +97,8 @@ def _in_order(drafts: Drafts, name: str, rows: _Rows) -> list[str] | None:
             else words
         )
     require_room(own * count, name, draft.table_line)
-    default, words = rows.pop("default", None), []
+    default = rows.pop("default", None)
+    words = []
     for key in product(*frame.states):
         if (row := rows.pop(key, default)) is None or len(row) != own:
             raise fault(

@@ -26,7 +26,8 @@ def read_bifxml(root: Any) -> Source:
     network = networks[0]
     faults = not_understood(network, None, *_NETWORK)
     variables = [(_text(each.find("NAME")), each) for each in network.findall("VARIABLE")]
-    definitions, drafts = _definitions(network, [name for name, _ in variables], faults), Drafts()
+    definitions = _definitions(network, [name for name, _ in variables], faults)
+    drafts = Drafts()
     for name, variable in variables:
         faults += not_understood(variable, name, *_VARIABLE)
         kind = variable.get("TYPE", variable.get("type", "nature")).lower()

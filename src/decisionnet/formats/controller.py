@@ -21,9 +21,11 @@ def steps_document(steps: Sequence[Step]) -> dict[str, Any]:
         if sees:
             entry["sees"] = list(sees)
         for seen, following in then.items():
-            level, key = entry, "then"
+            level = entry
+            key = "then"
             for state in seen:
-                level, key = level.setdefault(key, {}), state
+                level = level.setdefault(key, {})
+                key = state
             level[key] = following
         document[str(number) if number else _START] = entry
     return document
@@ -52,7 +54,8 @@ def _read_step(name: str, entry: Any, numbers: dict[str, int], faults: list[Faul
     for key in entry:
         if key not in keys:
             complain(f"unknown key {quote(key)}. {suggestion(key, keys)}", key)
-    decision, option = as_text(entry.get("decision")), as_text(entry.get("choose"))
+    decision = as_text(entry.get("decision"))
+    option = as_text(entry.get("choose"))
     if name != _START and not (decision and option):
         complain("it needs a 'decision', and the option to 'choose'.")
     problems: list[Fault] = []

@@ -132,7 +132,7 @@ def _repeated(key: str, above: list[Any], event: Any = None) -> Fault:
 
 
 def read_json(text: str) -> Any:
-    """The same shape as ``read_yaml`` gives."""
+    """Return the same shape as ``read_yaml`` gives."""
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(content := dict(pairs)) < len(pairs):
@@ -181,10 +181,12 @@ class Lines:
 
     @staticmethod
     def _note(event: Any, stack: list[_Open], deep: bool) -> None:
-        inside, line = stack[-1], event.start_mark.line + 1
+        inside = stack[-1]
+        line = event.start_mark.line + 1
         below: dict[str | int, Any] = {}
         if inside.key is _NO_KEY:
-            inside.key, inside.first_item = getattr(event, "value", ""), line
+            inside.key = getattr(event, "value", "")
+            inside.first_item = line
             return
         in_list = isinstance(inside.key, int)
         if not deep:
@@ -195,8 +197,9 @@ class Lines:
             stack.append(_Open(below, key=_NO_KEY if is_mapping else 0))
 
     def find(self, path: Path) -> int | None:
-        """The line of as much of ``path`` as the file has."""
-        line, level = None, self.root.get(0, (1, {}))[1]
+        """Return the line of as much of ``path`` as the file has."""
+        line = None
+        level = self.root.get(0, (1, {}))[1]
         for key in path:
             found = level.get(key) or level.get(getattr(key, "position", None)) or level.get("else")
             if found is None:
@@ -248,5 +251,5 @@ def write_json(document: dict[str, Any]) -> bytes:
 
 
 def plain_number(number: float) -> float | int:
-    """A whole number without its decimal point."""
+    """Return a whole number without its decimal point."""
     return int(number) if number % 1 == 0 and abs(number) < 1e15 else number

@@ -72,7 +72,9 @@ class Drafts(dict[str, Draft]):
             raise ModelError(
                 Fault(f"it is also defined on line {draft.table_line}. Keep one.", name, line=line)
             )
-        draft.given, draft.words, draft.table_line = given, words, line
+        draft.given = given
+        draft.words = words
+        draft.table_line = line
 
     def frame(self, name: str) -> Frame | None:
         """None if a parent is faulty, which the network reports."""
@@ -115,7 +117,7 @@ class Drafts(dict[str, Draft]):
 
 
 def appearance(name: str, title: str | None, corners: Sequence[Any] | None) -> dict[str, Any]:
-    """A title that says more than the name, and the centre of a point or a box."""
+    """Return a title that says more than the name, and the centre of a point or a box."""
     position = None
     with suppress(CellError):
         if corners and len(corners) in (2, 4):
@@ -163,7 +165,7 @@ def read_cells(words: Sequence[Any], frame: Frame, own_states: int | None = None
 def certain_rows(
     results: Sequence[str], states: Sequence[str], node: str, line: int | None
 ) -> Array:
-    """A flat table in which each row is sure of the named state."""
+    """Return a flat table in which each row is sure of the named state."""
     place = {state: index for index, state in enumerate(states)}
     if wrong := [result for result in results if result not in place]:
         raise ModelError(

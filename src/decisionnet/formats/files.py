@@ -32,7 +32,9 @@ from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
-_YAML, _JSON, _XML = (".yaml", ".yml"), (".json",), (".xdsl", ".xml", ".bifxml", ".xmlbif", ".pgmx")
+_YAML = (".yaml", ".yml")
+_JSON = (".json",)
+_XML = (".xdsl", ".xml", ".bifxml", ".xmlbif", ".pgmx")
 _CASSANDRA = (".pomdp", ".mdp")
 _SHEET_NAME = re.compile(r"([^\0]+\.(?:csv|tsv))|([^\0]+?\.xls[xm])(?:#(.+))?", re.IGNORECASE)
 SHEETS = (".csv", ".xlsx")
@@ -53,12 +55,24 @@ _BY_GRAMMAR = {
 
 
 def examples() -> dict[str, Path]:
-    """The bundled examples by name. Open one as ``example:NAME``."""
+    """Return the bundled examples by name. Open one as ``example:NAME``.
+
+    Returns
+    -------
+    dict
+        The file of each example, by its name.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.examples()["oil"].name
+    'oil.yaml'
+    """
     return {path.stem: path for path in sorted(_EXAMPLES.glob("*.yaml"))}
 
 
 def resolve(path: FilePath) -> Path:
-    """The file that a path or ``example:NAME`` means."""
+    """Return the file that a path or ``example:NAME`` means."""
     scheme, _, name = os.fspath(path).partition(":")
     if scheme != "example":
         return Path(path)
@@ -81,9 +95,35 @@ def load(
     ``recall``, ``order``, ``stages`` and ``parameters`` override the file. With
     ``allow_outside`` it may take tables from spreadsheets that are outside its own folder.
 
+    Parameters
+    ----------
+    path
+        The file. Its ending says which format it has.
+    recall
+        ``"perfect"`` or ``"as-drawn"``, in place of what the model says.
+    order
+        The decisions, earliest first, where the arcs give no order.
+    stages
+        The number of stages, or ``"infinite"``, in place of the file's.
+    parameters
+        New values for some of its parameters.
+    allow_outside
+        Whether the model may read spreadsheets outside its own folder.
+
+    Returns
+    -------
+    Network
+        The checked model.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
     Examples
     --------
-    >>> load("example:oil").decisions
+    >>> import decisionnet as dn
+    >>> dn.load("example:oil").decisions
     ('test', 'drill')
     """
     stated = {"recall": recall, "order": order or None, "stages": stages}
@@ -108,7 +148,8 @@ def load_with(
     with placed(path, source.locate):
         if not source.nodes:
             raise ModelError(*source.faults or [Fault("the model has no nodes.", line=1)])
-        settings, faults = source.settings | overrides, list(source.faults)
+        settings = source.settings | overrides
+        faults = list(source.faults)
         if changes:
             own = Parameters(settings.get("parameters"), faults)
             if faults:
@@ -160,10 +201,8 @@ def _read_source(path: Path, text: str, suffix: str, sheets: native.Sheets) -> S
     from decisionnet.formats.xdsl import read_xdsl
     from decisionnet.formats.xml_tree import read_xml
 
-    root, readers = (
-        read_xml(text),
-        {"smile": read_xdsl, "BIF": read_bifxml, "ProbModelXML": read_pgmx},
-    )
+    root = read_xml(text)
+    readers = {"smile": read_xdsl, "BIF": read_bifxml, "ProbModelXML": read_pgmx}
     if root.tag not in readers:
         message = (
             "expected <smile> (GeNIe), <BIF> (BIFXML) or <ProbModelXML> (OpenMarkov), found "
@@ -177,7 +216,8 @@ class _Sheets:
     """The spreadsheets beside a model. Each is read once."""
 
     def __init__(self, folder: Path, allow_outside: bool) -> None:
-        self._folder, self._allow_outside = folder, allow_outside
+        self._folder = folder
+        self._allow_outside = allow_outside
         self._read: dict[str, tuple[Path, list[Any]]] = {}
 
     @property
@@ -246,7 +286,36 @@ def _read_document(text: str, suffix: str, others: tuple[str, ...] = ()) -> Any:
 
 
 def load_policy(path: FilePath, net: Network | None = None) -> Policy:
-    """Open a policy. One written by hand needs its network, for the states and options."""
+    """Open a policy. One written by hand needs its network, for the states and options.
+
+    Parameters
+    ----------
+    path
+        The file. Its ending says which format it has.
+    net
+        The model.
+
+    Returns
+    -------
+    Policy
+        The policy, which may be a ``Controller``.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "best.yaml")
+    ...     dn.save(dn.solve(dn.load("example:oil")).policy, path)
+    ...     policy = dn.load_policy(path)
+    >>> policy["test"].choose()
+    'yes'
+    """
     with placed_in_policy(path):
         return native.read_policy(_read_document(read_text(Path(path)), ending_of(Path(path))), net)
 
@@ -264,6 +333,34 @@ def save(subject: Any, path: FilePath) -> None:
     """Write a model, a policy or a table of information, in the format that the ending names.
 
     Whatever the format could not keep is told in a warning.
+
+    Parameters
+    ----------
+    subject
+        A network, a policy or a result.
+    path
+        The file. Its ending says which format it has.
+
+    Returns
+    -------
+    None
+        Nothing. The file is replaced in one step, so it is never left half written.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "oil.json")
+    ...     dn.save(dn.load("example:oil"), path)
+    ...     net = dn.load(path)
+    >>> net.decisions
+    ('test', 'drill')
     """
     if isinstance(subject, str | os.PathLike):
         raise ModelError(
@@ -277,7 +374,8 @@ def save(subject: Any, path: FilePath) -> None:
 
 
 def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
-    is_model, is_policy = isinstance(subject, Network), isinstance(subject, Policy)
+    is_model = isinstance(subject, Network)
+    is_policy = isinstance(subject, Policy)
     if suffix in _YAML + _JSON and (is_model or is_policy):
         document = (native.model_document if is_model else native.policy_document)(subject)
         return (write_json if suffix in _JSON else write_yaml)(document), []

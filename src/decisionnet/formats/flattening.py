@@ -29,7 +29,8 @@ class Flat(NamedTuple):
 def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> Flat:
     """Each decision is given all that it knows, so no setting of recall is needed."""
     model.require_tables()
-    net, notes = model.unroll(), list[str]()
+    net = model.unroll()
+    notes = list[str]()
     if model.stages:
         notes.append("The stages are written out, with their discounts multiplied in.")
     if net.criteria:
@@ -48,12 +49,15 @@ def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> 
             f"The format needs plain identifiers, so {listing(renamed)} keep their names only as "
             "titles."
         )
-    nodes, depths, restated = [], dict[str, int](), []
+    nodes = []
+    depths = dict[str, int]()
+    restated = []
     columns: dict[int, int] = {}
     known: set[int] = set()
     forgets = False
     for number, name in enumerate(net.names):
-        node, changes = net[name], dict[str, Any]()
+        node = net[name]
+        changes = dict[str, Any]()
         given = node.given
         if isinstance(node, Decision):
             if node.forbidden:
@@ -63,7 +67,8 @@ def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> 
                 )
                 raise ModelError(Fault(message, name))
             knows = set(net.graph.known(number))
-            forgets, known = forgets or not known <= knows, known | knows | {number}
+            forgets = forgets or not known <= knows
+            known = known | knows | {number}
             given = [net.names[each] for each in sorted(knows)]
         elif isinstance(node, Chance):
             changes["table"] = np.asarray(net.filled_table(name))
@@ -99,13 +104,16 @@ def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> 
 
 def identifiers(names: Iterable[str]) -> list[str]:
     """Letters, digits and underscores, distinct whatever their case. Those that are so stay."""
-    names, taken, result = list(names), set(_RESERVED), {}
+    names = list(names)
+    taken = set(_RESERVED)
+    result = {}
     for name in sorted(names, key=lambda each: not _PLAIN.fullmatch(each)):
         stem = re.sub(r"\W", "_", name, flags=re.ASCII)
         candidate = stem = stem if _PLAIN.fullmatch(stem) else f"x{stem}"
         count = len(taken)
         while candidate.lower() in taken:
-            candidate, count = f"{stem}_{count}", count + 1
+            candidate = f"{stem}_{count}"
+            count = count + 1
         taken.add(candidate.lower())
         result[name] = candidate
     return [result[name] for name in names]

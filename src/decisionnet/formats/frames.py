@@ -40,13 +40,35 @@ _RULE_COLUMNS = ["choose", "expected total", "probability"]
 
 
 def to_frame(subject: Any) -> Any:
-    """A pandas ``DataFrame`` of a policy, or of the result of an analysis."""
+    """Return a pandas ``DataFrame`` of a policy, or of the result of an analysis.
+
+    Parameters
+    ----------
+    subject
+        A policy or a result.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each of its entries.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> list(dn.to_frame(dn.voi_table(dn.load("example:oil")))["of"])
+    ['oil', 'result']
+    """
     header, *rows = rows_of(subject)
     return require_extra("pandas", "frames").DataFrame(rows, columns=header)
 
 
 def rows_of(subject: Any) -> list[list[Any]]:
-    """The header, and then the rows. An empty cell is None."""
+    """Return the header, and then the rows. An empty cell is None."""
     if isinstance(subject, Controller):
         rows: list[list[Any]] = [list(_CONTROLLER_HEADER)]
         for number, step in enumerate(subject.steps):
@@ -134,7 +156,8 @@ def _sweep_rows(*sweeps: Sweep) -> list[list[Any]]:
 
 def _grid_rows(grid: TwoWaySweep) -> list[list[Any]]:
     columns = (*np.meshgrid(*grid.points, indexing="ij"), grid.values, grid.lower, grid.upper)
-    figures, policies = np.stack(columns, -1).reshape(-1, len(columns)), [*grid.policies, None]
+    figures = np.stack(columns, -1).reshape(-1, len(columns))
+    policies = [*grid.policies, None]
     return [[*grid.parameters, "value", "lower", "upper", "policy"]] + [
         [*row, policies[best]] for row, best in zip(figures.tolist(), grid.best.flat, strict=True)
     ]

@@ -24,7 +24,8 @@ _WHY_NOT = {
 
 
 def read_hugin(text: str) -> Source:
-    tokens, drafts = Tokens(text, r"%[^\n]*", rf'{STRING}|[^\s(){{}}=;|,%"]+'), Drafts()
+    tokens = Tokens(text, r"%[^\n]*", rf'{STRING}|[^\s(){{}}=;|,%"]+')
+    drafts = Drafts()
     top: dict[str, list[str]] = {}
     potentials = []
     while tokens.peek():
@@ -42,7 +43,8 @@ def read_hugin(text: str) -> Source:
             top = _attributes(tokens)
         elif word == "potential":
             tokens.expect("(")
-            name, scope = tokens.name(), list(tokens.until(")"))
+            name = tokens.name()
+            scope = list(tokens.until(")"))
             if scope[:1] not in ([], ["|"]):
                 raise tokens.fault(
                     f"expected '|' before its parents, found {quote(scope[0])}.", name
@@ -53,7 +55,8 @@ def read_hugin(text: str) -> Source:
                 )
             potentials.append((name, scope[1:], keys.get("data"), line))
         else:
-            name, keys = tokens.name(), _attributes(tokens)
+            name = tokens.name()
+            keys = _attributes(tokens)
             states = [] if word == "utility" else _states(keys)
             title = " ".join(keys.get("label", ()))
             drafts.declare(
@@ -91,7 +94,8 @@ def _attributes(tokens: Tokens) -> dict[str, list[str]]:
 
 def _states(keys: dict[str, list[str]]) -> list[str]:
     """Numbered and interval nodes leave their labels empty."""
-    labels, values = keys.get("states", []), keys.get("state_values", [])
+    labels = keys.get("states", [])
+    values = keys.get("state_values", [])
     if keys.get("subtype") == ["interval"]:
         values = [f"{low} to {high}" for low, high in pairwise(values)]
     stand_ins = values if len(values) == len(labels) else [str(i) for i in range(len(labels))]

@@ -25,7 +25,8 @@ _WHOLE = re.compile(r"-?[0-9]{1,9}")
 def read_jgum(document: Any) -> Source:
     if not isinstance(document, dict) or document.get("type") not in ("ID", "BN"):
         raise ModelError(Fault("expected pyAgrum's JSON, with the 'type' ID or BN.", line=1))
-    drafts, room = Drafts(), MOST_STATES
+    drafts = Drafts()
+    room = MOST_STATES
     for section, kind in _SECTIONS.items():
         for written in _part(document, section, list):
             name, states = _variable(written, section, room)

@@ -30,7 +30,8 @@ def _weights(part: ast.expr, names: Container[str]) -> Weights:
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
             return _scaled(_weights(operand, names), -1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(op=operator):
-            left, right = _weights(part.left, names), _weights(part.right, names)
+            left = _weights(part.left, names)
+            right = _weights(part.right, names)
             if isinstance(operator, ast.Add | ast.Sub):
                 right = _scaled(right, -1 if isinstance(operator, ast.Sub) else 1)
                 return {name: left.get(name, 0) + right.get(name, 0) for name in left | right}

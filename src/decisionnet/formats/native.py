@@ -23,7 +23,7 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import parameter_fault
-from decisionnet.model.parameters.formula_table import FIXED, REST, sheet_of
+from decisionnet.model.parameters.formula_table import FIXED, REST, formulas_of
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
@@ -94,7 +94,8 @@ def _with_draws(name: str, entry: Any, sheets: Sheets) -> Any:
     if not isinstance(entry, dict) or _DRAWS not in entry:
         return entry
     entry = dict(entry)
-    named, heading = str(entry.pop(_DRAWS)), str(entry.pop("column", name))
+    named = str(entry.pop(_DRAWS))
+    heading = str(entry.pop("column", name))
     try:
         return {
             "joint": posixpath.normpath(named).casefold(),
@@ -213,11 +214,11 @@ def _setting(net: Network, key: str, setting: Any) -> Any:
 
 
 def _cells(table: Array) -> Array:
-    """The table, with each formula's text in its cells."""
-    if (sheet := sheet_of(table)) is None:
+    """Return the table, with each formula's text in its cells."""
+    if (formulas := formulas_of(table)) is None:
         return table
-    constants, cells, formulas, _ = sheet.recipe
-    texts = np.array([*[formula.text for formula in formulas], None, None], dtype=object)
+    constants, cells, parsed, _ = formulas.formula_table
+    texts = np.array([*[formula.text for formula in parsed], None, None], dtype=object)
     texts[REST] = "rest"
     return np.where(
         cells == FIXED, constants.astype(object), np.asarray(texts[cells], dtype=object)
@@ -240,13 +241,12 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
 
     def table(array: Array, stage: float) -> Any:
         given = [p for p in node.given if not net.stages or read_reference(p).lag <= stage]
-        array, states = _cells(array), [net[name].states for name in given]
+        array = _cells(array)
+        states = [net[name].states for name in given]
         if condition:
             above = [getattr(net[p], "only_if", None) if net[p].name == p else None for p in given]
-            whole, states = (
-                states,
-                list(map(partial(rows_that_exist, condition), given, states, above)),
-            )
+            whole = states
+            states = list(map(partial(rows_that_exist, condition), given, states, above))
             array = array[places_of(states, whole)][(..., slice(len(own))) if own else ...]
         return _nested(array, states, leaf)
 
@@ -257,8 +257,12 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
             continue
         if key == "first" and any(read_reference(name).lag for name in condition or ()):
             continue
-        if key == "table" and (sheet := sheet_of(content)) and sheet.recipe.picks_state:
-            entry["formula"] = sheet.recipe.formulas[0].text
+        if (
+            key == "table"
+            and (formulas := formulas_of(content))
+            and formulas.formula_table.picks_state
+        ):
+            entry["formula"] = formulas.formula_table.formulas[0].text
         elif key == "states":
             entry[key] = own
         elif key == "only_if":
@@ -323,8 +327,10 @@ def _rule_entry(rule: Rule) -> dict[str, Any]:
         return entry
     entry["table"] = {}
     for row in rule.without_figures().rows():
-        level, key = entry, "table"
+        level = entry
+        key = "table"
         for state in row.observed.values():
-            level, key = level.setdefault(key, {}), state
+            level = level.setdefault(key, {})
+            key = state
         level[key] = row.choice
     return entry

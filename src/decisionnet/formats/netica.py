@@ -31,7 +31,9 @@ class _Block:
     """``fields`` has each value's words, and ``blocks`` each inner block by its kind and name."""
 
     def __init__(self, tokens: Tokens, depth: int = 0) -> None:
-        self.line, self.fields, self.lines = tokens.line, dict[str, list[str]](), dict[str, int]()
+        self.line = tokens.line
+        self.fields = dict[str, list[str]]()
+        self.lines = dict[str, int]()
         self.blocks: list[tuple[str, str, _Block]] = []
         if depth > MOST_DEPTH:
             raise tokens.fault(TOO_DEEP)
@@ -48,7 +50,8 @@ class _Block:
                 continue
             if key in self.fields:
                 raise tokens.fault(f"{quote(key)} appears twice. Keep one.")
-            self.lines[key], self.fields[key] = tokens.line, []
+            self.lines[key] = tokens.line
+            self.fields[key] = []
             for word in tokens.until(";"):
                 if word == "{":
                     tokens.skip_block()
@@ -68,12 +71,16 @@ def read_netica(text: str) -> Source:
     tokens.expect("bnet")
     title = tokens.name()
     tokens.expect("{")
-    top, drafts = _Block(tokens), Drafts()
+    top = _Block(tokens)
+    drafts = Drafts()
     tokens.skip(";")
     tokens.require_end()
     nodes = [(name, block) for kind, name, block in top.blocks if kind == "node"]
     constants = {name for name, block in nodes if block.text("kind") in _NOT_VARIABLES}
-    findings, policies, impossible, room = {}, [], {}, MOST_STATES
+    findings = {}
+    policies = []
+    impossible = {}
+    room = MOST_STATES
     for name, block in nodes:
         if name in constants:
             continue
@@ -96,7 +103,8 @@ def read_netica(text: str) -> Source:
             ]
             impossible[name] = flags
     source = drafts.source(name=top.text("title") or title, recall="perfect")
-    source.stored_findings, source.stored_policies = findings, policies
+    source.stored_findings = findings
+    source.stored_policies = policies
     if impossible and not source.faults:
         _forbid(source, drafts, impossible)
     return source
@@ -166,12 +174,10 @@ def _indexed(word: str, listed: Sequence[str]) -> str:
 
 
 def _state_of(word: str, states: Sequence[str], block: _Block) -> str:
-    """A state by its name, its index, or a number that its levels place."""
+    """Return a state by its name, its index, or a number that its levels place."""
     with suppress(ValueError):
-        number, levels = (
-            read_number(word),
-            [float(re.sub("INFINITY", "inf", each)) for each in block.fields.get("levels", ())],
-        )
+        number = read_number(word)
+        levels = [float(re.sub("INFINITY", "inf", each)) for each in block.fields.get("levels", ())]
         for index, state in enumerate(states if len(levels) - len(states) in (0, 1) else ()):
             if len(levels) == len(states):
                 if number == levels[index]:
@@ -185,7 +191,7 @@ def _state_of(word: str, states: Sequence[str], block: _Block) -> str:
 
 
 def _forbid(source: Source, drafts: Drafts, impossible: dict[str, Array]) -> None:
-    """An impossible utility rules out an option of the last decision that can avoid it."""
+    """Return an impossible utility rules out an option of the last decision that can avoid it."""
     place = {name: index for index, name in enumerate(drafts)}
     order = topological_order([[place[p] for p in d.given if p in place] for d in drafts.values()])
     turns = [
@@ -197,7 +203,8 @@ def _forbid(source: Source, drafts: Drafts, impossible: dict[str, Array]) -> Non
     for name, flags in impossible.items():
         if drafts[name].kind is not Value or not (frame := drafts.frame(name)):
             continue
-        given, left = list(frame.given), flags.reshape(frame.shape)
+        given = list(frame.given)
+        left = flags.reshape(frame.shape)
         for turn, decision in reversed([*enumerate(turns)]):
             if decision not in given:
                 continue

@@ -28,7 +28,9 @@ def _tokens(text: str) -> Tokens:
 
 class _Numbered:
     def __init__(self, tokens: Tokens, states: list[list[str]], kinds: str) -> None:
-        self.tokens, self.drafts, self.values = tokens, Drafts(), 0
+        self.tokens = tokens
+        self.drafts = Drafts()
+        self.values = 0
         self.names = [f"{kind}{number}" for number, kind in enumerate(kinds)]
         for name, each in zip(self.names, states, strict=True):
             self.drafts.declare(
@@ -44,7 +46,8 @@ class _Numbered:
     def function(self, kind: str, scope: list[str]) -> str:
         """Unless it is a utility, the scope's last variable is the function's own."""
         if kind == "u":
-            scope, self.values = [*scope, f"u{self.values}"], self.values + 1
+            scope = [*scope, f"u{self.values}"]
+            self.values = self.values + 1
             self.drafts.declare(scope[-1], Draft(Value, (), self.tokens.line))
         elif not scope or scope[-1][0] != kind.replace("p", "c"):
             raise self.tokens.fault(
@@ -55,16 +58,17 @@ class _Numbered:
 
     def read_tables(self, names: list[str]) -> None:
         for name in names:
-            size, draft = self.tokens.count("a table's length"), self.drafts[name]
-            draft.table_line, draft.words = (
-                self.tokens.line,
-                self.tokens.several(size, f"the table of {name}"),
-            )
+            size = self.tokens.count("a table's length")
+            draft = self.drafts[name]
+            draft.words = self.tokens.several(size, f"the table of {name}")
+            draft.table_line = self.tokens.line
         self.tokens.require_end()
 
     def inform(self, blocks: list[list[str]], remembers: bool) -> Source:
         """Each decision sees what comes before it in time: all of it, or only the last block."""
-        order, unseen, previous = [], list[str](), list[str]()
+        order = []
+        unseen = list[str]()
+        previous = list[str]()
         for block in blocks:
             for name in block:
                 if name[0] == "d":
@@ -143,7 +147,9 @@ def _require_each_once(tokens: Tokens, model: _Numbered, blocks: list[list[str]]
 
 def read_limid(text: str) -> Source:
     """Two dialects share the header word. The one that uses up the file exactly is meant."""
-    tokens, readings, failures = _tokens(text), [], []
+    tokens = _tokens(text)
+    readings = []
+    failures = []
     for dialect in (_maua, _lee):
         tokens.restart()
         tokens.expect("LIMID")
@@ -178,7 +184,8 @@ def _maua(tokens: Tokens) -> _Numbered:
 def _lee(tokens: Tokens) -> _Numbered:
     states = [tokens.numbered_states() for _ in range(tokens.count("the number of variables"))]
     chance, decisions, values = (tokens.count("a number of nodes") for _ in range(3))
-    start, kinds = tokens.at, ["c"] * len(states)
+    start = tokens.at
+    kinds = ["c"] * len(states)
     # Which variables are decisions shows only in the scopes.
     for function in range(chance + decisions):
         scope = [

@@ -58,7 +58,9 @@ def read_pgmx(root: Any) -> Source:
 
 class Reader:
     def __init__(self, root: Any, net: Any) -> None:
-        self.root, self.net, self.entries = root, net, 0
+        self.root = root
+        self.net = net
+        self.entries = 0
         self.variables: dict[str, Any] = {}
         self.last_slice: dict[str, int | None] = {}
         for element in net.findall("Variables/Variable"):
@@ -135,7 +137,7 @@ class Reader:
         return int(count)
 
     def potential(self, key: Key) -> tuple[Potential, int]:
-        """The one that holds at this slice, and how many slices on from its own that is."""
+        """Return the one that holds at this slice, and how many slices on from its own that is."""
         last = self.last_slice[key.name]
         shift = 0 if key.slice is None or last is None else max(key.slice - last, 0)
         if (potential := self.potentials.get(key.later(-shift))) is None:
@@ -171,7 +173,7 @@ class Reader:
         return self._readings[key]
 
     def table(self, key: Key) -> Table:
-        """The table of a chance node, or of a utility that combines no others, at one slice."""
+        """Return one slice's table of a chance node, or of a utility that combines no others."""
         potential, shift = self.potential(key)
         if any(self.variables[clock.name].get("role") == "utility" for clock in potential.clocks):
             raise potential.fault(
@@ -198,7 +200,7 @@ class Reader:
     def tables(
         self, name: str, table_at: Callable[[Key], Table], *, times: int = 1
     ) -> dict[str, Any]:
-        """The node's parents and its tables, as keys of the model file."""
+        """Return the node's parents and its tables, as keys of the model file."""
         is_value = self.variables[name].get("role") == "utility"
         slices: list[Any] = (
             [None] if self.last_slice[name] is None else [*range((self.slices or 0) + 1)]
@@ -235,7 +237,7 @@ class Reader:
         return keys | {"by_stage": other or None}
 
     def _seen(self, name: str) -> list[str]:
-        """A decision's parents, which must be the same in each slice in which they exist."""
+        """Return a decision's parents, which must be the same in each slice in which they exist."""
         slices: list[Any] = (
             [None] if (last := self.last_slice[name]) is None else [*range(last + 1)]
         )

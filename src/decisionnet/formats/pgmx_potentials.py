@@ -56,7 +56,9 @@ class Potential:
     """``axes`` are its discrete parents and, for a chance node, last its own variable."""
 
     def __init__(self, element: Any, states: Mapping[str, Sequence[str]]) -> None:
-        self.element, self.states, self.kind = element, states, element.get("type", "")
+        self.element = element
+        self.states = states
+        self.kind = element.get("type", "")
         self.parents = [key_of(each) for each in element.findall("Variables/Variable")]
         self.is_utility = (named := element.find("UtilityVariable")) is not None
         if not self.is_utility and not self.parents:
@@ -96,7 +98,8 @@ class Potential:
             raise self.fault(
                 f"its tree is over {MOST_PARENTS} levels deep, which is the limit.", element
             )
-        self._done[element], kind = None, element.get("type", "")
+        self._done[element] = None
+        kind = element.get("type", "")
         if kind == "Tree/ADD":
             table = self._tree(element, readings)
         elif kind in ("Table", "ExactDistr", "Exact"):
@@ -155,10 +158,8 @@ class Potential:
                 source = self._labelled.get(branch.findtext("Reference") or "", branch)
                 if (inner := source.find("Potential")) is None:
                     raise self.fault("a branch has no potential, and refers to no label.", branch)
-                table, covered = (
-                    np.where(within, self._worked_out(inner, readings), table),
-                    covered + within,
-                )
+                table = np.where(within, self._worked_out(inner, readings), table)
+                covered = covered + within
         # A row left out stays zero, and the network checks that it cannot occur.
         if (covered > 1).any() or (self.is_utility and not covered.all()):
             raise self.fault(

@@ -18,7 +18,7 @@ from decisionnet.formats.drafts import read_decimal
 from decisionnet.formats.source import Source
 from decisionnet.model.cells import CellError
 from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.rounding import DUST, sparse_rows_sum_to_one, sums_to_one
+from decisionnet.model.rounding import SLIGHTLY_NEGATIVE, sparse_rows_sum_to_one, sums_to_one
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import DENSEST_SPARSE, SMALLEST_SPARSE, Nonzeros, SparseTable
 
@@ -50,11 +50,9 @@ class _Rows:
         self.written = 0
 
     def set_rows(self, where: Any, row: Array, line: int) -> None:
-        self.base[where], self.since[where], self.line[where] = (
-            len(self.bases),
-            len(self.entries),
-            line,
-        )
+        self.base[where] = len(self.bases)
+        self.since[where] = len(self.entries)
+        self.line[where] = line
         self.bases.append(row)
 
     def set_entries(self, actions: Any, states: Any, columns: Any, value: float, line: int) -> None:
@@ -95,7 +93,9 @@ class _Rows:
         rows, columns, values = (np.concatenate(each)[::-1] for each in zip(*parts, strict=True))
         last = np.unique(rows * width + columns, return_index=True)[1]
         last = last[values[last] != 0]
-        rows, columns, values = rows[last], columns[last], values[last]
+        rows = rows[last]
+        columns = columns[last]
+        values = values[last]
 
         sums = np.bincount(rows, values, actions * states)
         off = ~sparse_rows_sum_to_one(values, rows, (actions * states, width))
@@ -114,7 +114,8 @@ class _Rows:
         empty = np.flatnonzero(sums == 0)
         places = np.searchsorted(rows, empty)
         values = np.insert(values / sums[rows], places, 1.0)
-        rows, columns = np.insert(rows, places, empty), np.insert(columns, places, 0)
+        rows = np.insert(rows, places, empty)
+        columns = np.insert(columns, places, 0)
         return Nonzeros(
             values, columns.astype(np.int32), np.searchsorted(rows, np.arange(actions * states + 1))
         )
@@ -171,7 +172,8 @@ class _Reader:
         return self.tokens[start : self.at]
 
     def _numbers(self, count: int, what: str, signed: bool = False) -> Array:
-        start, words = self.at, self._words()
+        start = self.at
+        words = self._words()
         if len(words) != count:
             raise self._fault(
                 f"expected {count:,} numbers for {what}, found {len(words):,}.",
@@ -180,7 +182,7 @@ class _Reader:
         numbers = np.empty(count)
         for place, word in enumerate(words):
             try:
-                if (number := read_decimal(word)) < -DUST and not signed:
+                if (number := read_decimal(word)) < -SLIGHTLY_NEGATIVE and not signed:
                     raise CellError(f"a probability cannot be negative, found {word}.")
             except CellError as error:
                 raise self._fault(str(error), self.at - start - place) from None
@@ -189,7 +191,8 @@ class _Reader:
 
     def _index(self, kind: str, word: str | None = None) -> int | None:
         """None stands for ``*``."""
-        word, names = word or self._take(f"one of the {kind}"), self.names[kind]
+        word = word or self._take(f"one of the {kind}")
+        names = self.names[kind]
         if word in names or word == "*":
             return names.get(word)
         if word.isascii() and word.isdigit() and len(word) < 10 and int(word) < len(names):
@@ -256,7 +259,8 @@ class _Reader:
             return np.full(count, 1 / count)
         mode = self._take("':'") if self._peek() in ("include", "exclude") else None
         self._colon("start")
-        first, words = self.at, self._words()
+        first = self.at
+        words = self._words()
         listed = words and all(w in self.names["states"] and not w[0].isdigit() for w in words)
         by_index = len(words) == 1 < count and words[0].isdigit()
         if mode or listed or by_index:
@@ -282,7 +286,8 @@ class _Reader:
         return fields
 
     def _chances(self, key: str) -> None:
-        rows, line = self.moves if key == "T" else self.sightings, self.lines[self.at - 1]
+        rows = self.moves if key == "T" else self.sightings
+        line = self.lines[self.at - 1]
         actions, states, width = rows.shape
         fields = self._fields(["actions", "states", "states" if key == "T" else "observations"])
         action, state, column = (*fields, None, None)[:3]
@@ -307,7 +312,8 @@ class _Reader:
         elif len(fields) == 2:
             rows.set_rows(where, self._numbers(width, "this row"), line)
         else:
-            first, matrix = self.at, self._numbers(states * width, "this matrix")
+            first = self.at
+            matrix = self._numbers(states * width, "this matrix")
             for state, row in enumerate(matrix.reshape(states, width)):
                 rows.set_rows((where[0], state), row, self.lines[first + state * width])
         if rows.written + len(rows.bases) * width // 8 > MOST_NONZEROS:
@@ -334,7 +340,8 @@ class _Reader:
         labels = (names["actions"], names["states"])
         moves = self.moves.nonzeros("transition", labels, True)
         row, onward, chance = moves.of_rows(np.arange(actions * states))
-        signal, seen = np.zeros(len(row), dtype=int), "state"
+        signal = np.zeros(len(row), dtype=int)
+        seen = "state"
         nodes: list[Node] = [
             Chance(
                 "state",
@@ -345,7 +352,8 @@ class _Reader:
             )
         ]
         if "observations" in names:
-            arrival, seen = row // states * states + onward, "observation"
+            arrival = row // states * states + onward
+            seen = "observation"
             sightings = self.sightings.nonzeros(
                 "observation", labels, np.bincount(arrival, minlength=actions * states) > 0
             )
@@ -360,7 +368,9 @@ class _Reader:
                         f"its rewards apply to over {MOST_NONZEROS:,} outcomes, which is the limit."
                     )
                 origin, signal, odds = sightings.of_rows(arrival)
-                row, onward, chance = row[origin], onward[origin], chance[origin] * odds
+                row = row[origin]
+                onward = onward[origin]
+                chance = chance[origin] * odds
         expected = np.bincount(row, chance * self._paid(row, onward, signal), actions * states)
         nodes.append(Decision("action", names["actions"], [seen]))
         # A discount of 0 leaves only the first stage, however many are asked for.
@@ -371,10 +381,15 @@ class _Reader:
         ]
 
     def _paid(self, row: Array, onward: Array, signal: Array) -> Array:
-        """The reward of each outcome that can happen. They come sorted by action and state."""
+        """Return the reward of each outcome that can happen.
+
+        They come sorted by action and state.
+        """
         actions, states, _ = self.moves.shape
-        starts, paid = np.searchsorted(row, np.arange(actions * states + 1)), np.zeros(len(row))
-        columns, work = (row % states, onward, signal), 0
+        starts = np.searchsorted(row, np.arange(actions * states + 1))
+        paid = np.zeros(len(row))
+        columns = (row % states, onward, signal)
+        work = 0
         for fields, values in self.rewards:
             state = fields[1] if len(fields) > 1 else None
             for action in range(actions) if fields[0] is None else fields[:1]:

@@ -24,7 +24,10 @@ _RESERVED = re.compile(
 
 
 def write_pomdp(net: Network) -> bytes:
-    """The format has no horizon, so a finite one goes in a comment that the reader understands."""
+    """Return the model as a .pomdp file.
+
+    The format has no horizon, so a finite one goes in a comment that the reader understands.
+    """
     net.require_tables()
     refuse_attitude(net.attitude, "The format")
     if (
@@ -77,7 +80,8 @@ def write_pomdp(net: Network) -> bytes:
         f"{kind}: {len(each) if each[0] == '0' else ' '.join(each)}" for kind, each in names.items()
     ]
     lines.append("start: " + " ".join(map(repr, start.tolist())))
-    actions, states = names["actions"], names["states"]
+    actions = names["actions"]
+    states = names["states"]
     lines += [f"T: {actions[a]} : {states[s]} : {states[t]} {p!r}" for a, s, t, p in moves]
     lines += [
         f"O: {actions[a]} : {states[s]} : {names['observations'][o]} {p!r}"
@@ -96,7 +100,7 @@ def _refusal(needed: str) -> ModelError:
 
 
 def _over(node: Any, parents: list[str]) -> Any:
-    """The node's table, aligned to these parents and any axis of its own."""
+    """Return the node's table, aligned to these parents and any axis of its own."""
     if not set(node.given) <= set(parents):
         raise _refusal(f"{node.name!r} to depend only on {' and '.join(map(repr, parents))}")
     own = [len(parents)] if hasattr(node, "states") else []
@@ -109,10 +113,8 @@ def _over(node: Any, parents: list[str]) -> Any:
 
 
 def _entries(net: Network, node: Any, parents: list[str]) -> Iterator[tuple[int, int, int, float]]:
-    table, shape = (
-        _over(node, parents),
-        tuple(len(net[name].states) for name in (*parents, node.name)),
-    )
+    table = _over(node, parents)
+    shape = tuple(len(net[name].states) for name in (*parents, node.name))
     table = table if table.shape == shape else np.broadcast_to(table, shape)
     rows, columns, chances = nonzeros_of(table).of_rows(np.arange(shape[0] * shape[1]))
     return zip(
@@ -125,7 +127,10 @@ def _entries(net: Network, node: Any, parents: list[str]) -> Iterator[tuple[int,
 
 
 def _names(states: Sequence[str]) -> list[str]:
-    """The format's names are plain words. Where they cannot be made so, numbers stand for them."""
+    """Return names that the format can hold.
+
+    The format's names are plain words. Where they cannot be made so, numbers stand for them.
+    """
     words = [re.sub(r"[^A-Za-z0-9_-]", "_", state) for state in states]
     plain = all(word[0].isalpha() and not _RESERVED.fullmatch(word) for word in words)
     return words if plain and len(set(words)) == len(words) else [str(i) for i in range(len(words))]

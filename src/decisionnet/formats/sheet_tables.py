@@ -115,7 +115,7 @@ def table_from(readings: list[tuple[str, Rows]], frame: Frame) -> Array:
 
 
 def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
-    """The numbers under one heading."""
+    """Return the numbers under one heading."""
     # The separator that finds the heading among the most columns is the file's own.
     found = [
         (len(header), separator, places, rows[start + 1 :], line)
@@ -190,7 +190,8 @@ def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Lay
 
 
 def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, header: list[Any]) -> Array:
-    table, labels = np.full(frame.shape, np.nan), [_Labels(states) for states in frame.states]
+    table = np.full(frame.shape, np.nan)
+    labels = [_Labels(states) for states in frame.states]
     width = len(header)
     rows = [(line, row + [""] * (width - len(row))) for line, row in rows]
     reader = NumberReader([row[column] for _, row in rows for column in layout.numbers], separator)

@@ -35,7 +35,7 @@ def require_calculated(cell: Any) -> None:
 
 
 def csv_readings(text: str) -> Iterator[tuple[str, Rows]]:
-    """The file as split by each usual separator. The labels will show which is meant."""
+    """Yield the file as split by each usual separator. The labels will show which is meant."""
     for separator in ",;\t":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
@@ -61,7 +61,8 @@ def write_csv(rows: Sequence[Sequence[Any]]) -> bytes:
 
 
 def write_workbook(rows: Sequence[Sequence[Any]]) -> bytes:
-    openpyxl, out = require_extra("openpyxl", "sheets"), io.BytesIO()
+    openpyxl = require_extra("openpyxl", "sheets")
+    out = io.BytesIO()
     if len(rows) > _LARGEST_SHEET[0] or len(rows[0]) > _LARGEST_SHEET[1]:
         raise ModelError("this is too large for one sheet. Save it as CSV.")
     book = openpyxl.Workbook()

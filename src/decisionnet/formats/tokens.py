@@ -21,7 +21,9 @@ class Tokens:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         self.words: list[str] = []
         self._lines: list[int] = []
-        self.at, self._states, line = 0, 0, 1
+        self.at = 0
+        self._states = 0
+        line = 1
         for skipped, found in re.findall(rf"(\n|{comment})|({word}|\S)", text, re.DOTALL):
             if found:
                 self.words.append(found)
@@ -68,7 +70,10 @@ class Tokens:
         return unquoted(found)
 
     def count(self, what: str, most: int | None = None) -> int:
-        """A whole number. By default it counts what follows, so it cannot outrun the file."""
+        """Return a whole number.
+
+        By default it counts what follows, so it cannot outrun the file.
+        """
         most = len(self.words) if most is None else most
         if not re.fullmatch(r"[0-9]{1,18}", found := self.take(what)) or int(found) > most:
             raise self.fault(f"expected {what}, from 0 to {most:,}, found {quote(found)}.")
@@ -80,7 +85,7 @@ class Tokens:
         return [str(state) for state in range(size)]
 
     def until(self, closing: str) -> Iterator[str]:
-        """The words before ``closing``, taken one at a time. It is taken too."""
+        """Yield the words before ``closing``, taken one at a time. It is taken too."""
         while (word := self.take(quote(closing))) != closing:
             yield word
 

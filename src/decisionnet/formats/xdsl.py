@@ -54,7 +54,8 @@ def read_xdsl(root: Any) -> Source:
     elements = [element for nodes in root.findall("nodes") for element in nodes]
     for element in (each for each in elements if not each.get("id")):
         raise ModelError(Fault(f"this <{element.tag}> has no id.", line=element.line))
-    reader, title = _Reader(elements), root.find("extensions/genie")
+    reader = _Reader(elements)
+    title = root.find("extensions/genie")
     if title is not None and title.get("app", "").startswith("aGrUM"):
         for element in (each for each in elements if each.words("parents")[1:]):
             raise ModelError(Fault(AGRUM_ORDER, element.get("id"), line=element.line))
@@ -63,7 +64,8 @@ def read_xdsl(root: Any) -> Source:
     if (dynamic := root.find("dynamic")) is not None and any(
         e.get("dynamic") == "plate" for e in elements
     ):
-        settings["stages"], nodes = dynamic.get("numslices", ""), reader.over_time(nodes, dynamic)
+        settings["stages"] = dynamic.get("numslices", "")
+        nodes = reader.over_time(nodes, dynamic)
     elif moving := [each for each in elements if each.get("dynamic", "normal") != "normal"]:
         raise ModelError(
             Fault(
@@ -93,7 +95,8 @@ class _Reader:
     def __init__(self, elements: list[Any]) -> None:
         self.elements = elements
         self.faults: list[Fault] = []
-        self.entries, self.noisy = 0, dict[str, Any]()
+        self.entries = 0
+        self.noisy = dict[str, Any]()
         self.states = {
             element.get("id", ""): [state.get("id", "") for state in element.findall("state")]
             for element in elements
@@ -110,7 +113,8 @@ class _Reader:
     def read(self) -> list[Node]:
         nodes: list[Node] = []
         for element in self.elements:
-            name, given = element.get("id", ""), element.words("parents")
+            name = element.get("id", "")
+            given = element.words("parents")
             table = None
             try:
                 self._check_understood(element, name)
@@ -171,12 +175,11 @@ class _Reader:
                 continue
             self._check_understood(later[name], name)
             before = later[name].words("parents")
-            given, keys = [*node.given, *[lagged(parent, 1) for parent in before]], {}
+            given = [*node.given, *[lagged(parent, 1) for parent in before]]
+            keys = {}
             if not isinstance(node, Decision) and all(map(self.states.get, [*node.given, *before])):
-                self.lines[name]["first"], self.lines[name]["table"] = (
-                    self.lines[name]["table"],
-                    later[name].line,
-                )
+                self.lines[name]["first"] = self.lines[name]["table"]
+                self.lines[name]["table"] = later[name].line
                 sizes = [self.states[parent] for parent in (*node.given, *before)]
                 used = [parent in now or "@" in parent for parent in given]
                 frame = Frame(name, list(compress(given, used)), list(compress(sizes, used)))
@@ -318,7 +321,8 @@ def _noisy_max(
         by_cause.complain("a row of its parameters is all zero.")
     if by_cause.faults:
         raise ModelError(*by_cause.faults)
-    effects, start = [], 0
+    effects = []
+    start = 0
     for parent, size in zip(frame.given, shape, strict=True):
         expected = [str(state) for state in range(size)]
         listed = list(strengths[start : start + size]) if strengths else expected

@@ -45,7 +45,7 @@ class _Builder(ElementTree.TreeBuilder):
 
 
 def read_xml(text: str) -> Any:
-    """The root ``Element``. A DOCTYPE is fine, but entities are refused."""
+    """Return the root ``Element``. A DOCTYPE is fine, but entities are refused."""
     builder = _Builder(element_factory=Element)
     parser: Any = DefusedXMLParser(target=builder)
     builder.parser = parser.parser
@@ -64,7 +64,8 @@ def not_understood(
     element: Any, node: str | None, once: Sequence[str], many: Sequence[str]
 ) -> list[Fault]:
     """Faults for what a reader would pass over. Children in ``once`` hold only text."""
-    faults, seen = [], set()
+    faults = []
+    seen = set()
     for child in element:
         if child.tag in once and child.tag in seen:
             message = f"<{child.tag}> appears twice. Put it all in one."

@@ -17,7 +17,7 @@ def is_soluble(graph: Graph) -> bool:
 
 
 def mutually_dependent(graph: Graph) -> list[Nodes]:
-    """Groups of decisions in which each one's best rule depends, in the end, on all the others'.
+    """Return the groups of decisions whose best rules all depend, in the end, on each other.
 
     The graph is what peeling has left.
     """

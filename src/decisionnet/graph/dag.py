@@ -26,7 +26,10 @@ def invert(parents: Arcs) -> list[list[int]]:
 
 
 def reachable(arcs: Arcs, starts: Iterable[int], stops: Container[int] = ()) -> set[int]:
-    """``starts`` and all that ``arcs`` lead to from them. A path may end at a stop, not pass it."""
+    """Return ``starts`` and all that ``arcs`` lead to from them.
+
+    A path may end at a stop, not pass it.
+    """
     found = set(starts)
     stack = list(found)
     while stack:
@@ -55,7 +58,7 @@ def topological_order(parents: Arcs, children: Arcs | None = None) -> list[int]:
 
 
 def find_cycle(parents: Arcs) -> list[int]:
-    """The nodes of one cycle along its arcs, the first again at the end; empty if there is none."""
+    """Return the nodes of one cycle, if there is any, with the first again at the end."""
     stuck = set(range(len(parents))).difference(topological_order(parents))
     if not stuck:
         return []
@@ -91,7 +94,9 @@ class Graph:
         remembers: Mapping[int, Nodes] | None = None,
         conditions: Mapping[int, Nodes] | None = None,
     ) -> None:
-        self.kinds, self.parents, self.decisions = kinds, parents, decisions
+        self.kinds = kinds
+        self.parents = parents
+        self.decisions = decisions
         self.remembers = remembers or {}
         self.conditions = conditions or {}
         self.children = invert(parents)
@@ -131,15 +136,17 @@ class Graph:
     def knows(self, decision: int) -> Knows:
         """Whether a node is known when ``decision`` is taken. The decision itself counts."""
         if self.perfect_recall:
-            first_known, turn = self._first_known, self.turn[decision]
+            first_known = self._first_known
+            turn = self.turn[decision]
             return lambda node: first_known[node] <= turn
         if self.remembers:
-            seen_by, inherited = self._seen_by, self._inherited[decision]
+            seen_by = self._seen_by
+            inherited = self._inherited[decision]
             return lambda node: bool(seen_by.get(node, 0) & inherited)
         return {decision, *self.parents[decision]}.__contains__
 
     def remembering(self, decisions: Iterable[int]) -> list[int]:
-        """These decisions and all that inherit their knowledge, in order."""
+        """Return these decisions and all that inherit their knowledge, in order."""
         found = set(decisions)
         for decision in self.decisions:
             if not found.isdisjoint(self.remembers.get(decision, ())):
@@ -149,7 +156,8 @@ class Graph:
     def known(self, decision: int) -> Nodes:
         """Everything that ``decision`` knows, written out: its parents, then what it remembers."""
         found = dict.fromkeys(self.parents[decision])
-        stack, visited = [decision], {decision}
+        stack = [decision]
+        visited = {decision}
         while stack:
             for earlier in self.remembers.get(stack.pop(), ()):
                 if earlier not in visited:
@@ -159,7 +167,7 @@ class Graph:
         return tuple(found)
 
     def written_out(self) -> Graph:
-        """The same network with every remembered arc drawn."""
+        """Return the same network with every remembered arc drawn."""
         if not self.remembers:
             return self
         parents = list(self.parents)
@@ -168,27 +176,29 @@ class Graph:
         return Graph(self.kinds, parents, self.decisions, None, self.conditions)
 
     def in_one_line(self) -> Graph:
-        """The same arcs under perfect recall, with the decisions in their present order."""
+        """Return the same arcs under perfect recall, with the decisions in their present order."""
         remembers = {later: (earlier,) for earlier, later in pairwise(self.decisions)}
         return Graph(self.kinds, self.parents, self.decisions, remembers, self.conditions)
 
     def with_one_value(self) -> Graph:
-        """The graph in which the first value node stands for any function of them all."""
-        kinds, parents = list(self.kinds), list(self.parents)
+        """Return the graph in which the first value node stands for any function of them all."""
+        kinds = list(self.kinds)
+        parents = list(self.parents)
         for value in self.values[1:]:
-            kinds[value], parents[value] = ABSENT, ()
+            kinds[value] = ABSENT
+            parents[value] = ()
         for value in self.values[:1]:
             parents[value] = tuple({p: None for each in self.values for p in self.parents[each]})
         return Graph(kinds, parents, self.decisions, self.remembers, self.conditions)
 
     def telling(self, nodes: Nodes, told: Iterable[int]) -> Graph:
-        """The graph in which these decisions also observe these nodes."""
+        """Return the graph in which these decisions also observe these nodes."""
         return self.with_parents(
             {d: tuple(dict.fromkeys((*self.parents[d], *nodes))) for d in told}
         )
 
     def with_parents(self, changed: Mapping[int, Nodes]) -> Graph:
-        """The same network and memory, with new parents for some nodes."""
+        """Return the same network and memory, with new parents for some nodes."""
         parents = list(self.parents)
         for node, sources in changed.items():
             parents[node] = sources
@@ -214,7 +224,8 @@ def nearest_upstream_decisions(kinds: Sequence[int], parents: Arcs) -> dict[int,
         found: set[int] = set()
         for parent in parents[node]:
             found.update((parent,) if kinds[parent] == DECISION else nearest[parent])
-        covered, kept = 0, []
+        covered = 0
+        kept = []
         for decision in sorted(found, key=place.__getitem__, reverse=True):
             if not covered & bit[decision]:
                 kept.append(decision)

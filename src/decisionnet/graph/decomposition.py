@@ -57,8 +57,10 @@ class Decomposition:
     def _downstream(self, decision: int, alone: bool) -> set[int] | None:
         """With ``alone``, None as soon as another decision or a parent of one is met."""
         check()
-        known, kinds = self.graph.knows(decision), self.graph.kinds
-        found, stack = {decision}, [decision]
+        known = self.graph.knows(decision)
+        kinds = self.graph.kinds
+        found = {decision}
+        stack = [decision]
         while stack:
             node = stack.pop()
             for head in (node, *self._children[node]):
@@ -74,7 +76,8 @@ class Decomposition:
         return found
 
     def _judge(self, decision: int, found: set[int]) -> None:
-        known, bit = self.graph.knows(decision), 1 << self.graph.turn[decision]
+        known = self.graph.knows(decision)
+        bit = 1 << self.graph.turn[decision]
         for node in found:
             if any(known(child) for child in self._children[node]):
                 self.smooth = False

@@ -20,7 +20,8 @@ from decisionnet.graph.dag import CHANCE, VALUE, Graph, Nodes, reachable, topolo
 from decisionnet.graph.exposure import Exposure
 from decisionnet.graph.separation import bayes_ball
 
-_TOP, _DONE = -1, -2
+_TOP = -1
+_DONE = -2
 
 
 class Dominance(NamedTuple):
@@ -56,7 +57,8 @@ def find_dominance(graph: Graph, told: Nodes, candidates: Sequence[int]) -> Domi
 class _OneDecision:
     def __init__(self, graph: Graph) -> None:
         (decision,) = graph.decisions
-        self.graph, self.known = graph, {decision, *graph.parents[decision]}
+        self.graph = graph
+        self.known = {decision, *graph.parents[decision]}
         values = [n for n in reachable(graph.children, [decision]) if graph.kinds[n] == VALUE]
         self.targets = {parent: None for value in values for parent in graph.parents[value]}
         self.inside = reachable(graph.parents, [*self.targets, *self.known])
@@ -67,7 +69,8 @@ class _OneDecision:
         self._opened: dict[int, Collection[int]] = {}
 
     def dominance(self, candidates: Sequence[int]) -> Dominance:
-        tree, wanted = self.tree, set(candidates)
+        tree = self.tree
+        wanted = set(candidates)
         nearest = {_TOP: _TOP}
         for node, parent in tree.parent.items():
             nearest[node] = parent if parent in wanted else nearest[parent]
@@ -81,14 +84,16 @@ class _OneDecision:
 
     def _connected_given(self, node: int) -> Collection[int]:
         if node not in self._opened:
-            graph, known = self.graph, (self.known | {node}).__contains__
+            graph = self.graph
+            known = (self.known | {node}).__contains__
             reach = bayes_ball(graph.kinds, graph.parents, graph.children, self.targets, known)
             self._opened[node] = reach.connected
         return self._opened[node]
 
     def _neighbours(self, vertex: int) -> Sequence[int]:
         """Each family is one extra vertex, so that marrying parents adds no quadratic edges."""
-        graph, count = self.graph, len(self.graph.kinds)
+        graph = self.graph
+        count = len(self.graph.kinds)
         if vertex == _TOP or vertex >= count:
             family = (
                 self.targets if vertex == _TOP else (vertex - count, *graph.parents[vertex - count])
@@ -99,10 +104,14 @@ class _OneDecision:
 
     def _cut_vertices(self) -> None:
         # The stack holds plain numbers: thousands of live lists would keep the collector busy.
-        found, lowest, came_from = {_TOP: 0}, {_TOP: 0}, dict[int, int]()
-        path, pending = [_TOP], [_DONE, *self._neighbours(_TOP)]
+        found = {_TOP: 0}
+        lowest = {_TOP: 0}
+        came_from = dict[int, int]()
+        path = [_TOP]
+        pending = [_DONE, *self._neighbours(_TOP)]
         while path:
-            vertex, other = path[-1], pending.pop()
+            vertex = path[-1]
+            other = pending.pop()
             if other == _DONE:
                 path.pop()
                 if path:
@@ -119,7 +128,8 @@ class _OneDecision:
             self.tree.add(vertex, source if cuts else self.tree.parent[source])
 
     def _hang_the_rest(self) -> None:
-        graph, tree = self.graph, self.tree
+        graph = self.graph
+        tree = self.tree
         outside = [
             node
             for node in topological_order(graph.parents, graph.children)
@@ -156,17 +166,22 @@ class _Tree:
 
     def __init__(self) -> None:
         self.parent: dict[int, int] = {}
-        self._depth, self._jump = {_TOP: 0}, {_TOP: _TOP}
+        self._depth = {_TOP: 0}
+        self._jump = {_TOP: _TOP}
 
     def add(self, node: int, parent: int) -> None:
-        depth, jump = self._depth, self._jump
+        depth = self._depth
+        jump = self._jump
         far = jump[parent]
         even = depth[parent] - depth[far] == depth[far] - depth[jump[far]]
-        self.parent[node], depth[node] = parent, depth[parent] + 1
+        self.parent[node] = parent
+        depth[node] = depth[parent] + 1
         jump[node] = jump[far] if even else parent
 
     def common_ancestor(self, nodes: list[int]) -> int:
-        depth, jump, parent = self._depth, self._jump, self.parent
+        depth = self._depth
+        jump = self._jump
+        parent = self.parent
         first = nodes[0]
         for second in nodes[1:]:
             first, second = sorted((first, second), key=depth.__getitem__)
@@ -174,5 +189,6 @@ class _Tree:
                 second = jump[second] if depth[jump[second]] >= depth[first] else parent[second]
             while first != second:
                 step = parent if jump[first] == jump[second] else jump
-                first, second = step[first], step[second]
+                first = step[first]
+                second = step[second]
         return first

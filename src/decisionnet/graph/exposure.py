@@ -34,16 +34,16 @@ class Exposure:
         self._stuck_reach: dict[int, set[int]] = {}
 
     def start(self, nodes: Iterable[int]) -> int:
-        """The first level whose tail would be different if these nodes were told to someone."""
+        """Return the first level whose tail would change if these nodes were told to someone."""
         end = len(self.tails)
         return min([self._first_reached.get(node, end) for node in nodes], default=end)
 
     def finish(self, told: Iterable[int]) -> int:
-        """The level of the last of these decisions to be solved."""
+        """Return the level of the last of these decisions to be solved."""
         return max([self._levels.get(decision, len(self.tails)) for decision in told])
 
     def could_matter(self, nodes: Nodes, told: Nodes) -> bool:
-        """False only if telling ``told`` about ``nodes`` provably leaves the optimum as it is."""
+        """Return whether telling ``told`` about ``nodes`` might change the optimum."""
         start = self.start(nodes)
         if not nodes or start > self.finish(told):
             return False

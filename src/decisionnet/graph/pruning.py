@@ -17,7 +17,8 @@ class Pruning(NamedTuple):
 
 def find_pruning(graph: Graph, requisite: Mapping[int, Nodes], remembered: bool) -> Pruning:
     """``remembered`` says that a decision may need what only an earlier one observes."""
-    arcs, parents = [], list(graph.parents)
+    arcs = []
+    parents = list(graph.parents)
     for decision in graph.decisions:
         parents[decision] = requisite[decision]
     useful = reachable(parents, graph.values)

@@ -64,7 +64,7 @@ def bayes_ball(
 
 
 def reach_below(kinds: Sequence[int], parents: Arcs, children: Arcs, decision: int) -> Reach:
-    """What the value nodes below a decision depend on, given it and its parents."""
+    """Return what the value nodes below a decision depend on, given it and its parents."""
     below = reachable(children, [decision])
     targets = [parent for node in below if kinds[node] == VALUE for parent in parents[node]]
     known = {decision, *parents[decision]}.__contains__

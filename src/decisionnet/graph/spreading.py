@@ -12,7 +12,7 @@ from decisionnet.graph.separation import bayes_ball
 def spreading_nodes(
     graph: Graph, stages: Sequence[int | None], middle: int, deepest: int
 ) -> set[int]:
-    """The hidden nodes that link the decisions of stage ``middle`` to the first stages.
+    """Return the hidden nodes that link the decisions of stage ``middle`` to the first stages.
 
     ``stages`` has each node's stage, or None if it exists once. No arc spans over ``deepest``.
     """

@@ -84,9 +84,11 @@ class Peeling:
             yield decision, self.graph.known(decision)
 
     def fork(self, graph: Graph) -> Peeling:
-        """A copy that goes on in ``graph``, where the decisions may observe other nodes."""
+        """Return a copy that goes on in ``graph``, where the decisions may observe other nodes."""
         fork = copy.copy(self)
-        fork.graph, fork.kinds, fork.parents = graph, self.kinds.copy(), self.parents.copy()
+        fork.graph = graph
+        fork.kinds = self.kinds.copy()
+        fork.parents = self.parents.copy()
         fork.undecided = {d: None for d in reversed(graph.decisions) if d in self.undecided}
         fork._remembered_by = self._remembered_by.copy()
         fork._solved_children = {node: each.copy() for node, each in self._solved_children.items()}
@@ -95,13 +97,13 @@ class Peeling:
         return fork
 
     def tail(self, decision: int) -> Tail | None:
-        """The tail of ``decision``, or None if it cannot be solved yet."""
+        """Return the tail of ``decision``, or None if it cannot be solved yet."""
         if self._remembered_by[decision] or (below := self.descendants(decision)) is None:
             return None
         return self.tail_knowing(decision, below, self.graph.knows(decision))
 
     def tail_knowing(self, decision: int, below: list[int], known: Knows) -> Tail | None:
-        """The tail of a decision with these descendants, if it knew this."""
+        """Return the tail of a decision with these descendants, if it knew this."""
         values = [node for node in below if self.kinds[node] == VALUE]
         reach = self.reach(values, known)
         if reach.needs_rule:
@@ -113,7 +115,7 @@ class Peeling:
         return Tail(decision, requisite, values, list(reach.tables), below, reach.connected)
 
     def reach(self, values: list[int], known: Knows, others: Collection[int] = ()) -> Reach:
-        """What these value nodes and ``others`` depend on, up to the first rule that they need."""
+        """Return what these values and ``others`` depend on, up to the first rule they need."""
         parents = self.parents
         targets = [parent for value in values for parent in parents[value]]
         targets.extend(others)
@@ -135,14 +137,14 @@ class Peeling:
             self._remembered_by[earlier] -= 1
 
     def last_tail(self) -> Tail:
-        """The value nodes that are left once every decision is solved."""
+        """Return the value nodes that are left once every decision is solved."""
         values = [node for node, kind in enumerate(self.kinds) if kind == VALUE]
         above = reachable(self.parents, values)
         tables = [node for node in sorted(above) if self.kinds[node] == CHANCE]
         return Tail(None, (), values, tables, [])
 
     def remainder(self) -> Graph:
-        """What is left, as a graph with the same numbering and every arc written out."""
+        """Return what is left, as a graph with the same numbering and every arc written out."""
         parents = [
             () if kind == ABSENT else sources
             for kind, sources in zip(self.kinds, self.parents, strict=True)
@@ -154,7 +156,9 @@ class Peeling:
 
     def descendants(self, decision: int) -> list[int] | None:
         """None if there is an undecided decision among them."""
-        kinds, children, turn = self.kinds, self.graph.children, self.graph.turn
+        kinds = self.kinds
+        children = self.graph.children
+        turn = self.graph.turn
         below = [decision]
         seen = {decision}
         for node in below:
@@ -191,7 +195,8 @@ class JointPeeling(Peeling):
         return self.without_pruning()
 
     def tail_knowing(self, decision: int, below: list[int], known: Knows) -> Tail | None:
-        kinds, values = self.kinds, [node for node in below if self.kinds[node] == VALUE]
+        kinds = self.kinds
+        values = [node for node in below if self.kinds[node] == VALUE]
         reach = bayes_ball(
             kinds,
             self.parents,
@@ -232,12 +237,14 @@ class _Children:
 
 
 def without_removable_arcs(graph: Graph) -> Graph:
-    """The minimal reduction of a graph whose arcs are written out (Lauritzen and Nilsson 2001).
+    """Return the minimal reduction of a graph with its arcs written out (Lauritzen and Nilsson).
 
     An arc into a decision goes when its source says nothing about the value nodes below, given
     the decision's other parents. This holds in any network, and one removal can allow another.
     """
-    kinds, parents, children = graph.kinds, list(graph.parents), invert(graph.parents)
+    kinds = graph.kinds
+    parents = list(graph.parents)
+    children = invert(graph.parents)
     changed: dict[int, Nodes] = {}
     settled = False
     while not settled:

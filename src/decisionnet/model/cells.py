@@ -48,7 +48,10 @@ def as_list(items: Any) -> list[Any]:
 
 
 def as_text(item: object) -> str | None:
-    """A name or state as text, or None if it is a collection. Python numbers are spelt out."""
+    """Return a name or state as text, or None if it is a collection.
+
+    Python numbers are spelt out.
+    """
     if isinstance(item, str | numbers.Number | np.generic):
         return str(item)
     return None
@@ -64,7 +67,7 @@ def describe(item: object) -> str:
 
 
 def read_number(cell: Any) -> float:
-    """A number, a fraction such as ``1/3`` or a percentage such as ``30%``."""
+    """Return a number, a fraction such as ``1/3`` or a percentage such as ``30%``."""
     if isinstance(cell, str):
         number = _parse(cell)
     elif isinstance(cell, np.ndarray) and cell.ndim == 0:
@@ -87,7 +90,7 @@ def read_number(cell: Any) -> float:
 
 
 def may_be_formula(cell: object) -> bool:
-    """False for what is meant as a number, even a faulty one."""
+    """Return whether a cell is meant as something other than a number, even a faulty one."""
     if not isinstance(cell, str) or _NUMBER.fullmatch(cell.strip()):
         return False
     return not re.fullmatch(r"[-+]?[\d\s.,;%]*", cell)

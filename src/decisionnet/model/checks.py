@@ -30,10 +30,10 @@ from decisionnet.model.parameters.formula import Formula, parse
 from decisionnet.model.parameters.formula_table import (
     FIXED,
     BadCell,
+    BoundFormulas,
     Computed,
-    Recipe,
-    Worksheet,
-    sheet_of,
+    FormulaTable,
+    formulas_of,
 )
 from decisionnet.model.sparse_input import holds_sparse_matrices
 from decisionnet.model.tables import (
@@ -59,7 +59,7 @@ class _Checked(tuple[str, ...]):
 def read_names(
     written: Any, key: str, node: str | None, faults: list[Fault]
 ) -> tuple[str, ...] | None:
-    """A list of distinct names. One name may stand alone under ``given``."""
+    """Return a list of distinct names. One name may stand alone under ``given``."""
 
     def complain(message: str) -> None:
         faults.append(Fault(message, node, (key,)))
@@ -96,7 +96,8 @@ class NodeChecker:
     def __init__(
         self, written: Iterable[Node], parameters: Parameters, faults: list[Fault]
     ) -> None:
-        self.faults, self.parameters = faults, parameters
+        self.faults = faults
+        self.parameters = parameters
         self._added: dict[str, int] = {}
         """How many of a node's first parents come from its condition, and not from its table."""
         self.nodes: dict[str, Node] = {}
@@ -165,7 +166,8 @@ class NodeChecker:
         return True if written == "true" else None
 
     def _read_condition_and_formula(self, node: Chance | Value, fields: dict[str, Any]) -> None:
-        name, key = fields["name"], "formula"
+        name = fields["name"]
+        key = "formula"
         try:
             if node.formula is not None:
                 if node.table is not None or (text := as_text(node.formula)) is None:
@@ -182,7 +184,8 @@ class NodeChecker:
             self._unsound.add(name)
             return
         added = [parent for parent in fields[key] if parent not in fields["given"]]
-        self._added[name], fields["given"] = len(added), (*added, *fields["given"])
+        self._added[name] = len(added)
+        fields["given"] = (*added, *fields["given"])
         if states and states[-1] != MISSING:
             self.states[name] = fields["states"] = _Checked((*states, MISSING))
 
@@ -238,7 +241,7 @@ class NodeChecker:
                 self._unsound.add(node.name)
 
     def _frame(self, node: Node, given: Sequence[str], key: Path, built: bool) -> Frame | None:
-        """The axes of a table, unless it is too large to build."""
+        """Return the axes of a table, unless it is too large to build."""
         frame = Frame(node.name, given, [self.states[name] for name in given], key=key)
         entries = math.prod(frame.shape) * len(self.states.get(node.name, "1"))
         if len(given) > MOST_PARENTS:
@@ -269,25 +272,30 @@ class NodeChecker:
             table = self._read_where_it_exists(node, written, frame, own)
         else:
             table = self._read_cells(written, frame, own)
-        if frame.recipe and not frame.faults:
+        if frame.formula_table and not frame.faults:
             parents = dict(zip(given, frame.states, strict=True))
             try:
-                sheet = Worksheet(frame.recipe, parents, own, self.parameters, self.staged)
-                table = self._worked_out(sheet, frame)
+                formulas = BoundFormulas(
+                    frame.formula_table, parents, own, self.parameters, self.staged
+                )
+                table = self._worked_out(formulas, frame)
             except BadCell as error:
                 frame.complain(str(error), error.row)
         self.faults.extend(frame.faults)
         return read_only(table)
 
     def _read_cells(self, written: Any, frame: Frame, own: Sequence[str]) -> Array:
-        shape, frame.parameters = (*frame.shape, *[len(own)] * bool(own)), self.parameters
+        shape = (*frame.shape, *[len(own)] * bool(own))
+        frame.parameters = self.parameters
         if isinstance(written, Formula):
             frame.key = ("formula",)
-            frame.recipe = Recipe(np.zeros(shape), np.zeros(shape, np.int32), (written,), bool(own))
-            return frame.recipe.constants
-        if (sheet := sheet_of(written)) and written.shape == shape:
-            frame.recipe = sheet.recipe
-            return sheet.recipe.constants
+            frame.formula_table = FormulaTable(
+                np.zeros(shape), np.zeros(shape, np.int32), (written,), bool(own)
+            )
+            return frame.formula_table.constants
+        if (formulas := formulas_of(written)) and written.shape == shape:
+            frame.formula_table = formulas.formula_table
+            return formulas.formula_table.constants
         return read_probabilities(written, frame, own) if own else read_values(written, frame)
 
     def _read_where_it_exists(
@@ -305,30 +313,34 @@ class NodeChecker:
             for parent, states in zip(whole.given, whole.states, strict=True)
         ]
         places = places_of([*part, own[:-1]][: len(shape)], [*whole.states, own][: len(shape)])
-        added, sheet = self._added[node.name], sheet_of(written)
+        added = self._added[node.name]
+        formulas = formulas_of(written)
         if getattr(written, "shape", None) == shape:
-            added, written = 0, np.asarray(written)[places]
+            added = 0
+            written = np.asarray(written)[places]
         frame = Frame(node.name, whole.given[added:], part[added:], whole.faults, whole.key)
-        if sheet and sheet.recipe.cells.shape == shape:
-            table, recipe = sheet.recipe.constants[places], sheet.recipe
-            frame.recipe = recipe._replace(cells=recipe.cells[places])
+        if formulas and formulas.formula_table.cells.shape == shape:
+            table = formulas.formula_table.constants[places]
+            formula_table = formulas.formula_table
+            frame.formula_table = formula_table._replace(cells=formula_table.cells[places])
         else:
             table = self._read_cells(written, frame, own[:-1])
         if frame.faults:
             return table
-        table, whole.key = embedded(table, places, shape, fill), frame.key
-        if frame.recipe:
-            cells = embedded(frame.recipe.cells, places, shape, FIXED)
-            whole.recipe = frame.recipe._replace(constants=table, cells=cells)
+        table = embedded(table, places, shape, fill)
+        whole.key = frame.key
+        if frame.formula_table:
+            cells = embedded(frame.formula_table.cells, places, shape, FIXED)
+            whole.formula_table = frame.formula_table._replace(constants=table, cells=cells)
         return table
 
-    def _worked_out(self, sheet: Worksheet, frame: Frame, stage: int | None = None) -> Any:
+    def _worked_out(self, formulas: BoundFormulas, frame: Frame, stage: int | None = None) -> Any:
         values = self.parameters.inputs({})
         try:
-            return Computed.of(sheet.work_out(values, 1, stage)[..., 0].copy(), sheet, stage)
+            return Computed.of(formulas.work_out(values, 1, stage)[..., 0].copy(), formulas, stage)
         except BadCell as error:
-            frame.complain(f"{sheet.circumstances(error, values, stage)}{error}", error.row)
-            return sheet.recipe.constants
+            frame.complain(f"{formulas.circumstances(error, values, stage)}{error}", error.row)
+            return formulas.formula_table.constants
 
     def _with_forbidden(self, node: Decision) -> Decision:
         if node.forbidden is None or (isinstance(node.forbidden, Mapping) and not node.forbidden):

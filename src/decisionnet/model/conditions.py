@@ -39,7 +39,7 @@ def check_condition(condition: Condition, states: Mapping[str, Sequence[str]]) -
 def rows_that_exist(
     condition: Condition | None, parent: str, states: Sequence[str], parents_own: Condition | None
 ) -> Sequence[str]:
-    """The states of ``parent`` that the node's table must cover."""
+    """Return the states of ``parent`` that the node's table must cover."""
     if not condition:
         return states
     if parent in condition:
@@ -52,13 +52,16 @@ def rows_that_exist(
 
 
 def places_of(part: Sequence[Sequence[str]], whole: Sequence[Sequence[str]]) -> tuple[Array, ...]:
-    """The index that picks these states out of a table over all of them."""
+    """Return the index that picks these states out of a table over all of them."""
     numbers = [{state: place for place, state in enumerate(states)} for states in whole]
     return np.ix_(*[[at[state] for state in some] for some, at in zip(part, numbers, strict=True)])
 
 
 def embedded(table: Array, places: tuple[Array, ...], shape: Sequence[int], fill: Any) -> Array:
-    """The whole table. ``fill`` is a number, or a row that holds wherever the node is missing."""
+    """Return the whole table.
+
+    ``fill`` is a number, or a row that holds wherever the node is missing.
+    """
     whole = np.empty(shape, dtype=table.dtype)
     whole[...] = fill
     if np.ndim(fill):

@@ -30,6 +30,19 @@ class Controller(Policy):
     """A policy with a memory of its own, in place of a table over every history.
 
     It has ``steps`` and no rules. ``Episode`` follows it one observation at a time.
+
+    Attributes
+    ----------
+    steps
+        Each has a ``decision`` and an ``option``, what it ``sees`` next, and which step it ``then``
+        leads to.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> policy = dn.solve(dn.load("example:tiger")).policy
+    >>> policy.steps[1].option
+    'listen'
     """
 
     def __init__(self, steps: Callable[[], Sequence[Step]], given: Given | None = None) -> None:

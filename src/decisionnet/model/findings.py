@@ -81,7 +81,7 @@ def _read_finding(node: Node, written: Any) -> str | dict[str, float]:
 
 
 def certain_states(net: Network, findings: Findings) -> dict[int, int]:
-    """The number of the state of each node that was seen or chosen."""
+    """Return the number of the state of each node that was seen or chosen."""
     return {
         net.numbers[name]: net[name].states.index(state)
         for name, state in findings.items()

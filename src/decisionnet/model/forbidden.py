@@ -61,12 +61,12 @@ def read_forbidden(
 
 
 def conditions_of(forbidden: Mapping[str, Any]) -> list[str]:
-    """The nodes that the situations name."""
+    """Return the nodes that the situations name."""
     return list({node: None for each in forbidden.values() for case in each for node in case})
 
 
 def stated_options(forbidden: Mapping[str, Any], options: Sequence[str], frame: Frame) -> Array:
-    """True where an option may be taken, over the frame's nodes and then the options."""
+    """Return where each option may be taken, over the frame's nodes and then the options."""
     allowed = np.ones((*frame.shape, len(options)), dtype=bool)
     for option, situations in forbidden.items():
         for situation in situations:

@@ -24,7 +24,12 @@ class FrozenDict(dict[K, V]):
         return dict(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),), vars(self) or None
+        return _unpickled, (type(self), dict(self)), vars(self) or None
+
+
+def _unpickled(kind: type[FrozenDict[K, V]], items: dict[K, V]) -> FrozenDict[K, V]:
+    """Return the mapping again. Pickle does not keep an array's flags."""
+    return kind({key: read_only(item) for key, item in items.items()})
 
 
 def frozen(item: Any) -> Any:

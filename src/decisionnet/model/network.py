@@ -68,8 +68,8 @@ class Network(Drawn):
     goal
         ``"maximize"`` or ``"minimize"`` the expected sum of the value nodes.
     recall
-        ``"perfect"``: a decision knows every earlier decision and all that those knew.
-        ``"as-drawn"``: it knows only what it is given. It may be left out when the two agree.
+        ``"perfect"``: a decision knows every earlier decision and all that those knew. ``"as-
+        drawn"``: it knows only what it is given. It may be left out when the two agree.
     order
         Decisions in the order they are taken, where the arcs leave that open.
     criteria
@@ -342,11 +342,11 @@ class Network(Drawn):
             )
 
     def unroll(self, stages: int | None = None) -> Network:
-        """The equivalent plain network. One with no stages is that already."""
+        """Return the equivalent plain network. One with no stages is that already."""
         return self
 
     def replace(self, *nodes: Node, without: Iterable[str] = (), **settings: Any) -> Network:
-        """A new network with these nodes added or put in place of their namesakes."""
+        """Return a new network with these nodes added or put in place of their namesakes."""
         changed = {**self._by_name, **{node.name: node for node in nodes}}
         for name in [without] if isinstance(without, str) else without:
             changed.pop(self[name].name, None)
@@ -362,7 +362,7 @@ class Network(Drawn):
         return net
 
     def with_parameters(self, changes: Mapping[str, Any]) -> Network:
-        """A new network in which these parameters have a new value, formula or distribution."""
+        """Return a network in which these parameters have a new value, formula or distribution."""
         if not isinstance(changes, Mapping):
             raise ModelError(
                 f"expected a value for each of some parameters, not {describe(changes)}."
@@ -389,7 +389,7 @@ class Network(Drawn):
         return reweighted(self, read_pair(self), per_cost=1.0, per_effect=read_price(amount))
 
     def in_numbers(self) -> Network:
-        """The plain network with no formulas, for changes that work on the base values."""
+        """Return the plain network with no formulas, for changes that work on the base values."""
         if (plain := self.unroll()) is not self or not self.parameters:
             return plain
         nodes = [
@@ -419,7 +419,7 @@ class Network(Drawn):
         return self.replace(decision, value)
 
     def not_applied(self, given: Mapping[str, Any]) -> tuple[str, ...]:
-        """What the model's file says that an answer with these findings leaves out."""
+        """Return what the model's file says that an answer with these findings leaves out."""
         if unused := [
             f"{name} = {state}" for name, state in self.stored_findings.items() if name not in given
         ]:
@@ -431,12 +431,12 @@ class Network(Drawn):
         return self.notes
 
     def filled_table(self, name: str) -> Array:
-        """A chance node's table, with any row that cannot occur made even."""
+        """Return a chance node's table, with any row that cannot occur made even."""
         table: Array = self._by_name[name].table  # type: ignore[union-attr]
         return filled(table)
 
     def with_recall_stated(self) -> Network:
-        """The same network, safe to add arcs to: its memory no longer rests on the drawn paths."""
+        """Return the same network with its recall stated, so that arcs can safely be added."""
         if self.recall == "as-drawn":
             return self
         if self.graph.perfect_recall:
@@ -449,7 +449,7 @@ class Network(Drawn):
         return self.replace(*decisions, recall="as-drawn")
 
     def number(self, name: object) -> int:
-        """A node's number, or an error that suggests the nearest name."""
+        """Return a node's number, or an error that suggests the nearest name."""
         name = name.name if isinstance(name, Chance | Decision | Value) else name
         if (number := self.numbers.get(as_text(name) or "")) is None:
             hint = suggestion(str(name), list(self._by_name))

@@ -21,21 +21,30 @@ class Chance:
     given
         The nodes that its probabilities depend on.
     table
-        An array or nested lists with one axis for each of ``given`` and its own states last,
-        or a nested mapping as in the model file.
+        An array or nested lists with one axis for each of ``given`` and its own states last, or a
+        nested mapping as in the model file.
     first, by_stage, at
-        In a staged model: its table while parents from earlier stages do not exist yet; tables
-        for some stages; and ``"start"`` or ``"end"`` if it exists only once.
+        In a staged model: its table while parents from earlier stages do not exist yet; tables for
+        some stages; and ``"start"`` or ``"end"`` if it exists only once.
     noisy
-        In place of ``given`` and ``table``, a noisy-OR or noisy-MAX:
-        ``{"off": "no", "leak": 0.01, "causes": {"flu": {"yes": 0.8}}}``.
+        In place of ``given`` and ``table``, a noisy-OR or noisy-MAX: ``{"off": "no", "leak": 0.01,
+        "causes": {"flu": {"yes": 0.8}}}``.
     formula
         In place of ``table``: a formula that gives its state.
     only_if
         The situation in which it exists, such as ``{"test": "yes"}``. Elsewhere its state is
         ``"n/a"``, and ``table`` covers only the rows in which it exists.
+    helper
+        True for a node that is only a step in building another. Lists of what is worth finding out
+        leave it out.
     title, position
         On any node: a longer name, and where its centre is drawn. They change no answer.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.Chance("weather", ["sun", "rain"], table=[0.7, 0.3]).states
+    ['sun', 'rain']
     """
 
     name: str
@@ -70,6 +79,14 @@ class Decision:
     at, otherwise
         In a staged model: ``"start"`` or ``"end"`` if it is taken once; or the stages in which it
         is taken, and the option that holds in the others.
+    title, position
+        As for ``Chance``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.Decision("umbrella", ["take", "leave"], given=["forecast"]).options
+    ['take', 'leave']
     """
 
     name: str
@@ -96,6 +113,27 @@ class Value:
     ``criterion`` says what kind of value it is. In a staged model, ``first`` and ``by_stage`` are
     as for ``Chance``; ``at`` makes it a one-off amount, at the start, the end or some stages; and
     ``counting`` overrides the model's.
+
+    Parameters
+    ----------
+    name, given
+        Its name, and the nodes that it depends on.
+    table, formula
+        Its amounts.
+    only_if
+        The situation in which it counts.
+    criterion
+        The kind of value that it is.
+    first, by_stage, at, counting
+        When it counts, in a staged model.
+    title, position
+        As for ``Chance``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.Value("comfort", ["umbrella"], {"take": -1, "leave": 0}).given
+    ['umbrella']
     """
 
     name: str

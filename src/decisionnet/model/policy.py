@@ -41,6 +41,8 @@ class Policy(Mapping[str, Rule], Shown):
         ``given`` must map each name to its states, as in a saved policy.
     given
         The findings that it was made for. Its rules take them for granted.
+    by_stage
+        Where a solver's rules get their figures from. Leave it out.
 
     Examples
     --------
@@ -90,8 +92,10 @@ class Policy(Mapping[str, Rule], Shown):
             raise ModelError(*faults)
 
     def __getitem__(self, decision: str) -> Rule:
-        """A rule by its key; or one stage's, as ``"treat@2"``; or by its bare name, the rule that
-        a decision settles on in a model with no end."""
+        """Return a rule by its key, or one stage's as in ``"treat@2"``.
+
+        A bare name gives the rule that a decision settles on in a model with no end.
+        """
         name, _, stage = read_reference(str(decision))
         if (key := self._find(str(decision))) is None:
             runs = [key for key in self._rules if key.rpartition("@")[0] == decision]
@@ -114,13 +118,16 @@ class Policy(Mapping[str, Rule], Shown):
         return self.key_for(name, ENDLESS - 1 if stage is None else stage)
 
     def without_figures(self) -> Policy:
-        """The choices alone, which are light enough to send to another process."""
+        """Return the choices alone, which are light enough to send to another process."""
         return Policy(
             {key: rule.without_figures() for key, rule in self._rules.items()}, None, self.given
         )
 
     def key_for(self, decision: str, stage: int) -> str | None:
-        """The key of the rule that holds at a stage. A bare name covers what no other key does."""
+        """Return the key of the rule that holds at a stage.
+
+        A bare name covers what no other key does.
+        """
         keys, schedule = self._schedules.get(decision, ([], None))
         if schedule and (found := schedule.find(stage)) is not None:
             return keys[found]
@@ -230,7 +237,7 @@ class _ChoiceTable(NestedTable):
             self.dense = np.full(frame.shape, NO_CHOICE, dtype=np.min_scalar_type(-len(options)))
 
     def missing(self, row: Row, states: list[int]) -> None:
-        """A row may be left out. Evaluating the policy complains if it is met."""
+        """Allow a row to be left out. Evaluating the policy complains if it is met."""
 
     def put(self, item: Any, row: Row) -> None:
         if (option := as_text(item) or "") not in self.options:

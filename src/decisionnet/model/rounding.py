@@ -16,7 +16,7 @@ import numpy as np
 from decisionnet.model.cells import ROW_SUM_TOLERANCE
 from decisionnet.tensor import Array
 
-DUST = 1e-6
+SLIGHTLY_NEGATIVE = 1e-6
 """A probability this little below 0 is 0. Tools that subtract in single precision write such."""
 
 _FEWEST_DECIMALS = 3
@@ -28,9 +28,9 @@ _SMALL_REMAINDER = 1e-4
 _LEAST_REMAINDER = 1e-15
 
 
-def without_dust(probabilities: Array) -> Array:
+def without_slight_negatives(probabilities: Array) -> Array:
     """Return the probabilities, with those that are barely negative made 0."""
-    return np.where((probabilities < 0) & (probabilities >= -DUST), 0.0, probabilities)
+    return np.where((probabilities < 0) & (probabilities >= -SLIGHTLY_NEGATIVE), 0.0, probabilities)
 
 
 def sums_to_one(table: Array) -> Array:

@@ -22,7 +22,26 @@ _ROWS_AT_ONCE = 500
 
 @dataclass(frozen=True)
 class Row:
-    """One situation in a rule. The figures are None in a policy that has not been evaluated."""
+    """One situation in a rule. The figures are None in a policy that has not been evaluated.
+
+    Attributes
+    ----------
+    observed, choice
+        The situation, and the option that is taken there.
+    ties
+        The other options that are just as good.
+    values
+        For each option that is allowed, the expected total, earlier gains and costs included.
+    probability, possible
+        The chance of meeting the row under the policy, and whether any policy could.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> [row] = dn.solve(dn.load("example:oil")).policy["test"].rows()
+    >>> row.choice, round(row.values["no"], 6)
+    ('yes', 20.0)
+    """
 
     observed: dict[str, str]
     choice: str | None
@@ -65,6 +84,13 @@ class Rule(Shown):
     stage
         In a staged model, the stage that it is for. ``given`` is counted from there, as in
         ``market@-1``, and ``choose`` also takes names such as ``market@2``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> rule = dn.solve(dn.load("example:oil")).policy["drill"]
+    >>> rule.choose({"test": "yes", "result": "no structure"})
+    'no'
     """
 
     __slots__ = (
@@ -91,8 +117,13 @@ class Rule(Shown):
         stage: int | None = None,
     ) -> None:
         self.stage = stage
-        self.decision, self.options, self.given, self.states = decision, options, given, states
-        self.choices, self.situations, self._source = choices, situations, source
+        self.decision = decision
+        self.options = options
+        self.given = given
+        self.states = states
+        self.choices = choices
+        self.situations = situations
+        self._source = source
 
     def __repr__(self) -> str:
         if not self.given:
@@ -100,12 +131,12 @@ class Rule(Shown):
         return f"<Rule for {self.decision!r}, given {listing(self.given)}>"
 
     def placed(self, name: str) -> str:
-        """An observation's name in the unrolled network, if it is in every stage."""
+        """Return an observation's name in the unrolled network, if it is in every stage."""
         reference = read_reference(name)
         return name if self.stage is None else f"{reference.name}@{reference.at(self.stage)}"
 
     def at_stage(self, stage: int, source: FigureSource | None = None) -> Rule:
-        """The same rule, as one stage's."""
+        """Return the same rule, as one stage's."""
         name = f"{self.decision.rpartition('@')[0] or self.decision}@{stage}"
         return self._copy(name, source or self._source, stage)
 
@@ -122,7 +153,7 @@ class Rule(Shown):
         )
 
     def choose(self, observed: Mapping[str, Any] | None = None) -> str:
-        """The option to take. Observations that do not matter are ignored."""
+        """Return the option to take. Observations that do not matter are ignored."""
         observed = dict(observed or {})
         for name in self.given:
             if name not in observed and self.placed(name) in observed:
@@ -213,7 +244,7 @@ class Rule(Shown):
         return self._source.figures(self.decision).tied.reshape(*self.choices.shape, -1)
 
     def without_figures(self) -> Rule:
-        """The choices alone, which can be listed without any computation."""
+        """Return the choices alone, which can be listed without any computation."""
         return self._copy(self.decision, None, self.stage)
 
     def with_figures_if_possible(self) -> Rule:

@@ -10,7 +10,7 @@ import numpy as np
 
 from decisionnet.errors import listing, quote
 from decisionnet.model.cells import describe, is_list
-from decisionnet.model.rounding import sparse_rows_sum_to_one, without_dust
+from decisionnet.model.rounding import sparse_rows_sum_to_one, without_slight_negatives
 from decisionnet.tensor.sparse import Nonzeros, SparseTable
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def read_sparse(written: Any, shape: Row, frame: Frame) -> SparseTable | None:
         return None
     matrix = sparse.vstack(blocks, format="csr").astype(float)
     matrix.sum_duplicates()
-    matrix.data = without_dust(matrix.data)
+    matrix.data = without_slight_negatives(matrix.data)
     matrix.eliminate_zeros()
     if not (matrix.data > 0).all():
         frame.complain("a probability is negative, or not a number.")

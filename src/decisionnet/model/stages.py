@@ -130,7 +130,7 @@ class Schedule:
 
 
 def named_twice(sets: list[Stages]) -> int | None:
-    """A stage that is in two of the sets, if there is one."""
+    """Return a stage that is in two of the sets, if there is one."""
     spans = sorted(
         ((span, i) for i, each in enumerate(sets) for span in each.spans), key=lambda p: p[0].start
     )

@@ -48,7 +48,8 @@ def _change(before: Policy, after: Policy) -> str:
     for key in (
         key for key in after if key in list(before) and before[key].given == after[key].given
     ):
-        old, new = before[key], after[key]
+        old = before[key]
+        new = after[key]
         if old.situations is None and new.situations is None:
             for row in np.argwhere(old.choices != new.choices)[:1].tolist():
                 seen = tuple(states[state] for states, state in zip(new.states, row, strict=True))
@@ -61,11 +62,12 @@ def _change(before: Policy, after: Policy) -> str:
 def runs_in_words(
     policy: Policy, most: int, without: Collection[str] = ()
 ) -> tuple[list[tuple[str, str]], int]:
-    """The first open rules with their keys, and how many are left. Like stages are joined."""
-    keys, runs = (
-        [key for key in policy if key not in policy.given and key not in without],
-        list[tuple[str, str]](),
-    )
+    """Return the first open rules with their keys, and how many are left.
+
+    Like stages are joined.
+    """
+    keys = [key for key in policy if key not in policy.given and key not in without]
+    runs = list[tuple[str, str]]()
     for done, key in enumerate(keys):
         words = rule_in_words(policy[key])
         if runs and runs[-1][1] == words and _continues(runs[-1][0], key):
@@ -79,7 +81,8 @@ def runs_in_words(
 
 
 def _continues(key: str, following: str) -> bool:
-    first, second = _RUN.fullmatch(key), _RUN.fullmatch(following)
+    first = _RUN.fullmatch(key)
+    second = _RUN.fullmatch(following)
     return bool(
         first
         and second
@@ -114,10 +117,11 @@ def rule_in_words(rule: Rule) -> str:
 
 
 def _cases(rows: list[Row], given: list[str]) -> dict[tuple[str, ...], str]:
-    """The choice in each situation, or nothing if these observations do not settle it."""
+    """Return the choice in each situation, or nothing if these observations do not settle it."""
     cases: dict[tuple[str, ...], str] = {}
     for row in rows:
-        seen, choice = tuple(row.observed[name] for name in given), row.choice or ""
+        seen = tuple(row.observed[name] for name in given)
+        choice = row.choice or ""
         if cases.setdefault(seen, choice) != choice:
             return {}
     return cases

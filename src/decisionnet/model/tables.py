@@ -25,8 +25,8 @@ from decisionnet.model.cells import (
 )
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import QUOTE_HINT, parse
-from decisionnet.model.parameters.formula_table import FIXED, REST, Recipe
-from decisionnet.model.rounding import sums_to_one, what_is_left, without_dust
+from decisionnet.model.parameters.formula_table import FIXED, REST, FormulaTable
+from decisionnet.model.rounding import sums_to_one, what_is_left, without_slight_negatives
 from decisionnet.model.sparse_input import holds_sparse_matrices, is_sparse_matrix, read_sparse
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import SparseTable, note_if_sparse
@@ -45,8 +45,8 @@ _COMPLETE: WeakValueDictionary[int, Array] = WeakValueDictionary()
 class Frame:
     """The names along the axes of one node's table, and the faults found in it.
 
-    With ``parameters`` its cells may be formulas. Reading any leaves a ``recipe`` here, and the
-    numbers are then neither complete nor checked.
+    With ``parameters`` its cells may be formulas. Reading any leaves a ``formula_table`` here, and
+    the numbers are then neither complete nor checked.
     """
 
     node: str
@@ -55,7 +55,7 @@ class Frame:
     faults: list[Fault] = field(default_factory=list)
     key: Path = ("table",)
     parameters: Parameters | None = None
-    recipe: Recipe | None = None
+    formula_table: FormulaTable | None = None
 
     @property
     def shape(self) -> Row:
@@ -106,7 +106,8 @@ class NestedTable:
         raise NotImplementedError
 
     def missing(self, row: Row, states: list[int]) -> None:
-        parent, names = self.frame.given[len(row)], self.frame.states[len(row)]
+        parent = self.frame.given[len(row)]
+        names = self.frame.states[len(row)]
         self.frame.complain(
             f"nothing is given for {quote(parent)} = {listing(names[s] for s in states)}. "
             "Add it, or an 'else'.",
@@ -136,8 +137,10 @@ class NestedTable:
 
     def _walk_mapping(self, item: Mapping[Any, Any], row: Row) -> None:
         depth = len(row)
-        positions, names = self.positions[depth], self.frame.states[depth]
-        seen, misspelt = set(), False
+        positions = self.positions[depth]
+        names = self.frame.states[depth]
+        seen = set()
+        misspelt = False
         for key, part in item.items():
             if (state := positions.get(str(key))) is not None:
                 seen.add(state)
@@ -191,11 +194,13 @@ class _NumberTable(NestedTable):
     def read(self, table: Any) -> Array:
         self.walk(table)
         if self.formulas:
-            self.frame.recipe = Recipe(self.array, self.cells, tuple(map(parse, self.formulas)))
+            self.frame.formula_table = FormulaTable(
+                self.array, self.cells, tuple(map(parse, self.formulas))
+            )
         return self.array
 
     def formula(self, cell: Any) -> int:
-        """The number of the cell's formula. Only for a cell that is not a number."""
+        """Return the number of the cell's formula. Only for a cell that is not a number."""
         if (parameters := self.frame.parameters) is None or not may_be_formula(cell):
             read_number(cell)
         if parameters and cell in parameters and not cell.replace(" ", "").isidentifier():
@@ -255,7 +260,8 @@ class _ProbabilityTable(_NumberTable):
 
     def put(self, item: Any, row: Row) -> None:
         try:
-            text, parameters = as_text(item), self.frame.parameters
+            text = as_text(item)
+            parameters = self.frame.parameters
             if parameters and text in parameters.rows and text not in self.own:
                 self._put_cells(parameters.rows[str(text)], row)
             elif text is not None:
@@ -277,13 +283,15 @@ class _ProbabilityTable(_NumberTable):
             self.array[row] = self._cells(item)
             return
         except _NotANumber:
-            numbers, cells = np.zeros(len(item)), np.full(len(item), FIXED)
+            numbers = np.zeros(len(item))
+            cells = np.full(len(item), FIXED)
         for place, cell in enumerate(item):
             try:
                 numbers[place] = read_number(cell)
             except CellError:
                 cells[place] = REST if _is_rest(cell) else self.formula(cell)
-        self.array[row], self.cells[row] = numbers, cells
+        self.array[row] = numbers
+        self.cells[row] = cells
 
     def _by_position(self, item: Any) -> Any:
         if not isinstance(item, Mapping):
@@ -331,7 +339,7 @@ def _is_rest(cell: object) -> bool:
 
 
 def _as_array(table: Any, shape: Row, frame: Frame) -> Array | None:
-    """A table that is already numbers of the right shape, as a new array."""
+    """Return a table that is already numbers of the right shape, as a new array."""
     if not isinstance(table, np.ndarray | SparseTable) or table.dtype.kind not in "biuf":
         return None
     if table.shape != shape:
@@ -353,14 +361,17 @@ def _first_few(flags: Array) -> list[Row]:
 
 
 def read_values(table: Any, frame: Frame) -> Array:
-    """A value node's table. Faults are added to ``frame``."""
+    """Return a value node's table. Faults are added to ``frame``."""
     if (array := _as_array(table, frame.shape, frame)) is None:
         array = _NumberTable(frame).read(table)
     return array
 
 
 def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array:
-    """A chance node's table, each row summing to 1 or all zero. Faults are added to ``frame``."""
+    """Return a chance node's table, each row summing to 1 or all zero.
+
+    Faults are added to ``frame``.
+    """
     shape = (*frame.shape, len(states))
     if holds_sparse_matrices(table):
         table = read_sparse(table, shape, frame)
@@ -375,14 +386,14 @@ def read_probabilities(table: Any, frame: Frame, states: Sequence[str]) -> Array
         reader = _ProbabilityTable(frame, states)
         array = reader.read(table)
         exempt = reader.named | reader.unread
-        if frame.recipe:
-            _rescale_rows_without_formulas(frame.recipe)
+        if frame.formula_table:
+            _rescale_rows_without_formulas(frame.formula_table)
             return array
     elif frame.faults:
         return array
 
     if array.min() < 0:
-        array = without_dust(array)
+        array = without_slight_negatives(array)
     sums = array.sum(axis=-1)
     if array.min() >= 0 and np.abs(sums - 1).max() <= 1e-15:
         return _noted(array, not frame.faults)
@@ -416,11 +427,11 @@ def _rescale(table: Array, rows: Array) -> None:
     np.divide(table, sums[..., None], out=table, where=wanted[..., None])
 
 
-def _rescale_rows_without_formulas(recipe: Recipe) -> None:
+def _rescale_rows_without_formulas(formula_table: FormulaTable) -> None:
     """Allow for rounding in these rows. The rest are checked whenever they are worked out."""
-    constants = recipe.constants
-    constants[...] = without_dust(constants)
-    _rescale(constants, (recipe.cells == FIXED).all(axis=-1) & sums_to_one(constants))
+    constants = formula_table.constants
+    constants[...] = without_slight_negatives(constants)
+    _rescale(constants, (formula_table.cells == FIXED).all(axis=-1) & sums_to_one(constants))
 
 
 def is_complete(table: Any) -> bool:

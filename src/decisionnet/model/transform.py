@@ -23,16 +23,41 @@ from decisionnet.tensor import Factor, size_of
 
 
 def prune(net: Network) -> Network:
-    """The network without its removable arcs and barren nodes. Its optimum is the same.
+    """Return the network without its removable arcs and barren nodes.
+
+    Its optimum is the same.
 
     Ask about information on the whole network, since knowing more can make these matter again.
+
+    Parameters
+    ----------
+    net
+        The model.
+
+    Returns
+    -------
+    Network
+        The smaller network.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> oil = dn.load("example:oil")
+    >>> dn.solve(dn.prune(oil)).value
+    22.5
     """
     net = net.unroll()
     requisite = dict((net.attitude or NEUTRAL).peeling(net.graph).requisite())
     arcs, barren = find_pruning(net.graph, requisite, remembered=net.recall == "perfect")
     if len(barren) == len(net.nodes):
         raise ModelError("the network has no value node, so pruning would leave nothing.")
-    removed, gone = set(arcs), {net.names[node] for node in barren}
+    removed = set(arcs)
+    gone = {net.names[node] for node in barren}
     decisions = [
         replace(net[name], given=[p for p in net[name].given if (net.numbers[p], d) not in removed])
         for name, d in zip(net.decisions, net.graph.decisions, strict=True)
@@ -42,9 +67,38 @@ def prune(net: Network) -> Network:
 
 
 def reverse_arc(net: Network, parent: str, child: str) -> Network:
-    """Turn round an arc between two chance nodes by Bayes' rule. Each gains the other's parents."""
+    """Turn round an arc between two chance nodes by Bayes' rule. Each gains the other's parents.
+
+    Parameters
+    ----------
+    net
+        The model.
+    parent, child
+        The ends of the arc.
+
+    Returns
+    -------
+    Network
+        A network with the same joint distribution.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> net = dn.Network([
+    ...     dn.Chance("rain", ["yes", "no"], table=[0.2, 0.8]),
+    ...     dn.Chance("wet", ["yes", "no"], ["rain"], [[1, 0], [0.25, 0.75]]),
+    ... ])
+    >>> dn.reverse_arc(net, "rain", "wet")["rain"].table[0].tolist()
+    [0.5, 0.5]
+    """
     net = net.in_numbers()
-    source, target = net.number(parent), net.number(child)
+    source = net.number(parent)
+    target = net.number(child)
     if not (isinstance(net[parent], Chance) and isinstance(net[child], Chance)):
         raise ModelError("only an arc between two chance nodes can be reversed.")
     if parent not in net[child].given:
@@ -65,7 +119,29 @@ def reverse_arc(net: Network, parent: str, child: str) -> Network:
 
 
 def smooth(net: Network) -> Network:
-    """Reverse arcs until none leads from a decision's downstream set to what it knows."""
+    """Reverse arcs until none leads from a decision's downstream set to what it knows.
+
+    Parameters
+    ----------
+    net
+        The model.
+
+    Returns
+    -------
+    Network
+        An equivalent network that is smooth.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.analyze(dn.smooth(dn.load("example:oil"))).smooth
+    True
+    """
     net = net.in_numbers()
     decomposition = Decomposition(net.graph)
     if decomposition.smooth:
@@ -88,10 +164,39 @@ def smooth(net: Network) -> Network:
 
 
 def fix_decision(net: Network, decision: str, rule: Rule | str | Mapping[str, Any]) -> Network:
-    """Make a decision follow a rule, as a chance node. Later decisions remember what they did."""
-    rules, net = Policy({decision: rule}, net), net.unroll()
+    """Make a decision follow a rule, as a chance node. Later decisions remember what they did.
+
+    Parameters
+    ----------
+    net
+        The model.
+    decision
+        Its name.
+    rule
+        An option to take always, a ``Rule``, or a mapping as in a policy file.
+
+    Returns
+    -------
+    Network
+        The network in which that decision is no longer open.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> untested = dn.fix_decision(dn.load("example:oil"), "test", "no")
+    >>> round(dn.solve(untested).value, 6)
+    20.0
+    """
+    rules = Policy({decision: rule}, net)
+    net = net.unroll()
     choices = number_rule(net, decision, rules[decision])
-    number, problem = net.numbers[decision], net.skeleton
+    number = net.numbers[decision]
+    problem = net.skeleton
     conditions = [
         node for node in problem.graph.conditions.get(number, ()) if node not in choices.observed
     ]
@@ -123,7 +228,8 @@ class _Tables:
     """The chance nodes' parents and tables while arcs are being reversed."""
 
     def __init__(self, net: Network) -> None:
-        self.net, self.sizes = net, net.skeleton.sizes
+        self.net = net
+        self.sizes = net.skeleton.sizes
         self.parents = list(net.graph.parents)
         self.changed: dict[int, Factor] = {}
 
@@ -145,7 +251,8 @@ class _Tables:
                 axes, np.divide(joint, margin, out=even, where=margin > 0)
             )
             self.changed[target] = Factor(axes[:-1], margin[..., 0])
-        self.parents[source], self.parents[target] = (*shared, target), shared
+        self.parents[source] = (*shared, target)
+        self.parents[target] = shared
 
     def _table(self, node: int) -> Factor:
         if node in self.changed:
@@ -153,7 +260,8 @@ class _Tables:
         return Factor((*self.parents[node], node), self.net.filled_table(self.net.names[node]))
 
     def network(self) -> Network:
-        net, nodes = self.net, []
+        net = self.net
+        nodes = []
         for node, parents in enumerate(self.parents):
             if parents != net.graph.parents[node] or node in self.changed:
                 table = self.changed[node].array if net.has_tables else None

@@ -13,7 +13,7 @@ from decisionnet.formats.extras import require_extra
 from decisionnet.formats.storage import FilePath, write_atomically
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
-from decisionnet.questions.report.contents import Dossier
+from decisionnet.questions.report.contents import ReportContents
 from decisionnet.views.pictures.picture import require_pictures
 from decisionnet.views.report.page import report_page
 
@@ -33,10 +33,49 @@ def report(
     cancel: Event | None = None,
     progress: Counter | None = None,
 ) -> str:
-    """One HTML page for the person who decides. It is also saved, if there is a ``path``.
+    """Return one HTML page for the person who decides.
 
-    ``time_limit`` is for each part, and by default 20 seconds. A part that would take longer says
-    so in the page and in a warning, and the rest still appears.
+    A part that would take too long is left out. The page and a warning say so, and the rest still
+    appears.
+
+    Parameters
+    ----------
+    net
+        The model.
+    path
+        An .html file in which to save it too.
+    given
+        Findings, as for ``solve``.
+    draws
+        How many draws of the uncertain parameters. The default is 10,000.
+    seed
+        The same seed gives the same numbers.
+    time_limit
+        Seconds for the whole report. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    progress
+        Called with how much is done, and of how much.
+
+    Returns
+    -------
+    str
+        The page.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> "Recommendation" in dn.report(dn.load("example:umbrella"))
+    True
     """
     require_network(net)
     if path is not None and (
@@ -46,14 +85,14 @@ def report(
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         no_pictures = _why_no_pictures()
         answering = budget if no_pictures else budget.share(_SHARE_FOR_ANSWERS)
-        dossier = Dossier(net, given, answering, can_draw=not no_pictures)
+        contents = ReportContents(net, given, answering, can_draw=not no_pictures)
         if no_pictures:
-            dossier.left_out["pictures"] = no_pictures
-        dossier.work_out(answering, draws=draws, seed=seed, progress=budget.listener(progress))
-        page = report_page(dossier)
+            contents.left_out["pictures"] = no_pictures
+        contents.work_out(answering, draws=draws, seed=seed, progress=budget.listener(progress))
+        page = report_page(contents)
     if path is not None:
         write_atomically(path, page.encode())
-    for part, reason in dossier.left_out.items():
+    for part, reason in contents.left_out.items():
         warnings.warn(f"The report leaves out the {part}, since {reason}", stacklevel=2)
     return page
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, running_budget
 from decisionnet.chunks import Counter, in_order
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.graph import DECISION
 from decisionnet.model.compile.pipeline import conditioned
@@ -48,7 +48,8 @@ class Batches:
         return Scenarios(self.model.net, self.model.plain, self.model.stages, changes, count)
 
     def problem(self, scenarios: Scenarios, only: str | None = None) -> Problem:
-        plain, findings = self.model.plain, self.model.findings
+        plain = self.model.plain
+        findings = self.model.findings
         return conditioned(plain, findings, self.budget, problem=scenarios.problem(only))
 
     def rules(self, policy: Policy) -> Rules:
@@ -58,13 +59,13 @@ class Batches:
         """For a soluble problem."""
         return np.broadcast_to(expected_total(problem, self.budget), problem.sizes[SCENARIO])
 
-    def earned(self, problem: Problem, rules: Mapping[int, Choices]) -> Array:
+    def earned(self, problem: Problem, rules: Mapping[int, NumberedRule]) -> Array:
         if not problem.utility.is_neutral:
             return worth_of_rules(problem, problem.rule_tables(rules), self.budget, (SCENARIO,))
         return self.optimum(problem.following(rules))
 
     def plan_entries(self, problem: Problem) -> int | None:
-        """What solving holds at its peak, or None if the problem is not soluble."""
+        """Return what solving holds at its peak, or None if the problem is not soluble."""
         plan = plan_stepwise(problem, self.budget, slicing=False)
         return plan.peak if plan.rest is None else None
 

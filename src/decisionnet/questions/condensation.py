@@ -67,6 +67,13 @@ class Condensation(Shown):
         For each decision that no other leads to, the probabilities of its states.
     constant
         The expected sum of the value nodes that no decision affects.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> oil = dn.load("example:oil")
+    >>> round(dn.condense(oil).evaluate({"test": "no", "drill": "yes"}), 6)
+    20.0
     """
 
     sections: dict[str, Section]
@@ -77,20 +84,25 @@ class Condensation(Shown):
     _sections: list[numeric.Section] = field(repr=False)
 
     def evaluate(self, policy: Policy | Mapping[str, Any]) -> float:
-        """The expected total of a policy whose rules depend only on the sections' states."""
-        net, certain = self._net, certain_states(self._net, self._findings)
+        """Return the expected total of a policy whose rules depend only on the sections' states."""
+        net = self._net
+        certain = certain_states(self._net, self._findings)
         rules = number_policy(net, Policy(policy, net), self._findings)
         weights: dict[int | None, Array] = {None: np.ones(1)}
         total = 0.0
         for section in self._sections:
             if (decision := section.decision) not in weights:
                 continue
-            weight, states = weights[decision], np.arange(len(section.states))
+            weight = weights[decision]
+            states = np.arange(len(section.states))
             chosen = section.allowed.argmax(axis=1)
             if decision is not None and decision in rules:
-                rule, columns, rows = rules[decision], section.observed, section.states
+                rule = rules[decision]
+                columns = section.observed
+                rows = section.states
                 for node in set(rule.observed).intersection(certain):
-                    columns, rows = (*columns, node), with_column(rows, 0 * states + certain[node])
+                    columns = (*columns, node)
+                    rows = with_column(rows, 0 * states + certain[node])
                 if others := [net.names[node] for node in rule.observed if node not in columns]:
                     message = f"the rule depends on {listing(others)}, which its states leave out."
                     raise ModelError(Fault(message, net.names[decision]))
@@ -120,6 +132,39 @@ def condense(
 
     Without an ``executor`` the sections are worked out in order, and only for the states that can
     occur. With one they are worked out side by side, for every state, and then cut down.
+
+    Parameters
+    ----------
+    net
+        The model.
+    given
+        Findings, as for ``solve``.
+    executor
+        Works out the sections side by side.
+    time_limit
+        Seconds, after which it is refused. By default there is no limit.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    Condensation
+        A section for each decision.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> list(dn.condense(dn.load("example:oil")).sections)
+    ['test', 'drill']
     """
     from scipy.sparse import csr_array
 
@@ -147,7 +192,8 @@ def condense(
     named = {}
     for section in later:
         assert section.decision is not None
-        name, observed = net.names[section.decision], section.observed[::-1]
+        name = net.names[section.decision]
+        observed = section.observed[::-1]
         states = [
             tuple(net.states[node][state] for node, state in zip(observed, row, strict=True))
             for row in section.states[:, ::-1].tolist()

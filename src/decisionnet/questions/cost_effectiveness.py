@@ -32,22 +32,37 @@ from decisionnet.questions.written_out import WrittenOut
 
 MOST_STRATEGIES = 64
 MOST_EFFICIENT = 500
-EFFICIENT, DOMINATED, EXTENDED, EQUAL = "efficient", "dominated", "extendedly dominated", "equal"
+EFFICIENT = "efficient"
+DOMINATED = "dominated"
+EXTENDED = "extendedly dominated"
+EQUAL = "equal"
 _MOST_STAGES_DECIDED = 12
 _TIE = 1e-11
 
 
 @dataclass(frozen=True)
 class Strategy(Shown):
-    """
+    """One way to act, with its cost, its effect and how it compares with the others.
+
     Attributes
     ----------
+    name, cost, effect
+        The policy in words, and its expected cost and effect.
     status, against
         ``"efficient"``, with the cheaper one that its ICER is against; ``"dominated"`` by, or
         ``"equal"`` to, another; or ``"extendedly dominated"``, by a mixture of two.
     icer, best_until
         It is the best for a willingness to pay from the first to the second. The cheapest has no
         ICER, and the most effective no upper end.
+    policy
+        The policy itself.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> strategy = dn.cost_effectiveness(dn.load("example:hiv")).strategies[-1]
+    >>> strategy.status, round(strategy.icer, 4)
+    ('efficient', 6275.9556)
     """
 
     name: str
@@ -77,12 +92,26 @@ class CostEffectiveness(Drawn):
 
     Attributes
     ----------
+    strategies
+        Each ``Strategy``.
     cost, effect, cost_unit, effect_unit
         The two criteria. Several with one role are joined by plus signs.
     willingness_to_pay
         What their weights in the model come to, if they say.
     exhaustive, exact
         Whether every strategy is listed, and whether no efficient one can be missing.
+    recall
+        What the decisions were taken to remember.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> table = dn.cost_effectiveness(dn.load("example:hiv"))
+    >>> table.best_at(5000) == table.strategies[0]
+    True
     """
 
     strategies: tuple[Strategy, ...]
@@ -111,7 +140,7 @@ class CostEffectiveness(Drawn):
         return "Each strategy's figures are exact, but the search may have missed better ones."
 
     def foremost(self, count: int) -> list[Strategy]:
-        """That many, in order: the efficient ones first, and those nearest the model's price."""
+        """Return that many in order, preferring efficient ones and those near the model's price."""
         centre = self.strategies.index(self._best_listed(self.willingness_to_pay or 0))
         ranked = sorted(
             enumerate(self.strategies), key=lambda p: (p[1].status != EFFICIENT, abs(p[0] - centre))
@@ -157,6 +186,33 @@ def cost_effectiveness(
     ``cost`` and ``effect`` name two criteria, where their roles, names and weights do not tell.
     Up to 64 strategies are all listed. Of more, up to 500 efficient ones are found by solving at
     each ICER.
+
+    Parameters
+    ----------
+    net
+        The model.
+    cost, effect
+        The names of the two criteria.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    CostEffectiveness
+        The strategies, cheapest first.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
 
     Examples
     --------
@@ -309,7 +365,8 @@ def _efficient_strategies(
 
 
 def _named_apart(strategies: list[Strategy]) -> list[Strategy]:
-    times, seen = Counter(each.name for each in strategies), Counter[str]()
+    times = Counter(each.name for each in strategies)
+    seen = Counter[str]()
     named = []
     for each in strategies:
         seen[each.name] += 1
@@ -334,7 +391,8 @@ def compare(strategies: Sequence[Strategy]) -> list[Strategy]:
         return not _above(first.cost, second.cost) and not _above(second.effect, first.effect)
 
     ranked = sorted(strategies, key=lambda s: (float(f"{s.cost:.11g}"), -float(f"{s.effect:.11g}")))
-    judged, frontier = {}, list[int]()
+    judged = {}
+    frontier = list[int]()
     for place, each in enumerate(ranked):
         better = [other for other in ranked if as_good(other, each) and not as_good(each, other)]
         if rivals := better or [other for other in ranked[:place] if as_good(other, each)]:

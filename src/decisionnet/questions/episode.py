@@ -16,13 +16,22 @@ from decisionnet.model.findings import read_findings
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.solvers.belief.segments import Cutter, Space
+from decisionnet.solvers.belief.segments import PomdpBuilder, Space
 from decisionnet.solvers.belief.steps import next_step
 from decisionnet.tensor import Array
 
 
 class Episode:
     """One history of a staged model: tell it what is seen, and it gives each choice in turn.
+
+    Parameters
+    ----------
+    net
+        The model.
+    policy
+        A ``Policy`` or ``Controller`` for that model.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
 
     Attributes
     ----------
@@ -52,11 +61,12 @@ class Episode:
         if not isinstance(net, StagedNetwork):
             raise ModelError("the model has no stages. Use policy[decision].choose(observed).")
         net.require_tables()
-        self._net, self._policy = net, as_policy(policy, net)
+        self._net = net
+        self._policy = as_policy(policy, net)
         findings = read_findings(net, self._policy.given)
         self._limits = Budget.start(max_memory=max_memory).limits
         self._problem = staged_problem(net, findings)
-        self._cutter = Cutter(self._problem)
+        self._builder = PomdpBuilder(self._problem)
         self._steps = None
         if isinstance(self._policy, Controller):
             self._steps = number_steps(net, self._policy.steps)
@@ -68,7 +78,7 @@ class Episode:
 
     def _advance(self, space: Space | None, belief: Array, option: int) -> None:
         with self._limits.start() as budget:
-            segment = self._segment = self._cutter.segment(self.stage, space, budget)
+            segment = self._segment = self._builder.segment(self.stage, space, budget)
         self.stage += segment.later
         self.decision = self._problem.labels.node(segment.after.decision) if segment.after else None
         state, taken = np.divmod(segment.source, segment.allowed.shape[1])
@@ -85,7 +95,7 @@ class Episode:
         if self._belief is None:
             raise ModelError("there is no belief before the first choice. Call choose first.")
         space, chances = self._belief
-        margins = self._cutter.margins(space, chances)
+        margins = self._builder.margins(space, chances)
         hidden = [each for each, known in zip(space.nodes, space.known, strict=True) if not known]
         named = {self._problem.labels.lagged(each): margins[each].tolist() for each in hidden}
         return {
@@ -95,7 +105,10 @@ class Episode:
         }
 
     def choose(self, observed: Mapping[str, Any] | None = None) -> str:
-        """The next decision's option. A node in ``sees`` can be left out if it is certain."""
+        """Return the next decision's option.
+
+        A node in ``sees`` can be left out if it is certain.
+        """
         segment = self._segment
         if segment.after is None:
             raise ModelError("the last decision has been taken.")
@@ -116,7 +129,7 @@ class Episode:
             choice = rule.choose(
                 history | {n: history[self._net.copy_name(n, self.stage)] for n in rule.given}
             )
-        size = int(np.prod(self._cutter.shape(segment.after)))
+        size = int(np.prod(self._builder.shape(segment.after)))
         belief = np.bincount(segment.target, self._weights * (segment.signal == signal), size)
         self._belief = segment.after, belief / belief.sum()
         self.history = history | {name: choice}

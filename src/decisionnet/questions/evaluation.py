@@ -22,8 +22,28 @@ from decisionnet.tensor import Array
 
 
 class Evaluation(float, Drawn):
-    """A policy's expected total, or under an attitude to risk its certain equivalent. It is a
-    float, and works out the rest when asked."""
+    """A policy's expected total, or under an attitude to risk its certain equivalent.
+
+    It is a float, and works out the rest when asked.
+
+    Attributes
+    ----------
+    value
+        The same number as a plain float.
+    shares, totals
+        What each value node adds, and each criterion's total.
+    probabilities
+        For each node, the probability of each state.
+    policy
+        The policy, with the figures of its rows.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> result = dn.evaluate(dn.load("example:oil"), {"test": "no", "drill": "yes"})
+    >>> result.probabilities["drill"]
+    {'yes': 1.0, 'no': 0.0}
+    """
 
     _outcome: AnyOutcome
 
@@ -55,7 +75,6 @@ class Evaluation(float, Drawn):
 
     def by_stage(self, stages: int | None = None) -> dict[str, Array]:
         """For each node of a staged model, an array of its states' probabilities by stage."""
-
         return self._outcome.by_stage(stages)
 
     @property
@@ -78,17 +97,42 @@ def evaluate(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> Evaluation:
-    """The expected total of any policy, with each value node's share and each node's probabilities.
+    """Return what any policy earns, and where.
 
     Parameters
     ----------
+    net
+        The model.
     policy
         A ``Policy``, or the mapping from which one would be made.
     given
         Findings, as for ``solve``. A decision already taken needs no rule. The default is the
         findings that the policy was made for.
     time_limit
-        Seconds for a total that needs slices, after which it is refused. The default is 60.
+        Seconds for the whole question, after which it is refused. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    Evaluation
+        The expected total, with each value node's share and each node's probabilities.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> oil = dn.load("example:oil")
+    >>> round(dn.evaluate(oil, {"test": "no", "drill": "yes"}), 6)
+    20.0
     """
     require_network(net)
     advice = "Or estimate the total with simulate."

@@ -26,7 +26,7 @@ from decisionnet.model.stages import lagged, read_reference
 from decisionnet.questions.evaluation import evaluated
 from decisionnet.questions.outcomes.controller import with_beliefs
 from decisionnet.questions.solving import solved
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.relaxations import grid_bound, informed_bound
 from decisionnet.solvers.planner import PLANNER
 
@@ -41,15 +41,19 @@ RUNGS = (
     "qmdp",
     "fully-observed",
 )
-_SECONDS_PER_ENTRY, _SECONDS_PER_STAGE = 1e-8, 1e-3
+_SECONDS_PER_ENTRY = 1e-8
+_SECONDS_PER_STAGE = 1e-3
 _STAGES_BEFORE_STEADY = 6
 
 
 @dataclass(frozen=True)
 class Rung(Shown):
-    """
+    """One bound on the optimum of a model with a hidden state.
+
     Attributes
     ----------
+    method
+        How the answer was found.
     bound
         ``"lower"`` or ``"upper"``: on which side of the optimum ``value`` is.
     value
@@ -57,6 +61,13 @@ class Rung(Shown):
     most_lost
         For a rung that a policy earns: at most how much worse it is than the optimum. In a
         ``last-k`` row, this bounds what forgetting loses (Zhang 1994, 10.2.1).
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> [rung] = dn.ladder(dn.load("example:tiger"), "no-observations")
+    >>> rung.bound, round(rung.value)
+    ('lower', -20)
     """
 
     method: str
@@ -66,7 +77,7 @@ class Rung(Shown):
 
 
 class Ladder(list[Rung], Shown):
-    """The rungs, in order of value. ``stopped_because`` is set if time left some without a figure."""
+    """The rungs, in order of value. ``stopped_because`` is set if some have no figure."""
 
     stopped_because: str | None = None
 
@@ -83,6 +94,39 @@ def ladder(
 
     They are ``no-observations``, ``last-k`` for any k, ``best`` (both bounds from ``solve``),
     ``grid``, ``fast-informed``, ``even-odd``, ``qmdp`` and ``fully-observed``.
+
+    Parameters
+    ----------
+    net
+        The model.
+    methods
+        The names of the bounds that are wanted.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    list of Rung
+        The bounds, in the order that they were asked for.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> tiger = dn.load("example:tiger")
+    >>> [rung] = dn.ladder(tiger, "fully-observed")
+    >>> rung.bound, round(rung.value)
+    ('upper', 200)
     """
     staged = with_beliefs(net)
     names = list(dict.fromkeys(map(str, as_list(methods))))
@@ -93,9 +137,9 @@ def ladder(
     windows = {"no-observations": 0} | dict(sorted(windows.items(), key=lambda pair: pair[1]))
 
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        process = Process(staged.staged, budget)
+        pomdp = Pomdp(staged.staged, budget)
         # The fast informed bound is cheap, and gives the rest something to be measured against.
-        above = {"fast-informed": informed_bound(process, "fast-informed", budget.share(1 / 8))}
+        above = {"fast-informed": informed_bound(pomdp, "fast-informed", budget.share(1 / 8))}
         below: dict[str, float] = {}
 
         def climb(name: str, part: Budget) -> bool:
@@ -107,9 +151,7 @@ def ladder(
                 below[name] = _forgetful(staged, windows[name], part)
             elif name not in above:
                 above[name] = (
-                    grid_bound(process, part)
-                    if name == "grid"
-                    else informed_bound(process, name, part)
+                    grid_bound(pomdp, part) if name == "grid" else informed_bound(pomdp, name, part)
                 )
             return True
 
@@ -162,8 +204,9 @@ def _in_order(
 
 
 def _forgetful(net: StagedNetwork, window: int, budget: Budget) -> float:
-    """What the best policy found earns, keeping only the last ``window`` stages' observations."""
-    once, changed = net.template.once, []
+    """Return what the best policy found earns if it keeps only the last ``window`` stages."""
+    once = net.template.once
+    changed = []
     seen: list[str] = []
     each_stage = [
         p

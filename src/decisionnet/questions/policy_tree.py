@@ -25,7 +25,8 @@ _RARE = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 @dataclass
 class Branch:
-    """
+    """One branch of a policy's tree, with all that follows it.
+
     Attributes
     ----------
     states, chance
@@ -52,8 +53,11 @@ class Branch:
 
 
 class _Histories(NamedTuple):
-    """Over the nodes still to be seen. ``chosen`` has a last axis for the decisions, which is -1
-    where the history up to one cannot occur, and ends with an entry for the whole history."""
+    """Over the nodes still to be seen.
+
+    ``chosen`` has a last axis for the decisions, which is -1 where the history up to one cannot
+    occur, and ends with an entry for the whole history.
+    """
 
     chances: Array
     weighted: Array
@@ -83,9 +87,11 @@ def policy_tree(
 
 class _Grower:
     def __init__(self, model: WrittenOut, policy: Policy, merge: bool, budget: Budget) -> None:
-        self.plain, self.merge = model.plain, merge
+        self.plain = model.plain
+        self.merge = merge
         outcome = follow(self.plain, policy, model.findings, budget)
-        problem, self.seen = outcome.problem.neutral, list[int]()
+        problem = outcome.problem.neutral
+        self.seen = list[int]()
         waiting = [d for d in problem.graph.decisions if self.plain.names[d] not in model.findings]
         self.due: dict[int, int] = {}
         """For each decision, how many of ``seen`` come before it."""
@@ -104,7 +110,8 @@ class _Grower:
             self.due[decision] = len(self.seen)
         if waiting and not self.due:
             raise LimitError("The first decision sees too much for a tree.")
-        self.cut_short, axes = len(self.due) < len(waiting), tuple(self.seen)
+        self.cut_short = len(self.due) < len(waiting)
+        axes = tuple(self.seen)
         chances, weighted = split(problem.following(outcome.rules), axes, (), budget)
         states = {n: Factor((n,), np.arange(problem.sizes[n])).aligned(axes) for n in axes}
         states |= {
@@ -138,7 +145,8 @@ class _Grower:
         rare: float,
     ) -> Branch:
         check()
-        plain, chance = self.plain, float(here.chances.sum())
+        plain = self.plain
+        chance = float(here.chances.sum())
         branch = Branch(
             states, chance / above, plain.sign * float(here.weighted.sum()) / chance + 0.0
         )
@@ -151,9 +159,11 @@ class _Grower:
                 )
                 turn += 1
                 continue
-            node, groups = self.seen[axis], self._groups(here)
+            node = self.seen[axis]
+            groups = self._groups(here)
             if len(groups) == 1:
-                here, axis = here.part(groups[0]), axis + 1
+                here = here.part(groups[0])
+                axis = axis + 1
                 continue
             if chance <= rare or (depth <= 0 and branch.choices):
                 break
@@ -175,7 +185,7 @@ class _Grower:
         return branch
 
     def _groups(self, here: _Histories) -> list[list[int]]:
-        """The states that can occur, together where no later choice tells them apart."""
+        """Return the states that can occur, together where no later choice tells them apart."""
         groups: list[tuple[list[int], Array]] = []
         for state, chosen in enumerate(here.chosen):
             if chosen[..., -1].max() < 0:

@@ -69,7 +69,50 @@ class Answer(Shown):
 
 @dataclass(frozen=True)
 class Solution(Answer, Drawn):
-    """The best policy that was found. ``value`` is what it earns, or costs when minimising."""
+    """The best policy that was found. ``value`` is what it earns, or costs when minimising.
+
+    Attributes
+    ----------
+    value
+        What the policy earns, or is guaranteed to earn. Under a risk attitude it is a certain
+        equivalent.
+    lower
+        The true figure is at least this.
+    upper
+        The true figure is at most this.
+    exact
+        Whether the answer is proven.
+    method
+        How the answer was found.
+    recall
+        What the decisions were taken to remember.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+    sampled_value, standard_error
+        An estimate of what the policy earns, where ``value`` is only a guarantee.
+    goal
+        ``"maximize"`` or ``"minimize"``.
+    unit
+        The unit of the model's values.
+    given
+        The findings that were taken as known.
+    stages, counting
+        Those of a staged model, and otherwise None.
+    attitude, limits
+        The attitude to risk and the limits on risk, in words.
+    notes
+        What the model's file says, and this answer does not apply.
+    policy
+        The policy itself.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> best = dn.solve(dn.load("example:oil"))
+    >>> best.lower, best.upper, best.method
+    (22.5, 22.5, 'stepwise')
+    """
 
     sampled_value: float | None
     standard_error: float | None

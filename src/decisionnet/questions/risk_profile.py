@@ -2,6 +2,9 @@
 
 A walk forwards holds, for each situation that still matters, every total gathered so far. When
 those are too many, neighbours are merged at their mean, and how far any has moved is kept.
+
+So the profile is exact, or has a bound on how far any total has moved. Where even that is too
+coarse, it is sampled.
 """
 
 from __future__ import annotations
@@ -56,6 +59,8 @@ class RiskProfile(Drawn):
 
     Attributes
     ----------
+    mean, standard_deviation
+        Those of the total.
     exact, method
         ``"exact"``, ``"binned"`` or ``"sampled"``.
     error
@@ -64,9 +69,29 @@ class RiskProfile(Drawn):
     samples, standard_error, probability_error
         If it is sampled: the runs, the mean's standard error, and a margin that covers every
         cumulative probability at once with 95% confidence.
+    goal
+        ``"maximize"`` or ``"minimize"``.
+    unit
+        The unit of the model's values.
+    recall
+        What the decisions were taken to remember.
+    given
+        The findings that were taken as known.
+    totals, probabilities
+        The totals in rising order, and the chance of each.
     missed
         How far the runs' mean is from the true one, where that shows that they missed some rare
         outcome with a large stake. ``mean`` is then the true one. Otherwise this is 0.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> profile = dn.risk_profile(dn.load("example:oil"))
+    >>> round(profile.mean, 6), profile.method
+    (22.5, 'exact')
     """
 
     mean: float
@@ -87,15 +112,15 @@ class RiskProfile(Drawn):
     stopped_because: str | None = None
 
     def quantile(self, share: float) -> float:
-        """The least total that this share of the outcomes do not exceed."""
+        """Return the least total that this share of the outcomes do not exceed."""
         return _quantile(self.totals, self.probabilities, read_share(share))
 
     def value_at_risk(self, share: float = 0.05) -> float:
-        """The total at which the worst ``share`` of the outcomes ends."""
+        """Return the total at which the worst ``share`` of the outcomes ends."""
         return self._sign * _quantile(*self._worst_first, read_share(share)) + 0.0
 
     def worst_mean(self, share: float = 0.05) -> float:
-        """The mean total of the worst ``share`` of the outcomes: conditional value at risk."""
+        """Return the conditional value at risk: the mean of the worst ``share`` of outcomes."""
         return self._sign * worst_mean(*self._worst_first, max(read_share(share), 1e-300)) + 0.0
 
     def worst_mean_error(self, share: float = 0.05) -> float | None:
@@ -110,7 +135,7 @@ class RiskProfile(Drawn):
         )
 
     def loss_chance(self, level: float = 0.0) -> float:
-        """The probability of a total that is worse than ``level``."""
+        """Return the probability of a total that is worse than ``level``."""
         totals, chances = self._worst_first
         return min(float(chances[totals < self._sign * level].sum()), 1.0)
 
@@ -157,10 +182,41 @@ def risk_profile(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> RiskProfile:
-    """The distribution of the total under a policy, by default the best one.
+    """Return the distribution of the total under a policy, by default the best one.
 
     It is exact up to 200,000 points. Past that it is binned, or sampled where bins would be too
     coarse. ``samples`` asks for sampling.
+
+    Parameters
+    ----------
+    net
+        The model.
+    policy
+        The policy. The default is the best one.
+    given
+        Findings, as for ``solve``.
+    samples
+        Estimate the profile from this many runs.
+    seed
+        The same seed gives the same numbers.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    RiskProfile
+        Every total with its probability.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
 
     Examples
     --------
@@ -187,7 +243,7 @@ def risk_profile(
             budget.share(seconds=_SECONDS_FOR_THE_MEAN).attempt(check_it, overtime=True) or profile
         )
         if can_walk and profile.missed:
-            # Bins keep every outcome, so even coarse ones say more than runs that miss what matters.
+            # Bins keep every outcome, so even coarse ones say more than runs that miss some.
             return _walked(model, policy, math.inf, budget) or profile
         return profile
 
@@ -235,7 +291,10 @@ def _profile(model: WrittenOut, points: _Points, samples: int | None) -> RiskPro
 def _against_the_true_mean(
     sampled: RiskProfile, model: WrittenOut, policy: Policy, budget: Budget
 ) -> RiskProfile:
-    """A standard error knows only the outcomes that were drawn, so check it where that can be."""
+    """Check the sample against the true mean, if that can be had.
+
+    A standard error knows only the outcomes that were drawn, so check it where that can be.
+    """
     try:
         shares = evaluated(model.net, policy, model.findings, budget).shares.values()
     except LimitError:
@@ -271,7 +330,8 @@ class _Points(NamedTuple):
         rows, totals, chances, errors = (each[order] for each in self)
         fresh = np.concatenate([[True], (np.diff(rows) != 0) | (np.diff(keys[order]) != 0)])
         starts = np.flatnonzero(fresh)
-        sums, centres = np.add.reduceat(chances, starts), totals[starts]
+        sums = np.add.reduceat(chances, starts)
+        centres = totals[starts]
         if width:
             group = np.cumsum(fresh) - 1
             centres = centres + np.add.reduceat(chances * (totals - centres[group]), starts) / sums

@@ -35,15 +35,32 @@ _DRAWS_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True)
 class Simulation(Shown):
-    """
+    """Histories that were drawn at random under a policy.
+
     Attributes
     ----------
     mean, standard_error
-        Of the totals. The error is None for a single run.
+        The mean total and its standard error, which is None for a single run.
     totals
         Each run's total, discounted and weighted.
     states
         For each node, or each stage's copy of it, the number of its state in each run.
+    runs
+        How many were drawn.
+    seed
+        The seed of the draws.
+    recall
+        What the decisions were taken to remember.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> runs = dn.simulate(dn.load("example:oil"), {"test": "no", "drill": "no"}, 5)
+    >>> runs.mean, runs.history(0)["drill"]
+    (0.0, 'no')
     """
 
     mean: float
@@ -57,7 +74,7 @@ class Simulation(Shown):
     _names: dict[str, tuple[str, ...]] = field(repr=False)
 
     def history(self, run: int) -> dict[str, str]:
-        """What happened in one run, by name."""
+        """Return what happened in one run, by name."""
         return {node: self._names[node][drawn[run]] for node, drawn in self.states.items()}
 
 
@@ -76,6 +93,47 @@ def simulate(
     """Follow a policy many times. The same seed gives the same histories.
 
     ``stages`` stops each history early, and is needed for a model with no end.
+
+    Parameters
+    ----------
+    net
+        The model.
+    policy
+        A ``Policy``, or the mapping from which one would be made.
+    runs
+        How many histories. If the time runs out there are fewer.
+    seed
+        The same seed gives the same numbers.
+    stages
+        Stop each history after this many stages.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    Simulation
+        Each run's total and states.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> oil = dn.load("example:oil")
+    >>> runs = dn.simulate(oil, dn.solve(oil).policy, 10_000)
+    >>> abs(runs.mean - 22.5) < 4 * runs.standard_error
+    True
     """
     require_network(net)
     runs = read_count(runs, "runs", 1)
@@ -123,7 +181,7 @@ def batches_of_runs(
     seed: int,
     budget: Budget,
 ) -> Iterator[SimulatedRuns]:
-    """Yield runs of ``plain``, which is ``net`` written out. Their sizes do not depend on the clock."""
+    """Yield runs of ``plain``, which is ``net`` written out, in batches of fixed sizes."""
     followed: NumberedPolicy
     if isinstance(policy, Controller):
         staged = with_beliefs(net)

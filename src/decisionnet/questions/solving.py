@@ -14,7 +14,7 @@ from threading import Event
 import numpy as np
 
 from decisionnet.budget import Budget, Limits
-from decisionnet.core.optimum import Method, Optimum, Progress
+from decisionnet.core.optimum import BELIEF_METHODS, Method, Optimum, Progress
 from decisionnet.core.problem import Problem
 from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.model.attitude import TOTAL, describe_attitude
@@ -32,16 +32,9 @@ from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.outcomes.staged import StagedOutcome, StageFigures
 from decisionnet.questions.results import AnyOutcome, Solution
 from decisionnet.questions.risk_limits import read_limits
-from decisionnet.solvers.belief.alpha_vectors import Pool
+from decisionnet.solvers.belief.alpha_vectors import PlanSet
 from decisionnet.solvers.belief.steps import steps_of
-from decisionnet.solvers.planner import (
-    BELIEF_METHODS,
-    DEFAULT_GAP,
-    PLAIN_METHODS,
-    PLANNER,
-    AnyRules,
-    Planner,
-)
+from decisionnet.solvers.planner import DEFAULT_GAP, PLAIN_METHODS, PLANNER, AnyRules, Planner
 from decisionnet.solvers.staged.shortened import RulesByStage
 
 METHODS = tuple(method.value for method in (*PLAIN_METHODS, *BELIEF_METHODS))
@@ -66,18 +59,22 @@ def solve(
     max_loss_chance: float | str | None = None,
     loss_level: float | None = None,
 ) -> Solution:
-    """Find the best policy and what it is worth.
+    """Return the best policy and what it is worth.
 
     Parameters
     ----------
+    net
+        The model.
     given
-        Findings: a state for a chance node, an option for a decision already taken, or a
-        likelihood for each state of a chance node.
+        Findings: a state for a chance node, an option for a decision already taken, or a likelihood
+        for each state of a chance node.
     time_limit
-        Seconds. The default is 60. At the limit, or on Ctrl-C, the
-        best policy so far is returned with true bounds.
+        Seconds for the whole question. The default is 60. At the limit, the best policy so far is
+        returned with true bounds.
     max_memory
         Bytes. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
     method
         ``"stepwise"``, ``"condensation"``, ``"enumeration"`` or ``"integer-program"``. For a hidden
         state also ``"reachable-beliefs"``, ``"incremental-pruning"`` or ``"belief-search"``. By
@@ -94,12 +91,27 @@ def solve(
     max_loss_chance, loss_level
         Keep the chance of a total worse than ``loss_level``, by default 0, at most this.
 
+    Returns
+    -------
+    Solution
+        The policy, its value, and bounds on the optimum.
+
     Raises
     ------
     ModelError
         If a finding is wrong or impossible.
     LimitError
         If no answer fits the limits.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> oil = dn.load("example:oil")
+    >>> best = dn.solve(oil)
+    >>> best.value, best.exact
+    (22.5, True)
+    >>> best.policy["drill"].choose({"test": "yes", "result": "closed"})
+    'yes'
     """
     require_network(net)
     risk_limits = read_limits(
@@ -237,5 +249,5 @@ def _outcome(compiled: Compiled, optimum: Optimum[AnyRules], limits: Limits) -> 
     return ControllerOutcome(net, findings, Controller(partial(_steps, rules), findings), limits)
 
 
-def _steps(pool: Pool) -> list[Step]:
-    return name_steps(pool.process.problem.labels, steps_of(pool))
+def _steps(plan_set: PlanSet) -> list[Step]:
+    return name_steps(plan_set.pomdp.problem.labels, steps_of(plan_set))

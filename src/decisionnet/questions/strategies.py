@@ -10,7 +10,7 @@ import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.core.inference import parent_probabilities
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.graph import Nodes
 from decisionnet.tensor import size_of
@@ -21,15 +21,18 @@ _MOST_ROWS = 4096
 def every_policy(
     problem: Problem, observed: Mapping[int, Nodes], most: int, budget: Budget, reduced: bool
 ) -> list[Rules] | None:
-    """None if there are over ``most``. With ``reduced``, two that differ only in rows that they
-    never meet are one."""
+    """None if there are over ``most``.
+
+    With ``reduced``, two that differ only in rows that they never meet are one.
+    """
     policies: list[Rules] = [{}]
     for decision in problem.graph.decisions:
-        seen, longer = observed[decision], list[Rules]()
+        seen = observed[decision]
+        longer = list[Rules]()
         if size_of(seen, problem.sizes) > _MOST_ROWS:
             return None
         allowed = problem.allowed(decision, seen)
-        first = Choices(seen, np.asarray(allowed.argmax(axis=-1)))
+        first = NumberedRule(seen, np.asarray(allowed.argmax(axis=-1)))
         for rules in policies:
             met = np.ones(first.options.shape, dtype=bool)
             if reduced and seen and (allowed.sum(axis=-1) > 1).any():
@@ -41,6 +44,6 @@ def every_policy(
             for chosen in itertools.product(*options):
                 table = first.options.copy()
                 table[met] = chosen
-                longer.append(rules | {decision: Choices(seen, table)})
+                longer.append(rules | {decision: NumberedRule(seen, table)})
         policies = longer
     return policies

@@ -37,28 +37,38 @@ class Analysis(Shown):
 
     Attributes
     ----------
+    recall
+        What the decisions were taken to remember.
     regular, smooth, normal, stepwise_decomposable
         By Zhang's definitions, with remembered arcs counted as drawn.
     soluble
         Whether the decisions can be solved one at a time.
+    method, operations, memory, fits
+        What ``solve`` will do, its arithmetic and peak bytes, and whether that is within the limit.
+        A figure is None where it depends on the numbers, or is past all counting.
+    fallbacks
+        The other methods that ``solve`` may end with, according to the numbers and the time.
+    spreading, stages_analysed
+        In a staged model: the hidden nodes that make each decision need the whole history, and how
+        many of the first stages the rest describes. The method and cost are for all of them.
     solution_order, tails
         The decisions that can, in that order, and the nodes that solving each one involves.
     requisite
         For each decision, its observations, less those that provably cannot matter.
     coupled, untangling_arcs
-        If it is not soluble: the groups of decisions that depend on each other, and arcs that
-        would together make it soluble.
+        If it is not soluble: the groups of decisions that depend on each other, and arcs that would
+        together make it soluble.
     removable_arcs, barren_nodes
         What can all go without changing the optimum. Arcs are (parent, decision) pairs.
     forgotten
-        For each decision, what earlier decisions knew or did that it does not know and that
-        could matter, also as a signal. Any one other arc left out from them is provably harmless.
-    method, operations, memory, fits
-        What ``solve`` will do, its arithmetic and peak bytes, and whether that is within the
-        limit. A figure is None where it depends on the numbers, or is past all counting.
-    spreading, stages_analysed
-        In a staged model: the hidden nodes that make each decision need the whole history, and
-        how many of the first stages the rest describes. The method and cost are for all of them.
+        For each decision, what earlier decisions knew or did that it does not know and that could
+        matter, also as a signal. Any one other arc left out from them is provably harmless.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.analyze(dn.load("example:oil")).solution_order
+    ('drill', 'test')
     """
 
     recall: str
@@ -71,6 +81,7 @@ class Analysis(Shown):
     operations: int | None
     memory: int | None
     fits: bool
+    fallbacks: Names
     spreading: Names
     stages_analysed: int | None
     solution_order: Names = field(repr=False)
@@ -111,7 +122,38 @@ def analyze(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> Analysis:
-    """Explain a network's structure, and what solving it will cost. It needs no tables."""
+    """Explain a network's structure, and what solving it will cost. It needs no tables.
+
+    Parameters
+    ----------
+    net
+        The model.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    Analysis
+        The structure, and the plan that ``solve`` will run under the same limits.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> analysis = dn.analyze(dn.load("example:oil"))
+    >>> analysis.soluble, analysis.method
+    (True, 'stepwise')
+    """
     require_network(net)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         problem = outline_of(net)
@@ -128,12 +170,15 @@ def analyze(
 
 
 def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | None) -> Analysis:
-    graph, names = net.graph, net.names
+    graph = net.graph
+    names = net.names
 
     def named(nodes: Iterable[int]) -> Names:
         return tuple(names[node] for node in sorted(nodes))
 
-    peeling, tails, requisite = (net.attitude or NEUTRAL).peeling(graph), {}, {}
+    peeling = (net.attitude or NEUTRAL).peeling(graph)
+    tails = {}
+    requisite = {}
     for tail in peeling:
         assert tail.decision is not None
         requisite[tail.decision] = tail.observed
@@ -157,6 +202,7 @@ def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | N
         operations=cost.operations,
         memory=cost.memory,
         fits=cost.fits,
+        fallbacks=tuple(m.value for m in dict.fromkeys(cost.fallbacks) if m != cost.method),
         spreading=spreading,
         stages_analysed=stages,
         solution_order=tuple(tails),
@@ -172,7 +218,7 @@ def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | N
 
 
 def cautious_graph(net: Network) -> Graph:
-    """A graph in which nothing that could matter under the attitude to risk is ruled out."""
+    """Return a graph in which nothing that could matter under the attitude to risk is ruled out."""
     return net.graph.with_one_value() if net.attitude else net.graph
 
 

@@ -16,13 +16,17 @@ from decisionnet.questions.outcomes.staged import NEGLIGIBLE, stages_that_count
 
 
 class WrittenOut:
-    """``plain`` is ``net`` unrolled. With no end it stops after ``stages``, once what is left is
-    ``negligible`` beside one stage's worth. That is at most ``left_off``."""
+    """``plain`` is ``net`` unrolled.
+
+    With no end it stops after ``stages``, once what is left is ``negligible`` beside one stage's
+    worth. That is at most ``left_off``.
+    """
 
     def __init__(self, net: Network, given: Given | None, negligible: float = NEGLIGIBLE) -> None:
         require_network(net)
         net.require_tables()
-        self.net, self.left_off = net, 0.0
+        self.net = net
+        self.left_off = 0.0
         self.stages: int | None = None
         self.findings = read_findings(net, given)
         if isinstance(net, StagedNetwork) and net.clock.horizon is None:

@@ -5,6 +5,9 @@ Contracting the tail forwards and then backwards gives, for every node X at once
     J(x, option, observed) = P(x, observed) E[values | x, option, observed]
 
 and the informed decision is worth the sum over x of the best option's J, divided by P(observed).
+
+This is exact. It costs about three contractions of the tail, however many nodes there are (Darwiche
+2003).
 """
 
 from __future__ import annotations
@@ -39,12 +42,14 @@ class _Layout(NamedTuple):
     """The utility's hidden axes, when they are kept and it is applied after the pass."""
 
 
-class EachNode:
+class ReversePass:
     """For a stepwise solution that has reached ``tail``."""
 
     def __init__(self, state: Stepwise, tail: Tail) -> None:
         assert tail.decision is not None
-        self.state, self.tail, self.decision = state, tail, tail.decision
+        self.state = state
+        self.tail = tail
+        self.decision = tail.decision
         self.known = state.peeling.graph.knows(tail.decision)
         self.layouts: dict[Plan, _Layout] = {}
         self._shared: dict[tuple[Axes, Axes, int], Plan] = {}
@@ -65,14 +70,16 @@ class EachNode:
         return [node for node in nodes if not reach([], self.known, [node]).needs_rule]
 
     def run(self, nodes: Sequence[int]) -> Iterator[tuple[Sequence[int], Factor | None]]:
-        """Groups of nodes, each with its worth for each node and row, or None if too large."""
-        budget, width = self.state.budget, 1 + self.tagged
+        """Yield groups of nodes with their worth in each row, or with None if that is too large."""
+        budget = self.state.budget
+        width = 1 + self.tagged
         for group, plan in plan_in_groups(nodes, self._plan, budget, width):
             affordable = budget.fits(width * plan.peak)
             yield group, self._worth(group, plan) if affordable else None
 
     def _plan(self, nodes: Sequence[int]) -> Plan:
-        state, sizes = self.state, self.state.sizes
+        state = self.state
+        sizes = self.state.sizes
         reach = state.peeling.reach(self.tail.values, self.known, nodes)
         seen = reach.observed.union(self.tail.observed) - {self.decision}
         observed = tuple(sorted(seen, reverse=True))
@@ -88,7 +95,9 @@ class EachNode:
 
     def _worth(self, nodes: Sequence[int], plan: Plan) -> Factor:
         observed, tables, outside = self.layouts[plan]
-        state, decision, sizes = self.state, self.decision, self.state.sizes
+        state = self.state
+        decision = self.decision
+        sizes = self.state.sizes
         inputs = tables if outside is not None else tables + self.utilities
         joints = plan.run([*[table.array for table in inputs], np.ones(())])[1:]
         worth = np.empty([len(nodes), *[sizes[axis] for axis in observed]])
@@ -110,7 +119,8 @@ class EachNode:
 
     def _with_utility(self, joint: Factor, node: int, axes: Axes) -> Factor:
         """Nodes of the same size share a plan, made with a stand-in for the node's axis."""
-        utility, sizes = self.utilities[0], self.state.sizes
+        utility = self.utilities[0]
+        sizes = self.state.sizes
         if node in utility.axes:
             return _contracted([joint, utility], axes, self.state)
         stand_in = len(sizes)

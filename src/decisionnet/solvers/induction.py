@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from decisionnet.budget import check
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.tail_plan import Chooser, Operands
 from decisionnet.graph import Tail
 from decisionnet.tensor import Array, Axes, Factor
@@ -59,7 +59,7 @@ def backward_induction(
             continue
         allowed = tables[decision].aligned(axes) if decision in tables else None
         best, chosen = plan.choose(decision, operands, unit, allowed, choose)
-        rules[decision] = Choices(axes[1:], chosen)
+        rules[decision] = NumberedRule(axes[1:], chosen)
         tables[decision] = Factor(axes[1:], best)
         del best
     return totals, rules

@@ -95,7 +95,7 @@ class Program:
         )
 
     def constraints(self, lower: Array | float, upper: Array) -> Array:
-        """New rows, each of which must come to between ``lower`` and ``upper``."""
+        """Return new rows, each of which must come to between ``lower`` and ``upper``."""
         self._limits.append(np.stack([np.broadcast_to(lower, upper.shape).ravel(), upper.ravel()]))
         self._row_count += upper.size
         return np.arange(self._row_count - upper.size, self._row_count).reshape(upper.shape)
@@ -147,14 +147,15 @@ class Program:
         _load(highs, arrays, whole)
         if start is not None:
             highs.setSolution(len(start[0]), start[0].astype(np.int32), start[1].astype(float))
-        search = _Search(highs)
+        search = _HighsRun(highs)
         # A linear program has nothing to give if it is stopped, so it may run to the cut-off.
         highs.setOptionValue("time_limit", budget.seconds_left + (0 if integer else GRACE))
         if not integer:
             in_background(highs.run)
         elif not search.run(budget, lambda bound: watch(bound * unit) if watch else None):
             return Maximum(search.solution, search.bound * unit, optimal=False)
-        info, status = highs.getInfo(), highs.getModelStatus()
+        info = highs.getInfo()
+        status = highs.getModelStatus()
         optimal = status == highspy.HighsModelStatus.kOptimal
         solution = None
         if info.primal_solution_status == int(highspy.SolutionStatus.kSolutionStatusFeasible):
@@ -202,7 +203,7 @@ def _load(highs: Any, arrays: _Arrays, whole: Array) -> None:
     )
 
 
-class _Search:
+class _HighsRun:
     """An integer program, run in a thread so that the caller can watch the clock.
 
     HiGHS looks for interruptions only between linear programs, which can be long. If it does not
@@ -213,7 +214,8 @@ class _Search:
         self.highs = highs
         self.bound = math.inf
         self.solution: Array | None = None
-        self._stop, self._done = threading.Event(), threading.Event()
+        self._stop = threading.Event()
+        self._done = threading.Event()
         highs.cbMipInterrupt.subscribe(self._checkpoint)
         highs.cbMipImprovingSolution.subscribe(self._improved)
 

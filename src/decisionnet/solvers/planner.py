@@ -23,14 +23,14 @@ from decisionnet.budget import (
     checked,
 )
 from decisionnet.chunks import SLICES_AHEAD
-from decisionnet.core.optimum import Method, Optimum, Progress, shifted_progress
+from decisionnet.core.optimum import BELIEF_METHODS, Method, Optimum, Progress, shifted_progress
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.stages import AnyProblem, StagedProblem
 from decisionnet.core.utility import Curve, Exponential
 from decisionnet.errors import LimitError, WorkerError
 from decisionnet.graph import Peeling
-from decisionnet.solvers.belief.alpha_vectors import Pool
+from decisionnet.solvers.belief.alpha_vectors import PlanSet
 from decisionnet.solvers.coupled.enumeration import Enumeration
 from decisionnet.solvers.coupled.integer_program import cluster_entries
 from decisionnet.solvers.coupled.search import (
@@ -63,7 +63,6 @@ from decisionnet.solvers.stepwise import BEYOND_CACHE, StepwisePlan, plan_stepwi
 
 DEFAULT_GAP = 1e-3
 PLAIN_METHODS = (Method.STEPWISE, Method.CONDENSATION, Method.ENUMERATION, Method.INTEGER_PROGRAM)
-BELIEF_METHODS = (Method.REACHABLE_BELIEFS, Method.INCREMENTAL_PRUNING, Method.BELIEF_SEARCH)
 # Dense tables up to this size are quick enough, however much of them cannot occur.
 _WORTH_CONDENSING = 50_000_000
 # A listed state costs about as much memory as this many entries of a dense table.
@@ -73,7 +72,7 @@ _MOST_NODES_STRETCHED = 20_000
 
 T = TypeVar("T")
 P = TypeVar("P")
-AnyRules = Rules | RulesByStage | Pool
+AnyRules = Rules | RulesByStage | PlanSet
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,14 @@ class Planner:
 
     def forecast(self, problem: AnyProblem, budget: Budget) -> Forecast:
         """Return the method that ``optimise`` will use and its cost, or raise its refusal."""
-        return _first_not_refused(self.plans(problem, budget), lambda plan: plan.forecast())
+        plans = self.plans(problem, budget)
+        plan, first = _first_not_refused(plans, lambda plan: (plan, plan.forecast()))
+        if not plan.is_a_gamble:
+            return first
+        with suppress(LimitError):
+            second = _first_not_refused(plans, lambda plan: plan.forecast())
+            return first._replace(fallbacks=(second.method, *second.fallbacks))
+        return first
 
     def plans(self, problem: AnyProblem, budget: Budget) -> Iterator[MethodPlan[AnyRules]]:
         """Yield the plan to run, and then each one to fall back on."""

@@ -27,7 +27,7 @@ from decisionnet.solvers.risk.constrained import optimise_within
 from decisionnet.solvers.risk.limits import RiskLimits
 from decisionnet.solvers.risk.over_totals import OverTotals
 from decisionnet.solvers.risk.product import SurvivalChain, bound_product, optimise_product
-from decisionnet.solvers.risk.totals import Totalled
+from decisionnet.solvers.risk.totals import TotalAsNode
 from decisionnet.solvers.risk.utilities import require_finite, utilities_for
 from decisionnet.solvers.sections import all_tails, condense_tails, solve_sections
 from decisionnet.solvers.stakes import Stakes, at_stake_and_common, separate
@@ -44,6 +44,8 @@ class Forecast(NamedTuple):
     operations: int | None = None
     memory: int | None = None
     fits: bool = True
+    fallbacks: tuple[Method, ...] = ()
+    """The other methods that the run may end with, according to the numbers and the time."""
 
 
 class MethodPlan(ABC, Generic[P]):
@@ -176,6 +178,8 @@ class CoupledSearch(MethodPlan[Rules]):
             method,
             operations=operations if method == Method.ENUMERATION else None,
             memory=None if method == Method.LOCAL_SEARCH else peak * BYTES_PER_ENTRY,
+            # The program hands over to enumeration where the numbers lie too far apart for it.
+            fallbacks=(Method.ENUMERATION,) if method == Method.INTEGER_PROGRAM else (),
         )
 
     def run(self, progress: Progress | None) -> Optimum[Rules]:
@@ -197,7 +201,7 @@ class AsAProduct(MethodPlan[Rules]):
         at_stake = separate(self.problem).at_stake
         if at_stake.graph.values:
             at_stake = SurvivalChain(at_stake, self.tolerance).problem
-        return self.planner.forecast(at_stake.neutral, self.budget)
+        return _or_enumeration(self.planner.forecast(at_stake.neutral, self.budget))
 
     def run(self, progress: Progress | None) -> Optimum[Rules]:
         at_stake, common = at_stake_and_common(self.problem, self.budget)
@@ -219,17 +223,19 @@ class OnACurve(MethodPlan[Rules]):
             peeling = self.problem.utility.peeling(self.problem.graph)
             is_soluble = len(list(peeling)) == len(self.problem.graph.decisions)
             return Forecast(Method.STEPWISE if is_soluble else Method.INTEGER_PROGRAM)
-        totalled = Totalled(self.problem, self.budget)
-        return self.planner.forecast(totalled.valuing(totalled.totals), self.budget)
+        total_node = TotalAsNode(self.problem, self.budget)
+        return _or_enumeration(
+            self.planner.forecast(total_node.valuing(total_node.totals), self.budget)
+        )
 
     def run(self, progress: Progress | None) -> Optimum[Rules]:
-        totalled = Totalled(self.problem, self.budget)
+        total_node = TotalAsNode(self.problem, self.budget)
         neutral = partial(self.planner.optimise_plain, budget=self.budget)
-        over = OverTotals(totalled, self.budget, neutral)
-        utilities = utilities_for(totalled, self.problem.utility)
+        over = OverTotals(total_node, self.budget, neutral)
+        utilities = utilities_for(total_node, self.problem.utility)
         best = over.best(utilities)
         require_finite(best.lower, self.problem.utility)
-        return over.blurred(best, utilities).plus(totalled.constant)
+        return over.blurred(best, utilities).plus(total_node.constant)
 
 
 @dataclass
@@ -286,7 +292,8 @@ class BoundsFirst(MethodPlan[Rules]):
     budget: Budget
 
     def forecast(self) -> Forecast:
-        return self.exact.forecast()
+        exact = self.exact.forecast()
+        return exact._replace(fallbacks=(*exact.fallbacks, Method.LIMITED_MEMORY))
 
     def run(self, progress: Progress | None) -> Optimum[Rules]:
         brief = self.budget.share(1 / 8)
@@ -296,3 +303,8 @@ class BoundsFirst(MethodPlan[Rules]):
         # A search after the steps stops by itself, and needs a moment to gather its answer.
         searches = self.exact.steps.rest is not None
         return self.budget.attempt(partial(self.exact.run, progress), overtime=searches) or bounds
+
+
+def _or_enumeration(forecast: Forecast) -> Forecast:
+    """Allow for trying every policy, which follows where rounding leaves a utility unproven."""
+    return forecast._replace(fallbacks=(*forecast.fallbacks, Method.ENUMERATION))

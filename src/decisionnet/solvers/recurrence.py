@@ -3,6 +3,9 @@
 A Krylov method is accurate only beside the largest entry. So it is used for corrections, each aimed
 at the entries whose error is still more than their own rounding. After a few of those, a state that
 earns 10 is as accurate as one that loses 1e15.
+
+The corrections use BiCGSTAB or GMRES (Saad 2003), and each costs some tens of steps. If they do not
+converge, the total is refused.
 """
 
 from __future__ import annotations
@@ -24,7 +27,7 @@ _LARGEST_BASIS = 20_000_000
 _CANCELLED = 1e-6
 _UNDERFLOW = 1e-290
 
-Step = Callable[[Array], Array]
+LinearStep = Callable[[Array], Array]
 
 
 def joined(parts: Sequence[Array]) -> Array:
@@ -40,7 +43,7 @@ def split_like(vector: Array, parts: Sequence[Array]) -> list[Array]:
     return pieces
 
 
-def correction(step: Step, residual: Array) -> Array | None:
+def correction(step: LinearStep, residual: Array) -> Array | None:
     """Return a rough solution of x = residual + step(x), or None if none was found."""
     from scipy.sparse.linalg import LinearOperator, bicgstab, gmres
 
@@ -64,7 +67,7 @@ def correction(step: Step, residual: Array) -> Array | None:
     return None
 
 
-def corrected(values: Array, step: Step, residual: Array, rounding: Array) -> Array:
+def corrected(values: Array, step: LinearStep, residual: Array, rounding: Array) -> Array:
     """Return values that are nearer the solution, where they miss it by more than rounding."""
     residual = np.where(np.abs(residual) > rounding / 4, residual, 0)
     change = correction(step, residual)
@@ -73,7 +76,7 @@ def corrected(values: Array, step: Step, residual: Array, rounding: Array) -> Ar
     return np.where(np.abs(better) < _CANCELLED * np.abs(values), 0, better)
 
 
-def solve_recurrence(step: Step, constant: Array) -> Array:
+def solve_recurrence(step: LinearStep, constant: Array) -> Array:
     """Return the solution of x = constant + step(x), with each entry right to its own rounding."""
     values = np.zeros(len(constant))
     for _ in range(_MOST_CORRECTIONS):

@@ -5,6 +5,8 @@ observations, its rewards come from the tail's own value nodes, and it leads to 
 the later decisions that the tail has absorbed. Taken in order, a section is worked out only for
 the states that the one before can reach, and the next states are grown one node at a time with
 the impossible ones dropped. So no table over all the observations is ever built.
+
+It is exact, and its cost grows with the states that can occur.
 """
 
 from __future__ import annotations
@@ -19,7 +21,7 @@ import numpy as np
 from decisionnet.budget import Budget, checked
 from decisionnet.chunks import in_order
 from decisionnet.core.expectation import ExpectationPlan
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.tail_plan import BestOption, Chooser, Operands
 from decisionnet.errors import ModelError, TimeLimitError
@@ -85,7 +87,7 @@ Computed = tuple[Section, dict[int, Array]]
 def condense_tails(
     problem: Problem, tails: list[Tail], budget: Budget, *, side_by_side: bool = False
 ) -> list[Section]:
-    """The sections of all these tails, earliest first, with only the states that can be reached.
+    """Return the sections of these tails, earliest first, with only the states that can occur.
 
     If they go ``side_by_side`` through an executor, each is worked out for every state and then
     cut down.
@@ -96,7 +98,8 @@ def condense_tails(
     if side_by_side and budget.executor:
         whole = in_order(_for_every_state, [(work,) for work in works], budget.executor)
     reached: dict[int | None, Array] = {}
-    sections, held = [], 0
+    sections = []
+    held = 0
     for work in works:
         work = work._replace(held=held + sum(each.size for each in reached.values()) // 2)
         # The start, and a decision that affects no value, follow no other section.
@@ -147,18 +150,18 @@ def solve_sections(problem: Problem, sections: list[Section]) -> tuple[float, Ru
         Step(Tail(section.decision, (), [*section.moves], [], []), (_ASKED, _ROW), _Fold(section))
         for section in reversed(sections)
     ]
-    (start,), choices = backward_induction(steps, {}, problem.tag, BestOption(problem.dust))
+    (start,), choices = backward_induction(steps, {}, problem.tag, BestOption(problem.residue))
     rules = {}
     for section in sections:
         decision = section.decision
         if decision is None:
             continue
         chosen = choices[decision].options
-        rules[decision] = Choices(section.observed, chosen, section.states)
+        rules[decision] = NumberedRule(section.observed, chosen, section.states)
         if size_of(section.observed, problem.sizes) <= _LARGEST_DENSE_RULE:
             dense = np.asarray(problem.allowed(decision, section.observed).argmax(axis=-1))
             dense[tuple(section.states.T)] = chosen if section.observed else chosen[0]
-            rules[decision] = Choices(section.observed, dense)
+            rules[decision] = NumberedRule(section.observed, dense)
     return float(start.item()), rules
 
 
@@ -226,16 +229,23 @@ def _compute(work: _Work, states: Array) -> Computed:
     rows = with_column(states[state], option)
     rewards = np.zeros(allowed.shape)
     rewards.flat[sources] = _expected(listing, columns, rows, work.rewards, 1)[:, 0]
-    section, onward = Section(work.decision, work.observed, states, allowed, rewards), {}
+    section = Section(work.decision, work.observed, states, allowed, rewards)
+    onward = {}
     for decision, observed in work.following.items():
-        source, probability, known, grown = sources, np.ones(len(rows)), columns, rows
+        source = sources
+        probability = np.ones(len(rows))
+        known = columns
+        grown = rows
         for node in sorted(set(observed).difference(columns)):
             size = work.sizes[node]
-            growing, asked = work.with_rows(len(grown) * size, len(known) + 1), (node, _ASKED)
+            growing = work.with_rows(len(grown) * size, len(known) + 1)
+            asked = (node, _ASKED)
             chances = _expected(growing, known, grown, [Factor(asked, np.eye(size))], size)
             row, outcome = np.nonzero(chances)
-            source, probability = source[row], probability[row] * chances[row, outcome]
-            known, grown = (*known, node), with_column(grown[row], outcome)
+            source = source[row]
+            probability = probability[row] * chances[row, outcome]
+            known = (*known, node)
+            grown = with_column(grown[row], outcome)
         onward[decision], target = distinct_rows(grown[:, [known.index(n) for n in observed]])
         section.moves[decision] = Moves(source, target, probability)
     return section, onward
@@ -243,12 +253,15 @@ def _compute(work: _Work, states: Array) -> Computed:
 
 # Axes that are not nodes: the rows, the state asked about, and a stand-in of size 1 for the own
 # axis of a node that is known.
-_ROW, _ASKED, _KNOWN = -2, -3, -4
+_ROW = -2
+_ASKED = -3
+_KNOWN = -4
 
 
 def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], asked: int) -> Array:
-    """The expected sum of ``values`` given each row, with the rows as the batch axis."""
-    factors, known = values + work.tables, set(columns)
+    """Return the expected sum of ``values`` given each row, with the rows as the batch axis."""
+    factors = values + work.tables
+    known = set(columns)
     local = {_ROW: 0, _ASKED: 1, _KNOWN: 2}
     scopes = []
     for place, factor in enumerate(factors):
@@ -285,10 +298,14 @@ class _Gathered(dict[int, Array]):
     """Each table's slices for some rows, taken only if the plan asks for it."""
 
     def __init__(self, factors: list[Factor], scopes: list[Nodes], columns: Nodes, rows: Array):
-        self.factors, self.scopes, self.columns, self.rows = factors, scopes, columns, rows
+        self.factors = factors
+        self.scopes = scopes
+        self.columns = columns
+        self.rows = rows
 
     def __missing__(self, place: int) -> Array:
-        factor, scope = self.factors[place], self.scopes[place]
+        factor = self.factors[place]
+        scope = self.scopes[place]
         table = factor.gathered(self.columns, self.rows) if 0 in scope else factor.array
         return self.setdefault(place, table[..., None] if 2 in scope else table)
 

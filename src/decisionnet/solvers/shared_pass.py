@@ -1,8 +1,11 @@
 """The optimum under many different additions of information, sharing all the work that can be.
 
-The model is solved backwards once. A question branches off into its own *lane* only at the first
+The model is solved backwards once. A question branches off into its own *branch* only at the first
 tail that its nodes reach; if they reach none in time, the answer is 0 with no arithmetic. Lanes
 whose tables come to have the same axes are stacked along the batch axis and finish together.
+
+Each answer is exact, or for coupled decisions has true bounds. A question costs only the tails
+between where it branches off and the first decision (Xu 2003, chapter 3).
 """
 
 from __future__ import annotations
@@ -21,7 +24,7 @@ from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import Nodes
 from decisionnet.graph.exposure import Exposure
-from decisionnet.solvers.each_node import EachNode
+from decisionnet.solvers.each_node import ReversePass
 from decisionnet.solvers.planner import optimise
 from decisionnet.solvers.stepwise import PlanCache, Stepwise
 from decisionnet.tensor import SCENARIO, Factor, size_of
@@ -54,7 +57,7 @@ AS_IT_STANDS = Question((), ())
 
 
 @dataclass
-class _Lane:
+class _Branch:
     state: Stepwise
     questions: list[Question]
     """One for each scenario."""
@@ -63,15 +66,17 @@ class _Lane:
     """While the information is still in use: the question that is complete after each tail."""
 
 
-class Race:
+class SharedBackwardPass:
     """Answers questions about one problem. ``base`` is its optimum as it stands."""
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
-        self.memory, self.budget = problem.graph, budget
+        self.memory = problem.graph
+        self.budget = budget
         if not problem.graph.perfect_recall:
             # New arcs can link decisions that memory does not, which only drawn arcs would show.
             problem = replace(problem, graph=problem.graph.written_out())
-        self.problem, self.graph = problem, problem.graph
+        self.problem = problem
+        self.graph = problem.graph
         self.plans: PlanCache = {}
         self.exposure = Exposure(
             self.graph,
@@ -79,7 +84,9 @@ class Race:
         )
         self.tails = self.exposure.tails
         self.found: dict[Question, Bounds | LimitError] = {}
-        self._unanswered, self._room, self._searched = 0, budget, False
+        self._unanswered = 0
+        self._room = budget
+        self._searched = False
 
     @property
     def base(self) -> Bounds:
@@ -100,22 +107,23 @@ class Race:
         sizes = self.problem.sizes
         widest = max([size_of(tail.observed, sizes) for tail in self.tails], default=0)
         self._room = self.budget.share(max_memory=max(room, _BYTES_PER_ROW * widest))
-        lanes: dict[Hashable, dict[int, Question]] = defaultdict(dict)
+        branches: dict[Hashable, dict[int, Question]] = defaultdict(dict)
         unaffected = []
         for question in checked(dict.fromkeys(questions)):
             nodes, told = self._told(question)
             if self.exposure.could_matter(nodes, told):
-                # Under perfect recall, one lane serves the same nodes before every decision.
+                # Under perfect recall, one branch serves the same nodes before every decision.
                 shared = (nodes,) if self.graph.perfect_recall and len(told) == 1 else question
-                lanes[shared][self.exposure.finish(told)] = question
+                branches[shared][self.exposure.finish(told)] = question
             else:
                 unaffected.append(question)
-        self._unanswered = sum(map(len, lanes.values()))
+        self._unanswered = sum(map(len, branches.values()))
         rounds: list[list[dict[int, Question]]] = [[]]
         work = 0
-        for exits in sorted(lanes.values(), key=self._work):
+        for exits in sorted(branches.values(), key=self._work):
             if work > _WORK_PER_ROUND + len(self.tails):
-                rounds, work = [*rounds, []], 0
+                rounds = [*rounds, []]
+                work = 0
             rounds[-1].append(exits)
             work += self._work(exits)
         for index, starts in enumerate(rounds):
@@ -132,40 +140,44 @@ class Race:
         return self.exposure.start(next(iter(exits.values())).nodes)
 
     def _work(self, exits: dict[int, Question]) -> int:
-        # Each step of a lane may reach back to where its nodes are.
+        # Each step of a branch may reach back to where its nodes are.
         return int((max(exits) - self._start(exits)) ** 2)
 
-    def _run(self, lanes_to_start: list[dict[int, Question]]) -> None:
+    def _run(self, to_start: list[dict[int, Question]]) -> None:
         starts: dict[int, list[dict[int, Question]]] = defaultdict(list)
-        for exits in lanes_to_start:
+        for exits in to_start:
             starts[self._start(exits)].append(exits)
         self.trunk = Stepwise(self.problem, self.budget, plans=self.plans)
-        lanes: list[_Lane] = []
+        branches: list[_Branch] = []
         for level, tail in enumerate(self.tails):
             swept = self._sweep(level, starts[level])
-            lanes += [self._branch(exits) for exits in starts[level]]
-            lanes = [after for lane in self._stacked(lanes) for after in self._advance(lane, level)]
-            lanes += swept
+            branches += [self._branch(exits) for exits in starts[level]]
+            branches = [
+                after
+                for branch in self._stacked(branches)
+                for after in self._advance(branch, level)
+            ]
+            branches += swept
             self.trunk.peeling.cut(tail)
             self.trunk.plan([tail])
             self.trunk.run()
-        lanes += [self._branch(exits) for exits in starts[len(self.tails)]]
+        branches += [self._branch(exits) for exits in starts[len(self.tails)]]
         if AS_IT_STANDS not in self.found:
-            lanes.insert(0, _Lane(self.trunk, [AS_IT_STANDS]))
-        for lane in self._stacked(lanes):
-            self._finish(lane)
+            branches.insert(0, _Branch(self.trunk, [AS_IT_STANDS]))
+        for branch in self._stacked(branches):
+            self._finish(branch)
 
     def _told(self, question: Question) -> Question:
         if self.graph is self.memory:
             return question
         return Question(question.nodes, tuple(self.memory.remembering(question.told)))
 
-    def _branch(self, exits: dict[int, Question]) -> _Lane:
+    def _branch(self, exits: dict[int, Question]) -> _Branch:
         check()
         informed = self.graph.telling(*self._told(exits[max(exits)]))
-        return _Lane(self.trunk.fork(informed), [], exits=exits)
+        return _Branch(self.trunk.fork(informed), [], exits=exits)
 
-    def _sweep(self, level: int, starts: list[dict[int, Question]]) -> list[_Lane]:
+    def _sweep(self, level: int, starts: list[dict[int, Question]]) -> list[_Branch]:
         """Take out of ``starts`` the single nodes that change this tail and no other."""
         tail = self.tails[level]
         single = {
@@ -176,7 +188,8 @@ class Race:
         if len(single) < 2:
             return []
         assert tail.decision is not None
-        sweep, lanes = EachNode(self.trunk, tail), []
+        sweep = ReversePass(self.trunk, tail)
+        branches = []
         nodes = sweep.covers(sorted(single))
         for group, worth in sweep.run(nodes) if nodes else ():
             if worth is None:
@@ -188,17 +201,18 @@ class Race:
             if len(group) == 1:
                 worth = worth.sliced({SCENARIO: 0})
             state.set_solved({tail.decision: worth}, len(group))
-            lanes.append(
-                _Lane(state, [single[node].pop(level) for node in group], Method.REVERSE_PASS)
+            branches.append(
+                _Branch(state, [single[node].pop(level) for node in group], Method.REVERSE_PASS)
             )
         starts[:] = [exits for exits in starts if exits]
-        return lanes
+        return branches
 
-    def _advance(self, lane: _Lane, level: int) -> list[_Lane]:
-        decision, state = self.tails[level].decision, lane.state
+    def _advance(self, branch: _Branch, level: int) -> list[_Branch]:
+        decision = self.tails[level].decision
+        state = branch.state
         assert decision is not None
         if (tail := state.peeling.tail(decision)) is None:
-            self._finish(lane)
+            self._finish(branch)
             return []
         try:
             step = state.plan_step(tail)
@@ -207,18 +221,19 @@ class Race:
             state.add(step)
             state.run()
         except LimitError as error:
-            if len(lane.questions) > 1 and decision in state.peeling.undecided:
-                return [after for one in self._apart(lane) for after in self._advance(one, level)]
-            self.found.update(dict.fromkeys([*lane.questions, *lane.exits.values()], error))
+            if len(branch.questions) > 1 and decision in state.peeling.undecided:
+                return [after for one in self._apart(branch) for after in self._advance(one, level)]
+            self.found.update(dict.fromkeys([*branch.questions, *branch.exits.values()], error))
             return []
         state.rules.clear()
-        if level not in lane.exits:
-            return [lane]
-        leaving = _Lane(state.fork(self.graph), [lane.exits.pop(level)])
-        return [lane, leaving] if lane.exits else [leaving]
+        if level not in branch.exits:
+            return [branch]
+        leaving = _Branch(state.fork(self.graph), [branch.exits.pop(level)])
+        return [branch, leaving] if branch.exits else [leaving]
 
-    def _finish(self, lane: _Lane) -> None:
-        state, questions = lane.state, lane.questions or list(lane.exits.values())
+    def _finish(self, branch: _Branch) -> None:
+        state = branch.state
+        questions = branch.questions or list(branch.exits.values())
         try:
             if state.peeling.undecided and len(questions) == 1:
                 if questions != [AS_IT_STANDS]:
@@ -242,29 +257,29 @@ class Race:
                     state.run()
                     totals = np.broadcast_to(state.value, len(questions)).tolist()
                     for question, total in zip(questions, totals, strict=True):
-                        self.found[question] = Bounds(total, total, lane.method)
+                        self.found[question] = Bounds(total, total, branch.method)
                     return
         except LimitError as error:
             if len(questions) == 1:
                 self.found[questions[0]] = error
                 return
-        for one in self._apart(lane):
+        for one in self._apart(branch):
             self._finish(one)
 
-    def _apart(self, lane: _Lane) -> list[_Lane]:
-        lanes = []
-        for scenario, question in enumerate(lane.questions):
-            state = lane.state.fork(self.graph)
+    def _apart(self, branch: _Branch) -> list[_Branch]:
+        branches = []
+        for scenario, question in enumerate(branch.questions):
+            state = branch.state.fork(self.graph)
             solved = {n: state.tables[n].sliced({SCENARIO: scenario}) for n in state.solved_axes}
             state.set_solved(solved, 1)
-            lanes.append(_Lane(state, [question], lane.method))
-        return lanes
+            branches.append(_Branch(state, [question], branch.method))
+        return branches
 
-    def _stacked(self, lanes: list[_Lane]) -> list[_Lane]:
-        alike: dict[Hashable, list[_Lane]] = defaultdict(list)
-        for lane in lanes:
-            shapes = _shapes(lane.state) if len(lanes) > 1 and not lane.exits else None
-            alike[id(lane) if shapes is None else (lane.method, *shapes.items())].append(lane)
+    def _stacked(self, branches: list[_Branch]) -> list[_Branch]:
+        alike: dict[Hashable, list[_Branch]] = defaultdict(list)
+        for branch in branches:
+            shapes = _shapes(branch.state) if len(branches) > 1 and not branch.exits else None
+            alike[id(branch) if shapes is None else (branch.method, *shapes.items())].append(branch)
         return [group[0] if len(group) == 1 else _stack(group) for group in alike.values()]
 
 
@@ -277,17 +292,18 @@ def _shapes(state: Stepwise) -> Mapping[int, Nodes] | None:
     return shapes if small else None
 
 
-def _stack(lanes: list[_Lane]) -> _Lane:
-    state, stacked = lanes[0].state, {}
+def _stack(branches: list[_Branch]) -> _Branch:
+    state = branches[0].state
+    stacked = {}
     for node, axes in (_shapes(state) or {}).items():
-        tables = [lane.state.tables[node] for lane in lanes]
+        tables = [branch.state.tables[node] for branch in branches]
         if SCENARIO in tables[0].axes or any(table is not tables[0] for table in tables):
             shape = [state.sizes[axis] for axis in axes]
             parts = [
-                np.broadcast_to(table.array, (len(lane.questions), *shape))
-                for lane, table in zip(lanes, tables, strict=True)
+                np.broadcast_to(table.array, (len(branch.questions), *shape))
+                for branch, table in zip(branches, tables, strict=True)
             ]
             stacked[node] = Factor((SCENARIO, *axes), np.concatenate(parts))
-    questions = [question for lane in lanes for question in lane.questions]
+    questions = [question for branch in branches for question in branch.questions]
     state.set_solved(stacked, len(questions))
-    return _Lane(state, questions, lanes[0].method)
+    return _Branch(state, questions, branches[0].method)

@@ -2,6 +2,8 @@
 
 Sums over hidden nodes are sliced inside each contraction, so they are complete before any maximum.
 Here the options and observations are sliced, and only the best so far in each row is kept.
+
+The result is the same as without slices. Work that the blocks share is repeated for each.
 """
 
 from __future__ import annotations
@@ -37,8 +39,11 @@ class SlicedTail(TailPlan):
         room: float,
         inner: type[TailPlan],
     ) -> None:
-        self.scopes, self.keep, self.slicing = scopes, tuple(range(kept)), Slicing(sizes)
-        self.entries, rows = size_of(self.keep, sizes), size_of(self.keep[1:], sizes)
+        self.scopes = scopes
+        self.keep = tuple(range(kept))
+        self.slicing = Slicing(sizes)
+        self.entries = size_of(self.keep, sizes)
+        rows = size_of(self.keep[1:], sizes)
         results = rows + rule_entries(rows, sizes[0])
         block = min(max(room - results, 0) / _TABLES_PER_BLOCK, _LARGEST_BLOCK)
         # The nodes that most of the tables have come first, since slicing those repeats least work.
@@ -48,16 +53,19 @@ class SlicedTail(TailPlan):
         self.slicing.shrink([self.keep], shared, block)
         while True:
             # A slice of an input is copied when it is reshaped.
-            cuts, part = self.slicing.cuts.keys(), self.slicing.sizes
+            cuts = self.slicing.cuts.keys()
+            part = self.slicing.sizes
             beside = results + max([size_of(s, part) for s in scopes if cuts & set(s)], default=0)
             self.inner = inner(scopes, values, kept, list(part), budget, room=room - beside)
-            self.peak, smaller = beside + self.inner.peak, size_of(self.keep, part) / 2
+            self.peak = beside + self.inner.peak
+            smaller = size_of(self.keep, part) / 2
             if not (
                 results < room < self.peak and self.slicing.shrink([self.keep], shared, smaller)
             ):
                 break
         count = self.slicing.count
-        self.operations, self.effort = count * self.inner.operations, count * self.inner.effort
+        self.operations = count * self.inner.operations
+        self.effort = count * self.inner.effort
 
     def run(self, operands: Operands, unit: float) -> Array:
         raise AssertionError("a sliced tail gives only the best option in each row")
@@ -87,9 +95,10 @@ class SlicedTail(TailPlan):
             so_far, taken = (part_of(result, self.keep[1:], block) for result in (best, chosen))
             # The options are the first axis, so the blocks of one row come in their order.
             if first := block.get(0, slice(0, 0)).start:
-                better = so_far < tie_threshold(values, choose.dust)
+                better = so_far < tie_threshold(values, choose.residue)
                 np.copyto(taken, options.astype(taken.dtype) + first, where=better)
                 np.maximum(so_far, values, out=so_far)
             else:
-                so_far[...], taken[...] = values, options
+                so_far[...] = values
+                taken[...] = options
         return best, chosen

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from decisionnet.budget import BYTES_PER_ENTRY, Budget
-from decisionnet.core.optimum import Method, Optimum, Progress
+from decisionnet.core.optimum import BELIEF_METHODS, Method, Optimum, Progress
 from decisionnet.core.problem import Problem
 from decisionnet.core.stages import NEEDS_AN_END, StagedProblem
 from decisionnet.errors import LimitError, ModelError, TimeLimitError
-from decisionnet.solvers.belief.alpha_vectors import Pool
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.alpha_vectors import PlanSet
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.solving import solve_over_beliefs
 from decisionnet.solvers.plans import Forecast, MethodPlan, Planning
 from decisionnet.solvers.staged.recursion import Shortened
@@ -58,6 +58,7 @@ class StageByStage(MethodPlan[RulesByStage]):
             operations=problem.horizon and problem.horizon * recursion.steady.operations,
             memory=recursion.peak * BYTES_PER_ENTRY,
             fits=first.fits,
+            fallbacks=tuple(map(self._method, first.fallbacks)),
         )
 
     def run(self, progress: Progress | None) -> Optimum[RulesByStage]:
@@ -98,7 +99,7 @@ class WrittenOutInFull(MethodPlan[RulesByStage]):
 
 
 @dataclass
-class OverBeliefs(MethodPlan[Pool]):
+class OverBeliefs(MethodPlan[PlanSet]):
     """A hidden state, solved over beliefs about it."""
 
     problem: StagedProblem
@@ -106,21 +107,24 @@ class OverBeliefs(MethodPlan[Pool]):
     method: Method | None
     gap: float
 
-    def _process(self) -> Process:
-        """List what can happen. Where the stages could be written out instead, that keeps half the time."""
+    def _pomdp(self) -> Pomdp:
+        """List what can happen, in half the time if the stages can be written out instead."""
         has_another_way = self.method is None and self.problem.horizon is not None
         part = self.budget.share(1 / 2 if has_another_way else 1)
-        process = part.attempt(partial(Process, self.problem, self.budget), overtime=True)
-        if process is None:
+        pomdp = part.attempt(partial(Pomdp, self.problem, self.budget), overtime=True)
+        if pomdp is None:
             raise TimeLimitError(
-                "Listing what can happen in a stage would take too long. Raise time_limit (--time-limit)."
+                "Listing what can happen in a stage would take too long. Raise time_limit "
+                "(--time-limit)."
             )
-        return process
+        return pomdp
 
     def forecast(self) -> Forecast:
         if self.problem.has_tables:
-            self._process()
-        return Forecast(self.method or Method.BELIEFS)
+            self._pomdp()
+        if self.method:
+            return Forecast(self.method)
+        return Forecast(Method.BELIEFS, fallbacks=BELIEF_METHODS)
 
-    def run(self, progress: Progress | None) -> Optimum[Pool]:
-        return solve_over_beliefs(self._process(), self.budget, self.method, self.gap, progress)
+    def run(self, progress: Progress | None) -> Optimum[PlanSet]:
+        return solve_over_beliefs(self._pomdp(), self.budget, self.method, self.gap, progress)

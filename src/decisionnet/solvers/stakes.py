@@ -17,7 +17,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, checked
 from decisionnet.core.constants import less_constant, nearest_zero, size_beyond
-from decisionnet.core.policies import Choices
+from decisionnet.core.policies import NumberedRule
 from decisionnet.core.problem import Problem
 from decisionnet.core.utility import Curve
 from decisionnet.errors import LimitError
@@ -133,7 +133,7 @@ def _steady_values(problem: Problem) -> set[int]:
 
 
 def amounts_met(
-    problem: Problem, rules: Mapping[int, Choices], budget: Budget, *, whole: bool = False
+    problem: Problem, rules: Mapping[int, NumberedRule], budget: Budget, *, whole: bool = False
 ) -> float:
     """Return the sum of the absolute amounts that these rules expect to meet.
 

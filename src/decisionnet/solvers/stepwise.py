@@ -56,7 +56,9 @@ class Stepwise:
         slicing: bool = False,
     ) -> None:
         self.slicing = slicing
-        self.problem, self.sizes, self.budget = problem, problem.sizes, budget
+        self.problem = problem
+        self.sizes = problem.sizes
+        self.budget = budget
         assert not isinstance(problem.utility, Curve)
         self.utility = problem.utility
         self.peeling = self.utility.peeling(problem.graph)
@@ -102,10 +104,16 @@ class Stepwise:
                 self._held += rows
 
     def fork(self, graph: Graph) -> Stepwise:
-        """A copy, after ``run``, that goes on in ``graph``. It has none of the rules so far."""
+        """Return a copy, after ``run``, that goes on in ``graph``.
+
+        It has none of the rules so far.
+        """
         fork = copy.copy(self)
-        fork.peeling, fork.tables = self.peeling.fork(graph), self.tables.copy()
-        fork.solved_axes, fork.rules, fork.steps = self.solved_axes.copy(), {}, []
+        fork.peeling = self.peeling.fork(graph)
+        fork.tables = self.tables.copy()
+        fork.solved_axes = self.solved_axes.copy()
+        fork.rules = {}
+        fork.steps = []
         return fork
 
     def set_solved(self, tables: dict[int, Factor], scenarios: int) -> None:
@@ -115,7 +123,9 @@ class Stepwise:
         self.solved_axes.update({node: table.axes for node, table in tables.items()})
 
     def plan_step(self, tail: Tail) -> Step[TailPlan]:
-        sizes, tables, solved = self.sizes, self.tables, self.solved_axes
+        sizes = self.sizes
+        tables = self.tables
+        solved = self.solved_axes
         scopes = [solved[v] if v in solved else tables[v].axes for v in tail.values]
         for node in tail.tables:
             scopes.append(tables[node].axes)
@@ -160,7 +170,7 @@ class Stepwise:
         self.budget.require(self.peak, _JOB)
         unit = self.utility.unit(self.problem.scale)
         totals, rules = backward_induction(
-            self.steps, self.tables, unit, BestOption(self.problem.dust)
+            self.steps, self.tables, unit, BestOption(self.problem.residue)
         )
         self.rules.update(rules)
         if totals:
@@ -168,7 +178,7 @@ class Stepwise:
         self.steps = []
 
     def remainder(self) -> Problem:
-        """The problem that is left after ``run``."""
+        """Return the problem that is left after ``run``."""
         return _remainder(self.problem, self.peeling.remainder(), self.tables)
 
 
@@ -202,7 +212,7 @@ class StepwisePlan(NamedTuple):
         assert not isinstance(problem.utility, Curve)
         tables = dict(problem.tables)
         unit = problem.utility.unit(problem.scale)
-        totals, rules = backward_induction(self.steps, tables, unit, BestOption(problem.dust))
+        totals, rules = backward_induction(self.steps, tables, unit, BestOption(problem.residue))
         if self.rest is None:
             return Induced(rules, totals[-1], None)
         return Induced(rules, None, _remainder(problem, self.rest, tables))

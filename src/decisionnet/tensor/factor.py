@@ -17,7 +17,7 @@ SCENARIO = -1
 
 
 def size_of(axes: Iterable[int], sizes: Sizes) -> int:
-    """The number of entries in a table over ``axes``."""
+    """Return the number of entries in a table over ``axes``."""
     entries = 1
     for axis in axes:
         entries *= sizes[axis]
@@ -29,13 +29,13 @@ class Factor(NamedTuple):
     array: Array
 
     def aligned(self, target: Axes) -> Array:
-        """A view that broadcasts against a table over ``target``."""
+        """Return a view that broadcasts against a table over ``target``."""
         if self.axes == target:
             return self.array
         return Alignment(self.axes, target)(self.array)
 
     def sliced(self, states: Mapping[int, int | Array]) -> Factor:
-        """The part where each axis in ``states`` has that state, without those axes.
+        """Return the part where each axis in ``states`` has that state, without those axes.
 
         An array has a state for each scenario, and gives the result the batch axis.
         """
@@ -51,7 +51,7 @@ class Factor(NamedTuple):
         return tuple([axis for axis in self.axes[:-1] if axis != SCENARIO])
 
     def gathered(self, columns: Axes, rows: Array) -> Array:
-        """The slice for each of ``rows``, which hold states of the axes in ``columns``.
+        """Return the slice for each of ``rows``, which hold states of the axes in ``columns``.
 
         The rows run along the first axis, and this table's other axes follow in order.
         """

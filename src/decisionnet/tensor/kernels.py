@@ -49,7 +49,9 @@ class Einsum(Kernel):
                 word += letters[axis]
             words.append(word)
         self.formula = ",".join(words) + "->" + "".join([letters[axis] for axis in axes])
-        self.axes, self.operations, self.scratch = axes, operations, 0
+        self.axes = axes
+        self.operations = operations
+        self.scratch = 0
 
     def __call__(self, *operands: Array) -> Array:
         result: Array = np.einsum(self.formula, *operands)
@@ -63,7 +65,9 @@ class Sum(Kernel):
 
     def __init__(self, scope: Axes, axes: Axes, entries: int) -> None:
         self.summed = tuple([place for place, axis in enumerate(scope) if axis not in axes])
-        self.axes, self.operations, self.scratch = axes, entries, 0
+        self.axes = axes
+        self.operations = entries
+        self.scratch = 0
 
     def __call__(self, *operands: Array) -> Array:
         result: Array = operands[0].sum(self.summed)
@@ -78,7 +82,8 @@ class Broadcast(Kernel):
     def __init__(self, large: Axes, small: Axes, sizes: Sizes) -> None:
         self.axes = (*[axis for axis in small if axis not in large], *large)
         self.align = Alignment(small, self.axes)
-        self.operations, self.scratch = size_of(self.axes, sizes), 0
+        self.operations = size_of(self.axes, sizes)
+        self.scratch = 0
 
     def __call__(self, *operands: Array) -> Array:
         large, small = operands
@@ -98,8 +103,10 @@ class MatrixProduct(Kernel):
         summed = [axis for axis in large if axis not in keep]
         columns = [axis for axis in large if axis not in small]
         rows = sorted([axis for axis in small if axis not in large], key=rank.__getitem__)
-        b, k = size_of(stack, sizes), size_of(summed, sizes)
-        m, n = size_of(columns, sizes), size_of(rows, sizes)
+        b = size_of(stack, sizes)
+        k = size_of(summed, sizes)
+        m = size_of(columns, sizes)
+        n = size_of(rows, sizes)
         self.stack_last = m * n * k <= _SMALL_MATRICES and b >= 4 * max(m, n, k)
 
         as_stored = [[*summed, *columns, *stack]]
@@ -124,10 +131,11 @@ class MatrixProduct(Kernel):
             for scope, (order, shape) in zip((large, small), grouped, strict=True)
         ]
         self.shape = [sizes[axis] for axis in self.axes]
-        self.operations, self.scratch = b * k * m * n, b * k * (m * copied + n)
+        self.operations = b * k * m * n
+        self.scratch = b * k * (m * copied + n)
 
     def for_sparse(self, large: Array) -> Kernel:
-        """The step for this very table: sparse, if it is and only its last axis is summed."""
+        """Return the step for this table: sparse, if it is and only its last axis is summed."""
         (order, (count, summed, _)), _ = self.layouts
         by_rows = order == [large.ndim - 1, *range(large.ndim - 1)] and summed == large.shape[-1]
         if self.stack_last or count > 1 or not by_rows or (matrix := sparse_rows(large)) is None:
@@ -155,21 +163,24 @@ class MiddleProduct(Kernel):
     __slots__ = ("align", "shapes")
 
     def __init__(self, large: Axes, small: Axes, summed: slice, sizes: Sizes) -> None:
-        before, after = large[: summed.start], large[summed.stop :]
+        before = large[: summed.start]
+        after = large[summed.stop :]
         rows = [axis for axis in small if axis not in large]
         self.axes = (*before, *rows, *after)
         self.align = Alignment(small, (*before, *rows, *large[summed]))
-        n, k = size_of(rows, sizes), size_of(large[summed], sizes)
+        n = size_of(rows, sizes)
+        k = size_of(large[summed], sizes)
         self.shapes = (
             [*[sizes[axis] for axis in before], k, size_of(after, sizes)],
             [*[sizes[axis] if axis in small else 1 for axis in before], n, k],
             [sizes[axis] for axis in self.axes],
         )
-        self.operations, self.scratch = size_of(self.axes, sizes) * k, size_of(small, sizes)
+        self.operations = size_of(self.axes, sizes) * k
+        self.scratch = size_of(small, sizes)
 
     @staticmethod
     def suits(large: Axes, small: Axes, keep: Collection[int], sizes: Sizes) -> slice | None:
-        """The places of the summed axes, if they are neighbours and long rows follow them."""
+        """Return the places of the summed axes, if they are neighbours and long rows follow."""
         summed = [place for place, axis in enumerate(large) if axis not in keep]
         after = large[summed[-1] + 1 :]
         together = len(summed) == summed[-1] + 1 - summed[0] and set(after).isdisjoint(small)
@@ -186,8 +197,11 @@ class _SparseProduct(Kernel):
     __slots__ = ("dense", "matrix")
 
     def __init__(self, dense: MatrixProduct, matrix: Any) -> None:
-        self.dense, self.matrix = dense, matrix
-        self.axes, self.operations, self.scratch = dense.axes, matrix.nnz, dense.scratch
+        self.dense = dense
+        self.matrix = matrix
+        self.axes = dense.axes
+        self.operations = matrix.nnz
+        self.scratch = dense.scratch
 
     def __call__(self, *operands: Array) -> Array:
         order, (_, rows, summed) = self.dense.layouts[1]

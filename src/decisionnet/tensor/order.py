@@ -4,6 +4,8 @@ Summing out an axis builds a table over it and its neighbours, and makes those n
 other. Always taking the smallest such table is nearly linear in the number of axes, and is enough
 for most plans. Only when running the plan would cost far more than searching do we also try the
 fewest-new-neighbours rule, with seeded noise.
+
+Any order gives the same result, and only the cost depends on it (Kjærulff 1990).
 """
 
 from __future__ import annotations
@@ -49,7 +51,8 @@ def eliminate(scopes: Iterable[Axes], keep: Collection[int], sizes: Sizes) -> El
         check()
         other = _fewest_fills_first(_copy(neighbours), sizes, attempt)
         if (other_cost := _cost(other, sizes)) < cost:
-            best, cost = other, other_cost
+            best = other
+            cost = other_cost
     return best
 
 

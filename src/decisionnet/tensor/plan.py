@@ -74,7 +74,7 @@ class Plan:
         return [Factor(self.axes[slot], slots[slot]) for slot in self.outputs]
 
     def result(self, tables: Sequence[Array]) -> Array:
-        """The first output alone, over ``result_axes``."""
+        """Return the first output alone, over ``result_axes``."""
         return self._execute(tables)[self.outputs[0]]
 
     def _execute(self, tables: Sequence[Array]) -> list[Array]:
@@ -90,8 +90,10 @@ class Plan:
         return slots
 
     def using_sparse(self, fixed: Mapping[int, Array]) -> Plan:
-        """The plan for when these inputs are always these tables. Any that is large and mostly
-        zeros is multiplied as a sparse matrix."""
+        """Return the plan for when these inputs are always these tables.
+
+        Any that is large and mostly zeros is multiplied as a sparse matrix.
+        """
         plan = copy.copy(self)
         plan.steps = list(self.steps)
         for index, (kernel, operands) in enumerate(self.steps):
@@ -162,7 +164,8 @@ def plan_reverse(
     The plan takes one more table than ``scopes``, last: the scalar 1.
     """
     builder = _Builder([*scopes, ()], keep, sizes, contracted=len(scopes))
-    plan, kept = builder.plan, set(keep)
+    plan = builder.plan
+    kept = set(keep)
 
     smallest: dict[int, int] = {}
     for slot in sorted([*builder.used_by, builder.root], key=plan.entries.__getitem__):
@@ -196,7 +199,9 @@ class _Builder:
     def __init__(
         self, scopes: Sequence[Axes], keep: Axes, sizes: Sizes, contracted: int | None = None
     ) -> None:
-        self.plan, self.sizes, self.kept = Plan(scopes, sizes), sizes, set(keep)
+        self.plan = Plan(scopes, sizes)
+        self.sizes = sizes
+        self.kept = set(keep)
         self.scalar_one = contracted
         scopes = scopes[:contracted]
         order = [axis for axis, _ in eliminate(scopes, self.kept, sizes)]
@@ -216,7 +221,8 @@ class _Builder:
 
     def _merge(self, slots: Iterable[int]) -> int:
         """Multiply these tables, each time the smallest with the partner that adds the least."""
-        axes, entries = self.plan.axes, self.plan.entries
+        axes = self.plan.axes
+        entries = self.plan.entries
         heap = sorted([(entries[slot], slot) for slot in slots])
         while len(heap) > 1:
             check()
@@ -243,7 +249,8 @@ class _Builder:
             if self.holders[axis] or axis in self.kept:
                 wanted.add(axis)
         product = self.multiply(first, second, wanted)
-        self.used_by[first], self.used_by[second] = (product, second), (product, first)
+        self.used_by[first] = (product, second)
+        self.used_by[second] = (product, first)
         self.live.add(product)
         for axis in wanted:
             self.holders[axis].add(product)
@@ -253,7 +260,8 @@ class _Builder:
         """Add the product of two slots, summed over the axes that are not wanted."""
         if self.scalar_one in (first, second):
             return self._summed(second if first == self.scalar_one else first, wanted)
-        plan, sizes = self.plan, self.sizes
+        plan = self.plan
+        sizes = self.sizes
         present = {*plan.axes[first], *plan.axes[second]}
         if (visits := size_of(present, sizes)) <= TINY and len(present) <= _MOST_EINSUM_AXES:
             scopes = (plan.axes[first], plan.axes[second])
@@ -264,7 +272,8 @@ class _Builder:
         second = self._summed(second, wanted.union(plan.axes[first]))
         if plan.entries[first] < plan.entries[second]:
             first, second = second, first
-        large, small = plan.axes[first], plan.axes[second]
+        large = plan.axes[first]
+        small = plan.axes[second]
         kernel: Kernel
         if wanted.issuperset(large):
             kernel = Broadcast(large, small, sizes)

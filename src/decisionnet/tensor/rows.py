@@ -14,17 +14,20 @@ _LONG_SORT = 2**21
 
 def _keys(rows: Array) -> Array:
     """One integer for each row, in the rows' lexical order, however many columns there are."""
-    keys, bound = np.zeros(len(rows), dtype=np.int64), 1
+    keys = np.zeros(len(rows), dtype=np.int64)
+    bound = 1
     for column in rows.T:
         size = int(column.max(initial=0)) + 1
         if bound * size >= 2**62:
-            keys, bound = np.unique(keys, return_inverse=True)[1], len(rows)
-        keys, bound = keys * size + column, bound * size
+            keys = np.unique(keys, return_inverse=True)[1]
+            bound = len(rows)
+        keys = keys * size + column
+        bound = bound * size
     return keys
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
-    """The different rows in order, and the place of each original row among them."""
+    """Return the different rows in order, and the place of each original row among them."""
     return in_background(_distinct_rows, rows) if rows.size > _LONG_SORT else _distinct_rows(rows)
 
 
@@ -34,7 +37,7 @@ def _distinct_rows(rows: Array) -> tuple[Array, Array]:
 
 
 def find_rows(table: Array, rows: Array) -> Array:
-    """The place in ``table`` of each of ``rows``, or -1."""
+    """Return the place in ``table`` of each of ``rows``, or -1."""
     distinct, places = distinct_rows(np.concatenate([table, rows]))
     found = np.full(len(distinct), -1)
     found[places[: len(table)]] = np.arange(len(table))

@@ -21,7 +21,8 @@ class Slicing:
     """``sizes`` are those of one slice. Blocks divide their axes evenly, so one plan fits all."""
 
     def __init__(self, sizes: Sizes) -> None:
-        self.whole, self.sizes = sizes, list(sizes)
+        self.whole = sizes
+        self.sizes = list(sizes)
 
     @property
     def cuts(self) -> dict[int, int]:
@@ -35,7 +36,8 @@ class Slicing:
 
     def shrink(self, tables: Iterable[Axes], axes: Collection[int], room: float) -> bool:
         """Slice ``axes`` until each of ``tables`` is within ``room``. False if nothing could be."""
-        large, before = [each for each in tables if size_of(each, self.sizes) > room], self.count
+        large = [each for each in tables if size_of(each, self.sizes) > room]
+        before = self.count
         while large and self.count < MOST_SLICES:
             weights = dict.fromkeys([axis for axis in axes if self.sizes[axis] > 1], 0)
             for table in large:
@@ -59,7 +61,7 @@ class Slicing:
             yield block
 
     def tasks(self) -> list[range]:
-        """The slices in runs, which depend on nothing but their number."""
+        """Return the slices in runs, which depend on nothing but their number."""
         step = -(-self.count // _MOST_TASKS)
         return [range(start, min(start + step, self.count)) for start in range(0, self.count, step)]
 
@@ -74,8 +76,11 @@ class SlicedPlan:
     """A contraction as the sum of its slices along axes that are summed out."""
 
     def __init__(self, scopes: Sequence[Axes], slicing: Slicing, inner: Plan) -> None:
-        self.scopes, self.slicing, self.inner = scopes, slicing, inner
-        self.result_axes, self.axes = inner.result_axes, inner.axes
+        self.scopes = scopes
+        self.slicing = slicing
+        self.inner = inner
+        self.result_axes = inner.result_axes
+        self.axes = inner.axes
         self.operations, self.effort = (
             slicing.count * each for each in (inner.operations, inner.effort)
         )
@@ -105,10 +110,14 @@ def _added(parts: Iterator[Array]) -> Array:
 
 
 def plan_within(scopes: Sequence[Axes], keep: Axes, sizes: Sizes, room: float) -> Plan | SlicedPlan:
-    """The contraction, sliced if it would hold over ``room`` entries. It may still not fit."""
+    """Return the contraction, sliced if it would hold over ``room`` entries.
+
+    It may still not fit.
+    """
     inner = plan_contraction(scopes, keep, sizes)
     plan: Plan | SlicedPlan = inner
-    slicing, summed = Slicing(sizes), set().union(*scopes).difference(keep)
+    slicing = Slicing(sizes)
+    summed = set().union(*scopes).difference(keep)
     while plan.peak > room:
         widest = max(inner.entries[len(scopes) :], default=1)
         target = widest * min(room / plan.peak, 0.5)

@@ -34,16 +34,17 @@ class Nonzeros(NamedTuple):
 
 
 class SparseTable(NDArrayOperatorsMixin):
-    """A table that is stored as its nonzeros. It acts as a read-only array, which is written out
-    only if some step cannot work on the nonzeros."""
+    """A table that is stored as its nonzeros.
+
+    It acts as a read-only array, which is written out only if some step cannot work on the
+    nonzeros.
+    """
 
     def __init__(self, shape: tuple[int, ...], nonzeros: Nonzeros) -> None:
-        self.shape, self.ndim, self.size, self.nonzeros = (
-            shape,
-            len(shape),
-            math.prod(shape),
-            nonzeros,
-        )
+        self.shape = shape
+        self.ndim = len(shape)
+        self.size = math.prod(shape)
+        self.nonzeros = nonzeros
 
     @cached_property
     def dense(self) -> Array:
@@ -106,7 +107,7 @@ def is_sparse(table: Any) -> bool:
 
 
 def sparse_rows(table: Any) -> Any:
-    """A sparse or noted table as a matrix with its last axis for columns, and otherwise None."""
+    """Return a sparse table as a matrix with its last axis for columns, and otherwise None."""
     if not is_sparse(table):
         return None
     from scipy.sparse import csr_array

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from decisionnet.phrases import plain
 from decisionnet.views.page import Block, Table, collected
 
-_CHARACTERS_ON_A_PHONE, _CHARACTERS_ON_A_PAGE = 38, 100
+_CHARACTERS_ON_A_PHONE = 38
+_CHARACTERS_ON_A_PAGE = 100
 
 
 def escaped(text: object) -> str:
@@ -21,7 +22,7 @@ def tag(name: str, text: object, style: str | None = None) -> str:
 
 
 def written(show: Callable[..., None], *arguments: object) -> str:
-    """What a function of ``views.text`` says, as HTML."""
+    """Return what a function of ``views.text`` says, as HTML."""
     with collected() as blocks:
         show(*arguments)
     return as_html(blocks)

@@ -64,18 +64,18 @@ def table(
 
 
 def on_the_command_line(text: str) -> str:
-    """The text if it is for the terminal, where advice about options makes sense."""
+    """Return the text if it is for the terminal, where advice about options makes sense."""
     return text if _COLLECTED.get() is None else ""
 
 
 def amount(value: float, unit: str | None) -> str:
-    """A page is for reading, and gets fewer digits than the terminal."""
+    """Return an amount with its unit. A page gets fewer digits than the terminal."""
     text = number(value, 10) if _COLLECTED.get() is None else number(value, grouped=True)
     return f"{text} {unit or ''}".rstrip()
 
 
 def recall_note(recall: str) -> str:
-    """A page explains the recall once, among its assumptions."""
+    """Return a page explains the recall once, among its assumptions."""
     return on_the_command_line(f"Recall: {recall}.")
 
 

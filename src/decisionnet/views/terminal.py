@@ -74,10 +74,8 @@ def write_table(
     def line(cells: Sequence[str], style: str | None) -> None:
         shown = []
         for index, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-            gap, text = (
-                " " * (width - _width(cell)),
-                _styled(cell, style or ("bold" if index in bold else None)),
-            )
+            gap = " " * (width - _width(cell))
+            text = _styled(cell, style or ("bold" if index in bold else None))
             shown.append(gap + text if index in right else text + gap)
         click.echo(("  " + "  ".join(shown)).rstrip())
 

@@ -48,7 +48,8 @@ def cea(
     with opt.deadline(time_limit):
         net = model.open()
         check_table_output(save, net)
-        findings, memory = opt.read_given(net, given), opt.read_size(max_memory)
+        findings = opt.read_given(net, given)
+        memory = opt.read_size(max_memory)
         result = dn.cost_effectiveness(
             net, cost, effect, given=findings, time_limit=time_limit, max_memory=memory
         )

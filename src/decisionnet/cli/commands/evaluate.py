@@ -49,7 +49,8 @@ def evaluate(
     """
     with opt.deadline(time_limit):
         net = model.open()
-        findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
+        findings = opt.read_given(net, given) if given else None
+        memory = opt.read_size(max_memory)
         rules = opt.policy_or_best(net, policy, findings, memory)
         # Faults in the findings come first, so that the rest can be blamed on the policy's file.
         if not net.stages:

@@ -48,7 +48,8 @@ def ladder(
       MODEL     A model file, or example:NAME.
     """
     with opt.deadline(time_limit):
-        net, memory = model.open(), opt.read_size(max_memory)
+        net = model.open()
+        memory = opt.read_size(max_memory)
         if inspections and method:
             raise dn.ModelError("--inspections takes no --method.")
         if inspections:

@@ -119,7 +119,8 @@ def psa(
         if prices and not net.has_total:
             if len(prices) > 1:
                 raise dn.ModelError(
-                    "the model has no total, so give --wtp one amount. The curves run to twice that."
+                    "the model has no total, so give --wtp one amount. The curves run to "
+                    "twice that."
                 )
             net = net.with_willingness_to_pay(prices[0])
             prices = None

@@ -65,7 +65,8 @@ def simulate(
         net = model.open()
         if net.stages == "infinite" and until is None:
             raise dn.ModelError("the model has no end, so say when to stop with --until.")
-        findings, memory = opt.read_given(net, given) if given else None, opt.read_size(max_memory)
+        findings = opt.read_given(net, given) if given else None
+        memory = opt.read_size(max_memory)
         rules = opt.policy_or_best(net, policy, findings, memory)
         result = dn.simulate(
             net,

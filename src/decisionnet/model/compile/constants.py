@@ -13,14 +13,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from decisionnet.core.constants import DROWNING, constant_in, less_constant
+from decisionnet.core.constants import SWAMPING, constant_in, less_constant
 from decisionnet.core.problem import least_probability, smallest_size
 from decisionnet.core.utility import Curve
 from decisionnet.model.cells import fresh_name
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Node, Value, tables_of
-from decisionnet.model.parameters.formula_table import numbers_of, sheet_of
+from decisionnet.model.parameters.formula_table import formulas_of, numbers_of
 from decisionnet.model.parameters.scenarios import with_tables
 from decisionnet.model.staged.counting import influenced_nodes
 from decisionnet.model.stages import read_reference
@@ -39,17 +39,17 @@ def with_constants_apart(net: N, *, varying: bool = False) -> N:
     """
     values: list[Value] = [net[name] for name in net.values] if net.has_tables else []
     constants = {
-        node.name: constant_in(np.concatenate(_tables(node), axis=None), drowning=0)
+        node.name: constant_in(np.concatenate(_tables(node), axis=None), swamping=0)
         for node in values
         if node.given and _can_be_rewritten(node, varying=varying)
     }
     if not any(constants.values()):
         return net
     rests = [_less(node, constants.get(node.name, 0.0)) for node in values]
-    drowning = _drowning_size(net, rests)
+    swamping = _swamping_size(net, rests)
     changed = []
     for rest in rests:
-        if _weight(net, rest) * abs(constant := constants.get(rest.name, 0.0)) > drowning:
+        if _weight(net, rest) * abs(constant := constants.get(rest.name, 0.0)) > swamping:
             name = fresh_name(f"{rest.name} (constant)", net)
             timing = {"at": rest.at, "counting": rest.counting}
             changed += [rest, Value(name, table=constant, criterion=rest.criterion, **timing)]
@@ -72,11 +72,11 @@ def only_at_stake(net: N, *, varying: bool = False) -> N:
     steady = [v for v in values if v.name not in influenced and not (net.attitude and v.given)]
     if not steady:
         return net
-    drowning = _drowning_size(net, [value for value in values if value not in steady])
+    swamping = _swamping_size(net, [value for value in values if value not in steady])
     large = [
         node.name
         for node in steady
-        if (varying and _has_formulas(node)) or _weight(net, node) * _largest(node) > drowning
+        if (varying and _has_formulas(node)) or _weight(net, node) * _largest(node) > swamping
     ]
     return _replaced(apart, (), large) if large and len(large) < len(values) else net
 
@@ -89,7 +89,7 @@ def _replaced(net: N, nodes: Iterable[Value], without: Iterable[str]) -> N:
     return changed
 
 
-def _drowning_size(net: Network, values: Iterable[Value]) -> float:
+def _swamping_size(net: Network, values: Iterable[Value]) -> float:
     """Return the size past which an amount would cost these value nodes digits that matter."""
     sizes = [_weight(net, v) * smallest_size(table) for v in values for table in _tables(v)]
     chances = [t for node in net.nodes if isinstance(node, Chance) for t in _tables(node)]
@@ -97,7 +97,7 @@ def _drowning_size(net: Network, values: Iterable[Value]) -> float:
     if net.stages == "infinite" and net.discount and net.discount < 1:
         # With no end, a slight discount magnifies rounding as a rare event does.
         rarest = min(rarest, 1 - net.discount)
-    return DROWNING * min(sizes, default=math.inf) * (rarest if rarest < _RARE else 1.0)
+    return SWAMPING * min(sizes, default=math.inf) * (rarest if rarest < _RARE else 1.0)
 
 
 def _can_be_rewritten(node: Value, *, varying: bool) -> bool:
@@ -119,7 +119,7 @@ def _bare(net: Network, reference: str) -> str:
 
 
 def _weight(net: Network, node: Value) -> float:
-    """A criterion that has no weight in the total may still be compared on its own."""
+    """Return a criterion that has no weight in the total may still be compared on its own."""
     return abs(weight_of(node, net.criteria)) or 1.0
 
 
@@ -132,4 +132,4 @@ def _largest(node: Value) -> float:
 
 
 def _has_formulas(node: Value) -> bool:
-    return any(sheet_of(table) for table in _tables(node))
+    return any(formulas_of(table) for table in _tables(node))

@@ -36,7 +36,10 @@ _MOST_ROWS = 64
 
 
 def strongest(effects: Sequence[Array], leak: Array) -> Array:
-    """The table over all the causes. Each has a row for each of its states, with "off" first."""
+    """Return the table over all the causes.
+
+    Each has a row for each of its states, with "off" first.
+    """
     if any(each.dtype == object for each in (leak, *effects)):
         return _strongest_as_formulas(effects, leak)
     at_most = leak.cumsum()
@@ -88,7 +91,8 @@ def _chain(node: Chance, states: Mapping[str, list[str]]) -> list[Node]:
     def refusal(message: str, *path: str) -> ModelError:
         return ModelError(Fault(message, node.name, ("noisy", *path)))
 
-    written, own = node.noisy, states.get(str(node.name), [])
+    written = node.noisy
+    own = states.get(str(node.name), [])
     if not isinstance(written, Mapping) or not isinstance(causes := written.get("causes"), Mapping):
         raise refusal("'noisy' needs 'off', and 'causes' with an entry for each parent.")
     for key in written.keys() - _KEYS:

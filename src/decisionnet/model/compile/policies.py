@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from decisionnet.budget import checked
-from decisionnet.core.policies import NO_CHOICE, Choices, NumberedStep, Rules, Run, misfit
+from decisionnet.core.policies import NO_CHOICE, NumberedRule, NumberedStep, Rules, Run, misfit
 from decisionnet.core.references import Lagged, StageLabels
 from decisionnet.core.stages import ENDLESS
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
@@ -23,11 +23,12 @@ from decisionnet.tensor import Array
 
 
 def name_policy(
-    net: Network, rules: Mapping[int, Choices], source: FigureSource, given: Given
+    net: Network, rules: Mapping[int, NumberedRule], source: FigureSource, given: Given
 ) -> Policy:
-    """The solver's rules with names, observations earliest first."""
+    """Return the solver's rules with names, observations earliest first."""
     named = {}
-    names, states = net.names, net.states
+    names = net.names
+    states = net.states
     for decision in checked(net.graph.decisions):
         observed, options, situations = rules[decision]
         observed = observed[::-1]
@@ -44,7 +45,7 @@ def name_policy(
 
 
 def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> Rules:
-    """A policy's rules by number, checked against the network and matched to it by name.
+    """Return a policy's rules by number, checked against the network and matched to it by name.
 
     Nodes in ``settled`` are findings: every decision knows them, and they need no rule.
     """
@@ -71,7 +72,7 @@ def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> Rules
     return rules
 
 
-def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = ()) -> Choices:
+def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = ()) -> NumberedRule:
     def places(node: int, listed: Sequence[str]) -> Array:
         """Where each of the rule's states is in the network."""
         place = {state: index for index, state in enumerate(net.states[node])}
@@ -93,10 +94,10 @@ def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = (
     options = np.append(places(decision, rule.options), NO_CHOICE)[rule.choices]
     if rule.situations is not None:
         columns = [move[column] for move, column in zip(moves, rule.situations.T, strict=True)]
-        return Choices(observed[::-1], options, np.stack(columns[::-1], axis=1))
+        return NumberedRule(observed[::-1], options, np.stack(columns[::-1], axis=1))
     table = np.full([len(net.states[node]) for node in observed], NO_CHOICE)
     table[np.ix_(*moves)] = options
-    return Choices(observed[::-1], table.T)
+    return NumberedRule(observed[::-1], table.T)
 
 
 def name_runs(

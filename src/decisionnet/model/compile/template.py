@@ -35,7 +35,8 @@ _AT_END = " (at its end)"
 
 
 class Template:
-    """
+    """The nodes of one stage, from which any stage's copies are made.
+
     Attributes
     ----------
     deepest
@@ -47,7 +48,9 @@ class Template:
     """
 
     def __init__(self, nodes: Mapping[str, Node], clock: Clock, duration: Value | None) -> None:
-        self.nodes, self.clock, self.duration = nodes, clock, duration
+        self.nodes = nodes
+        self.clock = clock
+        self.duration = duration
         self.once = {name for name, node in nodes.items() if node.at in ONCE}
         self.each = [node for node in nodes.values() if node.at not in ONCE]
         self._late_names = {name: fresh_name(name + _AT_END, nodes) for name in nodes}
@@ -96,7 +99,7 @@ class Template:
         return self._changes[bisect_right(self._changes, stage) - 1]
 
     def groups(self, count: int, *, closing: bool) -> list[tuple[int, list[Node]]]:
-        """The start, the first stages and perhaps the closing one, each with its number."""
+        """Return the start, the first stages and perhaps the closing one, each with its number."""
         groups = [
             (0, self.start()),
             *[(stage, self.stage(stage)) for stage in checked(range(count))],
@@ -113,7 +116,7 @@ class Template:
         return self._made[kind]
 
     def closing(self, stage: int) -> list[Node]:
-        """What follows the last stage, when that is the one before ``stage``."""
+        """Return what follows the last stage, when that is the one before ``stage``."""
         ends = [self._discounted(_plain(node)) for node in self.nodes.values() if node.at == "end"]
         nodes = [
             self._sighted(self._existing(n, stage)) if isinstance(n, Decision) else n for n in ends
@@ -142,7 +145,7 @@ class Template:
         return nodes
 
     def factor(self, node: Value) -> float:
-        """What is left of a value node's weight after each stage, unless *running* sees to that."""
+        """Return what is left of a value node's weight after each stage, *running* apart."""
         return 1.0 if self.duration else self.clock.factors[node.criterion]
 
     def is_running(self, node: Value) -> bool:
@@ -164,7 +167,7 @@ class Template:
                 )
 
     def _carried(self, stage: int) -> Iterator[Node]:
-        """The last stage's rewards that count now, on the states that it has led to."""
+        """Yield the last stage's rewards that count now, on the states that it has led to."""
         for node in self._late if stage else ():
             share = 1 if self._counting(node) == "end" else 0.5
             earned = _scaled(self._tabled(node, stage - 1, late=True), share)
@@ -251,7 +254,7 @@ def _parents(node: Node) -> list[str]:
 
 
 def _plain(node: Any) -> Any:
-    """The node without what says when it is."""
+    """Return the node without what says when it is."""
     if isinstance(node, Value):
         return Value(node.name, node.given, numbers_of(node.table), criterion=node.criterion)
     if isinstance(node, Chance):

@@ -35,7 +35,7 @@ from decisionnet.model.parameters.formula import (
     parse,
     read_constant,
 )
-from decisionnet.model.rounding import sums_to_one, without_dust
+from decisionnet.model.rounding import sums_to_one, without_slight_negatives
 from decisionnet.model.shown import Shown
 from decisionnet.tensor import Array
 
@@ -170,7 +170,7 @@ class Parameters(Mapping[str, Parameter], Shown):
         base = [count / sum(counts) for count in counts]
         if "value" in entry:
             stated = entry["value"] if is_list(entry["value"]) else []
-            row = without_dust(np.array([read_constant(cell) for cell in stated]))
+            row = without_slight_negatives(np.array([read_constant(cell) for cell in stated]))
             fits = len(row) > 0 and len(row) == len(counts or stated)
             if not fits or row.min() < 0 or not sums_to_one(row):
                 raise CellError("its value must be a row of probabilities, which sums to 1.")
@@ -229,8 +229,10 @@ class Parameters(Mapping[str, Parameter], Shown):
         return [self._names[number] for number in sorted(found, key=self._turn.__getitem__)]
 
     def inputs(self, changes: Values) -> dict[str, Any]:
-        """The value of all that are not formulas. The rest of a row makes room for a changed part,
-        in proportion."""
+        """Return the value of all that are not formulas.
+
+        The rest of a row makes room for a changed part, in proportion.
+        """
         values: dict[str, Any] = {n: p.value for n, p in self._each.items() if not p.formula}
         for row in {self[name].row for name in changes} - {None}:
             parts = self.rows[str(row)]
@@ -253,11 +255,11 @@ class Parameters(Mapping[str, Parameter], Shown):
         return np.asarray(values[name], dtype=float)
 
     def moved_by(self, changes: Iterable[str]) -> set[str]:
-        """These, and the other parts of their rows."""
+        """Return these parameters, and the other parts of their rows."""
         return {part for name in changes for part in self.rows.get(self[name].row or "", [name])}
 
     def with_changes(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """What to write for the same parameters, with these given a new value or definition."""
+        """Return the parameters as they are written, with these defined anew."""
         written: dict[str, Any] = dict(self.written)
         for name, change in changes.items():
             if name in self.rows:
@@ -297,7 +299,8 @@ class Parameters(Mapping[str, Parameter], Shown):
         for name, parts in self.sources.items():
             entry = self.written[name]
             if "draws" in entry:
-                rng, listed = stream(seed, "joint", str(entry.get("joint"))), entry["draws"]
+                rng = stream(seed, "joint", str(entry.get("joint")))
+                listed = entry["draws"]
                 turns = [rng.permutation(len(listed)) for _ in range(-(-count // len(listed)))]
                 drawn[name] = listed[np.concatenate(turns)[:count]]
             else:
@@ -335,7 +338,8 @@ def _read_single(name: str, entry: dict[str, Any], distribution: Distribution | 
         ends = [read_constant(end) for end in entry["range"]] if is_list(entry["range"]) else []
         if len(ends) != 2 or ends[0] > ends[1]:
             raise CellError("'range' is its lowest and highest value, as in [0.1, 0.4].")
-        entry["range"], span = ends, (ends[0], ends[1])
+        entry["range"] = ends
+        span = (ends[0], ends[1])
     if "draws" in entry:
         if not is_list(entry["draws"]) or len(entry["draws"]) < 2:
             raise CellError("'draws' must list two or more numbers.")
@@ -348,9 +352,11 @@ def _read_single(name: str, entry: dict[str, Any], distribution: Distribution | 
         except CellError:
             if not may_be_formula(entry["value"]):
                 raise
-            value, formula = None, parse(entry["value"])
+            value = None
+            formula = parse(entry["value"])
             if not formula.term.names:
-                value, formula = read_constant(entry["value"]), None
+                value = read_constant(entry["value"])
+                formula = None
             elif distribution or draws is not None:
                 raise CellError(
                     "a formula over other parameters cannot have a distribution too."

@@ -118,7 +118,8 @@ def names_a_distribution(text: object) -> bool:
 
 
 def read_distribution(text: str, known: Callable[[str], float] | None = None) -> Distribution:
-    """
+    """Return the distribution that the text names.
+
     >>> read_distribution("gamma(mean=6, sd=3)")
     Distribution(family='gamma', arguments=(4.0, 1.5))
     """
@@ -127,7 +128,8 @@ def read_distribution(text: str, known: Callable[[str], float] | None = None) ->
     if (family := call[1].lower()) not in FAMILIES:
         raise CellError(f"there is no distribution {quote(family)}. {suggestion(family, FAMILIES)}")
     pairs = [_ARGUMENT.findall(each)[0] for each in _split_at_commas(call[2])]
-    keys, numbers = [key for key, _ in pairs], [read_constant(each, known) for _, each in pairs]
+    keys = [key for key, _ in pairs]
+    numbers = [read_constant(each, known) for _, each in pairs]
     valid, rule = _VALID[family]
     try:
         arguments = tuple(numbers) if family == "dirichlet" else _standard(family, keys, numbers)
@@ -159,7 +161,8 @@ def _standard(family: str, keys: list[str], numbers: list[float]) -> _Arguments:
 
 
 def _split_at_commas(text: str) -> list[str]:
-    parts, depth = [""], 0
+    parts = [""]
+    depth = 0
     for char in text:
         depth += (char == "(") - (char == ")")
         if char == "," and not depth:

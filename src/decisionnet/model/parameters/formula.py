@@ -87,7 +87,7 @@ class Formula(NamedTuple):
 
 
 def as_numbers(value: Array) -> Array:
-    """A state that is named by a number counts as that number."""
+    """Return a state that is named by a number counts as that number."""
     if value.dtype.kind != "U":
         return value
     distinct, places = np.unique(value, return_inverse=True)
@@ -167,7 +167,8 @@ _ON_NUMBERS = FUNCTIONS | _ARITHMETIC
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Formula:
-    """
+    """Return the formula that the text stands for.
+
     >>> float(parse("2 * unit cost ^ 2 if t < 3 else 10%").term({"unit cost": 3.0, "t": 1.0}))
     18.0
     """
@@ -191,15 +192,19 @@ def parse(text: str) -> Formula:
 
 def _with_placeholders(text: str) -> tuple[str, dict[str, Term]]:
     """Python's parser sees only operators and placeholders, so names can be in any script."""
-    words, leaves, place = list[str](), dict[str, Term](), 0
+    words = list[str]()
+    leaves = dict[str, Term]()
+    place = 0
     while place < len(text):
         if (match := _TOKEN.match(text, place)) is None:
             raise CellError(
                 f"expected a number, found {quote(text)}. Write it like 0.25, 1/4 or 25%. A "
                 f"formula cannot have {quote(text[place:].lstrip()[0])} there."
             )
-        kind, place = str(match.lastgroup), match.end()
-        word, after_operand = match[kind], bool(words) and words[-1][0] in "_)]"
+        kind = str(match.lastgroup)
+        place = match.end()
+        word = match[kind]
+        after_operand = bool(words) and words[-1][0] in "_)]"
         if kind == "sign" and (word != "if" or after_operand):
             words.append(_SPELLINGS.get(word, word))
             continue
@@ -279,7 +284,10 @@ def _call(function: Term, arguments: tuple[Term, ...]) -> Term:
 
 
 def read_constant(written: Any, known: Callable[[str], float] | None = None) -> float:
-    """A number, or a formula such as ``log(0.5)``. ``known`` gives the value of any name in it."""
+    """Return a number, or a formula such as ``log(0.5)``.
+
+    ``known`` gives the value of any name in it.
+    """
     try:
         return read_number(written)
     except CellError:

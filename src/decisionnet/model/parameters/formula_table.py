@@ -15,11 +15,12 @@ from decisionnet.model.parameters.formula import Formula, Term, as_numbers, equa
 from decisionnet.tensor import Array
 
 STAGE = "t"
-FIXED, REST = -1, -2
+FIXED = -1
+REST = -2
 _ROUNDING = 1e-12
 
 
-class Recipe(NamedTuple):
+class FormulaTable(NamedTuple):
     """``cells`` has the number of each entry's formula, or says that it is fixed or the rest."""
 
     constants: Array
@@ -32,35 +33,37 @@ class Recipe(NamedTuple):
 class Computed(np.ndarray[Any, Any]):
     """A table's base values, which remember their formulas. Arithmetic gives plain arrays."""
 
-    sheet: Worksheet | None = None
+    formulas: BoundFormulas | None = None
     numbers: Array
     stage: int | None
 
     @classmethod
-    def of(cls, numbers: Array, sheet: Worksheet, stage: int | None) -> Computed:
+    def of(cls, numbers: Array, formulas: BoundFormulas, stage: int | None) -> Computed:
         numbers.flags.writeable = False
         table = numbers.view(cls)
-        table.numbers, table.sheet, table.stage = numbers, sheet, stage
+        table.numbers = numbers
+        table.formulas = formulas
+        table.stage = stage
         return table
 
     def __array_wrap__(self, array: Array, context: Any = None, scalar: bool = False, /) -> Any:
         return np.asarray(array)[()] if scalar else np.asarray(array)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if self.sheet is None:
+        if self.formulas is None:
             return np.asarray(self).__reduce_ex__(protocol)
-        return Computed.of, (self.numbers, self.sheet, self.stage)
+        return Computed.of, (self.numbers, self.formulas, self.stage)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
 
-def sheet_of(table: Any) -> Worksheet | None:
-    return table.sheet if isinstance(table, Computed) else None
+def formulas_of(table: Any) -> BoundFormulas | None:
+    return table.formulas if isinstance(table, Computed) else None
 
 
 def numbers_of(table: Any) -> Any:
-    return table.numbers if sheet_of(table) else table
+    return table.numbers if formulas_of(table) else table
 
 
 class BadCell(CellError):
@@ -68,30 +71,35 @@ class BadCell(CellError):
 
     def __init__(self, message: str, row: Sequence[int], scenario: int, used: Collection[str]):
         super().__init__(message)
-        self.row, self.scenario, self.used = row, scenario, used
+        self.row = row
+        self.scenario = scenario
+        self.used = used
 
 
-class Worksheet:
-    """A recipe with its names resolved, for one node. ``own`` is empty for a value node."""
+class BoundFormulas:
+    """A formula table with its names resolved, for one node. ``own`` is empty for a value node."""
 
     def __init__(
         self,
-        recipe: Recipe,
+        formula_table: FormulaTable,
         parents: Mapping[str, Sequence[str]],
         own: Sequence[str],
         parameters: Parameters,
         staged: bool,
     ) -> None:
-        self.recipe, self.parents, self.own, self.parameters = recipe, parents, own, parameters
+        self.formula_table = formula_table
+        self.parents = parents
+        self.own = own
+        self.parameters = parameters
         self._staged = staged
         self._derived: dict[str, Term] = {}
         self._terms: list[Term] = []
         self._needs: list[list[str]] = []
-        for number, formula in enumerate(recipe.formulas):
+        for number, formula in enumerate(formula_table.formulas):
             try:
                 self._resolve(formula)
             except CellError as error:
-                cell = np.argwhere(recipe.cells == number)[:1].ravel().tolist()
+                cell = np.argwhere(formula_table.cells == number)[:1].ravel().tolist()
                 raise BadCell(str(error), cell[: len(parents)], 0, ()) from None
         self.names = {name for needs in self._needs for name in needs}
         self.varies_by_stage = staged and STAGE in self.names
@@ -112,7 +120,7 @@ class Worksheet:
         self._needs.append([*inputs, *self.parameters.behind(needs)])
 
     def _resolved(self, term: Term) -> Term:
-        """The term with the names of states turned into text, and every other name checked."""
+        """Return the term with the names of states turned into text, and other names checked."""
         if term.kind == "name":
             return self._name(term)
         if term.kind == "==":
@@ -122,7 +130,8 @@ class Worksheet:
         return Term(term.kind, tuple(map(self._resolved, term.parts))) if term.arguments else term
 
     def _state(self, parent: str, term: Term) -> Term:
-        states, content = self.parents[parent], term.parts[0]
+        states = self.parents[parent]
+        content = term.parts[0]
         if term.kind == "number" and content in map(state_number, states):
             return term
         if term.kind != "number" and content in states:
@@ -146,7 +155,7 @@ class Worksheet:
                 f"{quote(name)} could mean more than one of a parent, a parameter and the stage. "
                 "Rename one."
             )
-        if self.recipe.picks_state and name in self.own:
+        if self.formula_table.picks_state and name in self.own:
             return Term("text", (name,))
         if name in self.parameters.rows:
             hint = f"It is a whole row. Its parts are {listing(self.parameters.rows[name])}."
@@ -155,7 +164,7 @@ class Worksheet:
         elif known := [
             *self.parameters,
             *self.parents,
-            *(self.own if self.recipe.picks_state else ()),
+            *(self.own if self.formula_table.picks_state else ()),
         ]:
             hint = suggestion(name, known)
         else:
@@ -168,13 +177,13 @@ class Worksheet:
     @cached_property
     def _places(self) -> list[Array]:
         """The flat places of each formula's cells."""
-        cells = self.recipe.cells.ravel()
+        cells = self.formula_table.cells.ravel()
         order = np.argsort(cells, kind="stable")
         ends = np.searchsorted(cells[order], np.arange(len(self._terms) + 1))
         return [order[ends[k] : ends[k + 1]] for k in range(len(self._terms))]
 
     def stage_signatures(self, stages: Array) -> Array:
-        """A row for each stage. Equal rows mean equal tables, whatever the parameters."""
+        """Return a row for each stage. Equal rows mean equal tables, whatever the parameters."""
 
         def only_of_stage(term: Term) -> Iterator[Array]:
             if term.names == (STAGE,):
@@ -187,8 +196,12 @@ class Worksheet:
         return np.stack([column for term in terms for column in only_of_stage(term)], axis=1)
 
     def work_out(self, values: Values, count: int, stage: Any = None) -> Array:
-        """The table, with a last axis for ``count`` scenarios. A bad row raises ``BadCell``."""
-        constants, shape = self.recipe.constants, self.recipe.cells.shape
+        """Return the table, with a last axis for ``count`` scenarios.
+
+        A bad row raises ``BadCell``.
+        """
+        constants = self.formula_table.constants
+        shape = self.formula_table.cells.shape
         table = np.empty((constants.size, count))
         table[:] = constants.reshape(-1, 1)
         shared = dict(values)
@@ -205,14 +218,14 @@ class Worksheet:
             for name in needs:
                 if name not in known:
                     known[name] = self._derived[name](known)
-            if self.recipe.picks_state:
+            if self.formula_table.picks_state:
                 table[places] = self._is_state(term(known), np.array(self.own)[index[-1], None])
             else:
                 table[places] = as_numbers(term(known))
         table = table.reshape(*shape, count)
         if not np.abs(table).max(initial=0) <= LARGEST_NUMBER:
             cell = np.argwhere(~(np.abs(table) <= LARGEST_NUMBER))[0].tolist()
-            text = self.recipe.formulas[self.recipe.cells[tuple(cell[:-1])]].text
+            text = self.formula_table.formulas[self.formula_table.cells[tuple(cell[:-1])]].text
             raise self._bad(f"{quote(text)} gives no usable number.", cell)
         return self._as_probabilities(table) if self.own else table
 
@@ -225,7 +238,7 @@ class Worksheet:
         return same
 
     def _as_probabilities(self, table: Array) -> Array:
-        cells = self.recipe.cells
+        cells = self.formula_table.cells
         sums = table.sum(axis=-2)
         rest = cells == REST
         has_rest = rest.any(axis=-1)
@@ -241,21 +254,21 @@ class Worksheet:
         if lowest < 0:
             np.maximum(table, 0, out=table)
         # A row with no formula may be all zero, if it cannot occur.
-        sums[(cells == FIXED).all(axis=-1) & ~self.recipe.constants.any(axis=-1)] = 1
+        sums[(cells == FIXED).all(axis=-1) & ~self.formula_table.constants.any(axis=-1)] = 1
         if (worst := np.abs(sums - 1).max()) > ROW_SUM_TOLERANCE * (1 + 1e-9):
             cell = np.argwhere(np.abs(sums - 1) > ROW_SUM_TOLERANCE)[0].tolist()
             message = (
                 f"the probabilities sum to {sums[tuple(cell)]:.6g}, not 1. Correct an entry, or "
                 "write one of them as 'rest'."
             )
-            if self.recipe.picks_state:
+            if self.formula_table.picks_state:
                 message = f"its formula must give just one of its states, {listing(self.own)}."
             raise self._bad(message, cell)
         return table / sums[..., None, :] if worst > 1e-15 else table
 
     def _bad(self, message: str, cell: list[int]) -> BadCell:
         row = cell[: len(self.parents)]
-        formulas = [k for k in np.unique(self.recipe.cells[tuple(row)]) if k >= 0]
+        formulas = [k for k in np.unique(self.formula_table.cells[tuple(row)]) if k >= 0]
         return BadCell(message, row, cell[-1], {n: None for k in formulas for n in self._needs[k]})
 
     def circumstances(self, error: BadCell, values: Values, stage: Any = None) -> str:

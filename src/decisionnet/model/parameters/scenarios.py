@@ -18,7 +18,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Values
 from decisionnet.model.parameters.formula import parse
-from decisionnet.model.parameters.formula_table import FIXED, BadCell, sheet_of
+from decisionnet.model.parameters.formula_table import FIXED, BadCell, formulas_of
 from decisionnet.model.parameters.settings import setting_value
 from decisionnet.model.parameters.staging import as_written, with_each_table
 from decisionnet.model.staged.network import StagedNetwork
@@ -27,7 +27,7 @@ from decisionnet.tensor import SCENARIO, Array, Factor
 
 
 def with_tables(node: Any, change: Any) -> Any:
-    """The node with ``change`` applied to each of its tables."""
+    """Return the node with ``change`` applied to each of its tables."""
     if isinstance(node, Decision):
         return node
     return replace(
@@ -39,7 +39,7 @@ def with_tables(node: Any, change: Any) -> Any:
 
 
 def unrolled_tables(net: Network, stages: int | None, change: Any) -> dict[str, Any]:
-    """The tables of ``net.unroll(stages)`` by name, had each of the user's been changed first."""
+    """Return the tables of ``net.unroll(stages)``, had each of the user's been changed first."""
     nodes = {node.name: with_tables(node, change) for node in net.nodes}
     if isinstance(net, StagedNetwork):
         count = min(stages or net.clock.horizon or 0, net.clock.horizon or stages or 0)
@@ -49,7 +49,7 @@ def unrolled_tables(net: Network, stages: int | None, change: Any) -> dict[str, 
 
 
 def settings_that_use(net: Network, names: Collection[str]) -> list[str]:
-    """The keys, other than weights, whose formulas need one of these parameters."""
+    """Return the keys, other than weights, whose formulas need one of these parameters."""
     uses = {
         str(path[-1]): net.parameters.behind(parse(text).term.names)
         for path, text in net.setting_formulas.items()
@@ -57,8 +57,8 @@ def settings_that_use(net: Network, names: Collection[str]) -> list[str]:
     }
     if isinstance(net.utility, str):
         uses["utility"] = net.parameters.behind(parse(net.utility).term.names)
-    if net.duration and (sheet := sheet_of(net.duration["table"])):
-        uses["duration"] = list(sheet.names)
+    if net.duration and (formulas := formulas_of(net.duration["table"])):
+        uses["duration"] = list(formulas.names)
     return [key for key, used in uses.items() if not set(names).isdisjoint(used)]
 
 
@@ -72,9 +72,9 @@ def require_filled_rows(net: Network, names: Collection[str]) -> None:
         return
 
     def possible(table: Any) -> Any:
-        if (sheet := sheet_of(table)) is None or sheet.names.isdisjoint(names):
+        if (formulas := formulas_of(table)) is None or formulas.names.isdisjoint(names):
             return table
-        support = (table > 0) | (sheet.recipe.cells != FIXED)
+        support = (table > 0) | (formulas.formula_table.cells != FIXED)
         return support / np.maximum(support.sum(axis=-1, keepdims=True), 1)
 
     try:
@@ -88,7 +88,7 @@ def require_filled_rows(net: Network, names: Collection[str]) -> None:
 
 
 def _is_used(table: Any, node: Node, plain: Network) -> bool:
-    """A table for a stage that never comes need not be valid."""
+    """Return a table for a stage that never comes need not be valid."""
     if table.stage is None or node.name in plain:
         return True
     return table.stage >= 0 and (isinstance(node, Value) or f"{node.name}@{table.stage}" in plain)
@@ -100,16 +100,20 @@ class Scenarios:
     def __init__(
         self, net: Network, plain: Network, stages: int | None, changes: Values, count: int
     ) -> None:
-        self.net, self.plain, self.changes, self.count = net, plain, changes, count
-        self._values, moved = net.parameters.inputs(changes), net.parameters.moved_by(changes)
+        self.net = net
+        self.plain = plain
+        self.changes = changes
+        self.count = count
+        self._values = net.parameters.inputs(changes)
+        moved = net.parameters.moved_by(changes)
         owners = {id(table): node for node in net.nodes for table in tables_of(node)}
         made: dict[int, Array] = {}
 
         def varied(table: Any) -> Any:
-            sheet = sheet_of(table)
+            formulas = formulas_of(table)
             if (
-                sheet is None
-                or moved.isdisjoint(sheet.names)
+                formulas is None
+                or moved.isdisjoint(formulas.names)
                 or not _is_used(table, owners[id(table)], plain)
             ):
                 return table
@@ -125,21 +129,24 @@ class Scenarios:
         """Those that vary, with the scenarios on the last axis."""
 
     def _work_out(self, node: Node, table: Any) -> Array:
-        sheet = table.sheet
+        formulas = table.formulas
         try:
-            varied: Array = sheet.work_out(self._values, self.count, table.stage)
+            varied: Array = formulas.work_out(self._values, self.count, table.stage)
         except BadCell as error:
-            row = Frame(node.name, [*sheet.parents], [*sheet.parents.values()]).label(error.row)
-            message = f"{sheet.circumstances(error, self._values, table.stage)}{error}"
+            row = Frame(node.name, [*formulas.parents], [*formulas.parents.values()]).label(
+                error.row
+            )
+            message = f"{formulas.circumstances(error, self._values, table.stage)}{error}"
             raise ModelError(Fault(message, node.name, ("table",), row)) from None
-        if sheet.own:
-            varied[~table.any(axis=-1)] = 1 / len(sheet.own)
+        if formulas.own:
+            varied[~table.any(axis=-1)] = 1 / len(formulas.own)
         return varied
 
     @property
     def weights(self) -> dict[str, Any]:
         """Each criterion's weight, which is an array if it varies."""
-        formulas, parameters = self.net.setting_formulas, self.net.parameters
+        formulas = self.net.setting_formulas
+        parameters = self.net.parameters
         return {
             name: setting_value(formulas[path], parameters, self.changes)
             if (path := ("criteria", name, "weight")) in formulas
@@ -149,11 +156,14 @@ class Scenarios:
 
     def problem(self, only: str | None = None) -> Problem:
         """With ``only``, the total is that criterion's own, neither weighted nor negated."""
-        plain, weights = self.plain, self.weights
-        base, tables = plain.problem, dict[int, Factor]()
+        plain = self.plain
+        weights = self.weights
+        base = plain.problem
+        tables = dict[int, Factor]()
         others = set()
         for name in checked({**self.tables, **dict.fromkeys(plain.values)}):
-            node, number = plain[name], plain.numbers[name]
+            node = plain[name]
+            number = plain.numbers[name]
             table = self.tables.get(name, node.table[..., None])
             if isinstance(node, Value):
                 if only not in (None, node.criterion):
@@ -173,7 +183,8 @@ class Scenarios:
         ).with_values(without=others)
 
     def _factor(self, node: Chance | Value, table: Array) -> Factor:
-        numbers, sizes = self.plain.numbers, self.plain.problem.sizes
+        numbers = self.plain.numbers
+        sizes = self.plain.problem.sizes
         parents = [numbers[parent] for parent in node.given]
         axes = (SCENARIO, *parents, *[numbers[node.name]] * isinstance(node, Chance))
         single: Mapping[int, int] = {parent: 0 for parent in parents if sizes[parent] == 1}

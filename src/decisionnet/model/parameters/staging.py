@@ -9,7 +9,7 @@ import numpy as np
 
 from decisionnet.errors import Fault
 from decisionnet.model.frozen import FrozenDict
-from decisionnet.model.parameters.formula_table import Computed, Worksheet
+from decisionnet.model.parameters.formula_table import BoundFormulas, Computed
 from decisionnet.model.stages import Stages
 
 MOST_STAGES_WITH_T = 100_000
@@ -52,19 +52,19 @@ def as_written(by_stage: Any) -> Any:
     return by_stage.written if isinstance(by_stage, TablesByStage) else by_stage
 
 
-def alike_stages(sheet: Worksheet, stages: Sequence[int]) -> list[list[int]]:
-    """The stages in groups that share a table."""
+def alike_stages(formulas: BoundFormulas, stages: Sequence[int]) -> list[list[int]]:
+    """Return the stages in groups that share a table."""
     groups: dict[bytes, list[int]] = {}
-    for stage, signature in zip(stages, sheet.stage_signatures(np.array(stages)), strict=True):
+    for stage, signature in zip(stages, formulas.stage_signatures(np.array(stages)), strict=True):
         groups.setdefault(signature.tobytes(), []).append(stage)
     return list(groups.values())
 
 
-def stage_tables(sheet: Worksheet, groups: list[list[int]]) -> dict[str, Computed]:
+def stage_tables(formulas: BoundFormulas, groups: list[list[int]]) -> dict[str, Computed]:
     firsts = np.array([group[0] for group in groups])
-    tables = sheet.work_out(sheet.parameters.inputs({}), len(groups), firsts)
+    tables = formulas.work_out(formulas.parameters.inputs({}), len(groups), firsts)
     return {
-        _runs(group): Computed.of(tables[..., place].copy(), sheet, group[0])
+        _runs(group): Computed.of(tables[..., place].copy(), formulas, group[0])
         for place, group in enumerate(groups)
     }
 

@@ -16,7 +16,7 @@ from decisionnet.model.checks import NodeChecker
 from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.formula_table import BadCell, Computed, Worksheet
+from decisionnet.model.parameters.formula_table import BadCell, BoundFormulas, Computed
 from decisionnet.model.parameters.staging import (
     MOST_STAGES_WITH_T,
     TablesByStage,
@@ -56,7 +56,7 @@ class StagedChecker(NodeChecker):
     ) -> None:
         self.horizon = clock.horizon
         self._counting = clock.counting
-        self._frames: dict[Worksheet, Frame] = {}
+        self._frames: dict[BoundFormulas, Frame] = {}
         super().__init__(written, parameters, faults)
 
     @cached_property
@@ -122,7 +122,7 @@ class StagedChecker(NodeChecker):
         return node
 
     def _reference(self, node: Node, text: str, path: Path) -> str:
-        """The parent in standard form, with its states filed under that."""
+        """Return the parent in standard form, with its states filed under that."""
         name, lag, stage = read_reference(text)
         if (parent := self.nodes.get(name)) is None:
             return name
@@ -212,21 +212,22 @@ class StagedChecker(NodeChecker):
         node = replace(node, table=table, first=first, by_stage=FrozenDict(by_stage) or None)
         return self._over_the_stages(node, deepest) if self._frames else node
 
-    def _worked_out(self, sheet: Worksheet, frame: Frame, stage: int | None = None) -> Any:
-        """A formula that uses ``t`` waits until the stages that it is for are known."""
-        if stage is not None or not sheet.varies_by_stage:
-            return super()._worked_out(sheet, frame, stage)
-        self._frames[sheet] = replace(frame, faults=[])
-        return sheet
+    def _worked_out(self, formulas: BoundFormulas, frame: Frame, stage: int | None = None) -> Any:
+        """Return a formula that uses ``t`` waits until the stages that it is for are known."""
+        if stage is not None or not formulas.varies_by_stage:
+            return super()._worked_out(formulas, frame, stage)
+        self._frames[formulas] = replace(frame, faults=[])
+        return formulas
 
     def _over_the_stages(self, node: Chance | Value, deepest: int) -> Node:
-        frames, self._frames = self._frames, {}
+        frames = self._frames
+        self._frames = {}
         if not self.horizon or self.horizon > MOST_STAGES_WITH_T:
             most = f"an end, and at most {MOST_STAGES_WITH_T:,} stages"
             self._complain(
                 node, f"a formula can use 't' only in a model with {most}. Use 'by_stage'.", "table"
             )
-        elif isinstance(node.first, Worksheet) and deepest > 1:
+        elif isinstance(node.first, BoundFormulas) and deepest > 1:
             self._complain(
                 node,
                 "'first' is for several stages here, so it cannot use 't'. Use 'by_stage'.",
@@ -234,7 +235,7 @@ class StagedChecker(NodeChecker):
             )
         if node.name in self._unsound or not self.horizon:
             return replace(node, table=np.zeros(()), first=None, by_stage=None)
-        if isinstance(node.first, Worksheet):
+        if isinstance(node.first, BoundFormulas):
             node = replace(node, first=self._worked_out(node.first, frames[node.first], 0))
         if node.at in ONCE:
             stage = self.horizon * (node.at == "end")
@@ -245,14 +246,19 @@ class StagedChecker(NodeChecker):
         return node
 
     def _with_stage_tables(
-        self, node: Chance | Value, deepest: int, horizon: int, frames: Mapping[Worksheet, Frame]
+        self,
+        node: Chance | Value,
+        deepest: int,
+        horizon: int,
+        frames: Mapping[BoundFormulas, Frame],
     ) -> Chance | Value:
         written = {**(node.by_stage or {}), None: node.table}
         keys = list(written)
         result: dict[str, Any] = {}
         after_the_last: list[Fault] = []
         only_when_late = None
-        schedule, present = Schedule(keys[:-1]), Schedule([node.at or "0-"])
+        schedule = Schedule(keys[:-1])
+        present = Schedule([node.at or "0-"])
         stages: dict[str | None, list[int]] = {key: [] for key in keys}
         whole = deepest
         if counting_of(node, self._counting) != "start":
@@ -266,37 +272,42 @@ class StagedChecker(NodeChecker):
                 stages[None].append(stage)
                 if stage < deepest:
                     only_when_late = stage
-        for key, sheet in written.items():
-            if not isinstance(sheet, Worksheet):
-                result.update({key: sheet} if key else {})
+        for key, formulas in written.items():
+            if not isinstance(formulas, BoundFormulas):
+                result.update({key: formulas} if key else {})
                 continue
-            groups = alike_stages(sheet, stages[key]) if stages[key] else []
+            groups = alike_stages(formulas, stages[key]) if stages[key] else []
             last = [group for group in groups if group[0] == horizon]
-            tables = self._stage_tables(sheet, groups[: len(groups) - len(last)], frames[sheet])
-            late = replace(frames[sheet], faults=[])
-            tables |= self._stage_tables(sheet, last, late)
+            tables = self._stage_tables(
+                formulas, groups[: len(groups) - len(last)], frames[formulas]
+            )
+            late = replace(frames[formulas], faults=[])
+            tables |= self._stage_tables(formulas, last, late)
             result.update(tables)
             after_the_last += late.faults
-            unused = np.full(sheet.recipe.cells.shape, 1 / len(sheet.own) if sheet.own else 0.0)
-            written[key] = next(iter(tables.values()), Computed.of(unused, sheet, -1))
+            unused = np.full(
+                formulas.formula_table.cells.shape, 1 / len(formulas.own) if formulas.own else 0.0
+            )
+            written[key] = next(iter(tables.values()), Computed.of(unused, formulas, -1))
         table = written.pop(None)
         by_stage = TablesByStage(result, written, after_the_last, only_when_late)
         return replace(node, table=table, by_stage=by_stage)
 
     def _stage_tables(
-        self, sheet: Worksheet, groups: list[list[int]], frame: Frame
+        self, formulas: BoundFormulas, groups: list[list[int]], frame: Frame
     ) -> dict[str, Computed]:
-        self._entries += len(groups) * sheet.recipe.cells.size
+        self._entries += len(groups) * formulas.formula_table.cells.size
         if self._entries > MOST_ENTRIES:
             frame.complain(
                 f"a table for each stage takes the model past the limit of {MOST_ENTRIES:,} "
                 "entries."
             )
         try:
-            return stage_tables(sheet, groups) if groups and not frame.faults else {}
+            return stage_tables(formulas, groups) if groups and not frame.faults else {}
         except BadCell as error:
-            values, stage = self.parameters.inputs({}), groups[error.scenario][0]
-            frame.complain(f"{sheet.circumstances(error, values, stage)}{error}", error.row)
+            values = self.parameters.inputs({})
+            stage = groups[error.scenario][0]
+            frame.complain(f"{formulas.circumstances(error, values, stage)}{error}", error.row)
             return {}
 
     def _by_stage(self, node: Chance | Value, deepest: int) -> tuple[dict[str, Any], list[Stages]]:

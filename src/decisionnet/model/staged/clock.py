@@ -18,8 +18,11 @@ _LENGTH = re.compile(rf"(.*?)\s*({'|'.join(_IN_YEARS)})s?", re.IGNORECASE | re.D
 
 
 class Clock:
-    """``horizon`` is None if there is no end. ``factors`` has each criterion's discount for one
-    stage, and under None the model's own. ``settings`` is what was written, in standard form."""
+    """``horizon`` is None if there is no end.
+
+    ``factors`` has each criterion's discount for one stage, and under None the model's own.
+    ``settings`` is what was written, in standard form.
+    """
 
     def __init__(self, written: Mapping[str, Any], criteria: Criteria, faults: list[Fault]) -> None:
         self._faults = faults
@@ -47,7 +50,8 @@ class Clock:
         self._faults.append(Fault(message, path=path))
 
     def _factor(self, entry: Mapping[str, Any], path: Path, default: float) -> float:
-        factor, rate = entry.get("discount"), entry.get("discount_rate")
+        factor = entry.get("discount")
+        rate = entry.get("discount_rate")
         if factor is not None and rate is not None:
             self._complain("give 'discount' or 'discount_rate', not both.", (*path, "discount"))
         elif factor is not None and not 0 < factor <= 1:

@@ -14,7 +14,7 @@ from decisionnet.model.stages import read_reference
 
 
 def with_descendants(names: set[str], nodes: Collection[Node]) -> set[str]:
-    """These, and what they influence among ``nodes`` within one stage."""
+    """Return these names, and what they influence among ``nodes`` within one stage."""
     while more := {node.name for node in nodes if names.intersection(node.given)} - names:
         names = names | more
     return names

@@ -66,7 +66,8 @@ class StagedNetwork(Network):
     def _build(
         self, nodes: Iterable[Node], timing: dict[str, Any], criteria: Any, faults: list[Fault]
     ) -> None:
-        nodes, state = list(nodes), vars(self)
+        nodes = list(nodes)
+        state = vars(self)
         state["criteria"] = read_criteria(criteria, nodes, True, faults)
         state["clock"] = clock = Clock(timing, self.criteria, faults)
         lengths = fresh_name(_DURATION, {as_text(getattr(node, "name", None)) for node in nodes})
@@ -93,7 +94,7 @@ class StagedNetwork(Network):
             raise ModelError(*self._in_the_stage(error.faults)) from None
 
     def _in_the_stage(self, faults: Sequence[Fault]) -> list[Fault]:
-        """Return the first of each fault that the stages' copies have, under the node's own name."""
+        """Return the first of each fault in the stages' copies, under the node's own name."""
         origin = self.template.origin
         first = {
             (fault.node and origin.get(read_reference(fault.node).name), fault.path): fault
@@ -176,7 +177,7 @@ class StagedNetwork(Network):
                     raise ModelError(Fault(message, node.name, ("by_stage", key)))
 
     def __getitem__(self, name: str) -> Any:
-        """A node of the template. A stage after ``@`` is ignored."""
+        """Return a node of the template. A stage after ``@`` is ignored."""
         if name not in self:
             hint = suggestion(read_reference(str(name)).name, list(self._by_name))
             raise ModelError(f"{describe(name)} is not a node. {hint}")
@@ -202,9 +203,13 @@ class StagedNetwork(Network):
         return tuple(nodes[index].name for index in ordered if isinstance(nodes[index], Decision))
 
     def stage_of(self, name: object) -> int | None:
-        """The stage of ``x@2``. None for a bare name; an error for a stage that does not exist."""
+        """Return the stage of ``x@2``.
+
+        None for a bare name; an error for a stage that does not exist.
+        """
         text = as_text(getattr(name, "name", name)) or ""
-        node, (base, lag, stage) = self[text], read_reference(text)
+        node = self[text]
+        (base, lag, stage) = read_reference(text)
         if lag or (stage is not None and base in self.template.once):
             which = "exists once" if base in self.template.once else "is named by its stage"
             raise ModelError(
@@ -221,7 +226,7 @@ class StagedNetwork(Network):
         return stage
 
     def unroll(self, stages: int | None = None) -> Network:
-        """The equivalent plain network, whose nodes are named like ``market@2``.
+        """Return the equivalent plain network, whose nodes are named like ``market@2``.
 
         It holds numbers, not formulas, with the discounts multiplied in.
         ``stages`` cuts it short, without what is
@@ -297,7 +302,7 @@ class StagedNetwork(Network):
         return True
 
     def copy_name(self, reference: str, stage: int) -> str:
-        """The plain name of what ``reference`` means in this stage."""
+        """Return the plain name of what ``reference`` means in this stage."""
         name, lag, _ = read_reference(reference)
         return name if name in self.template.once else f"{name}@{stage - lag}"
 

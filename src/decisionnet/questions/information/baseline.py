@@ -79,7 +79,7 @@ class Baseline:
         gain = total - other
         if isinstance(problem, StagedProblem):
             return gain if gain > _TIE_OVER_STAGES * max(abs(total), abs(other)) else 0.0
-        if not gain > TIE * abs(total) + problem.dust:
+        if not gain > TIE * abs(total) + problem.residue:
             return 0.0
         # A total that is near zero may be what is left of large amounts, with their rounding.
         if gain <= TIE * problem.scale and gain <= TIE * self._amounts_met:
@@ -141,7 +141,7 @@ class Baseline:
 def informed_optimum(
     problem: AnyProblem, base: Bounds, budget: Budget, planner: Planner = PLANNER
 ) -> Bounds:
-    """Return the optimum with the information. On a utility curve it is the baseline plus a price."""
+    """Return the optimum with the information. On a utility curve, that is baseline plus price."""
     if isinstance(problem.utility, Curve):
         return break_even(problem, base, budget)
     return at_least(Bounds.of(planner.optimise(problem, budget)), base)

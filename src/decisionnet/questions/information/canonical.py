@@ -55,10 +55,33 @@ class Outcomes:
 
 
 def canonical_form(net: Network, joint: Mapping[str, Any] | None = None) -> Network:
-    """An equivalent network in which no decision influences anything uncertain.
+    """Return an equivalent network in which no decision influences anything uncertain.
 
     Each uncertain node below a decision becomes certain, given new nodes named like
     ``"mission if target=Mars"``. ``joint`` may state, for a node, the joint table of those.
+
+    Parameters
+    ----------
+    net
+        The model.
+    joint
+        For some nodes, the joint table of their outcomes. By default those are independent.
+
+    Returns
+    -------
+    Network
+        The network in canonical form.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.solve(dn.canonical_form(dn.load("example:oil"))).value, 6)
+    22.5
     """
     require_network(net)
     net = net.in_numbers()
@@ -79,15 +102,17 @@ class CanonicalForm:
 
     def __init__(self, net: Network, told: Collection[str], joint: Mapping[str, Any]) -> None:
         net.require_tables()
-        self.net, self.joint = net, joint
+        self.net = net
+        self.joint = joint
         self.influenced = reachable(net.graph.children, [net.numbers[name] for name in told])
         self.nodes: dict[str, Chance] = {}
         self.mapped: dict[str, Outcomes] = {}
         self._entries = 0
 
     def reveal(self, names: Sequence[str]) -> list[str]:
-        """The nodes that together say how each of ``names`` would turn out under every option."""
-        net, graph = self.net, self.net.graph
+        """Return the nodes that say how each of ``names`` would turn out under every option."""
+        net = self.net
+        graph = self.net.graph
         asked = [net.numbers[name] for name in names if net.numbers[name] in self.influenced]
         outside = set(range(len(net.names))).difference(self.influenced).union(graph.turn)
         drivers: dict[str, tuple[str, ...]] = {}
@@ -95,12 +120,14 @@ class CanonicalForm:
         for node in sorted(reachable(graph.parents, asked, outside) & self.influenced):
             name = net.names[node]
             if node in graph.turn:
-                drivers[name], copies[name] = (name,), {row: row[0] for row in self.rows([name])}
+                drivers[name] = (name,)
+                copies[name] = {row: row[0] for row in self.rows([name])}
                 continue
             parents = self.outcomes(name).influenced
             found = {decision for parent in parents for decision in drivers[parent]}
             drivers[name] = own = tuple(sorted(found, key=net.numbers.__getitem__))
-            copies[name], made = {}, {}
+            copies[name] = {}
+            made = {}
             for row in self.rows(own):
                 chosen = dict(zip(own, row, strict=True))
                 inputs = tuple(copies[p][tuple(chosen[d] for d in drivers[p])] for p in parents)
@@ -178,7 +205,7 @@ class CanonicalForm:
         return label
 
     def _copy(self, name: str, label: str, inputs: tuple[Term, ...]) -> Term:
-        """The node's outcome when its influenced parents have these outcomes."""
+        """Return the node's outcome when its influenced parents have these outcomes."""
         selectors = [term for term in inputs if isinstance(term, str)]
         terms = []
         for row in self.rows(selectors):
@@ -199,7 +226,8 @@ class CanonicalForm:
         states = [*map(self._states, outcomes.others), *[self._states(name)] * len(rows)]
         frame = Frame(name, [*outcomes.others, *labels], states, key=("joint",))
         joint = _fitted(read_values(written, frame), [outcomes.table[row] for row in rows], frame)
-        first, linked = len(outcomes.others), list[str]()
+        first = len(outcomes.others)
+        linked = list[str]()
         for row in rows:
             if isinstance(term := self.mapping(name, row), int):
                 joint = joint.sum(axis=first + len(linked))
@@ -245,7 +273,7 @@ def _deterministic(table: Array) -> bool:
 
 
 def _fitted(joint: Array, margins: list[Array], frame: Frame) -> Array:
-    """The joint, checked against its margins and then scaled to match them to rounding."""
+    """Return the joint, checked against its margins and then scaled to match them to rounding."""
     if not frame.faults and joint.min() < 0:
         frame.complain("a probability in the joint is negative.")
     first = joint.ndim - len(margins)
@@ -256,7 +284,8 @@ def _fitted(joint: Array, margins: list[Array], frame: Frame) -> Array:
         found = joint.sum(axis=summed[k])
         for cell in np.argwhere(np.abs(found - margin) > ROW_SUM_TOLERANCE)[:1].tolist():
             outcome = f"{frame.given[first + k]} = {frame.states[-1][cell[-1]]}"
-            stated, modelled = found[tuple(cell)], margin[tuple(cell)]
+            stated = found[tuple(cell)]
+            modelled = margin[tuple(cell)]
             message = (
                 f"the joint gives {stated:.6g} to {outcome}, but the model says {modelled:.6g}."
             )

@@ -37,7 +37,8 @@ def ceiling(problem: Problem, question: Question, budget: Budget) -> float:
 
 
 def _generous(problem: Problem, question: Question) -> Problem:
-    told, graph = problem.graph.remembering(question.told), problem.graph.written_out()
+    told = problem.graph.remembering(question.told)
+    graph = problem.graph.written_out()
     influenced = reachable(graph.children, told)
     outside = set(range(len(graph.kinds))).difference(influenced).union(graph.turn)
     foreseen = reachable(graph.parents, influenced.intersection(question.nodes), outside)
@@ -45,16 +46,16 @@ def _generous(problem: Problem, question: Question) -> Problem:
     edge = foreseen if influenced.issuperset(question.nodes) else influenced
     revealed = sorted({parent for node in edge for parent in graph.parents[node]} - influenced)
 
-    kinds, parents = list(graph.kinds), list(graph.parents)
-    tables, conditions = dict(problem.tables), dict(graph.conditions)
+    kinds = list(graph.kinds)
+    parents = list(graph.parents)
+    tables = dict(problem.tables)
+    conditions = dict(graph.conditions)
     for node in foreseen:
         axes, table = tables[node]
         if ((table > 0).sum(axis=-1) > 1).any():
-            kinds[node], conditions[node], tables[node] = (
-                DECISION,
-                axes[:-1],
-                Factor(axes, table > 0),
-            )
+            kinds[node] = DECISION
+            conditions[node] = axes[:-1]
+            tables[node] = Factor(axes, table > 0)
     for node in influenced:
         if kinds[node] == DECISION:
             parents[node] = tuple(dict.fromkeys((*parents[node], *revealed)))

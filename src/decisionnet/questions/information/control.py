@@ -20,7 +20,7 @@ from decisionnet.model.nodes import Chance, Decision
 from decisionnet.model.policy import Policy
 from decisionnet.questions.information.first_stages import as_plain
 from decisionnet.questions.information.price import break_even
-from decisionnet.questions.information.setting import Setting
+from decisionnet.questions.information.setting import InformationProblem
 from decisionnet.questions.results import Answer
 from decisionnet.questions.solving import solution
 from decisionnet.solvers.planner import optimise
@@ -34,6 +34,40 @@ class Control(Answer):
 
     It can be negative, since a node that is chosen no longer tells anything about its causes.
     In ``network`` the node is a decision, and ``policy`` says what to set it to.
+
+    Attributes
+    ----------
+    value
+        The gain. On a utility curve it is the break-even price.
+    lower
+        The true figure is at least this.
+    upper
+        The true figure is at most this.
+    exact
+        Whether the answer is proven.
+    method
+        How the answer was found.
+    recall
+        What the decisions were taken to remember.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+    of, before
+        The node that is chosen, and the decision that follows that choice.
+    given
+        The findings that were taken as known.
+    unit
+        The unit of the model's values.
+    baseline
+        The best total when the node is left to chance.
+    policy
+        The policy itself.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.value_of_control(dn.load("example:oil"), "oil").policy["oil"].choose()
+    'soaking'
     """
 
     of: str
@@ -59,9 +93,44 @@ def value_of_control(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> Control:
-    """What it is worth to set a chance node, knowing what the decision ``before`` knows.
+    """Return what it is worth to set a chance node, knowing what the decision ``before`` knows.
 
     That decision, by default the first, then knows what was set.
+
+    Parameters
+    ----------
+    net
+        The model.
+    of
+        The chance node.
+    before
+        The decision just before which it is set.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    Control
+        The gain, and what to set the node to.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.value_of_control(dn.load("example:oil"), "oil").value, 6)
+    177.5
     """
     require_network(net)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
@@ -70,7 +139,7 @@ def value_of_control(
 
 def _control(stated: Network, of: str, before: Any, given: Given | None, budget: Budget) -> Control:
     net, before, given = as_plain(stated, [of], before, given, budget)
-    setting = Setting(net, given, budget)
+    setting = InformationProblem(net, given, budget)
     of = net.names[net.number(of)]
     if not isinstance(net[of], Chance) or of in setting.findings:
         raise ModelError(Fault("only a chance node that is still uncertain can be controlled.", of))
@@ -112,8 +181,9 @@ def _control(stated: Network, of: str, before: Any, given: Given | None, budget:
 
 
 def _where_it_exists(net: Network, of: str, choice: str) -> Chance:
-    """The node as a copy of the choice, except where its condition does not hold."""
-    node, missing = net[of], net[of].table[..., -1] == 1
+    """Return the node as a copy of the choice, except where its condition does not hold."""
+    node = net[of]
+    missing = net[of].table[..., -1] == 1
     matters = [axis for axis in range(missing.ndim) if np.diff(missing, axis=axis).any()]
     missing = missing[tuple(slice(None) if axis in matters else 0 for axis in range(missing.ndim))]
     copy = np.eye(len(node.states))
@@ -123,10 +193,8 @@ def _where_it_exists(net: Network, of: str, choice: str) -> Chance:
 
 def _controlled(net: Network, of: str, before: str | None, conditional: bool) -> Network:
     choice = fresh_name(f"{of} (if it exists)", net) if conditional else of
-    nodes, order = (
-        [Decision(choice, net[of].states[: -1 if conditional else None])],
-        list(net.order),
-    )
+    nodes = [Decision(choice, net[of].states[: -1 if conditional else None])]
+    order = list(net.order)
     if before is not None:
         below = reachable(net.graph.children, [net.numbers[of]])
         if net.recall == "perfect":

@@ -16,7 +16,7 @@ from decisionnet.questions.information.first_stages import as_plain, in_every_st
 from decisionnet.questions.information.imperfect import read_cost
 from decisionnet.questions.information.results import InformationCurve, earliest_first, with_cost
 from decisionnet.questions.information.standing import Standing, looks_in_place
-from decisionnet.questions.information.valuation import Inquiry
+from decisionnet.questions.information.valuation import Valuation
 
 _CURVES = ("stage", "delay")
 _DEFAULT_POINTS = {"stage": 20, "delay": 20, "standing": 4}
@@ -37,25 +37,61 @@ def voi_curve(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> InformationCurve:
-    """What a node is worth in a staged model, as a mapping from a stage or a delay to its value.
+    """Return what a node is worth in a staged model, by the stage or by the delay.
 
     Parameters
     ----------
+    net
+        The model.
+    of
+        A node's bare name, or one stage's copy of it.
+    before
+        The decision that is told, or several. The default is the first that is still open.
     by
         ``"stage"``: one look at the node, before the decision ``lag`` stages later, for each stage.
         ``"delay"``: for one stage's copy, such as ``"market@0"``, how much it is still worth before
         each later decision; for a bare name, a standing observation with each lag.
+    lag
+        The stages between a look and the decision that is told.
     points
         The most stages or delays, from 0. The default is 20, or 4 lags.
     cost, waiting_cost
         A fixed cost, and one for each stage of delay. They come off each ``net_value``.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    InformationCurve
+        A mapping from each stage or delay to its ``Information``.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> curve = dn.voi_curve(dn.load("example:toymaker"), "market@0", by="delay", points=3)
+    >>> list(curve), curve[0].value >= curve[2].value
+    ([0, 1, 2], True)
     """
     require_network(net)
     if not isinstance(net, StagedNetwork):
         raise ModelError("a curve needs a model with stages. For others there is the timing table.")
     if by not in _CURVES:
         raise ModelError(f"a curve cannot be by {quote(by)}. {suggestion(str(by), _CURVES)}")
-    fixed, waiting = read_cost(cost, "the cost"), read_cost(waiting_cost, "the cost of waiting")
+    fixed = read_cost(cost, "the cost")
+    waiting = read_cost(waiting_cost, "the cost of waiting")
     count = None if points is None else read_count(points, "points", 1)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         standing = Standing(net, before, given, budget)
@@ -126,18 +162,18 @@ def _curve(
     }
     named = [each for node, told in asked.values() for each in (node, *told)]
     plain, _, given = as_plain(net, named, None, standing.findings, budget)
-    inquiry = Inquiry(plain, given, budget)
+    valuation = Valuation(plain, given, budget)
     asked = {
-        point: pair for point, pair in asked.items() if pair[1][0] not in inquiry.setting.findings
+        point: pair for point, pair in asked.items() if pair[1][0] not in valuation.setting.findings
     }
     questions = [
-        inquiry.setting.question(node, inquiry.setting.decisions(told))
+        valuation.setting.question(node, valuation.setting.decisions(told))
         for node, told in asked.values()
     ]
     return InformationCurve(
         {
             point: with_cost(entry, fixed + waiting * cells[point][2])
-            for point, entry in zip(asked, inquiry.answers(questions), strict=True)
+            for point, entry in zip(asked, valuation.answers(questions), strict=True)
         },
         by,
     )

@@ -22,7 +22,7 @@ from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import Graph, Nodes, Peeling, reachable
 from decisionnet.questions.information.canonical import Outcomes
-from decisionnet.questions.information.setting import Informed, Setting
+from decisionnet.questions.information.setting import InformationProblem, Informed
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.linear import Program
 from decisionnet.solvers.planner import optimise
@@ -48,10 +48,11 @@ def has_freedom(informed: Informed) -> bool:
     return any(len(outcomes.free) > 1 for outcomes in informed.mapped.values())
 
 
-def extremes(setting: Setting, informed: Informed, budget: Budget) -> Extremes:
+def extremes(setting: InformationProblem, informed: Informed, budget: Budget) -> Extremes:
     """For an informed network whose mapping variables are independent."""
     outcomes, *others = [each for each in informed.mapped.values() if len(each.free) > 1]
-    net, problem = informed.net, setting.problem_of(informed.net, budget)
+    net = informed.net
+    problem = setting.problem_of(informed.net, budget)
     parents = tuple(net.numbers[name] for name in outcomes.others)
     free = tuple(net.numbers[name] for name in outcomes.free)
     if others or size_of(parents + free, problem.sizes) > _LARGEST_JOINT:

@@ -22,7 +22,7 @@ from decisionnet.questions.information.baseline import Baseline
 from decisionnet.questions.information.ceiling import ceiling
 from decisionnet.questions.information.dependence import UNBOUNDED, extremes, has_freedom
 from decisionnet.questions.information.results import DependenceRange, Report
-from decisionnet.questions.information.setting import Informed, Setting
+from decisionnet.questions.information.setting import InformationProblem, Informed
 from decisionnet.questions.results import Solution
 from decisionnet.questions.solving import solution
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
@@ -42,7 +42,7 @@ _ENTRIES_PER_REPORT = 1000
 class Detail:
     """Each figure is worked out when it is first read, under the question's limits."""
 
-    setting: Setting
+    setting: InformationProblem
     baseline: Baseline
     question: Question
     joint: Mapping[str, Any]
@@ -80,7 +80,7 @@ class Detail:
         return solution(compiled, self._best.plus(self.setting.constant), budget)
 
     def baseline_rules(self) -> Rules:
-        """The best policy without the information, numbered for the informed network."""
+        """Return the best policy without the information, numbered for the informed network."""
         net = self.informed.net
         return _without_clocks(
             net, number_policy(net, self.setting.best_policy, self.setting.findings)
@@ -89,13 +89,16 @@ class Detail:
     @deferred
     def chance_of_change(self, whole: Budget) -> float:
         """One less the chance that every informed decision would do as well to keep its choice."""
-        net, budget = self.informed.net, self._small_budget(whole)
-        problem, old = self.setting.problem_of(net, budget), self.baseline_rules()
+        net = self.informed.net
+        budget = self._small_budget(whole)
+        problem = self.setting.problem_of(net, budget)
+        old = self.baseline_rules()
         followed = DenseEvaluator(problem, self._best.rules, budget).followed
         told = self.setting.names(self.setting.remembering(self.question.told))
         keeping = []
         for name in told:
-            rule, before = self._best.rules[net.numbers[name]], old[net.numbers[name]]
+            rule = self._best.rules[net.numbers[name]]
+            before = old[net.numbers[name]]
             axes = tuple(dict.fromkeys((*rule.observed, *before.observed)))
             budget.require(size_of((*axes, net.numbers[name]), problem.sizes), _DETAILS)
             was = Factor(before.observed, before.tabulated(problem.sizes).options).aligned(axes)
@@ -123,7 +126,8 @@ class Detail:
 
     @deferred
     def reports(self, whole: Budget) -> list[Report]:
-        (net, report, _), budget = self.informed, self._small_budget(whole)
+        (net, report, _) = self.informed
+        budget = self._small_budget(whole)
         problem = conditioned(net, self.setting.findings, budget)
         problem = without_constants(problem, problem.constants)
         first = min(net.numbers[name] for name in self.setting.names(self.question.told))
@@ -137,7 +141,8 @@ class Detail:
         baseline = informed - (self._best.lower - self.baseline.bounds.lower)
         reports = []
         for row in map(tuple, checked(np.argwhere(chances.sum(axis=-1) > 0).tolist())):
-            chance, chosen = float(chances[row].sum()), np.flatnonzero(chances[row])
+            chance = float(chances[row].sum())
+            chosen = np.flatnonzero(chances[row])
             reports.append(
                 Report(
                     {

@@ -45,7 +45,7 @@ def in_every_stage(net: Network, item: Any) -> bool:
 def as_plain(
     net: Network, of: Sequence[Any] | None, before: Any, given: Given | None, budget: Budget
 ) -> tuple[Network, Any, Given | None]:
-    """A plain network in which to ask about these copies, or with None about any.
+    """Return a plain network in which to ask about these copies, or with None about any.
 
     Also ``before`` and ``given`` in its names. A bare decision means every stage's.
     """
@@ -55,7 +55,8 @@ def as_plain(
         raise ModelError(
             Fault(f"this question is about one stage's copy. Name it, as in '{name}@0'.", name)
         )
-    given, told = read_findings(net, given), [] if before is None else as_list(before)
+    given = read_findings(net, given)
+    told = [] if before is None else as_list(before)
     everywhere = net.recall == "as-drawn" and any(in_every_stage(net, name) for name in told)
     if of is None or everywhere:
         plain = with_constants_apart(net).unroll()

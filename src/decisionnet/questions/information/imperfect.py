@@ -30,8 +30,8 @@ class Test:
     of
         The node.
     likelihood, results
-        For each of its states, the probability of each result, written like any table; and
-        the results' names.
+        For each of its states, the probability of each result, written like any table; and the
+        results' names.
     sensitivity, specificity, positive
         Instead of a likelihood: the chance of a positive result in the ``positive`` state or
         states, and of a negative result in the others.
@@ -41,6 +41,13 @@ class Test:
         Of one reading, in the model's unit.
     name
         Shown in results. By default ``"test of"`` the node.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> perfect = dn.Test("oil", [[1, 0, 0], [0, 1, 0], [0, 0, 1]])
+    >>> round(dn.voi(dn.load("example:oil"), perfect).value, 6)
+    32.5
     """
 
     __test__ = False  # Keeps pytest from collecting it in users' suites.
@@ -67,9 +74,10 @@ def read_cost(cost: Any, what: str) -> float:
 
 
 def with_tests(net: Network, items: Sequence[Any]) -> tuple[Network, list[Any], list[float]]:
-    """The network with a node for each test among ``items``, their names, and what each costs."""
+    """Return the network with a node for each test among ``items``, their names and their costs."""
     nodes: dict[str, Chance] = {}
-    names, costs = [], []
+    names = []
+    costs = []
     for item in items:
         if not isinstance(item, Test):
             names.append(item)
@@ -93,7 +101,8 @@ def _reading(test: Test, tested: Chance, name: str) -> tuple[Sequence[str], Arra
             Fault("a test takes a likelihood, or a sensitivity and a specificity.", name)
         )
     frame = Frame(name, [tested.name], [tested.states])
-    written, results = test.likelihood, test.results
+    written = test.likelihood
+    results = test.results
     if written is None:
         results = results or ("positive", "negative")
         written = _by_accuracy(test, tested, name)
@@ -121,7 +130,8 @@ def _reading(test: Test, tested: Chance, name: str) -> tuple[Sequence[str], Arra
 
 def _by_accuracy(test: Test, tested: Chance, name: str) -> Array:
     try:
-        hit, clear = read_number(test.sensitivity), read_number(test.specificity)
+        hit = read_number(test.sensitivity)
+        clear = read_number(test.specificity)
         if not (0 <= hit <= 1 and 0 <= clear <= 1):
             raise CellError("its sensitivity and specificity must be between 0 and 1.")
         if test.positive is None and (len(tested.states) != 2 or hit != clear):
@@ -140,7 +150,7 @@ def _by_accuracy(test: Test, tested: Chance, name: str) -> Array:
 
 
 def _repeated(results: Sequence[str], table: Array, repeats: int) -> tuple[Sequence[str], Array]:
-    """The order of the readings says nothing, so a result is how many there were of each."""
+    """Return the order of the readings says nothing, so a result is how many there were of each."""
     if read_count(repeats, "repeats", 1) == 1:
         return results, table
     kinds = len(results)

@@ -12,11 +12,11 @@ from decisionnet.model.compile.constants import with_constants_apart
 from decisionnet.model.network import Network
 from decisionnet.questions.outcomes.controller import with_beliefs
 from decisionnet.questions.outcomes.staged import stages_to_list
-from decisionnet.solvers.belief.alpha_vectors import Pool
+from decisionnet.solvers.belief.alpha_vectors import PlanSet
 from decisionnet.solvers.belief.exact import solve_exactly
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.pruning import Pruner
-from decisionnet.solvers.belief.search import Search
+from decisionnet.solvers.belief.search import BeliefSearch
 from decisionnet.solvers.planner import DEFAULT_GAP
 from decisionnet.tensor import Array
 
@@ -31,54 +31,84 @@ def inspection_bounds(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> dict[str, float]:
-    """For each decision, the most that it could be worth to see the whole hidden state just before.
+    """Return the most that seeing the hidden state could be worth just before each decision.
 
     Each holds whatever is believed by then, and is in today's value. A dearer inspection, however
     good, cannot pay. ``stages`` is how many are listed: by default all, or 20 if there is no end.
+
+    Parameters
+    ----------
+    net
+        The model.
+    stages
+        How many stages to list.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    dict
+        The bound for each decision, under names such as ``"action@0"``.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> list(dn.inspection_bounds(dn.load("example:tiger"), stages=2))
+    ['action@0', 'action@1']
     """
     staged = with_beliefs(net)
     count = stages_to_list(staged, stages)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        process, _ = Process(with_constants_apart(staged).staged, budget).separated()
-        pool, corners = _plans_and_corners(process, budget)
-        bounds, regrets = {}, dict[int, float]()
-        index, stage, weight = (
-            process.layers[0].following,
-            process.layers[0].segment.later,
-            process.layers[0].discount,
-        )
+        pomdp, _ = Pomdp(with_constants_apart(staged).staged, budget).separated()
+        plan_set, corners = _plans_and_corners(pomdp, budget)
+        bounds = {}
+        regrets = dict[int, float]()
+        index = pomdp.layers[0].following
+        stage = pomdp.layers[0].segment.later
+        weight = pomdp.layers[0].discount
         while index is not None and stage < count:
-            layer = process.layers[index]
+            layer = pomdp.layers[index]
             assert layer.segment.before
             if index not in regrets:
                 regrets[index] = max(
                     _most_regret(plans.vectors - known, budget)
-                    for plans, known in zip(pool.plans[index], corners[index], strict=True)
+                    for plans, known in zip(plan_set.by_layer[index], corners[index], strict=True)
                 )
             check()
             decision = staged.numbered.names[layer.segment.before.decision]
             bounds[staged.copy_name(decision, stage)] = weight * regrets[index]
-            index, stage, weight = (
-                layer.following,
-                stage + layer.segment.later,
-                weight * layer.discount,
-            )
+            index = layer.following
+            stage = stage + layer.segment.later
+            weight = weight * layer.discount
         return bounds
 
 
-def _plans_and_corners(process: Process, budget: Budget) -> tuple[Pool, list[list[Array]]]:
-    """Plans, and for each cell an upper bound on the value of knowing each hidden state."""
+def _plans_and_corners(pomdp: Pomdp, budget: Budget) -> tuple[PlanSet, list[list[Array]]]:
+    """Return plans, and for each cell an upper bound on the value of knowing each hidden state."""
     with suppress(LimitError):
-        if process.cycle is None:
-            pool, _, _, lost = solve_exactly(
-                process, budget.share(1 / 10), Method.INCREMENTAL_PRUNING, _PRUNING
+        if pomdp.cycle is None:
+            plan_set, _, _, lost = solve_exactly(
+                pomdp, budget.share(1 / 10), Method.INCREMENTAL_PRUNING, _PRUNING
             )
-            return pool, [
-                [plans.vectors.max(axis=0) + lost for plans in cells] for cells in pool.plans
+            return plan_set, [
+                [plans.vectors.max(axis=0) + lost for plans in cells] for cells in plan_set.by_layer
             ]
-    search = Search(process, budget.share(1 / 2), everywhere=True)
+    search = BeliefSearch(pomdp, budget.share(1 / 2), everywhere=True)
     search.run(DEFAULT_GAP)
-    return search.pool, [[points.corners() for points in cells] for cells in search.above.points]
+    return search.plan_set, [
+        [points.corners() for points in cells] for cells in search.above.points
+    ]
 
 
 def _most_regret(shortfalls: Array, budget: Budget) -> float:

@@ -22,14 +22,24 @@ class InformationOrder(Drawn):
     Attributes
     ----------
     pairs
-        Each (a, b) where knowing a is worth at least as much as knowing b. Pairs that follow
-        from others are left out, so with one decision they form a tree.
+        Each (a, b) where knowing a is worth at least as much as knowing b. Pairs that follow from
+        others are left out, so with one decision they form a tree.
     top
         The nodes that may be worth something and have none above them.
     zero
         The nodes that are worth nothing.
     influenced
         The nodes that the decision influences, which the graph does not order.
+    before
+        The decisions that are told.
+    recall
+        What the decisions were taken to remember.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.voi_order(dn.load("example:oil"), before="drill").top
+    ('oil',)
     """
 
     pairs: tuple[tuple[str, str], ...]
@@ -60,7 +70,38 @@ def voi_order(
     time_limit: float | None = None,
     cancel: Event | None = None,
 ) -> InformationOrder:
-    """Rank the chance nodes by what they could be worth before a decision. It needs no tables."""
+    """Rank the chance nodes by what they could be worth before a decision. It needs no tables.
+
+    Parameters
+    ----------
+    net
+        The model.
+    before
+        The decision that is told, or several. The default is the first that is still open.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    InformationOrder
+        Which nodes are provably worth at least as much as which.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> order = dn.voi_order(dn.load("example:oil"), before="drill")
+    >>> order.at_least("oil", "result")
+    True
+    """
     require_network(net)
     with Budget.start(time_limit=time_limit, cancel=cancel) as budget:
         net, before, _ = as_plain(net, None, before, None, budget)

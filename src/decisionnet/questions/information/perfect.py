@@ -44,7 +44,7 @@ from decisionnet.questions.information.results import (
 from decisionnet.questions.information.sampling import DEFAULT_SAMPLES, sampled_gain
 from decisionnet.questions.information.setting import Names, read_nodes
 from decisionnet.questions.information.standing import Standing, looks_in_place, one_look
-from decisionnet.questions.information.valuation import MEMORY_FOR_A_FEW, Inquiry
+from decisionnet.questions.information.valuation import MEMORY_FOR_A_FEW, Valuation
 from decisionnet.solvers.shared_pass import Question
 from decisionnet.solvers.staged.spreading import needs_beliefs
 
@@ -68,30 +68,50 @@ def voi(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> Information:
-    """What it is worth to find something out before a decision.
+    """Return what it is worth to find something out before a decision.
 
     Parameters
     ----------
+    net
+        The model.
     of
         A node, a ``Test``, or several that are learnt together.
     before
-        The decision that is told, by default the first. Later ones remember, unless the recall
-        is ``as-drawn``: then list all that are told.
+        The decision that is told, by default the first. Later ones remember, unless the recall is
+        ``as-drawn``: then list all that are told.
+    given
+        Findings, as for ``solve``.
     lag
         In a staged model, a bare ``of`` is observed at every stage, and told this many stages
         later. -1 foresees the next stage. For one stage's copy, it picks the decision's stage.
     cost, waiting_cost
-        A fixed cost, and one for each stage between the observation and the decision. Both are
-        in today's value, and come off ``net_value``.
+        A fixed cost, and one for each stage between the observation and the decision. Both are in
+        today's value, and come off ``net_value``.
     joint
-        For a node that the decision influences, the joint table of its outcomes. It has an axis
-        for each parent that is not influenced, and then one for each configuration of those that
-        are. For other nodes on the way, or for several, give a mapping from names to such tables.
+        For a node that the decision influences, the joint table of its outcomes. It has an axis for
+        each parent that is not influenced, and then one for each configuration of those that are.
+        For other nodes on the way, or for several, give a mapping from names to such tables.
     samples, seed
-        Estimate from this many samples. A set that is too large to tabulate is sampled anyway,
-        if every open decision is told.
-    given, time_limit, max_memory
-        As for ``solve``.
+        Estimate from this many samples. A set that is too large to tabulate is sampled anyway, if
+        every open decision is told.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    Information
+        The value, its bounds, and what would be done with the information.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
 
     Examples
     --------
@@ -212,8 +232,8 @@ def _in_plain_network(net: Network, look: _Look, budget: Budget) -> tuple[Inform
     """Return the value of one look, and the price of each of its tests."""
     plain, before, given = as_plain(net, look.items, look.before, look.given, budget)
     plain, names, prices = with_tests(plain, look.items)
-    inquiry = Inquiry(plain, given, budget)
-    setting = inquiry.setting
+    valuation = Valuation(plain, given, budget)
+    setting = valuation.setting
     question = setting.question(names, setting.decisions(before))
     joints = _joints(plain, look.joint, [node_of(item) for item in look.items])
     if joints:
@@ -229,17 +249,17 @@ def _in_plain_network(net: Network, look: _Look, budget: Budget) -> tuple[Inform
                 "before it too, or give the option that it took."
             )
         samples = read_count(look.samples, "samples", 2)
-        return _sampled(inquiry, question, joints, samples, look.seed), prices
+        return _sampled(valuation, question, joints, samples, look.seed), prices
 
     room = math.inf if untold else MEMORY_FOR_A_FEW
-    optimum = inquiry.optima([question], joints, room=room)[question]
+    optimum = valuation.optima([question], joints, room=room)[question]
     can_sample = not untold and not isinstance(plain.attitude, Curve) and not budget.should_stop()
     if optimum.method is Method.BOUNDS and can_sample:
         with suppress(LimitError):
-            sample = partial(_sampled, inquiry, question, joints, DEFAULT_SAMPLES, look.seed)
+            sample = partial(_sampled, valuation, question, joints, DEFAULT_SAMPLES, look.seed)
             if entry := budget.attempt(sample, overtime=True):
                 return entry, prices
-    return inquiry.information(question, optimum, joints), prices
+    return valuation.information(question, optimum, joints), prices
 
 
 def _joints(net: Network, joint: Any, asked: list[str]) -> Mapping[str, Any]:
@@ -253,19 +273,19 @@ def _joints(net: Network, joint: Any, asked: list[str]) -> Mapping[str, Any]:
 
 
 def _sampled(
-    inquiry: Inquiry, question: Question, joint: Mapping[str, Any], samples: int, seed: int
+    valuation: Valuation, question: Question, joint: Mapping[str, Any], samples: int, seed: int
 ) -> Information:
-    setting = inquiry.setting
-    budget = inquiry.budget
-    bounds = inquiry.too_costly(question)
-    result = inquiry.information(question, bounds, joint)
-    detail = Detail(setting, inquiry.baseline, question, joint, bounds)
+    setting = valuation.setting
+    budget = valuation.budget
+    bounds = valuation.too_costly(question)
+    result = valuation.information(question, bounds, joint)
+    detail = Detail(setting, valuation.baseline, question, joint, bounds)
     net, report, _ = detail.informed
     if not report:
         return replace(
             result, upper=0.0, exact=True, method=Method.GRAPH.value, stopped_because=None
         )
-    if not inquiry.baseline.is_exact:
+    if not valuation.baseline.is_exact:
         raise LimitError("Sampling needs the model itself solved exactly. Raise the time limit.")
     nodes = tuple(net.numbers[name] for name in report)
     problem = setting.problem_of(net, budget)
@@ -297,7 +317,7 @@ def voi_table(
     cancel: Event | None = None,
     progress: Counter | None = None,
 ) -> InformationTable:
-    """What it is worth to know each chance node before a decision, best first.
+    """Return what it is worth to know each chance node before a decision, best first.
 
     An entry that is too costly for the limits has bounds, and does not hold up the others.
     With ``top``, only that many are returned, and the order without numbers saves evaluations.
@@ -305,15 +325,52 @@ def voi_table(
 
     In a staged model with a bare ``before``, each entry is a standing observation, ``lag`` stages
     late. Before one stage's decision, there is an entry for every stage's copy.
+
+    Parameters
+    ----------
+    net
+        The model.
+    before
+        The decision that is told, or several. The default is the first that is still open.
+    given
+        Findings, as for ``solve``.
+    top
+        Return only this many of the best.
+    lag
+        How many stages late a standing observation comes.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    progress
+        Called with how much is done, and of how much.
+
+    Returns
+    -------
+    InformationTable
+        A mapping from each chance node to its ``Information``.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.voi_table(dn.load("example:oil"))["oil"].value, 6)
+    32.5
     """
     require_network(net)
     top = None if top is None else read_count(top, "top", 1)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         if isinstance(net, StagedNetwork) and _each_stage_is_told(net, before):
-            standing, names = (
-                Standing(net, before, given, budget),
-                [n for n in net.chance if net[n].at != "end"],
-            )
+            standing = Standing(net, before, given, budget)
+            names = [n for n in net.chance if net[n].at != "end"]
             entries = [
                 standing.worth([name], lag, share=1 / (len(names) - i))
                 for i, name in enumerate(names)
@@ -324,15 +381,15 @@ def voi_table(
         if lag:
             raise ModelError("'lag' is for standing observations, in a model with stages.")
         net, before, given = as_plain(net, None, before, given, budget)
-        inquiry = Inquiry(net, given, budget, progress)
-        told = inquiry.setting.decisions(before)
+        valuation = Valuation(net, given, budget, progress)
+        told = valuation.setting.decisions(before)
         nodes = [net.numbers[name] for name in _observable(net)]
         if top is None or net.attitude:
-            found = inquiry.answers([Question((node,), told) for node in nodes])
+            found = valuation.answers([Question((node,), told) for node in nodes])
         else:
-            found = _best_few(inquiry, nodes, told, top)
+            found = _best_few(valuation, nodes, told, top)
         ranked = {entry.of[0]: entry for entry in sorted(found, key=_rank)[:top]}
-        return InformationTable(ranked, inquiry.setting.names(told), len(nodes) - len(found))
+        return InformationTable(ranked, valuation.setting.names(told), len(nodes) - len(found))
 
 
 def _each_stage_is_told(net: StagedNetwork, before: Names | None) -> bool:
@@ -349,9 +406,9 @@ def _rank(entry: Information) -> tuple[float, float]:
     return -float(f"{entry.value:.12g}"), -float(f"{entry.upper:.12g}")
 
 
-def _best_few(inquiry: Inquiry, nodes: list[int], told: Nodes, count: int) -> list[Information]:
+def _best_few(valuation: Valuation, nodes: list[int], told: Nodes, count: int) -> list[Information]:
     """Xu 6.4.2: a node is evaluated only once all that are above it are among the best."""
-    setting = inquiry.setting
+    setting = valuation.setting
     candidates = [node for node in nodes if node not in setting.influenced(told)]
     above, zero = find_dominance(
         setting.problem.graph, tuple(setting.remembering(told)), candidates
@@ -364,7 +421,7 @@ def _best_few(inquiry: Inquiry, nodes: list[int], told: Nodes, count: int) -> li
         if not ready and len(found) == len(best):
             ready = [node for node in zero if node not in found][: count - len(best)]
         found.update(
-            zip(ready, inquiry.answers([Question((n,), told) for n in ready]), strict=True)
+            zip(ready, valuation.answers([Question((n,), told) for n in ready]), strict=True)
         )
         if not (unplaced := [node for node in found if node not in best]):
             break
@@ -383,16 +440,53 @@ def voi_timing(
     cancel: Event | None = None,
     progress: Counter | None = None,
 ) -> TimingTable:
-    """What each node is worth before each decision, and so what delay costs.
+    """Return what each node is worth before each decision, and so what delay costs.
 
     By default it covers every chance node and every open decision. In a staged model, a bare name
     stands for every stage's copy.
+
+    Parameters
+    ----------
+    net
+        The model.
+    of
+        The nodes to ask about.
+    before
+        The decisions to ask about.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    progress
+        Called with how much is done, and of how much.
+
+    Returns
+    -------
+    TimingTable
+        An ``Information`` for each node and decision.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(dn.voi_timing(dn.load("example:oil"))["oil"]["drill"].value, 6)
+    32.5
     """
     require_network(net)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         plain, _, given = as_plain(net, None, None, given, budget)
-        inquiry = Inquiry(plain, given, budget, progress)
-        setting = inquiry.setting
+        valuation = Valuation(plain, given, budget, progress)
+        setting = valuation.setting
 
         def copies(names: Names) -> list[Any]:
             return [copy for name in as_list(names) for copy in every_copy(net, plain, name)]
@@ -402,7 +496,7 @@ def voi_timing(
         rows = (
             _observable(plain) if of is None else setting.names(read_nodes(plain, copies(of), "of"))
         )
-        entries = _timing_rows(inquiry, rows, columns)
+        entries = _timing_rows(valuation, rows, columns)
         unfinished = tuple(name for name in rows if name not in entries)
         cells = (entry for row in entries.values() for entry in row.values())
         stopped_because = budget.stopped_because() if unfinished else why_stopped(cells)
@@ -418,19 +512,19 @@ def voi_timing(
 
 
 def _timing_rows(
-    inquiry: Inquiry, rows: Sequence[str], columns: Sequence[int]
+    valuation: Valuation, rows: Sequence[str], columns: Sequence[int]
 ) -> dict[str, dict[str, Information]]:
     """Return the rows that there is time for. Those that are asked together share their work."""
-    setting = inquiry.setting
+    setting = valuation.setting
     decisions = setting.names(columns)
     at_once = max(_CELLS_AT_ONCE // len(columns), 1)
     entries: dict[str, dict[str, Information]] = {}
     for start in range(0, len(rows), at_once):
-        if start and inquiry.budget.should_stop():
+        if start and valuation.budget.should_stop():
             break
         some = rows[start : start + at_once]
         cells = iter(
-            inquiry.answers([setting.question(name, (d,)) for name in some for d in columns])
+            valuation.answers([setting.question(name, (d,)) for name in some for d in columns])
         )
         entries |= {name: {decision: next(cells) for decision in decisions} for name in some}
     return entries

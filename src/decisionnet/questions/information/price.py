@@ -30,7 +30,9 @@ def break_even(changed: AnyProblem, base: Bounds, budget: Budget, *, least: floa
     curve = changed.utility
     assert isinstance(curve, Curve)
     most = changed.ceiling() - base.lower
-    rounding = _ROUNDING * abs(base.lower) + (changed.dust if isinstance(changed, Problem) else 0)
+    rounding = _ROUNDING * abs(base.lower) + (
+        changed.residue if isinstance(changed, Problem) else 0
+    )
 
     @cache
     def paying(price: float) -> Optimum[AnyRules]:

@@ -28,12 +28,12 @@ from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.questions.information.first_stages import as_plain
-from decisionnet.questions.information.setting import Names, Setting
+from decisionnet.questions.information.setting import InformationProblem, Names
 from decisionnet.questions.results import Answer
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.linear import Program
 from decisionnet.solvers.planner import optimise
-from decisionnet.solvers.shared_pass import Bounds, Race
+from decisionnet.solvers.shared_pass import Bounds, SharedBackwardPass
 from decisionnet.tensor import Array, Factor, size_of
 
 MOST_STATES = 4096
@@ -46,6 +46,38 @@ class MostWorth(Answer):
     """``value`` is what knowing ``of`` is worth under ``prior``. No prior makes it pass ``upper``.
 
     For a set of nodes, the prior's keys are their states joined by commas.
+
+    Attributes
+    ----------
+    value, prior
+        What knowing it is worth under the worst prior found, and that prior.
+    lower
+        The true figure is at least this.
+    upper
+        The true figure is at most this.
+    exact
+        Whether the answer is proven.
+    method
+        How the answer was found.
+    recall
+        What the decisions were taken to remember.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+    of
+        What is found out.
+    before
+        The decisions that are told.
+    given
+        The findings that were taken as known.
+    unit
+        The unit of the model's values.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> round(sum(dn.max_voi(dn.load("example:oil"), "oil").prior.values()), 6)
+    1.0
     """
 
     of: tuple[str, ...]
@@ -65,10 +97,45 @@ def max_voi(
     max_memory: float | None = None,
     cancel: Event | None = None,
 ) -> MostWorth:
-    """The most that knowing ``of`` could be worth if its probabilities were anything at all.
+    """Return the most that knowing ``of`` could be worth if its probabilities were anything at all.
 
     Everything else keeps its probabilities given ``of``. The answer is exact when every open
     decision is told, and may be an interval otherwise.
+
+    Parameters
+    ----------
+    net
+        The model.
+    of
+        A node that no decision influences, or several.
+    before
+        The decision that is told, or several. The default is the first that is still open.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    MostWorth
+        The most that it could be worth, and a prior that attains that.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.max_voi(dn.load("example:oil"), "oil").value >= 32.5
+    True
     """
     require_network(net)
     refuse_attitude(net.attitude, "The most under any prior")
@@ -81,7 +148,7 @@ def _most_worth(
 ) -> MostWorth:
     net, before, given = as_plain(net, as_list(of), before, given, budget)
     findings = read_findings(net, given)
-    setting = Setting(net, findings, budget)
+    setting = InformationProblem(net, findings, budget)
     question = setting.question(of, setting.decisions(before))
     asked = setting.names(question.nodes)
     for node in question.nodes:
@@ -96,15 +163,15 @@ def _most_worth(
         even = [
             replace(node, table=np.full(len(node.states), 1 / len(node.states))) for node in roots
         ]
-        setting = Setting(net.replace(*even), findings, budget)
+        setting = InformationProblem(net.replace(*even), findings, budget)
 
-    search = _Search(setting.problem, question.nodes, budget.share(3 / 4))
+    search = _WorstPriorSearch(setting.problem, question.nodes, budget.share(3 / 4))
     prior, upper = search.run()
-    race = Race(search.under(prior), budget)
-    informed = dict(race.answer([question]))[question] or Bounds(
-        race.base.lower, upper, Method.BOUNDS
+    shared_pass = SharedBackwardPass(search.under(prior), budget)
+    informed = dict(shared_pass.answer([question]))[question] or Bounds(
+        shared_pass.base.lower, upper, Method.BOUNDS
     )
-    value = min(max(informed.lower - race.base.upper, 0.0), upper)
+    value = min(max(informed.lower - shared_pass.base.upper, 0.0), upper)
     upper = value if upper - value <= 10 * search.tolerance(upper, prior) else upper
     labels = [
         ", ".join(net.states[n][s] for n, s in zip(question.nodes, row, strict=True))
@@ -126,9 +193,11 @@ def _most_worth(
     )
 
 
-class _Search:
+class _WorstPriorSearch:
     def __init__(self, problem: Problem, nodes: Nodes, budget: Budget) -> None:
-        self.problem, self.nodes, self.budget = problem, nodes, budget
+        self.problem = problem
+        self.nodes = nodes
+        self.budget = budget
         self.chances, self.totals = self._best_policy(problem)
         self.best = np.zeros(self.chances.shape)
         for row in np.argwhere(self.chances > 0).tolist():
@@ -152,7 +221,7 @@ class _Search:
         return chances, weighted / np.where(chances > 0, chances, 1.0)
 
     def run(self) -> tuple[Array, float]:
-        """The worst prior found, and a bound on the least regret under any."""
+        """Return the worst prior found, and a bound on the least regret under any."""
         regrets = [np.maximum(self.best - self.totals, 0)]
         worst = self.chances
         upper = float(regrets[0][self.chances > 0].max())

@@ -4,6 +4,9 @@ Two nodes can each be worth nothing and together much, so no greedy rule is safe
 worth at least as much as any part of it. A branch, which adds only later items to a set, is bounded
 by the value of the set with all of those that are still affordable. All the single additions to one
 set are valued together, in one reverse pass where that applies.
+
+The set is proven best if the search ends, and otherwise it comes with a true bound. At worst every
+affordable set is valued.
 """
 
 from __future__ import annotations
@@ -26,7 +29,7 @@ from decisionnet.questions.information.first_stages import as_plain
 from decisionnet.questions.information.imperfect import read_cost, with_tests
 from decisionnet.questions.information.results import Information
 from decisionnet.questions.information.setting import Names
-from decisionnet.questions.information.valuation import Inquiry
+from decisionnet.questions.information.valuation import Valuation
 from decisionnet.questions.results import Answer
 from decisionnet.solvers.shared_pass import Bounds, Question
 from decisionnet.tensor import size_of
@@ -44,14 +47,41 @@ class Purchase(Answer):
 
     Attributes
     ----------
+    value
+        The net value, or the gross value if the prices are in another unit.
+    lower
+        The true figure is at least this.
+    upper
+        The true figure is at most this.
+    exact
+        Whether the answer is proven.
+    method
+        How the answer was found.
+    recall
+        What the decisions were taken to remember.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
     buy, cost
         The best set found, which may be empty, and its price.
     gross_value, net_value
         Its value of information, and that less its price.
+    before
+        The decisions that are told.
+    given
+        The findings that were taken as known.
+    unit
+        The unit of the model's values.
     evaluated
         How many sets were valued.
     information
         The full result for the set, with its policy.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.what_to_buy(dn.load("example:oil"), {"oil": 40}).buy
+    ()
     """
 
     buy: tuple[str, ...]
@@ -78,19 +108,50 @@ def what_to_buy(
     cancel: Event | None = None,
     progress: Progress | None = None,
 ) -> Purchase:
-    """The best observations to buy together before a decision.
+    """Return the best observations to buy together before a decision.
 
     Parameters
     ----------
+    net
+        The model.
     costs
         The price of each node or ``Test`` on offer. A test's own ``cost`` is added to it.
     budget
         The most that may be spent. By default there is no limit.
+    before
+        The decision that is told, or several. The default is the first that is still open.
     subtract_costs
         True if prices are in the model's unit, so that the net value is maximised. False if they
         are not, such as hours of work: then the most valuable set within the budget is found.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    progress
+        Called with the lower and upper bound as the search goes on.
 
-    At the time limit, or on Ctrl-C, it returns the best set so far with an upper bound.
+    Returns
+    -------
+    Purchase
+        The best set that was found, and a bound on any other.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> purchase = dn.what_to_buy(dn.load("example:oil"), {"oil": 30})
+    >>> purchase.buy, round(purchase.net_value, 6)
+    (('oil',), 2.5)
     """
     require_network(net)
     refuse_curve(net.attitude, "A set to buy")
@@ -99,8 +160,8 @@ def what_to_buy(
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as allowed:
         net, before, given = as_plain(net, list(costs), before, given, allowed)
         net, names, own = with_tests(net, list(costs))
-        inquiry = Inquiry(net, given, allowed)
-        setting = inquiry.setting
+        valuation = Valuation(net, given, allowed)
+        setting = valuation.setting
         told = setting.decisions(before)
         prices: dict[int, float] = {}
         for name, extra, price in zip(names, own, costs.values(), strict=True):
@@ -109,10 +170,12 @@ def what_to_buy(
                     raise ModelError(Fault("it has two prices.", net.names[node]))
                 prices[node] = extra + read_cost(price, f"the cost of {net.names[node]!r}")
         limit = sum(prices.values()) if budget is None else read_cost(budget, "the budget")
-        search = _Search(inquiry, told, prices, limit, subtract_costs, allowed.listener(progress))
+        search = _BranchAndBound(
+            valuation, told, prices, limit, subtract_costs, allowed.listener(progress)
+        )
         upper = search.run()
         nodes, optimum = search.chosen
-        information = inquiry.information(
+        information = valuation.information(
             Question(tuple(sorted(nodes)), told), optimum, cost=search.price(nodes)
         )
         return Purchase(
@@ -135,32 +198,37 @@ def what_to_buy(
         )
 
 
-class _Search:
+class _BranchAndBound:
     def __init__(
         self,
-        inquiry: Inquiry,
+        valuation: Valuation,
         told: Nodes,
         prices: dict[int, float],
         limit: float,
         net_of_costs: bool,
         progress: Progress | None,
     ) -> None:
-        self.inquiry, self.told, self.prices, self.progress = inquiry, told, prices, progress
-        self.limit, self.net_of_costs = limit * (1 + 1e-12), net_of_costs
-        self.baseline = inquiry.baseline
+        self.valuation = valuation
+        self.told = told
+        self.prices = prices
+        self.progress = progress
+        self.limit = limit * (1 + 1e-12)
+        self.net_of_costs = net_of_costs
+        self.baseline = valuation.baseline
         self.chosen: tuple[Nodes, Bounds] = ((), self.baseline.bounds._replace(method=Method.GRAPH))
         self.best = self.unsettled = 0.0
         self.evaluated = 0
         self._alone: dict[int, float] = {}
         everything = Question(tuple(prices), told)
-        self.most = self.baseline.most_gained(inquiry.too_costly(everything).upper)
+        self.most = self.baseline.most_gained(valuation.too_costly(everything).upper)
 
     def price(self, nodes: Nodes) -> float:
         return sum(self.prices[node] for node in nodes)
 
     def run(self) -> float:
         """Search, and return a bound that no affordable set passes."""
-        budget, items = self.inquiry.budget, tuple(self.prices)
+        budget = self.valuation.budget
+        items = tuple(self.prices)
         # Each branch is its bound, its set, the items it may add, and a bound on their gross value.
         branches: list[tuple[float, Nodes, Nodes, float]] = [(-self.most, (), items, self.most)]
         self._dive(items)
@@ -176,7 +244,9 @@ class _Search:
         return upper if self._promising(upper) else self.best
 
     def _promising(self, bound: float) -> bool:
-        rounding = 10 * TIE * abs(self.baseline.bounds.lower) + self.inquiry.setting.problem.dust
+        rounding = (
+            10 * TIE * abs(self.baseline.bounds.lower) + self.valuation.setting.problem.residue
+        )
         return bound > self.best * (1 + _TOLERANCE) + rounding
 
     def _charge(self, nodes: Nodes) -> float:
@@ -191,22 +261,24 @@ class _Search:
         questions = [Question((*nodes, item), self.told) for item in items]
         self.evaluated += len(questions)
         worth = {}
-        for question, optimum in self.inquiry.optima(questions, beside=nodes).items():
+        for question, optimum in self.valuation.optima(questions, beside=nodes).items():
             _, lower, upper = self.baseline.gain(optimum)
             charge = self._charge(question.nodes)
             worth[question.nodes[-1]] = lower - charge
             self.unsettled = max(self.unsettled, min(upper, self.most) - charge)
             if self._promising(lower - charge):
-                self.best, self.chosen = lower - charge, (question.nodes, optimum)
+                self.best = lower - charge
+                self.chosen = (question.nodes, optimum)
         return worth
 
     def _dive(self, items: Nodes) -> None:
-        """A greedy pass, so that there is a good set however soon the time ends.
+        """Return a greedy pass, so that there is a good set however soon the time ends.
 
         It goes on past a few steps that gain nothing, since the next pair may.
         """
         nodes: Nodes = ()
-        sizes, budget = self.inquiry.setting.problem.sizes, self.inquiry.budget
+        sizes = self.valuation.setting.problem.sizes
+        budget = self.valuation.budget
         while (offer := self._affordable(nodes, items)) and not (nodes and budget.should_stop()):
             worth = self._extend(nodes, offer)
             nodes = (
@@ -227,10 +299,10 @@ class _Search:
     ) -> list[tuple[float, Nodes, Nodes, float]]:
         items = self._affordable(nodes, items)
         whole = Question((*nodes, *items), self.told)
-        setting = self.inquiry.setting
+        setting = self.valuation.setting
         if len(items) > 2 and size_of(whole.nodes, setting.problem.sizes) <= _LARGEST_BOUNDING_SET:
             self.evaluated += 1
-            gross = min(gross, self.baseline.gain(self.inquiry.optima([whole])[whole])[2])
+            gross = min(gross, self.baseline.gain(self.valuation.optima([whole])[whole])[2])
         items = tuple(
             item for item in items if self._promising(gross - self._charge((*nodes, item)))
         )
@@ -248,8 +320,12 @@ class _Search:
         """Drop what adds nothing, dearest first, where its price did not already rule it out."""
         for node in sorted(self.chosen[0], key=lambda each: -self.prices[each]):
             fewer = Question(tuple(each for each in self.chosen[0] if each != node), self.told)
-            if fewer.nodes and not self._charge((node,)) and not self.inquiry.budget.should_stop():
-                optimum = self.inquiry.optima([fewer])[fewer]
+            if (
+                fewer.nodes
+                and not self._charge((node,))
+                and not self.valuation.budget.should_stop()
+            ):
+                optimum = self.valuation.optima([fewer])[fewer]
                 if self.baseline.gain(optimum)[1] - self._charge(fewer.nodes) >= self.best * (
                     1 - _TOLERANCE
                 ):

@@ -38,11 +38,12 @@ def discounted_readings(
     acting: Callable[[], Acting],
     budget: Budget,
 ) -> float:
-    """What paying 1 at each of these stages comes to today. With durations the policy matters."""
-    factor, stated = (
-        net.clock.own,
-        any(net.clock.settings[key] is not None for key in ("discount", "discount_rate")),
-    )
+    """Return what paying 1 at each of these stages comes to today.
+
+    With durations the policy matters.
+    """
+    factor = net.clock.own
+    stated = any(net.clock.settings[key] is not None for key in ("discount", "discount_rate"))
     if not stated and len(factors := set(net.clock.factors.values())) == 1:
         factor = min(factors)
     elif not stated or (net.duration and factor != 1 and factor not in net.template.running):

@@ -18,7 +18,24 @@ from decisionnet.questions.results import Answer, ByName
 
 @dataclass(frozen=True)
 class Report:
-    """One thing that the information could say (Xu 2003, 2-2)."""
+    """One thing that the information could say (Xu 2003, 2-2).
+
+    Attributes
+    ----------
+    observed, probability
+        What it says, and the chance of that.
+    value
+        The expected total after it, less the baseline.
+    choice
+        What the first decision that is told then takes, if the report alone settles that.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> report = dn.voi(dn.load("example:oil"), "oil").reports[0]
+    >>> report.observed, round(report.probability, 6)
+    ({'oil': 'dry'}, 0.5)
+    """
 
     observed: dict[str, str]
     probability: float
@@ -59,19 +76,50 @@ class Information(Answer):
 
     Attributes
     ----------
+    value
+        The best total with the information less the best without. Under a risk attitude it is the
+        break-even price.
+    lower
+        The true figure is at least this.
+    upper
+        The true figure is at most this.
+    exact
+        Whether the answer is proven.
+    method
+        How the answer was found.
+    recall
+        What the decisions were taken to remember.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+    of
+        What is found out.
+    before
+        The decisions that are told.
+    given
+        The findings that were taken as known.
+    unit
+        The unit of the model's values.
     baseline, baseline_is_exact
         The best expected total found without the information, and whether it is proven best.
-    lag
-        For a standing observation in a staged model, how many stages late it comes. Such a
-        result has no ``reports`` or ``chance_of_change``.
     dependence
-        None, unless a decision influences what is asked about. Then what is revealed is its
-        outcome under each option, and this says whether those outcomes were taken as
-        ``"independent"`` or their joint was ``"stated"``.
+        None, unless a decision influences what is asked about. Then what is revealed is its outcome
+        under each option, and this says whether those outcomes were taken as ``"independent"`` or
+        their joint was ``"stated"``.
+    lag
+        For a standing observation in a staged model, how many stages late it comes. Such a result
+        has no ``reports`` or ``chance_of_change``.
     cost, net_value
         What the information costs, and the value less that.
     standard_error, samples
         Of a sampled value, and otherwise None.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> entry = dn.voi(dn.load("example:oil"), "oil")
+    >>> round(entry.value, 6), entry.baseline
+    (32.5, 22.5)
     """
 
     of: tuple[str, ...]
@@ -120,8 +168,11 @@ class Information(Answer):
 
     @property
     def reports(self) -> Sequence[Report]:
-        """Each report that can occur. The mean of their values is ``value``, unless there is an
-        attitude to risk: each then has a certain equivalent, before any price."""
+        """Each report that can occur.
+
+        The mean of their values is ``value``, unless there is an attitude to risk: each then has a
+        certain equivalent, before any price.
+        """
         return self._detail.reports
 
 
@@ -139,6 +190,21 @@ class InformationTable(ByName[Information], Drawn):
     """Each chance node's value of information, best first.
 
     ``skipped`` counts the nodes that a search for the top few did not have to evaluate.
+
+    Attributes
+    ----------
+    entries
+        The same mapping as a plain dict.
+    before
+        The decisions that are told.
+    skipped
+        How many nodes did not have to be evaluated.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> next(iter(dn.voi_table(dn.load("example:oil"))))
+    'oil'
     """
 
     before: tuple[str, ...]
@@ -151,7 +217,26 @@ class InformationTable(ByName[Information], Drawn):
 
 @dataclass(frozen=True)
 class TimingTable(ByName[dict[str, Information]], Drawn):
-    """For each node, its value before each decision: ``table[node][decision]``."""
+    """For each node, its value before each decision: ``table[node][decision]``.
+
+    Attributes
+    ----------
+    entries
+        The same mapping as a plain dict.
+    decisions
+        The columns, earliest first.
+    unfinished
+        The nodes that there was no time for.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.voi_timing(dn.load("example:oil")).decisions
+    ('test', 'drill')
+    """
 
     decisions: tuple[str, ...]
     unfinished: tuple[str, ...] = ()
@@ -193,7 +278,19 @@ def earliest_first(entries: Mapping[int, Information]) -> dict[int, Information]
 
 
 class InformationCurve(dict[int, Information], Drawn):
-    """The value at each point. ``by`` says whether those are stages or delays."""
+    """The value at each point. ``by`` says whether those are stages or delays.
+
+    Attributes
+    ----------
+    by
+        ``"stage"`` or ``"delay"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> dn.voi_curve(dn.load("example:toymaker"), "market", points=2).by
+    'stage'
+    """
 
     def __init__(self, entries: Mapping[int, Information], by: str) -> None:
         super().__init__(entries)

@@ -3,6 +3,9 @@
 For each sample the model is solved as if that were known, and the best policy without it is
 evaluated there too. The difference is never negative and is often 0, so its mean has a far smaller
 error than the two means would. All the samples of a chunk go through the engine's batch axis.
+
+The estimate is unbiased, or under a risk tolerance consistent, and it carries its standard error.
+Each sample costs two small solves.
 """
 
 from __future__ import annotations
@@ -29,7 +32,8 @@ from decisionnet.tensor import SCENARIO, Array
 
 DEFAULT_SAMPLES = 10_000
 _CHUNK = 1000
-_FEW, _FEWEST = 10, 30
+_FEW = 10
+_FEWEST = 30
 _TOO_LONG = "Sampling would take too long. Raise time_limit (--time-limit)."
 _CHUNK_MEMORY = 400_000_000
 
@@ -48,7 +52,7 @@ def sampled_gain(
     seed: int,
     budget: Budget,
 ) -> SampledValue:
-    """What every decision gains over ``baseline`` by knowing ``nodes``, which none influences.
+    """Estimate what knowing ``nodes``, which no decision influences, gains over ``baseline``.
 
     Sampling stops early when the time is up, and is refused if it then has too few.
     """

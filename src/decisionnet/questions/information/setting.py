@@ -50,7 +50,7 @@ class Outline:
         return tuple(self.net.names[node] for node in nodes)
 
     def decisions(self, before: Names | None) -> Nodes:
-        """The decisions that are told. By default, the first that is still open."""
+        """Return the decisions that are told. By default, the first that is still open."""
         if not self.open:
             raise ModelError("there is no decision left for information to inform.")
         told = self.open[:1] if before is None else read_nodes(self.net, before, "before")
@@ -76,7 +76,7 @@ class Outline:
         return Question(tuple(node for node in nodes if node not in self.taken), told)
 
     def remembering(self, told: Nodes) -> list[int]:
-        """The open decisions that come to know what ``told`` are told."""
+        """Return the open decisions that come to know what ``told`` are told."""
         return [d for d in self.net.graph.remembering(told) if d not in self.taken]
 
     def comes_no_later(self, told: Nodes, other: Nodes) -> bool:
@@ -97,7 +97,7 @@ class Outline:
         return not self.influenced(question.told).isdisjoint(question.nodes)
 
 
-class Setting(Outline):
+class InformationProblem(Outline):
     """``problem`` has only what is at stake.
 
     What every policy gets adds the same ``constant`` with and without information, and could drown
@@ -125,7 +125,7 @@ class Setting(Outline):
 
     @deferred
     def best_policy(self, budget: Budget) -> Policy:
-        """The best policy without any more information."""
+        """Return the best policy without any more information."""
         compiled = Compiled(self.net, self.findings, self.whole)
         return solution(compiled, optimise(self.problem, budget), budget).policy
 
@@ -139,7 +139,8 @@ class Setting(Outline):
         return net
 
     def informed(self, question: Question, joint: Mapping[str, Any]) -> Informed:
-        net, knowing = self.settled, self.names(self.remembering(question.told))
+        net = self.settled
+        knowing = self.names(self.remembering(question.told))
         form = CanonicalForm(net, knowing, joint)
         report = form.reveal(self.names(question.nodes))
         decisions = [

@@ -232,7 +232,7 @@ class Standing:
         return lag > 0 or self._influenced(self._stated).isdisjoint(names)
 
     def _influenced(self, net: Network) -> set[str]:
-        """What those who are told influence within a stage."""
+        """Return what those who are told influence within a stage."""
         found = set(self.told)
         if net.recall == "perfect":
             found.update(net.decisions[min(map(net.decisions.index, self.told)) :])
@@ -250,7 +250,9 @@ class Standing:
                 raise ModelError(
                     Fault(f"this choice is not yet made before {listing(self.told)}.", name)
                 )
-        plain, nodes, free = net.unroll().with_recall_stated(), dict[str, Any](), False
+        plain = net.unroll().with_recall_stated()
+        nodes = dict[str, Any]()
+        free = False
         mapped = False
         for stage in checked(range(net.clock.horizon or 0)):
             # Nobody came before the first decisions to foresee their own stage.
@@ -307,7 +309,7 @@ def one_look(
 
 
 def _only_at(net: StagedNetwork, name: str, stage: int) -> Chance:
-    """A node that shows this one at one stage, and nothing at the others."""
+    """Return a node that shows this one at one stage, and nothing at the others."""
     states = net[name].states
     nothing = fresh_name("(not looked at)", states)
     table = np.eye(len(states) + 1)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from decisionnet.budget import Budget, check
+from decisionnet.budget import Budget, check, checked
 from decisionnet.chunks import Counter
 from decisionnet.core.optimum import Method
 from decisionnet.errors import LimitError
@@ -20,9 +20,9 @@ from decisionnet.questions.information.baseline import Baseline, informed_optimu
 from decisionnet.questions.information.ceiling import ceiling
 from decisionnet.questions.information.detail import Detail
 from decisionnet.questions.information.results import Information
-from decisionnet.questions.information.setting import Setting
+from decisionnet.questions.information.setting import InformationProblem
 from decisionnet.solvers.planner import Planner, optimise
-from decisionnet.solvers.shared_pass import Bounds, Question, Race
+from decisionnet.solvers.shared_pass import Bounds, Question, SharedBackwardPass
 
 # Where many questions wait, one that needs more memory than this gets bounds instead.
 _MEMORY_IN_A_CROWD = 400_000_000
@@ -32,23 +32,26 @@ MEMORY_FOR_A_FEW = 1_000_000_000
 """Past this much memory, sampling or bounds are far quicker than tabulating."""
 
 
-class Inquiry:
+class Valuation:
     """Questions about one plain network, which share their work and one budget."""
 
     def __init__(
         self, net: Network, given: Given | None, budget: Budget, progress: Counter | None = None
     ) -> None:
         self.budget = budget
-        self.setting = Setting(net, given, budget)
+        self.setting = InformationProblem(net, given, budget)
         self.progress = budget.listener(progress)
         self._out_of_time = False
 
     @cached_property
-    def _race(self) -> Race | None:
-        """None if the model is too large to be solved one dense table at a time, or its
-        value nodes do not add up."""
+    def _shared_pass(self) -> SharedBackwardPass | None:
+        """The pass that questions share, or None if dense tables of summed values will not do."""
         try:
-            return None if self.setting.net.attitude else Race(self.setting.problem, self.budget)
+            return (
+                None
+                if self.setting.net.attitude
+                else SharedBackwardPass(self.setting.problem, self.budget)
+            )
         except LimitError:
             return None
 
@@ -57,11 +60,11 @@ class Inquiry:
         setting = self.setting
         bounds = None
         with suppress(LimitError):
-            if race := self._race:
-                bounds = self.budget.share(1 / 2).attempt(lambda: race.base, overtime=True)
+            if shared_pass := self._shared_pass:
+                bounds = self.budget.share(1 / 2).attempt(lambda: shared_pass.base, overtime=True)
         if bounds is None:
             # Dense tables are out of reach for the model itself, and so for every question.
-            self._race = None
+            self._shared_pass = None
             bounds = Bounds.of(optimise(setting.problem, self.budget.share(1 / 2)))
         value = setting.net.as_written(bounds.lower + setting.constant)
         return Baseline(
@@ -80,14 +83,15 @@ class Inquiry:
         ``beside`` names nodes that every question includes, all for the same decisions. ``room``
         is the memory that a question may need, beyond which it counts as too costly.
         """
-        setting, found = self.setting, dict[Question, Bounds]()
-        direct = [question for question in questions if not setting.is_influenced(question)]
+        setting = self.setting
+        found = dict[Question, Bounds]()
+        direct = [each for each in checked(questions) if not setting.is_influenced(each)]
 
         loosest = self.baseline.loosest
 
         def answer_all() -> bool:
             with suppress(LimitError):
-                for question, bounds in self._raced(direct, beside, room):
+                for question, bounds in self._in_shared_pass(direct, beside, room):
                     if bounds:
                         found[question] = bounds
                         self._count(len(found), len(questions))
@@ -106,22 +110,25 @@ class Inquiry:
         if self.progress:
             self.progress(done, total)
 
-    def _raced(
+    def _in_shared_pass(
         self, questions: list[Question], beside: Nodes, room: float
     ) -> Iterator[tuple[Question, Bounds | None]]:
-        if not questions or not self._race:
+        if not questions or not self._shared_pass:
             return
         if not beside:
-            yield from self._race.answer(questions, room)
+            yield from self._shared_pass.answer(questions, room)
             return
         # With the common nodes already told, single additions can share one reverse pass.
-        problem, told = self.setting.problem, questions[0].told
+        problem = self.setting.problem
+        told = questions[0].told
         graph = problem.graph if problem.graph.perfect_recall else problem.graph.written_out()
         knowing = tuple(self.setting.remembering(told))
-        race = Race(replace(problem, graph=graph.telling(beside, knowing)), self.budget)
+        shared_pass = SharedBackwardPass(
+            replace(problem, graph=graph.telling(beside, knowing)), self.budget
+        )
         told = told if graph.perfect_recall else knowing
         added = {Question(tuple(n for n in q.nodes if n not in beside), told): q for q in questions}
-        for question, bounds in race.answer(list(added), room):
+        for question, bounds in shared_pass.answer(list(added), room):
             yield added[question], bounds and bounds._replace(method=Method.STEPWISE)
 
     def _one(

@@ -12,9 +12,9 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Value
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.outcomes.staged import StagedOutcome
-from decisionnet.solvers.belief.alpha_vectors import Pool
+from decisionnet.solvers.belief.alpha_vectors import PlanSet
 from decisionnet.solvers.belief.following import controller_amounts, controller_margins
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.segments import require_beliefs_apply
 from decisionnet.solvers.belief.steps import plans_of
 from decisionnet.tensor import Array
@@ -31,10 +31,10 @@ def with_beliefs(net: Network) -> StagedNetwork:
 class ControllerOutcome(StagedOutcome):
     followed: Controller
 
-    def _plans(self, budget: Budget) -> Pool:
+    def _plans(self, budget: Budget) -> PlanSet:
         """Return new plans for the steps. Valuing them changes them, so they are never shared."""
-        process = Process(staged_problem(self.net, self.findings), budget)
-        return plans_of(number_steps(self.net, self.followed.steps), process)
+        pomdp = Pomdp(staged_problem(self.net, self.findings), budget)
+        return plans_of(number_steps(self.net, self.followed.steps), pomdp)
 
     def _add_up(self, budget: Budget) -> dict[str, float]:
         net = self.net

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from decisionnet.budget import Budget, Limits, deferred
-from decisionnet.core.policies import NO_CHOICE, Choices, Rules
+from decisionnet.core.policies import NO_CHOICE, NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE
 from decisionnet.errors import Fault, LimitError, ModelError, TimeLimitError, quote
@@ -31,12 +31,12 @@ _LEAST_USABLE_PROBABILITY = 1e-280
 
 
 def follow(net: Network, policy: Policy, findings: Findings, budget: Budget) -> Outcome:
-    """A user's policy, checked against the network."""
+    """Return a user's policy, checked against the network."""
     problem = conditioned(net, findings, budget)
     rules = number_policy(net, policy, findings)
     for node, state in certain_states(net, findings).items():
         if node in problem.graph.turn:
-            rules[node] = Choices((), np.array(state))
+            rules[node] = NumberedRule((), np.array(state))
     rules = {
         decision: problem.seeing_conditions(decision, rule) for decision, rule in rules.items()
     }
@@ -95,7 +95,7 @@ class Outcome:
 
     @deferred
     def amounts(self, budget: Budget) -> dict[str, float]:
-        """The shares before the criteria's weights, which may be 0."""
+        """Return the shares before the criteria's weights, which may be 0."""
         if not self.net.criteria:
             return self.shares
         unweighted = self.net.replace(criteria=None)
@@ -170,11 +170,11 @@ class Outcome:
     def _ties(self, decision: int, values: Array) -> Array:
         chosen = np.take_along_axis(values, self.rules[decision].options.T.reshape(-1, 1), 1)
         # These values come from longer sums than the solver's, and so have more rounding in them.
-        margin = 4 * TIE * np.abs(chosen) + 10 * self.problem.dust
+        margin = 4 * TIE * np.abs(chosen) + 10 * self.problem.residue
         return np.asarray(np.abs(values - chosen) <= margin)
 
     def _equivalents(self, decision: int, slipping: float, budget: Budget) -> Array:
-        """Return each option's worth in each row, if the decisions that lead there slip so often."""
+        """Return each option's worth in each row, if the decisions leading there slip so often."""
         problem = self.problem
         observed, _, situations = self.rules[decision]
         tables = problem.rule_tables(self.rules)

@@ -22,7 +22,7 @@ from decisionnet.model.rule import Figures
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.questions.outcomes.plain import Outcome, follow
-from decisionnet.solvers.staged.forward import Forward
+from decisionnet.solvers.staged.forward import ForwardPass
 from decisionnet.solvers.staged.recursion import Shortened
 from decisionnet.solvers.staged.shortened import shortened
 from decisionnet.tensor import Array
@@ -33,13 +33,13 @@ NEGLIGIBLE = 1e-15
 
 
 def stages_that_count(net: StagedNetwork, given: Given, negligible: float = NEGLIGIBLE) -> int:
-    """Return the stages of an endless model, after which that share of one stage's worth is left."""
+    """Return after how many stages of an endless model that share of a stage's worth is left."""
     named = max((read_reference(name).stage or 0 for name in given), default=0)
     return named + net.staged.stages_until(negligible, net.staged.longest_discount)
 
 
 def stages_to_list(net: StagedNetwork, stages: int | None) -> int:
-    """Return how many stages a listing covers: as asked, or else all, or some if there is no end."""
+    """Return how many stages a listing covers: as asked, or else all, or some if they never end."""
     if stages is not None:
         return read_count(stages, "stages", 1)
     return net.clock.horizon + 1 if net.clock.horizon else STAGES_SHOWN
@@ -47,7 +47,7 @@ def stages_to_list(net: StagedNetwork, stages: int | None) -> int:
 
 @dataclass(eq=False)
 class StagedOutcome:
-    """A policy of rules is followed a stage at a time where it can be, and otherwise written out."""
+    """A policy of rules is followed a stage at a time where it can be, or else written out."""
 
     net: StagedNetwork
     findings: Findings
@@ -62,9 +62,9 @@ class StagedOutcome:
             return self._unrolled.total(budget)
         return math.fsum(self.shares.values())
 
-    def _forward(self, budget: Budget) -> Forward | None:
+    def _forward(self, budget: Budget) -> ForwardPass | None:
         problem = staged_problem(self.net, self.findings)
-        forward = Forward(problem, PolicyByStage(self.net, self.followed), budget)
+        forward = ForwardPass(problem, PolicyByStage(self.net, self.followed), budget)
         return forward if forward.applies else None
 
     @property

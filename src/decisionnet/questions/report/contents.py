@@ -52,7 +52,7 @@ _NO_TIME = "it would take longer than the time limit allows. A higher one may br
 Part = Callable[[Budget], Any]
 
 
-class Dossier:
+class ReportContents:
     """The results by part. ``left_out`` says, for each part that has none, why.
 
     ``open`` lists the decisions that are not wholly settled by the findings.

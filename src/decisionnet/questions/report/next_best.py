@@ -61,7 +61,7 @@ class Gap(NamedTuple):
 
 
 def _open_rules(net: Network, policy: Policy) -> list[Rule]:
-    """The first rules, in the order that they are used."""
+    """Return the first rules, in the order that they are used."""
     keys = list(policy)
     if isinstance(net, StagedNetwork):
         stages = range(min(net.clock.horizon or _MOST_STAGES, _MOST_STAGES))
@@ -86,15 +86,15 @@ def _in_each_row(net: Network, rule: Rule) -> list[Gap]:
 def _at_the_first_step(
     best: Solution, net: StagedNetwork, policy: Controller, budget: Budget
 ) -> tuple[str, list[Gap]]:
-    start, decision, gaps = policy.steps[0], "", list[Gap]()
+    start = policy.steps[0]
+    decision = ""
+    gaps = list[Gap]()
     for seen, step in start.then.items() if len(start.then) <= _MOST_RIVALS else ():
         story = {
             net.copy_name(name, 0): state for name, state in zip(start.sees, seen, strict=True)
         }
-        decision, option = (
-            net.copy_name(str(policy.steps[step].decision), 0),
-            str(policy.steps[step].option),
-        )
+        decision = net.copy_name(str(policy.steps[step].decision), 0)
+        option = str(policy.steps[step].option)
         gaps += _by_solving_again(best, decision, option, story, budget.share(1 / len(start.then)))
     return decision, gaps
 

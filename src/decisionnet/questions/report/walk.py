@@ -87,7 +87,8 @@ def _paths(outcome: Outcome, path: Nodes, decision: int, budget: Budget) -> Path
     for over in (path, seen):
         if size_of((*over, decision), problem.sizes) > _MOST_PATHS or len(over) > 30:
             continue
-        keep, tables = (*over, decision), problem.rule_tables(outcome.rules)
+        keep = (*over, decision)
+        tables = problem.rule_tables(outcome.rules)
         free = [node for node in keep if node in problem.graph.turn]
         with suppress(LimitError):
             chances, weighted = split(problem.with_chances(tables), keep, free, budget)

@@ -51,15 +51,35 @@ class Derivatives(ByName[Array], Shown):
 
     As one probability rises, the rest of its row fall in proportion. In a staged model the entry
     changes at every stage in which the node has all its parents.
+
+    Attributes
+    ----------
+    entries
+        The same mapping as a plain dict.
+    unit
+        The unit of the model's values.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> dn.derivatives(bet).largest(1, dn.Value)[0].row
+    'bet=no'
     """
 
     unit: str | None
     _net: Network = field(repr=False)
 
     def largest(self, count: int = 10, kind: type = Chance) -> list[Entry]:
-        """The entries of that kind of node with the steepest slopes. Probabilities of 0 and 1
-        are taken to be meant, and left out."""
-        net, found = self._net, []
+        """Return the entries of that kind of node with the steepest slopes.
+
+        Probabilities of 0 and 1 are taken to be meant, and left out.
+        """
+        net = self._net
+        found = []
         for node in (net[name] for name in self if isinstance(net[name], kind)):
             slopes = self[node.name]
             if kind is Chance:
@@ -91,6 +111,43 @@ def derivatives(
     """How fast the value changes with each table entry, under a policy that is held fixed.
 
     The default is the best policy, and then these are the optimum's too, except at a switch point.
+
+    Parameters
+    ----------
+    net
+        The model.
+    policy
+        The policy. The default is the best one.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+
+    Returns
+    -------
+    Derivatives
+        An array of slopes for each chance and value node.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> dn.derivatives(bet)["gain"].tolist()
+    [0.0, 1.0]
     """
     require_network(net)
     if isinstance(net.attitude, Curve):
@@ -102,8 +159,8 @@ def derivatives(
             policy = best_policy(net, given, budget)
         if isinstance(policy := as_policy(policy, net), Controller):
             raise ModelError(
-                "derivatives need a policy of rules, and this one is over beliefs. Sweep a parameter "
-                "instead."
+                "derivatives need a policy of rules, and this one is over beliefs. Sweep a "
+                "parameter instead."
             )
         model = WrittenOut(net, policy.given if given is None else given)
         slopes = _reverse_pass(model, policy, budget)
@@ -111,7 +168,8 @@ def derivatives(
         # Unrolling tables of ones shows how much of each entry counts in each stage.
         shares = unrolled_tables(net, model.stages, lambda table: np.ones(table.shape))
         for name, slope in checked(slopes.items()):
-            node, origin = model.plain[name], name
+            node = model.plain[name]
+            origin = name
             if isinstance(net, StagedNetwork):
                 origin = net.template.origin.get(read_reference(name).name, "")
             if isinstance(node, Value):
@@ -128,7 +186,8 @@ def derivatives(
 
 def _keeping_the_sum(slopes: Array, table: Array) -> Array:
     """Where one entry has all of the probability, the others share what it gives up evenly."""
-    table, count = np.asarray(table), table.shape[-1]
+    count = table.shape[-1]
+    table = np.asarray(table)
 
     # The other entries are summed, since 1 less a probability near 1 has few digits left.
     rest = _sum_of_others(table)
@@ -152,13 +211,18 @@ def _difference(first: Array, second: Array) -> Array:
 
 
 def _reverse_pass(model: WrittenOut, policy: Policy, budget: Budget) -> dict[str, Array]:
-    """By each entry on its own, in the solvers' sign. Findings are factors here, since their
-    probability changes with the entries too."""
-    plain, findings = model.plain, model.findings
+    """By each entry on its own, in the solvers' sign.
+
+    Findings are factors here, since their probability changes with the entries too.
+    """
+    plain = model.plain
+    findings = model.findings
     rules = follow(plain, policy, findings, budget).rules
     problem = without_constants(plain.problem, plain.problem.constants).following(rules)
-    tolerance, tag = plain.risk_tolerance, problem.tag
-    nodes, factors = list(problem.tables), []
+    tolerance = plain.risk_tolerance
+    tag = problem.tag
+    nodes = list(problem.tables)
+    factors = []
     for node, (axes, table) in problem.tables.items():
         if problem.graph.kinds[node] == VALUE and tolerance:
             table = np.exp(((table.min() if tolerance > 0 else table.max()) - table) / tolerance)

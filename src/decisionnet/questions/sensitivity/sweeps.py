@@ -44,7 +44,26 @@ _Span = tuple[float, float]
 
 @dataclass(frozen=True)
 class Switch:
-    """Where the best policy changes: the parameter, the value there, and the policy either side."""
+    """Where the best policy changes: the parameter, the value there, and the policy either side.
+
+    Attributes
+    ----------
+    at, value
+        The parameter's value at the switch, and the optimum there.
+    below, above
+        The best policy on each side, in words.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> [switch] = dn.sweep(bet, "p").switches
+    >>> switch.at, switch.below, switch.above
+    (2.0, 'no', 'yes')
+    """
 
     at: float
     value: float
@@ -58,17 +77,34 @@ class Sweep(Drawn):
 
     Attributes
     ----------
+    parameter
+        Its name.
     base, points
         The parameter's base value, and those that were tried.
-    values, lower, upper, exact
-        At each point the best value found, and the optimum's bounds.
     swing
         The highest of ``values`` less the lowest.
+    values, lower, upper, exact
+        At each point the best value found, and the optimum's bounds.
     switches, complete
-        Where the best policy changes, and whether the search reached the end of the range. It
-        stops after 12 policies, and does not start unless every point is exact.
+        Where the best policy changes, and whether the search reached the end of the range. It stops
+        after 12 policies, and does not start unless every point is exact.
+    unit
+        The unit of the model's values.
     policies, earned
         The policies in turn, in words, and what each earns at every point.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> dn.sweep(bet, "p").policies
+    ('no', 'yes')
     """
 
     parameter: str
@@ -93,6 +129,30 @@ class TwoWaySweep(Drawn):
 
     ``best`` holds the place in ``policies`` of the best policy, or -1 where it is not among the
     12 listed, or not proven.
+
+    Attributes
+    ----------
+    parameters, base, points
+        Their names, their base values, and the values that were tried.
+    values, lower, upper, exact
+        The best value found at each point, the optimum's bounds, and whether they meet.
+    unit
+        The unit of the model's values.
+    policies, best
+        The policies in words, and which is best at each point.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> dn.sweep(bet, ["p", "q"], points=2).values.tolist()
+    [[0.0, 0.0], [4.0, 2.0]]
     """
 
     parameters: tuple[str, ...]
@@ -110,7 +170,32 @@ class TwoWaySweep(Drawn):
 
 @dataclass(frozen=True)
 class Tornado(ByName[Sweep], Drawn):
-    """Each parameter's sweep, widest swing first. ``skipped`` are those that have no range."""
+    """Each parameter's sweep, widest swing first. ``skipped`` are those that have no range.
+
+    Attributes
+    ----------
+    entries
+        The same mapping as a plain dict.
+    value
+        The optimum at the base values.
+    unit
+        The unit of the model's values.
+    skipped, unfinished
+        The parameters that have no range, and those that there was no time for.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> list(dn.sensitivity(bet))
+    ['p', 'q']
+    """
 
     value: float
     unit: str | None
@@ -136,6 +221,51 @@ def sensitivity(
 
     A parameter runs through its ``range``, or else the middle 95% of its distribution. With
     ``spread``, one that has neither runs that share either side of its value.
+
+    Parameters
+    ----------
+    net
+        The model.
+    of
+        The parameters to vary. The default is all that have a range.
+    points
+        How many values to try along each range.
+    spread
+        A share such as ``"20%"``, for parameters that have no range.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    executor
+        A ``concurrent.futures.Executor`` that shares out the work. The numbers do not depend on it.
+    progress
+        Called with how much is done, and of how much.
+
+    Returns
+    -------
+    Tornado
+        A ``Sweep`` for each parameter that there was time for.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> {name: each.swing for name, each in dn.sensitivity(bet).items()}
+    {'p': 2.0, 'q': 1.0}
     """
     require_network(net)
     parameters = net.parameters
@@ -212,9 +342,52 @@ def sweep(
     executor: Executor | None = None,
     progress: Counter | None = None,
 ) -> Any:
-    """Solve again as one parameter varies, giving a ``Sweep``, or as two do: a ``TwoWaySweep``.
+    """Solve again as one parameter varies, or as two do.
 
     ``of`` names them, or maps each to its lowest and highest value.
+
+    Parameters
+    ----------
+    net
+        The model.
+    of
+        One or two parameters, or a mapping from each to its lowest and highest value.
+    points
+        How many values to try along each range. If the time runs out there are fewer.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    executor
+        A ``concurrent.futures.Executor`` that shares out the work. The numbers do not depend on it.
+    progress
+        Called with how much is done, and of how much.
+
+    Returns
+    -------
+    Sweep or TwoWaySweep
+        For one parameter or for two.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> bet = dn.Network(
+    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
+    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
+    ... )
+    >>> dn.sweep(bet, "p", points=5).values.tolist()
+    [0.0, 0.0, 0.0, 1.0, 2.0]
     """
     require_network(net)
     asked = of if isinstance(of, Mapping) else dict.fromkeys(as_list(of))
@@ -263,7 +436,7 @@ def _span(net: Network, name: str, stated: Any) -> _Span:
 
 
 def _in_user_sign(net: Network, bounds: Array) -> list[Array]:
-    """The value, and its lower and upper bound."""
+    """Return the value, and its lower and upper bound."""
     return [net.as_written(bounds[0]), *np.sort(net.as_written(bounds), axis=0)]
 
 

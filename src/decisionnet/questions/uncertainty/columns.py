@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import first_best
 from decisionnet.questions.batches import Batches
@@ -28,31 +28,38 @@ class Columns(Protocol):
     count: int
 
     def of(self, problem: Problem) -> Array:
-        """A row for each scenario."""
+        """Return a row for each scenario."""
 
     def weights(self, rules: Rules) -> Array:
-        """What turns a row into this policy's value."""
+        """Return what turns a row into this policy's value."""
 
     def best_weights(self, rows: Array) -> Array:
-        """The weights of the best policy for each row."""
+        """Return the weights of the best policy for each row."""
 
     def best_rules(self, row: Array) -> Rules: ...
 
 
 class Histories:
-    """A column for each history of observations and choices: its probability, had those choices
-    been made, times the expected total. ``policies`` lists them all if decisions forget."""
+    """A column for each history of observations and choices.
+
+    It holds the history's probability, had those choices been made, times the expected total.
+    ``policies`` lists them all if decisions forget.
+    """
 
     def __init__(self, batches: Batches, problem: Problem, policies: Sequence[Rules] = ()) -> None:
-        graph, self.batches, self.problem = problem.graph, batches, problem
+        graph = problem.graph
+        self.batches = batches
+        self.problem = problem
         self.axes = tuple({node: None for d in graph.decisions for node in (*graph.parents[d], d)})
         self.shape = [problem.sizes[node] for node in self.axes]
-        self.count, self.policies = size_of(self.axes, problem.sizes), policies
+        self.count = size_of(self.axes, problem.sizes)
+        self.policies = policies
         self._listed = np.array([self.weights(rules) for rules in policies])
 
     @classmethod
     def if_few(cls, batches: Batches, problem: Problem) -> Histories | None:
-        graph, histories = problem.graph, cls(batches, problem)
+        graph = problem.graph
+        histories = cls(batches, problem)
         if histories.count > MOST_HISTORIES or len(histories.axes) > 30:
             return None
         if graph.perfect_recall:
@@ -63,7 +70,8 @@ class Histories:
 
     def of(self, problem: Problem) -> Array:
         free = {d: Factor((d,), np.ones(problem.sizes[d])) for d in problem.graph.decisions}
-        keep, count = (SCENARIO, *self.axes), problem.sizes[SCENARIO]
+        keep = (SCENARIO, *self.axes)
+        count = problem.sizes[SCENARIO]
         weighted = split(problem.with_chances(free), keep, (), self.batches.budget)[1]
         return np.broadcast_to(weighted, [count, *self.shape]).reshape(count, -1)
 
@@ -87,22 +95,25 @@ class Histories:
         if self.policies:
             return self.policies[int(self._best_listed(row[None])[0])]
         return {
-            decision: Choices(self.axes[: self.axes.index(decision)][::-1], np.asarray(chosen[0]).T)
+            decision: NumberedRule(
+                self.axes[: self.axes.index(decision)][::-1], np.asarray(chosen[0]).T
+            )
             for decision, chosen in self._fold(row[None]).items()
         }
 
     def _best_listed(self, rows: Array) -> Array:
-        return first_best(self._listed @ rows.T, self.problem.dust)[1]
+        return first_best(self._listed @ rows.T, self.problem.residue)[1]
 
     def _fold(self, rows: Array) -> dict[int, Array]:
         """Each decision's best option, for each row and all that comes before it."""
-        values, chosen = rows.reshape(len(rows), *self.shape), {}
+        values = rows.reshape(len(rows), *self.shape)
+        chosen = {}
         for place, node in reversed(list(enumerate(self.axes))):
             if node not in self.problem.graph.turn:
                 values = values.sum(axis=-1)
                 continue
             options = np.where(self.problem.allowed(node, self.axes[:place]), values, -np.inf)
-            values, chosen[node] = first_best(np.moveaxis(options, -1, 0), self.problem.dust)
+            values, chosen[node] = first_best(np.moveaxis(options, -1, 0), self.problem.residue)
         return chosen
 
 
@@ -110,10 +121,8 @@ class Shortlist:
     """A column for each of some policies, where the histories are too many."""
 
     def __init__(self, batches: Batches, policies: Sequence[Rules]) -> None:
-        self.batches, self.policies = (
-            batches,
-            list({_key(rules): rules for rules in policies}.values()),
-        )
+        self.batches = batches
+        self.policies = list({_key(rules): rules for rules in policies}.values())
         self.count = len(self.policies)
 
     def of(self, problem: Problem) -> Array:

@@ -38,7 +38,7 @@ def _parts(group: Group) -> list[Group]:
     ]
 
 
-class Partial:
+class PartialValues:
     """``rows`` has the columns of the first draws, and ``baseline`` the best policy's weights."""
 
     def __init__(
@@ -50,8 +50,11 @@ class Partial:
         drawn: Mapping[str, Array],
         evpi: Estimate,
     ) -> None:
-        self.columns, self.rows, self.baseline = columns, rows[:MOST_REGRESSED], baseline
-        self.parameters, self.evpi = parameters, evpi
+        self.columns = columns
+        self.rows = rows[:MOST_REGRESSED]
+        self.baseline = baseline
+        self.parameters = parameters
+        self.evpi = evpi
         self.drawn = {name: each[: len(self.rows)] for name, each in drawn.items()}
         self._fits: dict[frozenset[str], Estimate] = {}
 
@@ -75,9 +78,13 @@ class Partial:
         return np.broadcast_to(self.parameters.value_of(name, self.drawn), len(self.rows))
 
     def of_study(self, study: Study, sizes: Sequence[int], seed: int) -> dict[int, Estimate]:
-        """Each draw gets a result of the study, and the regression is on that (Strong and others
-        2015). A larger study is worth no less, and none more than the parameter itself."""
-        truth, most = self._values(study.of), self._fit((study.of,))
+        """Return the EVSI of a study at each size.
+
+        Each draw gets a result of the study, and the regression is on that (Strong and others
+        2015). A larger study is worth no less, and none more than the parameter itself.
+        """
+        truth = self._values(study.of)
+        most = self._fit((study.of,))
         own = self.parameters[study.of].distribution
         unbounded = own and own.family in ("normal", "lognormal", "gamma")
         if study.sd is None and (unbounded or not 0 <= truth.min() <= truth.max() <= 1):
@@ -85,7 +92,8 @@ class Partial:
                 f"a study of {quote(study.of)} needs the sd of one reading, since it is not a "
                 "probability."
             )
-        found, least = {}, Estimate(0.0, 0.0)
+        found = {}
+        least = Estimate(0.0, 0.0)
         for size in sorted(sizes):
             rng = stream(seed, "study", study.of)
             if study.sd is None:
@@ -96,8 +104,11 @@ class Partial:
         return found
 
     def _gain(self, inputs: Sequence[Array], most: Estimate) -> Estimate:
-        """A draw moves the estimate by its own fitted gain, and by what its residual does to the
-        fit. The spread of the two together gives the standard error."""
+        """Return the value of knowing these inputs.
+
+        A draw moves the estimate by its own fitted gain, and by what its residual does to the fit.
+        The spread of the two together gives the standard error.
+        """
         if not self.evpi.value:
             return self.evpi
         smoother = Smoother(inputs, self.rows)

@@ -33,7 +33,7 @@ from decisionnet.questions.cost_effectiveness import (
 )
 from decisionnet.questions.outcomes.plain import Outcome, follow
 from decisionnet.questions.uncertainty.columns import Shortlist
-from decisionnet.questions.uncertainty.partial import Group, Partial, estimate
+from decisionnet.questions.uncertainty.partial import Group, PartialValues, estimate
 from decisionnet.questions.uncertainty.results import Acceptability, Estimate, Study, Uncertainty
 from decisionnet.questions.uncertainty.sampling import FEWEST_DRAWS, Sample, Sampler
 from decisionnet.questions.written_out import WrittenOut
@@ -69,6 +69,8 @@ def psa(
 
     Parameters
     ----------
+    net
+        The model.
     draws, seed
         By default 10,000, or as many as a file of joint draws has. The numbers depend on these
         alone, and not on the executor.
@@ -79,6 +81,31 @@ def psa(
         How many such decisions are taken each year, for how long, and a yearly discount rate.
     cost, effect, willingness_to_pay
         The criteria and prices for the acceptability curves, where the model has such criteria.
+    given
+        Findings, as for ``solve``.
+    time_limit
+        Seconds for the whole question. The default is 60.
+    max_memory
+        Bytes for the computation's tables. The default is half of this machine's memory.
+    cancel
+        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    executor
+        A ``concurrent.futures.Executor`` that shares out the work. The numbers do not depend on it.
+    progress
+        Called with how much is done, and of how much.
+
+    Returns
+    -------
+    Uncertainty
+        The best policy across the draws, and the values of information. If the time runs out, it
+        has fewer draws and wider errors.
+
+    Raises
+    ------
+    ModelError
+        If the input is wrong. The message says where, and how to fix it.
+    LimitError
+        If the limits leave no answer at all.
 
     Examples
     --------
@@ -98,7 +125,8 @@ def psa(
     count = read_count(
         max(listed, default=DEFAULT_DRAWS) if draws is None else draws, "draws", FEWEST_DRAWS
     )
-    asked, sizes = _read_groups(net, of, groups), _read_studies(net, as_list(studies))
+    asked = _read_groups(net, of, groups)
+    sizes = _read_studies(net, as_list(studies))
     people = _read_population(population, years, population_discount)
     seed = read_count(seed, "seed", 0)
     has_curves = cost or effect or willingness_to_pay is not None or has_a_pair(net)
@@ -230,7 +258,7 @@ class _Draws:
     ) -> tuple[dict[str, Estimate], dict[str, dict[int, Estimate]]]:
         """Return each EVPPI, largest first, and each EVSI, as far as the time allows."""
         sample = self.sample
-        regression = Partial(
+        regression = PartialValues(
             self.sampler.columns,
             sample.rows,
             sample.baseline,
@@ -251,7 +279,7 @@ def _beaten(sampler: Sampler, base: Problem, sample: Sample) -> bool:
     """Whether the policy that is best at the base values does worse across the draws."""
     usual = sampler.columns.best_weights(sampler.columns.of(base))[0] @ sample.mean
     return bool(
-        usual < tie_threshold(sample.baseline @ sample.mean, base.dust) - 1e-10 * abs(usual)
+        usual < tie_threshold(sample.baseline @ sample.mean, base.residue) - 1e-10 * abs(usual)
     )
 
 
@@ -282,7 +310,8 @@ def _batches(net: Network, given: Given | None) -> Batches:
             "it."
         )
     batches = Batches(WrittenOut(net, given), varied)
-    plain, uncertain = batches.model.plain, batches.scenarios(batches.probe).tables
+    plain = batches.model.plain
+    uncertain = batches.scenarios(batches.probe).tables
     for name in batches.model.findings:
         above = plain.problem.ancestors([plain.numbers[name]])
         if name in plain.chance and any(plain.names[node] in uncertain for node in above):
@@ -346,7 +375,8 @@ def _positive(written: Any, name: str, zero: bool = False) -> float:
 
 
 def _read_population(population: Any, years: Any, discount: Any) -> float | None:
-    years, rate = read_count(years, "years", 1), _positive(discount, "population_discount", True)
+    years = read_count(years, "years", 1)
+    rate = _positive(discount, "population_discount", True)
     if population is None:
         if years != 1 or rate:
             raise ModelError("years and population_discount go with population.")
@@ -368,8 +398,12 @@ def _acceptability(
         prices = np.array(
             [_positive(each, "a willingness to pay", True) for each in as_list(stated)]
         )
-    names, chances, best, evpi = tuple(each.name for each in table.strategies), [], [], []
-    costs, effects = sample.costs.T.copy(), sample.effects.T.copy()
+    names = tuple(each.name for each in table.strategies)
+    chances = []
+    best = []
+    evpi = []
+    costs = sample.costs.T.copy()
+    effects = sample.effects.T.copy()
     for price in prices:
         benefits = price * effects - costs
         highest, winners = first_best(benefits, 0)

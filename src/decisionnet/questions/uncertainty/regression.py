@@ -2,7 +2,8 @@
 
 The fit is a ridge regression. One eigendecomposition of the terms serves every penalty and every
 output, so the cost is the draws times the square of the terms. The estimate is consistent as the
-draws grow, but a fit that is too stiff can miss some of the mean."""
+draws grow, but a fit that is too stiff can miss some of the mean.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +54,7 @@ class Smoother:
         self.fitted = self.smooth(outputs)
 
     def smooth(self, outputs: Array) -> Array:
-        """The same linear fit, of any outputs."""
+        """Return the same linear fit, of any outputs."""
         mean = outputs.mean(axis=0)
         loadings = self._basis.T @ (outputs - mean)
         return np.asarray(mean + self._basis @ (self._kept[:, None] * loadings))
@@ -61,7 +62,8 @@ class Smoother:
 
 def _terms(inputs: list[Array]) -> Array:
 
-    count, width = len(inputs[0]), len(inputs)
+    count = len(inputs[0])
+    width = len(inputs)
     room = min(_MOST_TERMS, count // _DRAWS_PER_TERM)
     knots = int(np.clip(min(count**0.25, room / 2 / width), 2, 14))
     # Straight lines are scaled up, so that shrinking bends the fit towards them.

@@ -17,6 +17,22 @@ class Study:
 
     With ``sd`` it takes readings that are normal around the parameter. Without, the parameter is a
     probability, and it counts successes.
+
+    Parameters
+    ----------
+    of
+        The parameter.
+    sizes
+        The number of readings, or several such numbers.
+    sd
+        The standard deviation of one reading.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> study = dn.Study("benefit", [10, 100], sd=1)
+    >>> list(dn.psa(dn.load("example:two-unknowns"), 1000, studies=study).evsi["benefit"])
+    [10, 100]
     """
 
     of: str
@@ -26,7 +42,22 @@ class Study:
 
 @dataclass(frozen=True)
 class Estimate(Shown):
-    """A sampled figure for one decision, and for the population if one was given."""
+    """A sampled figure for one decision, and for the population if one was given.
+
+    Attributes
+    ----------
+    value, standard_error
+        For one decision.
+    population_value, population_error
+        The same for the whole population, or None.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> evpi = dn.psa(dn.load("example:two-unknowns"), 1000, population=10).evpi
+    >>> round(evpi.population_value / evpi.value, 6)
+    10.0
+    """
 
     value: float
     standard_error: float
@@ -42,12 +73,21 @@ class Acceptability(Drawn):
     ----------
     strategies, cost, effect
         Their names, and for each its mean cost and effect.
+    cost_unit, effect_unit
+        The units of the two criteria.
     willingness_to_pay
         The prices along the curves.
     probabilities, standard_errors
         For each price and strategy, the chance that it is the best.
     best, evpi
         For each price, the strategy with the highest mean net benefit, and the EVPI among these.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> curves = dn.psa(dn.load("example:hiv"), 200, of=[], willingness_to_pay=[0]).acceptability
+    >>> curves.probabilities.shape
+    (1, 2)
     """
 
     strategies: tuple[str, ...]
@@ -83,11 +123,35 @@ class Uncertainty(Drawn):
         The share of draws in which another policy would have been better.
     evpi, evppi, evsi
         The value of knowing every parameter; of each one, or group; and of each study by its size.
+    draws
+        How many draws were solved.
+    seed
+        The seed of the draws.
     shortlist
         None if every policy was considered. Otherwise the number that the baseline and the partial
         values chose among, which were the best for some of the draws.
     population
         The number of decisions that the population figures cover, discounted.
+    unit
+        The unit of the model's values.
+    recall
+        What the decisions were taken to remember.
+    given
+        The findings that were taken as known.
+    notes
+        What else a reader must know about these figures.
+    stopped_because
+        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
+        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
+    acceptability
+        The curves, if the model has a cost and an effect.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> result = dn.psa(dn.load("example:two-unknowns"), 1000)
+    >>> max(each.value for each in result.evppi.values()) <= result.evpi.value
+    True
     """
 
     baseline: Estimate

@@ -38,7 +38,9 @@ class _Chunk(NamedTuple):
 
 class Sample(NamedTuple):
     """For each draw the optimum, the baseline's total, and each strategy's cost and effect.
-    ``rows`` has the columns of as many of the first draws as fit. ``mean`` is over all."""
+
+    ``rows`` has the columns of as many of the first draws as fit. ``mean`` is over all.
+    """
 
     best: Array
     earned: Array
@@ -70,7 +72,8 @@ class Sampler:
         strategies: Sequence[Policy],
         budget: Budget,
     ) -> None:
-        self.batches, self.pair = batches, pair
+        self.batches = batches
+        self.pair = pair
         probe = batches.problem(batches.scenarios(batches.probe))
         rules = [batches.rules(_as_rules(policy)) for policy in strategies]
         self.solving = False
@@ -93,7 +96,9 @@ class Sampler:
         self.chunk = batches.chunk_size((entries or 0) + _ENTRIES_PER_COLUMN * self.columns.count)
 
     def work(self, drawn: Mapping[str, Array]) -> _Chunk:
-        batches, pair, sign = self.batches, self.pair, self.batches.model.net.sign
+        batches = self.batches
+        pair = self.pair
+        sign = self.batches.model.net.sign
         scenarios = batches.scenarios(drawn)
         if pair:
             each = {
@@ -122,7 +127,7 @@ class Sampler:
         kept: list[Array] = []
 
         def chunks(size: int) -> Iterator[_Chunk]:
-            """Yield each chunk with the sum of its rows, which are kept only while there is room."""
+            """Yield each chunk with the sum of its rows, which are kept while there is room."""
             for chunk in over_chunks(self.work, drawn, size, budget.executor, progress):
                 if len(kept) * size * self.columns.count <= room:
                     kept.append(chunk.rows)
@@ -157,7 +162,7 @@ class Sampler:
 def _best_for_some(
     batches: Batches, drawn: Mapping[str, Array], count: int, budget: Budget
 ) -> list[Rules]:
-    """Return the best rules at the base values, and for as many of the first draws as time allows."""
+    """Return the best rules at the base values, and for the first draws while time allows."""
     model = batches.model
     points = [{name: float(each[draw]) for name, each in drawn.items()} for draw in range(count)]
     seconds = budget.seconds_left / (count + 1)

@@ -4,6 +4,8 @@ Forwards, every reachable belief is listed, with equal ones merged. Backwards, e
 whole value function is built as value vectors, by incremental pruning (Cassandra, Littman and Zhang
 1997). Each grows exponentially on some models and not on others. So whichever has cost less so far
 takes the next step, until they meet.
+
+The result is the optimum, less at most what pruning reports that it may have lost.
 """
 
 from __future__ import annotations
@@ -18,8 +20,8 @@ import numpy as np
 from decisionnet.budget import Budget, check, checked
 from decisionnet.core.optimum import Method
 from decisionnet.errors import LimitError, TimeLimitError
-from decisionnet.solvers.belief.alpha_vectors import Plans, Pool
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.alpha_vectors import AlphaVectors, PlanSet
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.pruning import FINE, Pruner
 from decisionnet.solvers.belief.sawtooth import belief_keys
 from decisionnet.tensor import Array
@@ -36,18 +38,18 @@ _CHUNK_ENTRIES = 2**22
 class Exact(NamedTuple):
     """With the most that pruning can have lost: at the start, and at any belief of any layer."""
 
-    pool: Pool
+    plan_set: PlanSet
     method: Method
     lost: float
     lost_anywhere: float
 
 
 def solve_exactly(
-    process: Process, budget: Budget, method: Method | None = None, tolerance: float = FINE
+    pomdp: Pomdp, budget: Budget, method: Method | None = None, tolerance: float = FINE
 ) -> Exact:
-    """Raises ``LimitError`` if neither direction, or not the one named, gets there."""
+    """Return the optimum, or raise ``LimitError`` if no allowed direction gets there."""
     meeting = _Meeting(
-        process,
+        pomdp,
         budget,
         [method] if method else [Method.REACHABLE_BELIEFS, Method.INCREMENTAL_PRUNING],
         tolerance,
@@ -57,17 +59,19 @@ def solve_exactly(
         if not meeting.ways or (not method and meeting.is_hopeless()):
             raise TimeLimitError(f"{_JOB} is out of reach within the limits.")
         meeting.step()
-    pool, solved, lost = meeting.pool, meeting.solved, meeting.lost
+    plan_set = meeting.plan_set
+    solved = meeting.solved
+    lost = meeting.lost
     for index in reversed(range(solved)):
-        pool.plans[index] = [
-            _at_beliefs(pool, index, place, points, budget)
+        plan_set.by_layer[index] = [
+            _at_beliefs(plan_set, index, place, points, budget)
             for place, points in enumerate(meeting.reached[index])
         ]
-        lost *= process.layers[index].discount
+        lost *= pomdp.layers[index].discount
     return Exact(
-        pool,
+        plan_set,
         Method.REACHABLE_BELIEFS
-        if 2 * solved > len(process.layers) + 1
+        if 2 * solved > len(pomdp.layers) + 1
         else Method.INCREMENTAL_PRUNING,
         lost,
         meeting.most_lost,
@@ -77,12 +81,15 @@ def solve_exactly(
 class _Meeting:
     """The first layers have their beliefs ``reached``. From ``solved`` on they have every plan."""
 
-    def __init__(
-        self, process: Process, budget: Budget, ways: list[Method], tolerance: float
-    ) -> None:
-        self.process, self.budget, self.ways, self.pool = process, budget, ways, Pool(process)
+    def __init__(self, pomdp: Pomdp, budget: Budget, ways: list[Method], tolerance: float) -> None:
+        self.pomdp = pomdp
+        self.budget = budget
+        self.ways = ways
+        self.plan_set = PlanSet(pomdp)
         self.reached: list[list[Array]] = [[np.ones((1, 1))]]
-        self.solved, self.lost, self.most_lost = len(process.layers), 0.0, 0.0
+        self.solved = len(pomdp.layers)
+        self.lost = 0.0
+        self.most_lost = 0.0
         self._pruner = cache(lambda size: Pruner(size, tolerance))
         self._spent = {Method.REACHABLE_BELIEFS: 0.0, Method.INCREMENTAL_PRUNING: 0.0}
         self._layers_in_reach = {
@@ -101,13 +108,14 @@ class _Meeting:
         return time.monotonic() > self._judged_from and in_reach < self.to_go
 
     def step(self) -> None:
-        cells = self.process.layers[len(self.reached) - 1].cells
+        cells = self.pomdp.layers[len(self.reached) - 1].cells
         entries = sum(
-            len(points) * fan.matrix[0].size
+            len(points) * transition.matrix[0].size
             for points, cell in zip(self.reached[-1], cells, strict=True)
-            for fan in cell.fans
+            for transition in cell.transitions
         )
-        seconds, started = entries * _SECONDS_PER_ENTRY, time.monotonic()
+        seconds = entries * _SECONDS_PER_ENTRY
+        started = time.monotonic()
         forwards = self._spent[Method.REACHABLE_BELIEFS] + seconds
         if Method.REACHABLE_BELIEFS in self.ways and not (
             self.budget.fits(self._held + 4 * entries) and seconds < self.budget.seconds_left
@@ -126,25 +134,28 @@ class _Meeting:
                 took, 1e-6
             )
         else:
-            self.reached.append(
-                _next_beliefs(self.process, len(self.reached) - 1, self.reached[-1])
-            )
+            self.reached.append(_next_beliefs(self.pomdp, len(self.reached) - 1, self.reached[-1]))
             self._held += sum(points.size for points in self.reached[-1])
             self._spent[Method.REACHABLE_BELIEFS] += seconds + _SECONDS_PER_OPERATION * len(cells)
-            growth, self._last_entries = entries / (self._last_entries or math.inf), entries
+            growth = entries / (self._last_entries or math.inf)
+            self._last_entries = entries
             affordable = max(self.budget.seconds_left / (seconds or 1), 1)
             self._layers_in_reach[Method.REACHABLE_BELIEFS] = (
                 math.log(affordable, growth) if growth > 1 else math.inf
             )
 
     def _back(self, budget: Budget) -> None:
-        index, plans, losses, allowed = self.solved - 1, [], [0.0], budget.seconds_left
+        index = self.solved - 1
+        plans = []
+        losses = [0.0]
+        allowed = budget.seconds_left
         try:
-            for place, cell in enumerate(self.process.layers[index].cells):
+            for place, cell in enumerate(self.pomdp.layers[index].cells):
                 pruner = self._pruner(len(cell.states))
-                pruner.lost, pruner.operations = 0.0, 0
+                pruner.lost = 0.0
+                pruner.operations = 0
                 try:
-                    plans.append(_every_plan(self.pool, index, place, pruner, budget))
+                    plans.append(_every_plan(self.plan_set, index, place, pruner, budget))
                 finally:
                     self._spent[Method.INCREMENTAL_PRUNING] += (
                         _SECONDS_PER_OPERATION * pruner.operations
@@ -155,59 +166,69 @@ class _Meeting:
             if not budget.should_stop() or self.budget.should_stop():
                 self.ways.remove(Method.INCREMENTAL_PRUNING)
             return
-        self.pool.plans[index], self.solved = plans, index
-        self.lost = self.lost * self.process.layers[index].discount + max(losses)
+        self.plan_set.by_layer[index] = plans
+        self.solved = index
+        self.lost = self.lost * self.pomdp.layers[index].discount + max(losses)
         self.most_lost = max(self.most_lost, self.lost)
 
 
-def _next_beliefs(process: Process, index: int, reached: list[Array]) -> list[Array]:
-    found = [[np.zeros((0, len(cell.states)))] for cell in process.layers[index + 1].cells]
-    for beliefs, cell in zip(reached, process.layers[index].cells, strict=True):
-        for fan in checked(cell.fans):
-            scaled = fan.onward(beliefs).reshape(-1, fan.matrix.shape[2])
+def _next_beliefs(pomdp: Pomdp, index: int, reached: list[Array]) -> list[Array]:
+    found = [[np.zeros((0, len(cell.states)))] for cell in pomdp.layers[index + 1].cells]
+    for beliefs, cell in zip(reached, pomdp.layers[index].cells, strict=True):
+        for transition in checked(cell.transitions):
+            scaled = transition.onward(beliefs).reshape(-1, transition.matrix.shape[2])
             chances = scaled.sum(axis=1, keepdims=True)
-            found[fan.target].append(
+            found[transition.target].append(
                 (scaled / np.where(chances > 0, chances, 1))[chances[:, 0] > 0]
             )
     beliefs_by_cell = [np.concatenate(parts) for parts in found]
     return [each[np.unique(belief_keys(each), return_index=True)[1]] for each in beliefs_by_cell]
 
 
-def _at_beliefs(pool: Pool, index: int, place: int, beliefs: Array, budget: Budget) -> Plans:
-    cell = pool.layers[index].cells[place]
+def _at_beliefs(
+    plan_set: PlanSet, index: int, place: int, beliefs: Array, budget: Budget
+) -> AlphaVectors:
+    cell = plan_set.layers[index].cells[place]
     # A cell that cannot be reached still needs some plan, for others to name.
     beliefs = beliefs if len(beliefs) else np.ones((1, len(cell.states)))
-    step = max(_CHUNK_ENTRIES // max([fan.matrix[0].size for fan in cell.fans], default=1), 1)
+    step = max(
+        _CHUNK_ENTRIES
+        // max([transition.matrix[0].size for transition in cell.transitions], default=1),
+        1,
+    )
     parts = []
     for start in range(0, len(beliefs), step):
         if budget.should_stop():
             raise TimeLimitError(f"{_JOB} ran out of time. Raise time_limit (--time-limit).")
-        parts.append(pool.backed_up(index, place, beliefs[start : start + step])[0])
+        parts.append(plan_set.backed_up(index, place, beliefs[start : start + step])[0])
     plans = parts[0].plus(*parts[1:])
     return plans.taking(np.unique(belief_keys(plans.vectors), return_index=True)[1])
 
 
-def _every_plan(pool: Pool, index: int, place: int, pruner: Pruner, budget: Budget) -> Plans:
-    layer = pool.layers[index]
+def _every_plan(
+    plan_set: PlanSet, index: int, place: int, pruner: Pruner, budget: Budget
+) -> AlphaVectors:
+    layer = plan_set.layers[index]
     cell = layer.cells[place]
     size = len(cell.states)
     by_option = []
     for option in np.flatnonzero(cell.allowed):
-        vectors, links = (
-            layer.rewards[place][[option]],
-            np.zeros((1, cell.edge_count), dtype=np.int32),
-        )
-        for fan in (fan for fan in cell.fans if fan.option == option):
-            onward = pool.plans[layer.following or 0][fan.target].vectors
-            for k in range(len(fan.signals)):
-                projected = layer.discount * onward @ fan.matrix[:, k].T
+        vectors = layer.rewards[place][[option]]
+        links = np.zeros((1, cell.edge_count), dtype=np.int32)
+        for transition in (
+            transition for transition in cell.transitions if transition.option == option
+        ):
+            onward = plan_set.by_layer[layer.following or 0][transition.target].vectors
+            for k in range(len(transition.signals)):
+                projected = layer.discount * onward @ transition.matrix[:, k].T
                 useful = pruner.useful(projected, budget)
                 budget.require(4 * len(vectors) * len(useful) * size, _JOB)
                 sums = (vectors[:, None] + projected[useful]).reshape(-1, size)
                 simple = len(vectors) == 1 or len(useful) == 1
                 kept = np.arange(len(sums)) if simple else pruner.useful(sums, budget)
-                vectors, links = sums[kept], links[kept // len(useful)]
-                links[:, fan.edges.start + k] = useful[kept % len(useful)]
-        by_option.append(Plans(vectors, np.full(len(vectors), option), links))
+                vectors = sums[kept]
+                links = links[kept // len(useful)]
+                links[:, transition.edges.start + k] = useful[kept % len(useful)]
+        by_option.append(AlphaVectors(vectors, np.full(len(vectors), option), links))
     plans = by_option[0].plus(*by_option[1:])
     return plans.taking(pruner.useful(plans.vectors, budget))

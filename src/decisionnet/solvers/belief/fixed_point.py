@@ -4,6 +4,8 @@ Anderson's method extrapolates from the last few steps, which copes with a disco
 not trusted: if one more step raises nothing by over r, the fixed point is at most r / (1 - modulus)
 above, and the same holds downwards. Each entry also allows for its own rounding, so that a ruinous
 value in one state does not loosen the bounds in the others.
+
+The cost is a few dozen steps where plain iteration would take thousands (Anderson 1965).
 """
 
 from __future__ import annotations
@@ -38,7 +40,9 @@ def bound_fixed_point(
         return start
     ahead = modulus / (1 - modulus)
     residuals, images = np.zeros((2, _MEMORY, start.size))
-    point, best, least = start, start, np.inf
+    point = start
+    best = start
+    least = np.inf
     before: tuple[Array, Array] | None = None
     held = stale = done = 0
     while True:
@@ -61,15 +65,18 @@ def bound_fixed_point(
             if stale > 20 * _MEMORY:
                 return best
             # A plain step from the best point always improves on it.
-            point, before, held, stale = anchor, None, 0, stale if point is anchor else _MEMORY
+            stale = stale if point is anchor else _MEMORY
+            held = 0
+            before = None
+            point = anchor
             continue
         if before is not None:
-            residuals[held % _MEMORY], images[held % _MEMORY] = (
-                residual - before[0],
-                image - before[1],
-            )
+            residuals[held % _MEMORY] = residual - before[0]
+            images[held % _MEMORY] = image - before[1]
             held += 1
-        before, point, used = (residual, image), image, min(held, _MEMORY)
+        before = (residual, image)
+        point = image
+        used = min(held, _MEMORY)
         if used:
             gram = residuals[:used] @ residuals[:used].T
             gram += np.diag(gram.diagonal() * 1e-10 + 1e-300)

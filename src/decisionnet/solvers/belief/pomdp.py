@@ -22,7 +22,7 @@ from decisionnet.budget import Budget, checked
 from decisionnet.core.problem import smallest_size
 from decisionnet.core.stages import StagedProblem, StageNode
 from decisionnet.errors import LimitError
-from decisionnet.solvers.belief.segments import Cutter, Segment, Space, require_beliefs_apply
+from decisionnet.solvers.belief.segments import PomdpBuilder, Segment, Space, require_beliefs_apply
 from decisionnet.solvers.recurrence import joined
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import Nonzeros
@@ -32,9 +32,12 @@ _LARGEST_UNSPLIT = 128
 _ORDINARY_RANGE = 1e4
 
 
-class Fan(NamedTuple):
-    """What one option leads to in one cell of the next layer: ``matrix[y, k, y']`` is the chance of
-    hidden state y' together with the k-th of ``signals``. These are its cell's ``edges``."""
+class Transition(NamedTuple):
+    """What one option leads to in one cell of the next layer.
+
+    ``matrix[y, k, y']`` is the chance of hidden state y' together with the k-th of ``signals``.
+    These are its cell's ``edges``.
+    """
 
     option: int
     target: int
@@ -43,7 +46,7 @@ class Fan(NamedTuple):
     edges: slice
 
     def onward(self, beliefs: Array) -> Array:
-        """The next beliefs, each scaled by its chance, for each belief and signal."""
+        """Return the next beliefs, each scaled by its chance, for each belief and signal."""
         flat = beliefs @ self.matrix.reshape(len(self.matrix), -1)
         return flat.reshape(len(beliefs), *self.matrix.shape[1:])
 
@@ -55,11 +58,11 @@ class Fan(NamedTuple):
 class Cell(NamedTuple):
     states: Array
     allowed: Array
-    fans: list[Fan]
+    transitions: list[Transition]
 
     @property
     def edge_count(self) -> int:
-        return self.fans[-1].edges.stop if self.fans else 0
+        return self.transitions[-1].edges.stop if self.transitions else 0
 
 
 @dataclass(eq=False)
@@ -74,7 +77,7 @@ class Layer:
     following: int | None
 
 
-class Process:
+class Pomdp:
     """Layer 0 is the start: one state and one option, before anything is seen.
 
     ``cycle`` is the first of the layers that repeat for ever, if there are any. Going round them
@@ -83,7 +86,7 @@ class Process:
 
     def __init__(self, problem: StagedProblem, budget: Budget) -> None:
         self.problem = require_beliefs_apply(problem)
-        self.cutter = Cutter(problem)
+        self.builder = PomdpBuilder(problem)
         self.factor = problem.discount
         self.modulus = problem.longest_discount
         self.cycle: int | None = None
@@ -91,7 +94,7 @@ class Process:
             raise LimitError("With hidden state and no end, all criteria need the same discount.")
         steps: list[tuple[int, Segment]] = []
         seen: dict[Segment, int] = {}
-        for stage, segment in self.cutter.segments(budget):
+        for stage, segment in self.builder.segments(budget):
             if problem.horizon is None and stage >= problem.source.settles and segment.before:
                 if segment in seen:
                     self.cycle = seen[segment]
@@ -103,7 +106,7 @@ class Process:
                 )
             steps.append((stage, segment))
         splitter = _Splitter(
-            self.cutter, list(dict.fromkeys(segment for _, segment in steps)), budget
+            self.builder, list(dict.fromkeys(segment for _, segment in steps)), budget
         )
         self._weigh: Callable[[StageNode], float] = partial(_weight_in_total, problem)
         self._rewards: dict[object, list[Array]] = {}
@@ -127,7 +130,7 @@ class Process:
         )
         return float(sizes.max(where=sizes <= _ORDINARY_RANGE * smallest_size(sizes), initial=0))
 
-    def counting(self, weigh: Callable[[StageNode], float]) -> Process:
+    def counting(self, weigh: Callable[[StageNode], float]) -> Pomdp:
         """Return the same process with these weights on the value nodes."""
         twin = copy.copy(self)
         twin._weigh = weigh
@@ -138,7 +141,7 @@ class Process:
         ]
         return twin
 
-    def separated(self) -> tuple[Process, Process | None]:
+    def separated(self) -> tuple[Pomdp, Pomdp | None]:
         """Return the process with only what is at stake, and any with what every policy gets."""
         segments = {layer.segment for layer in self.layers}
         values = [value for segment in segments for value, _ in segment.rewards]
@@ -162,7 +165,7 @@ class Process:
         return self._rewards[key]
 
     def once_through(self) -> range:
-        """The layers that do not repeat, last first."""
+        """Return the layers that do not repeat, last first."""
         return range((len(self.layers) if self.cycle is None else self.cycle) - 1, -1, -1)
 
     def repeating(self) -> range:
@@ -181,8 +184,9 @@ def _weight_if(problem: StagedProblem, value: StageNode, *, influenced: bool) ->
 
 
 class _Splitter:
-    def __init__(self, cutter: Cutter, segments: list[Segment], budget: Budget) -> None:
-        self.cutter, self.budget = cutter, budget
+    def __init__(self, builder: PomdpBuilder, segments: list[Segment], budget: Budget) -> None:
+        self.builder = builder
+        self.budget = budget
         self.blocks: dict[Space | None, list[set[int]]] = {None: [{0}]}
         self.owners: dict[tuple[Space, tuple[int, ...]], list[int]] = {}
         self._sorted = {segment: self._by_state(segment) for segment in segments}
@@ -230,8 +234,9 @@ class _Splitter:
             yield option, signal, origin[part], segment.target[entries[part]], chances[part]
 
     def _place(self, space: Space, image: set[int]) -> tuple[int, int | None]:
-        """A block that holds these states, and its number again if it is new or had to grow."""
-        shape, blocks = self.cutter.shape(space), self.blocks.setdefault(space, [])
+        """Return a block that holds these states, and its number again if it is new or grew."""
+        shape = self.builder.shape(space)
+        blocks = self.blocks.setdefault(space, [])
         row = np.unravel_index(next(iter(image)), shape)
         observed = tuple(int(state) for state, known in zip(row, space.known, strict=True) if known)
         candidates = self.owners.setdefault((space, observed), [])
@@ -262,7 +267,8 @@ class _Splitter:
             assert segment.after
             target = self._place(segment.after, set(targets.tolist()))[0]
             grouped.setdefault((option, target), []).append((signal, origin, targets, chances))
-        fans, edges = [], 0
+        transitions = []
+        edges = 0
         for (option, target), outcomes in sorted(grouped.items(), key=lambda pair: pair[0]):
             onward = self.members[segment.after][target]
             self._held += len(states) * len(outcomes) * len(onward)
@@ -271,6 +277,8 @@ class _Splitter:
             for k, (_, origin, targets, chances) in enumerate(outcomes):
                 np.add.at(matrix[:, k], (origin, np.searchsorted(onward, targets)), chances)
             signals = np.array([outcome[0] for outcome in outcomes])
-            fans.append(Fan(option, target, signals, matrix, slice(edges, edges + len(outcomes))))
+            transitions.append(
+                Transition(option, target, signals, matrix, slice(edges, edges + len(outcomes)))
+            )
             edges += len(outcomes)
-        return Cell(states, segment.allowed[states[0]], fans)
+        return Cell(states, segment.allowed[states[0]], transitions)

@@ -1,4 +1,9 @@
-"""Keeps only the value vectors that are best at some belief (Lark's filter)."""
+"""Keeps only the value vectors that are best at some belief (Lark's filter).
+
+A linear program looks for a belief at which a vector beats all the winners so far. If there is
+none, the vector goes. What that can lose is added up and reported, so bounds stay true. The cost is
+at most one program for each vector (White 1991).
+"""
 
 from __future__ import annotations
 
@@ -16,20 +21,24 @@ _ABOVE_ROUNDING = 1e-4
 
 
 class Pruner:
-    """For vectors of one length. It keeps one HiGHS model warm, and the beliefs that have proved
-    vectors useful, which settle most later ones without a linear program.
+    """For vectors of one length.
+
+    It keeps one HiGHS model warm, and the beliefs that have proved vectors useful, which settle
+    most later ones without a linear program.
 
     A vector goes if it wins nowhere by more than ``tolerance`` of the vectors' spread. ``lost``
     adds up the most that each pruning can have cost at any belief, and ``operations`` the work.
     """
 
     def __init__(self, size: int, tolerance: float = FINE) -> None:
-        self.tolerance, self.lost, self.operations = tolerance, 0.0, 0
+        self.tolerance = tolerance
+        self.lost = 0.0
+        self.operations = 0
         self.witnesses = np.concatenate([np.eye(size), np.full((1, size), 1 / size)])
         self._highs: Any = None
 
     def useful(self, vectors: Array, budget: Budget) -> Array:
-        """The places of the vectors to keep."""
+        """Return the places of the vectors to keep."""
         self.operations += 1
         if len(vectors) < 2:
             return np.arange(len(vectors))
@@ -112,7 +121,8 @@ class Pruner:
         self._highs.run()
         self.operations += 1
         solution = self._highs.getSolution()
-        belief, mixture = np.maximum(solution.col_value[:-1], 0), np.abs(solution.row_dual[1:])
+        belief = np.maximum(solution.col_value[:-1], 0)
+        mixture = np.abs(solution.row_dual[1:])
         if not (abs(belief.sum() - 1) < 1e-6 and abs(mixture.sum() - 1) < 1e-6):
             raise TimeLimitError("Pruning the value vectors broke down numerically.")
         return belief / belief.sum(), mixture / mixture.sum()

@@ -13,7 +13,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, checked
 from decisionnet.solvers.belief.informed import Backup, informed_values, told_at_once, told_late
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.sawtooth import Sawtooth
 from decisionnet.tensor import Array
 
@@ -26,34 +26,38 @@ _MOST_GRID_POINTS = 300
 _GRID_ROUNDS = 4
 
 
-def informed_bound(process: Process, name: str, budget: Budget) -> float:
-    tables = informed_values(process, _TURNS.get(name, [told_at_once]), budget)
-    start, first = process.layers[0], (told_at_once if name == "fully-observed" else told_late)
-    onward = sum(float(first(fan, tables[1][fan.target])[0]) for fan in start.cells[0].fans)
+def informed_bound(pomdp: Pomdp, name: str, budget: Budget) -> float:
+    tables = informed_values(pomdp, _TURNS.get(name, [told_at_once]), budget)
+    start = pomdp.layers[0]
+    first = told_at_once if name == "fully-observed" else told_late
+    onward = sum(
+        float(first(transition, tables[1][transition.target])[0])
+        for transition in start.cells[0].transitions
+    )
     return float(start.rewards[0][0, 0]) + start.discount * onward
 
 
-def grid_bound(process: Process, budget: Budget) -> float:
-    above = Sawtooth(process, informed_values(process, [told_at_once], budget.share(1 / 3)))
+def grid_bound(pomdp: Pomdp, budget: Budget) -> float:
+    above = Sawtooth(pomdp, informed_values(pomdp, [told_at_once], budget.share(1 / 3)))
     places = [
         (index, place)
-        for index, layer in enumerate(process.layers)
+        for index, layer in enumerate(pomdp.layers)
         for place in range(len(layer.cells))
     ]
     most = min(_MOST_GRID_POINTS, 100 * _MOST_GRID_POINTS // len(places))
     for index, place in checked(places):
-        above.add(index, place, _regular_grid(len(process.layers[index].cells[place].states), most))
-    for _ in range(_GRID_ROUNDS if process.cycle is not None else 1):
+        above.add(index, place, _regular_grid(len(pomdp.layers[index].cells[place].states), most))
+    for _ in range(_GRID_ROUNDS if pomdp.cycle is not None else 1):
         for index, place in reversed(places):
             if not budget.should_stop():
                 above.refresh(index, place, np.arange(len(above.points[index][place].beliefs)))
                 above.tighten(index, place)
-        above.settle(1e-9 * process.scale, budget.share(1 / 2))
+        above.settle(1e-9 * pomdp.scale, budget.share(1 / 2))
     return above.value
 
 
 def _regular_grid(size: int, most: int) -> Array:
-    """The finest that has at most this many points, or else only the centre."""
+    """Return the finest that has at most this many points, or else only the centre."""
     parts = 1
     while parts < most and math.comb(parts + size, parts + 1) <= most:
         parts += 1

@@ -4,6 +4,9 @@ The value is convex in the belief. So at any belief it is at most the mixture of
 stored belief and at the corners, and at most the fast informed bound. Each stored belief remembers,
 for every option and signal, which stored belief served best. That makes the set a small Markov
 decision process, whose fixed point tightens all the bounds at once and cheaply.
+
+Every value is a true upper bound at every moment. Interpolating at one belief costs the stored
+beliefs times the states (Hauskrecht 2000).
 """
 
 from __future__ import annotations
@@ -13,7 +16,7 @@ import numpy as np
 from decisionnet.budget import Budget, OutOfTime, checked
 from decisionnet.solvers.belief.fixed_point import bound_fixed_point
 from decisionnet.solvers.belief.informed import Tables
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.recurrence import joined, split_like
 from decisionnet.tensor import Array
 
@@ -22,8 +25,10 @@ _MOST_CORNERS = 256
 
 
 def belief_keys(beliefs: Array) -> Array:
-    """Equal for beliefs that differ only by rounding. Tiny chances are compared by their own size,
-    since a huge stake may hang on one."""
+    """Equal for beliefs that differ only by rounding.
+
+    Tiny chances are compared by their own size, since a huge stake may hang on one.
+    """
     rounded = (np.ascontiguousarray(beliefs).view(np.int64) + (1 << 11)) >> 12
     return np.ascontiguousarray(rounded).view(f"V{8 * beliefs.shape[1]}").ravel()
 
@@ -33,7 +38,8 @@ class Points:
 
     def __init__(self, informed: Array, edges: int) -> None:
         self.informed = informed
-        self.beliefs, self.upper = np.zeros((0, informed.shape[1])), np.zeros(0)
+        self.beliefs = np.zeros((0, informed.shape[1]))
+        self.upper = np.zeros(0)
         self.numbers: dict[bytes, int] = {}
         self.has_corners = False
         self.nearest = np.zeros((0, edges), dtype=np.int32)
@@ -52,7 +58,8 @@ class Points:
         """For each belief, the stored one that lowers its bound most, and its share."""
         dips = self.dips()[:-1]
         useful = np.flatnonzero(dips < 0)
-        nearest, share = np.full(len(scaled), -1), np.zeros(len(scaled))
+        nearest = np.full(len(scaled), -1)
+        share = np.zeros(len(scaled))
         rows = np.flatnonzero(scaled.any(axis=1))
         if not len(useful) or not len(rows):
             return nearest, share
@@ -76,15 +83,16 @@ class Points:
 
 
 def share_of(stored: Array, scaled: Array) -> Array:
-    """The most of each stored belief that fits inside the scaled one beside it."""
+    """Return the most of each stored belief that fits inside the scaled one beside it."""
     with np.errstate(over="ignore"):
         ratios = np.divide(scaled, stored, out=np.full(stored.shape, np.inf), where=stored > 0)
     return ratios.min(axis=1)  # type: ignore[no-any-return]
 
 
 class Sawtooth:
-    def __init__(self, process: Process, informed: Tables) -> None:
-        self.process, self.layers = process, process.layers
+    def __init__(self, pomdp: Pomdp, informed: Tables) -> None:
+        self.pomdp = pomdp
+        self.layers = pomdp.layers
         self.points = [
             [
                 Points(table, cell.edge_count)
@@ -104,25 +112,26 @@ class Sawtooth:
 
     def add(self, index: int, place: int, beliefs: Array, upper: Array | float = np.inf) -> Array:
         """Store those that are new, with any bound already known. Returns the number of each."""
-        points, layer = self.points[index][place], self.layers[index]
-        count, known = len(points.beliefs), points.numbers
+        points = self.points[index][place]
+        layer = self.layers[index]
+        count = len(points.beliefs)
+        known = points.numbers
         numbers = np.array(
             [known.setdefault(key, len(known)) for key in belief_keys(beliefs).tolist()], dtype=int
         )
         distinct, first = np.unique(numbers, return_index=True)
         if len(rows := first[distinct >= count]):
-            new, cell = beliefs[rows], layer.cells[place]
+            new = beliefs[rows]
+            cell = layer.cells[place]
             ceiling = np.zeros((len(new), cell.edge_count))
-            for fan in cell.fans:
-                informed = self.points[layer.following or 0][fan.target].informed
-                ceiling[:, fan.edges] = (fan.onward(new) @ informed.T).max(axis=2)
+            for transition in cell.transitions:
+                informed = self.points[layer.following or 0][transition.target].informed
+                ceiling[:, transition.edges] = (transition.onward(new) @ informed.T).max(axis=2)
             bounds = np.minimum(
                 (new @ points.informed.T).max(axis=1), np.broadcast_to(upper, len(beliefs))[rows]
             )
-            points.beliefs, points.upper = (
-                np.concatenate([points.beliefs, new]),
-                np.append(points.upper, bounds),
-            )
+            points.beliefs = np.concatenate([points.beliefs, new])
+            points.upper = np.append(points.upper, bounds)
             points.ceiling = np.concatenate([points.ceiling, ceiling])
             points.share = np.concatenate([points.share, np.zeros(ceiling.shape)])
             points.nearest = np.concatenate(
@@ -132,21 +141,18 @@ class Sawtooth:
 
     def refresh(self, index: int, place: int, rows: Array, options: Array | None = None) -> None:
         """Choose again what these beliefs' successors rest on, for one option each."""
-        points, layer = self.points[index][place], self.layers[index]
-        for fan in layer.cells[place].fans:
-            if len(some := rows if options is None else rows[options == fan.option]):
-                target, onward = (
-                    self.points[layer.following or 0][fan.target],
-                    fan.onward(points.beliefs[some]),
-                )
+        points = self.points[index][place]
+        layer = self.layers[index]
+        for transition in layer.cells[place].transitions:
+            if len(some := rows if options is None else rows[options == transition.option]):
+                target = self.points[layer.following or 0][transition.target]
+                onward = transition.onward(points.beliefs[some])
                 nearest, share = (
                     each.reshape(len(some), -1)
                     for each in target.interpolate(onward.reshape(-1, onward.shape[2]))
                 )
-                dips, held = (
-                    target.dips(),
-                    (some[:, None], np.arange(fan.edges.start, fan.edges.stop)),
-                )
+                dips = target.dips()
+                held = (some[:, None], np.arange(transition.edges.start, transition.edges.stop))
                 # An exact successor is kept against a near tie, since it is sure to improve.
                 better = (
                     share * dips[nearest]
@@ -163,28 +169,26 @@ class Sawtooth:
         known: dict[int, tuple[Array, Array]] | None = None,
     ) -> tuple[Array, Array]:
         """For these beliefs: each option's bound, and each edge's, scaled by its chance."""
-        points, layer, known = (
-            self.points[index][place],
-            self.layers[index],
-            {} if known is None else known,
-        )
-        beliefs, cell = points.beliefs[rows], layer.cells[place]
+        points = self.points[index][place]
+        layer = self.layers[index]
+        known = {} if known is None else known
+        beliefs = points.beliefs[rows]
+        cell = layer.cells[place]
         worth = np.where(cell.allowed, beliefs @ layer.rewards[place].T, -np.inf)
-        edges, nearest, share = (
-            points.ceiling[rows].copy(),
-            points.nearest[rows],
-            points.share[rows],
-        )
-        for fan in cell.fans:
-            if fan.target not in known:
-                target = self.points[layer.following or 0][fan.target]
-                known[fan.target] = target.corners(), target.dips()
-            corners, dips = known[fan.target]
+        edges = points.ceiling[rows].copy()
+        nearest = points.nearest[rows]
+        share = points.share[rows]
+        for transition in cell.transitions:
+            if transition.target not in known:
+                target = self.points[layer.following or 0][transition.target]
+                known[transition.target] = target.corners(), target.dips()
+            corners, dips = known[transition.target]
             mixed = (
-                beliefs @ (fan.matrix @ corners) + share[:, fan.edges] * dips[nearest[:, fan.edges]]
+                beliefs @ (transition.matrix @ corners)
+                + share[:, transition.edges] * dips[nearest[:, transition.edges]]
             )
-            part = np.minimum(edges[:, fan.edges], mixed, out=edges[:, fan.edges])
-            worth[:, fan.option] += part @ np.full(len(fan.signals), layer.discount)
+            part = np.minimum(edges[:, transition.edges], mixed, out=edges[:, transition.edges])
+            worth[:, transition.option] += part @ np.full(len(transition.signals), layer.discount)
         return worth, edges
 
     def tighten(self, index: int, place: int) -> None:
@@ -207,20 +211,20 @@ class Sawtooth:
                 for points, bounds, old in zip(self.points[index], new, safe[index], strict=True):
                     points.upper = np.minimum(bounds, old)
 
-        if (cycle := self.process.cycle) is not None:
+        if (cycle := self.pomdp.cycle) is not None:
 
             def step(vector: Array) -> Array:
                 for points, part in zip(
                     self.points[cycle], split_like(vector, safe[cycle]), strict=True
                 ):
                     points.upper = part
-                sweep(self.process.repeating())
+                sweep(self.pomdp.repeating())
                 return joined([points.upper for points in self.points[cycle]])
 
             try:
                 step(
                     bound_fixed_point(
-                        step, joined(safe[cycle]), self.process.modulus, 1, tolerance, budget
+                        step, joined(safe[cycle]), self.pomdp.modulus, 1, tolerance, budget
                     )
                 )
             except OutOfTime:
@@ -229,4 +233,4 @@ class Sawtooth:
                     for points, upper in zip(cells, bounds, strict=True):
                         points.upper = upper
                 raise
-        sweep(self.process.once_through())
+        sweep(self.pomdp.once_through())

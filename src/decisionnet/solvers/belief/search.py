@@ -3,6 +3,9 @@
 In each round a batch of trials goes down from the start. Each takes the option with the best upper
 bound, and draws a signal in proportion to its chance times its excess gap. The beliefs that they
 meet are stored. Then both bounds are brought up to date at all the stored beliefs at once.
+
+Both bounds hold whenever the search is stopped, and they meet in the limit. A round's cost grows
+with the beliefs and plans that are stored.
 """
 
 from __future__ import annotations
@@ -15,9 +18,9 @@ import numpy as np
 
 from decisionnet.budget import Budget, Stop, checked
 from decisionnet.core.optimum import Progress
-from decisionnet.solvers.belief.alpha_vectors import Pool, best_of
+from decisionnet.solvers.belief.alpha_vectors import PlanSet, best_of
 from decisionnet.solvers.belief.informed import informed_values, told_late
-from decisionnet.solvers.belief.pomdp import Process
+from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.sawtooth import Sawtooth, share_of
 from decisionnet.tensor import Array
 
@@ -27,19 +30,23 @@ _MOST_IDLE_ROUNDS = 10
 _MOST_QUICK_PASSES = 3
 
 
-class Search:
-    """``lower`` and ``upper`` are true bounds at every moment, and ``pool`` earns the first.
+class BeliefSearch:
+    """``lower`` and ``upper`` are true bounds at every moment, and ``plan_set`` earns the first.
 
     With ``everywhere`` it also narrows the bounds at each cell's corners and centre.
     """
 
-    def __init__(self, process: Process, budget: Budget, everywhere: bool = False) -> None:
-        self.process, self.budget, self.rng = process, budget, np.random.default_rng(0)
+    def __init__(self, pomdp: Pomdp, budget: Budget, everywhere: bool = False) -> None:
+        self.pomdp = pomdp
+        self.budget = budget
+        self.rng = np.random.default_rng(0)
         brief = budget.share(1 / 6)
-        self.pool = Pool(process)
-        self.pool.start_blind(brief.share(1 / 2))
-        self.above = Sawtooth(process, informed_values(process, [told_late], brief, 1e-6))
-        self.upper, self._trials, self._depth = self.above.value, 8, 8
+        self.plan_set = PlanSet(pomdp)
+        self.plan_set.start_blind(brief.share(1 / 2))
+        self.above = Sawtooth(pomdp, informed_values(pomdp, [told_late], brief, 1e-6))
+        self.upper = self.above.value
+        self._trials = 8
+        self._depth = 8
         self._valuing_is_slow = False
         self._roots: dict[int, dict[int, Array]] = {}
         for index, cells in enumerate(self.above.points if everywhere else ()):
@@ -52,10 +59,8 @@ class Search:
         spreads = [self.upper - self.lower]
         for index, cells in self._roots.items():
             for place, rows in cells.items():
-                points, vectors = (
-                    self.above.points[index][place],
-                    self.pool.plans[index][place].vectors,
-                )
+                points = self.above.points[index][place]
+                vectors = self.plan_set.by_layer[index][place].vectors
                 spreads.append(
                     (points.upper[rows] - best_of(points.beliefs[rows], vectors)[1]).max()
                 )
@@ -63,7 +68,7 @@ class Search:
 
     @property
     def lower(self) -> float:
-        return self.pool.value
+        return self.plan_set.value
 
     def run(self, gap: float, progress: Progress | None = None) -> Stop:
         """Narrow the bounds to within ``gap`` of the value if that can be, and say why it ended."""
@@ -103,25 +108,27 @@ class Search:
         quick = self.budget.share(seconds=seconds / 3)
         for _ in range(_MOST_QUICK_PASSES if self._valuing_is_slow else 0):
             if not quick.should_stop():
-                self.pool.improve(beliefs, tolerance, self.budget.share(0))
-        self.pool.improve(beliefs, tolerance, full := self.budget.share(seconds=seconds))
-        self._valuing_is_slow = self.process.cycle is not None and full.should_stop()
+                self.plan_set.improve(beliefs, tolerance, self.budget.share(0))
+        self.plan_set.improve(beliefs, tolerance, full := self.budget.share(seconds=seconds))
+        self._valuing_is_slow = self.pomdp.cycle is not None and full.should_stop()
 
     def _run_trials(self, aim: float, seconds: float) -> None:
-        """The next batch is made larger or smaller, to fill the time that it is given."""
-        brief, trials, depth = self.budget.share(seconds=seconds), self._trials, self._depth
+        """Run a batch of trials, and size the next one to fill the time that it is given."""
+        brief = self.budget.share(seconds=seconds)
+        trials = self._trials
+        depth = self._depth
         deepest = self._explore(trials, depth, aim, brief)
         if brief.should_stop():
             self._trials = max(trials // 2, 2)
         elif brief.seconds_left > seconds / 2:
-            if deepest < depth or trials < depth or self.process.cycle is None:
+            if deepest < depth or trials < depth or self.pomdp.cycle is None:
                 self._trials = min(2 * trials, _MOST_TRIALS)
             if deepest == depth:
                 self._depth += depth // 2
 
     def _goal(self, gap: float) -> float:
         return (
-            gap * max(min(abs(self.lower), abs(self.upper)), 1e-6 * self.process.scale)
+            gap * max(min(abs(self.lower), abs(self.upper)), 1e-6 * self.pomdp.scale)
             if gap
             else 0.0
         )
@@ -137,17 +144,22 @@ class Search:
         return self.budget.fits(12 * self._stored())
 
     def _explore(self, trials: int, depth: int, aim: float, budget: Budget) -> int:
-        """Returns how deep the trials went. With an end, they may go all the way."""
-        index, level, walkers = 0, 0, {0: np.zeros(trials, dtype=int)}
-        endless = self.process.cycle is not None
+        """Send trials down from the start, and return how deep they went.
+
+        With an end, they may go all the way.
+        """
+        index = 0
+        level = 0
+        walkers = {0: np.zeros(trials, dtype=int)}
+        endless = self.pomdp.cycle is not None
         while (
             (walkers or (level == index and index in self._roots))
             and (not endless or (level < depth and not budget.should_stop()))
             and not self.budget.should_stop()
         ):
-            layer = self.process.layers[index]
+            layer = self.pomdp.layers[index]
             aim /= layer.discount * (
-                self.process.modulus if self.process.problem.has_random_lengths else 1
+                self.pomdp.modulus if self.pomdp.problem.has_random_lengths else 1
             )
             onward: dict[int, list[Array]] = defaultdict(list)
             for place, rows in self._roots.get(index, {}).items() if level == index else ():
@@ -156,17 +168,17 @@ class Search:
                 for target, numbers in self._step(index, place, rows, aim):
                     onward[target].append(numbers)
             walkers = {target: np.concatenate(parts) for target, parts in onward.items()}
-            index, level = layer.following or 0, level + 1
+            index = layer.following or 0
+            level = level + 1
         return level
 
     def _step(self, index: int, place: int, walkers: Array, aim: float) -> list[tuple[int, Array]]:
-        above, layer = self.above, self.process.layers[index]
-        points, cell, following = (
-            above.points[index][place],
-            layer.cells[place],
-            layer.following or 0,
-        )
-        if not cell.fans:
+        above = self.above
+        layer = self.pomdp.layers[index]
+        points = above.points[index][place]
+        cell = layer.cells[place]
+        following = layer.following or 0
+        if not cell.transitions:
             return []
         rows, walkers = np.unique(walkers, return_inverse=True)
         # Only the leading option is refreshed, until one is still ahead afterwards.
@@ -181,32 +193,40 @@ class Search:
         points.upper[rows] = np.minimum(points.upper[rows], worth.max(axis=1))
 
         excess = np.zeros(edges.shape)
-        for fan in cell.fans:
-            if len(some := np.flatnonzero(options == fan.option)):
-                scaled = fan.onward(points.beliefs[rows[some]])
+        for transition in cell.transitions:
+            if len(some := np.flatnonzero(options == transition.option)):
+                scaled = transition.onward(points.beliefs[rows[some]])
                 lower = best_of(
                     scaled.reshape(-1, scaled.shape[2]),
-                    self.pool.candidates(following, fan.target)[1],
+                    self.plan_set.candidates(following, transition.target)[1],
                 )[1]
                 chances = scaled.sum(axis=2)
-                gaps = edges[some, fan.edges] - lower.reshape(chances.shape) - aim * chances
-                excess[some, fan.edges] = np.maximum(gaps, 0) * (chances > 1e-200)
+                gaps = edges[some, transition.edges] - lower.reshape(chances.shape) - aim * chances
+                excess[some, transition.edges] = np.maximum(gaps, 0) * (chances > 1e-200)
         cumulative = excess.cumsum(axis=1)[walkers]
         drawn = (self.rng.random((len(walkers), 1)) * cumulative[:, -1:] >= cumulative).sum(axis=1)
         moved = []
-        for fan in cell.fans:
-            if len(some := np.flatnonzero((drawn >= fan.edges.start) & (drawn < fan.edges.stop))):
-                local, edge = walkers[some], drawn[some]
-                scaled = fan.onward(points.beliefs[rows[local]])[
-                    np.arange(len(some)), edge - fan.edges.start
+        for transition in cell.transitions:
+            if len(
+                some := np.flatnonzero(
+                    (drawn >= transition.edges.start) & (drawn < transition.edges.stop)
+                )
+            ):
+                local = walkers[some]
+                edge = drawn[some]
+                scaled = transition.onward(points.beliefs[rows[local]])[
+                    np.arange(len(some)), edge - transition.edges.start
                 ]
                 chances = scaled.sum(axis=1)
                 numbers = above.add(
-                    following, fan.target, scaled / chances[:, None], edges[local, edge] / chances
+                    following,
+                    transition.target,
+                    scaled / chances[:, None],
+                    edges[local, edge] / chances,
                 )
                 points.nearest[rows[local], edge] = numbers
                 points.share[rows[local], edge] = share_of(
-                    above.points[following][fan.target].beliefs[numbers], scaled
+                    above.points[following][transition.target].beliefs[numbers], scaled
                 )
-                moved.append((fan.target, numbers))
+                moved.append((transition.target, numbers))
         return moved

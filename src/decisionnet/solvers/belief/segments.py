@@ -83,7 +83,7 @@ def require_beliefs_apply(problem: AnyProblem) -> StagedProblem:
     return problem
 
 
-class Cutter:
+class PomdpBuilder:
     """Makes the segments of one problem, as they are asked for."""
 
     def __init__(self, problem: StagedProblem) -> None:
@@ -156,7 +156,7 @@ class Cutter:
         return self._events.setdefault(key, order)
 
     def needed_later(self, reference: Lagged, *, known: bool) -> bool:
-        """Return whether a later stage looks at this node of the present stage, or of one before."""
+        """Return whether a later stage looks at this node, of this stage or an earlier one."""
         node, lag = reference
         return lag < self._used[node] or (not known and lag < self._seen[node])
 
@@ -202,17 +202,19 @@ def _happening(reference: Lagged, waiting: dict[Lagged, StageNode]) -> list[Stag
 class _Walk:
     """Extends rows node by node, from every state and option to the next decision."""
 
-    def __init__(self, cutter: Cutter, space: Space | None, stage: int, budget: Budget) -> None:
-        self.cutter = cutter
-        self.problem = cutter.problem
-        self.structure = cutter.structure
+    def __init__(
+        self, builder: PomdpBuilder, space: Space | None, stage: int, budget: Budget
+    ) -> None:
+        self.builder = builder
+        self.problem = builder.problem
+        self.structure = builder.structure
         self.space = space
         self.stage = self.first_stage = stage
         self.budget = budget
         self.columns = list(space.nodes) if space else []
         self.known = set(itertools.compress(self.columns, space.known if space else ()))
-        self.pending = cutter.events(stage)
-        shape = cutter.shape(space)
+        self.pending = builder.events(stage)
+        shape = builder.shape(space)
         if math.prod(shape) > MOST_STATES:
             joint = listing(map(self.problem.labels.lagged, self.columns))
             raise LimitError(
@@ -261,10 +263,10 @@ class _Walk:
         self.columns = list(older.values())
         self.known = {older[reference] for reference in self.known if reference in older}
         self.stage += 1
-        self.pending = self.cutter.events(self.stage)
+        self.pending = self.builder.events(self.stage)
 
     def _take_readings(self) -> None:
-        """Take the findings on nodes that nothing depends on, which would otherwise come too late."""
+        """Take the findings on nodes that nothing depends on, which would else come too late."""
         for node in self.pending:
             copy = self._copy(Lagged(node.node))
             is_idle = node.kind == CHANCE and not self.structure.children[node.node]
@@ -363,7 +365,7 @@ class _Walk:
             for each in self.columns
             if each in used
             or each in seen
-            or (goes_on and self.cutter.needed_later(each, known=each in self.known))
+            or (goes_on and self.builder.needed_later(each, known=each in self.known))
         ]
 
     def _forget(self) -> None:
@@ -394,7 +396,7 @@ class _Walk:
             is_closing = self.stage == self.problem.horizon
             early = -1 if is_closing else min(self.stage, self.structure.deepest)
             after = Space(decision.node, nodes, tuple(each in self.known for each in nodes), early)
-            shape = self.cutter.shape(after)
+            shape = self.builder.shape(after)
             if math.prod(shape) <= MOST_STATES:
                 target = target + np.ravel_multi_index(self._lookup(nodes), shape)
         signals, signal = distinct_rows(self.rows[:, [self.columns.index(each) for each in sees]])

@@ -13,27 +13,32 @@ from decisionnet.core.references import Copy, Lagged
 from decisionnet.core.stages import StagedProblem
 from decisionnet.errors import Fault, ModelError, listing, quote
 from decisionnet.graph import DECISION, Nodes
-from decisionnet.solvers.belief.alpha_vectors import Plans, Pool
-from decisionnet.solvers.belief.pomdp import Process
-from decisionnet.solvers.belief.segments import Cutter, Segment
+from decisionnet.solvers.belief.alpha_vectors import AlphaVectors, PlanSet
+from decisionnet.solvers.belief.pomdp import Pomdp
+from decisionnet.solvers.belief.segments import PomdpBuilder, Segment
 from decisionnet.tensor import Array
 from decisionnet.tensor.rows import distinct_rows
 
 
-def steps_of(pool: Pool) -> list[NumberedStep]:
-    """The best plan at the start and all that it leads to, nearest first."""
-    found = [(0, 0, int(pool.plans[0][0].vectors.argmax()))]
-    numbers, steps = {found[0]: 0}, []
+def steps_of(plan_set: PlanSet) -> list[NumberedStep]:
+    """Return the best plan at the start and all that it leads to, nearest first."""
+    found = [(0, 0, int(plan_set.by_layer[0][0].vectors.argmax()))]
+    numbers = {found[0]: 0}
+    steps = []
     for index, place, row in checked(found):
-        layer, plans = pool.layers[index], pool.plans[index][place]
-        option, then = int(plans.options[row]), {}
+        layer = plan_set.layers[index]
+        plans = plan_set.by_layer[index][place]
+        option = int(plans.options[row])
+        then = {}
         signals = layer.segment.signal_rows
-        for fan in layer.cells[place].fans:
-            if fan.option == option:
+        for transition in layer.cells[place].transitions:
+            if transition.option == option:
                 for signal, link in zip(
-                    fan.signals.tolist(), plans.links[row, fan.edges].tolist(), strict=True
+                    transition.signals.tolist(),
+                    plans.links[row, transition.edges].tolist(),
+                    strict=True,
                 ):
-                    if (key := (layer.following or 0, fan.target, link)) not in numbers:
+                    if (key := (layer.following or 0, transition.target, link)) not in numbers:
                         numbers[key] = len(found)
                         found.append(key)
                     then[signals[signal]] = numbers[key]
@@ -84,41 +89,47 @@ def next_step(
     return following
 
 
-def plans_of(steps: Sequence[NumberedStep], process: Process) -> Pool:
-    """A plan for each step in each cell where it can be met. They are not yet valued."""
-    layers = process.layers
-    labels = process.problem.labels
+def plans_of(steps: Sequence[NumberedStep], pomdp: Pomdp) -> PlanSet:
+    """Return a plan for each step in each cell where it can be met. They are not yet valued."""
+    layers = pomdp.layers
+    labels = pomdp.problem.labels
     rows: list[list[dict[int, int]]] = [[{} for _ in layer.cells] for layer in layers]
     made: list[list[list[list[int]]]] = [[[] for _ in layer.cells] for layer in layers]
     rows[0][0][0] = 0
     found = [(0, 0, 0)]
     for index, place, number in checked(found):
-        layer, step = layers[index], steps[number]
-        cell, onward = layer.cells[place], layer.following or 0
+        layer = layers[index]
+        step = steps[number]
+        cell = layer.cells[place]
+        onward = layer.following or 0
         option = step.option
         if step.decision is not None and not cell.allowed[option]:
             chosen = quote(labels.state(step.decision, option))
             message = f"step {number} chooses {chosen} where that is forbidden."
             raise ModelError(Fault(message, labels.node(step.decision)))
         links = [0] * cell.edge_count
-        for fan in cell.fans:
-            known = rows[onward][fan.target]
+        for transition in cell.transitions:
+            known = rows[onward][transition.target]
             for edge, signal in (
-                enumerate(fan.signals.tolist(), fan.edges.start) if fan.option == option else ()
+                enumerate(transition.signals.tolist(), transition.edges.start)
+                if transition.option == option
+                else ()
             ):
                 if (
-                    following := next_step(steps, number, process.problem, layer.segment, signal)
+                    following := next_step(steps, number, pomdp.problem, layer.segment, signal)
                 ) not in known:
                     known[following] = len(known)
-                    found.append((onward, fan.target, following))
+                    found.append((onward, transition.target, following))
                 links[edge] = known[following]
         made[index][place].append([option, *links])
-    pool = Pool(process)
-    for plans, layer, cells in zip(pool.plans, checked(layers), made, strict=True):
+    plan_set = PlanSet(pomdp)
+    for plans, layer, cells in zip(plan_set.by_layer, checked(layers), made, strict=True):
         for cell, listed in zip(layer.cells, cells, strict=True):
             table = np.array(listed, dtype=np.int32).reshape(len(listed), 1 + cell.edge_count)
-            plans.append(Plans(np.zeros((len(table), len(cell.states))), table[:, 0], table[:, 1:]))
-    return pool
+            plans.append(
+                AlphaVectors(np.zeros((len(table), len(cell.states))), table[:, 0], table[:, 1:])
+            )
+    return plan_set
 
 
 class FollowedController:
@@ -144,7 +155,7 @@ class FollowedController:
         self._turns: dict[int, tuple[Segment, Nodes]] = {}
         self._waits: dict[int, Nodes] = dict.fromkeys(self._taken, ())
         previous: Nodes = ()
-        for began, segment in Cutter(problem).segments(budget):
+        for began, segment in PomdpBuilder(problem).segments(budget):
             place = partial(problem.structure.copy, stage=began + segment.later)
             number = segment.after and numbers.get(place(Lagged(segment.after.decision)))
             if not isinstance(number, int):

@@ -4,6 +4,9 @@ Nodes are removed children first, so each decision is as if told all that its ob
 on. The value stays a sum of tables. A chance node is averaged out of each on its own, which is
 exact. A decision is maximised out of each group of them on its own, which can only gain. A table
 that would grow too large first loses the nodes that matter least, in a way that can only raise it.
+
+The result is therefore never below the optimum. The cost is the nodes times the size of table that
+is allowed.
 """
 
 from __future__ import annotations
@@ -17,28 +20,28 @@ from typing import Any
 import numpy as np
 
 from decisionnet.budget import Budget, check
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.graph import CHANCE, VALUE
 from decisionnet.tensor import Array, Axes, Factor, plan_contraction, size_of
 
-_SMALLEST_TABLE, _LARGEST_TABLE = 2**8, 2**24
+_SMALLEST_TABLE = 2**8
+_LARGEST_TABLE = 2**24
 _WORKING_TABLES = 5
 _PLACES_JUDGED = 64
 _ROUNDING = 1e-15
 
 
-class Buckets:
+class MiniBuckets:
     """``upper`` is the bound. ``rules`` choose what looked best to it, from a few observations."""
 
     def __init__(self, problem: Problem, largest: int, budget: Budget, rule_rows: int = 1) -> None:
-        self.budget, self._held = budget, 0
-        self.problem, self.sizes, self.largest, self.rule_rows = (
-            problem,
-            problem.sizes,
-            largest,
-            rule_rows,
-        )
+        self.budget = budget
+        self._held = 0
+        self.problem = problem
+        self.sizes = problem.sizes
+        self.largest = largest
+        self.rule_rows = rule_rows
         self.rules: Rules = {}
         self._moved = 0.0
         """How much has been moved between tables. A ruinous entry makes its rounding count."""
@@ -75,7 +78,8 @@ class Buckets:
         return [Factor(axes, self._tables.pop(axes)) for axes in found]
 
     def _average(self, node: int) -> None:
-        chances, tables = self.problem.tables[node], self._take(node)
+        chances = self.problem.tables[node]
+        tables = self._take(node)
         while tables:
             check()
             table = tables.pop()
@@ -90,7 +94,7 @@ class Buckets:
             self._add(plan.run([table.array, chances.array])[0])
 
     def _without(self, table: Factor, node: int) -> Factor:
-        """The node's average effect becomes a table of its own, and the rest takes its best."""
+        """Split the node's average effect off as a table, and let the rest take its best."""
         slices = np.moveaxis(table.array, table.axes.index(node), 0)
         effect = np.array([each.mean() for each in slices])
         self._add(Factor((node,), effect))
@@ -99,13 +103,16 @@ class Buckets:
         return Factor(tuple(axis for axis in table.axes if axis != node), np.asarray(rest))
 
     def _maximise(self, decision: int) -> None:
-        tables, conditions = self._take(decision), self.problem.graph.conditions.get(decision, ())
+        tables = self._take(decision)
+        conditions = self.problem.graph.conditions.get(decision, ())
         groups: list[list[Factor]] = []
         scopes: list[set[int]] = []
         for table in tables:
             grown = [size_of({*scope, *table.axes}, self.sizes) for scope in scopes]
             if min(grown, default=self.largest + 1) > self.largest:
-                groups, scopes, grown = [*groups, []], [*scopes, {*conditions}], [*grown, 0]
+                groups = [*groups, []]
+                scopes = [*scopes, {*conditions}]
+                grown = [*grown, 0]
             groups[place := grown.index(min(grown))].append(table)
             scopes[place].update(table.axes)
         # Every group is made to favour the options alike on average, which tightens the sum.
@@ -122,8 +129,9 @@ class Buckets:
         self.rules[decision] = self._greedy(decision, tables, conditions)
         self._held -= sum(table.array.size for table in tables)
 
-    def _greedy(self, decision: int, tables: list[Factor], conditions: Axes) -> Choices:
-        knows, sways = self.problem.graph.knows(decision), defaultdict[int, float](float)
+    def _greedy(self, decision: int, tables: list[Factor], conditions: Axes) -> NumberedRule:
+        knows = self.problem.graph.knows(decision)
+        sways = defaultdict[int, float](float)
         for table in tables if self.rule_rows > 1 else ():
             gain = Factor(
                 table.axes, table.array - _over(np.mean, table, [decision]).aligned(table.axes)
@@ -138,11 +146,13 @@ class Buckets:
             _over(np.mean, table, set(table.axes) - set(axes)).aligned(axes) for table in tables
         )
         allowed = self.problem.allowed(decision, axes[:-1])
-        return Choices(axes[:-1], np.asarray(np.where(allowed, total, -np.inf).argmax(axis=-1)))
+        return NumberedRule(
+            axes[:-1], np.asarray(np.where(allowed, total, -np.inf).argmax(axis=-1))
+        )
 
 
 def table_sizes(budget: Budget) -> list[int]:
-    """The sizes worth trying in turn."""
+    """Return the sizes worth trying in turn."""
     most = int(min(budget.entries / (3 * _WORKING_TABLES), _LARGEST_TABLE))
     return [size for step in range(9) if (size := _SMALLEST_TABLE << 2 * step) <= most] or [
         most // 4
@@ -159,7 +169,8 @@ def _over(summary: Callable[..., Array], table: Factor, axes: Iterable[int]) -> 
 
 def _sway(table: Factor, axis: int) -> float:
     """How much the node changes the table, judged at a few places."""
-    rng, shape = np.random.default_rng(0), table.array.shape
+    rng = np.random.default_rng(0)
+    shape = table.array.shape
     places = rng.integers(shape, size=(_PLACES_JUDGED, len(shape))).T[:, :, None]
     index = [
         np.arange(size) if own == axis else at
@@ -169,10 +180,12 @@ def _sway(table: Factor, axis: int) -> float:
 
 
 def surely_earned(problem: Problem, rules: Rules, largest: int, budget: Budget) -> float:
-    """A lower bound on what the rules earn: the upper bound on its negative."""
+    """Return a lower bound on what the rules earn: the upper bound on its negative."""
     followed = problem.following(rules)
     negated = {
         v: Factor(followed.tables[v].axes, np.asarray(-followed.tables[v].array))
         for v in followed.graph.values
     }
-    return -Buckets(replace(followed, tables={**followed.tables, **negated}), largest, budget).upper
+    return -MiniBuckets(
+        replace(followed, tables={**followed.tables, **negated}), largest, budget
+    ).upper

@@ -1,4 +1,10 @@
-"""Policies in which each decision looks at only a little of what it knows."""
+"""Policies in which each decision looks at only a little of what it knows.
+
+Local search finds good rules over a few observations. Each rule is then widened by the observations
+that would tell its decision the most, and the search is repeated (Lauritzen and Nilsson 2001).
+Every value is what some policy really earns, so it is a lower bound. A round costs one reverse pass
+for each decision.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from decisionnet.budget import Budget, check
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Graph, reachable
@@ -20,7 +26,7 @@ _ROUNDING = 1e-12
 
 
 def improved(problem: Problem, rules: Rules, budget: Budget) -> Candidate:
-    """The best that local search finds with the same observations, and exactly what it earns."""
+    """Return the best rules that local search finds with the same observations, and their value."""
     graph = problem.graph
     parents = [rules[n].observed if n in rules else own for n, own in enumerate(graph.parents)]
     forgetful = replace(
@@ -34,8 +40,9 @@ def improved(problem: Problem, rules: Rules, budget: Budget) -> Candidate:
 
 
 def widened(problem: Problem, rules: Rules, most_rows: int, budget: Budget) -> Rules:
-    """The same choices, by rules that also look at what would tell each decision the most."""
-    followed, wider = problem.following(rules), dict(rules)
+    """Return the same choices, by rules that also look at what tells each decision the most."""
+    followed = problem.following(rules)
+    wider = dict(rules)
     for decision, rule in rules.items():
         check()
         seen = [*rule.observed]
@@ -43,7 +50,7 @@ def widened(problem: Problem, rules: Rules, most_rows: int, budget: Budget) -> R
             seen += [node] * (size_of([*seen, node], problem.sizes) <= most_rows)
         observed = tuple(sorted(seen, reverse=True))
         options = Factor(rule.observed, rule.options).aligned(observed)
-        wider[decision] = Choices(
+        wider[decision] = NumberedRule(
             observed, np.broadcast_to(options, [problem.sizes[n] for n in observed])
         )
     return wider
@@ -51,7 +58,9 @@ def widened(problem: Problem, rules: Rules, most_rows: int, budget: Budget) -> R
 
 def _most_telling(problem: Problem, followed: Problem, decision: int, budget: Budget) -> list[int]:
     """By how much each changes the options' standing, which is rarely 0 even when its value is."""
-    graph, tables, keep = followed.graph, followed.tables, followed.tables[decision].axes
+    graph = followed.graph
+    tables = followed.tables
+    keep = followed.tables[decision].axes
     values = [n for n in reachable(graph.children, [decision]) if graph.kinds[n] == VALUE]
     # An earlier choice follows from what was seen, but can sum up more than one rule can look at.
     nodes = [node for node in problem.graph.known(decision) if node not in keep][:_MOST_CANDIDATES]
@@ -75,7 +84,8 @@ def _most_telling(problem: Problem, followed: Problem, decision: int, budget: Bu
         nodes, plan.run([*[each.array for each in factors], np.ones(())])[1:], strict=True
     ):
         table = joint.aligned((node, *keep))
-        chances, weighted = table.real, table.imag / problem.tag
+        chances = table.real
+        weighted = table.imag / problem.tag
         standing = weighted - weighted.mean(axis=-1, keepdims=True)
         usual = standing.sum(axis=0) * chances / np.maximum(chances.sum(axis=0), 1e-300)
         gain = weighted.max(axis=-1).sum() - weighted.sum(axis=0).max(axis=-1).sum()

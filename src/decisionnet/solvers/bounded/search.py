@@ -2,6 +2,9 @@
 
 A first pass in small tables always gives a policy and both bounds. Then the two sides take turns:
 larger tables and less relaxed information from above, and rules that look at more from below.
+
+Both bounds are true whenever it stops. Its parts and their sources are in ``buckets``, ``memory``
+and ``coupled.relaxation``.
 """
 
 from __future__ import annotations
@@ -20,7 +23,7 @@ from decisionnet.core.policies import Rules, RuleTables
 from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import ABSENT
-from decisionnet.solvers.bounded.buckets import Buckets, surely_earned, table_sizes
+from decisionnet.solvers.bounded.buckets import MiniBuckets, surely_earned, table_sizes
 from decisionnet.solvers.bounded.memory import improved, widened
 from decisionnet.solvers.coupled.relaxation import plan_relaxed
 from decisionnet.solvers.simulator import simulate_runs
@@ -42,7 +45,7 @@ def bound(problem: Problem, budget: Budget, progress: Progress | None = None) ->
 
 def _bound(problem: Problem, whole: Budget, progress: Progress | None) -> Optimum[Rules]:
     budget = whole.share(_SHARE_FOR_SEARCH)
-    search = _Search(problem, budget)
+    search = _BoundSearch(problem, budget)
     sides = [search.from_buckets(), search.from_below(), search.from_relaxing()]
     while sides and search.upper > search.lower and not budget.should_stop():
         for side in list(sides):
@@ -60,18 +63,20 @@ def _bound(problem: Problem, whole: Budget, progress: Progress | None) -> Optimu
     return best if search.evaluated else best._replace(sampled=_sampled(problem, best.rules, whole))
 
 
-class _Search:
+class _BoundSearch:
     def __init__(self, problem: Problem, budget: Budget) -> None:
-        self.problem, self.budget = problem, budget
+        self.problem = problem
+        self.budget = budget
         self.sizes = table_sizes(budget)
-        first = Buckets(problem, self.sizes[0], budget)
-        self.upper, self.rules = min(first.upper, problem.ceiling()), first.rules
+        first = MiniBuckets(problem, self.sizes[0], budget)
+        self.upper = min(first.upper, problem.ceiling())
+        self.rules = first.rules
         self.lower = surely_earned(problem, self.rules, self.sizes[0], budget)
         self.evaluated = False
         """Whether ``lower`` is just what the rules earn."""
 
     def _consider(self, rules: Rules) -> Rules | None:
-        """The rules after local search, or None if that is out of reach."""
+        """Return the rules after local search, or None if that is out of reach."""
         with suppress(LimitError):
             improve = partial(improved, self.problem, rules, self.budget.share(1 / 6))
             found = self.budget.share(1 / 3).attempt(improve)
@@ -79,7 +84,9 @@ class _Search:
                 return None
             value, better = found
             if value >= self.lower - 1e-12 * abs(value):
-                self.lower, self.rules, self.evaluated = value, better, True
+                self.lower = value
+                self.rules = better
+                self.evaluated = True
             return better
         return None
 
@@ -96,7 +103,7 @@ class _Search:
         searching = True
         for largest in self.sizes:
             with suppress(LimitError):
-                buckets = Buckets(
+                buckets = MiniBuckets(
                     self.problem, largest, self.budget, min(largest // 64 + 1, _LARGEST_RULE)
                 )
                 self.upper = min(self.upper, buckets.upper)
@@ -104,7 +111,9 @@ class _Search:
                 if not (searching := searching and bool(self._consider(buckets.rules))):
                     earned = surely_earned(self.problem, buckets.rules, largest, self.budget)
                     if earned > self.lower:
-                        self.lower, self.rules, self.evaluated = earned, buckets.rules, False
+                        self.lower = earned
+                        self.rules = buckets.rules
+                        self.evaluated = False
             yield True
 
     def from_relaxing(self) -> Iterator[bool]:
@@ -123,7 +132,7 @@ class _Search:
 
 
 def _sampled(problem: Problem, rules: Rules, budget: Budget) -> tuple[float, float]:
-    """What the rules earn, and its standard error."""
+    """Return what the rules earn, and its standard error."""
     nodes = [node for node, kind in enumerate(problem.graph.kinds) if kind != ABSENT]
     states = min(_SAMPLED_STATES, budget.entries) * np.clip(budget.seconds_left, 0.1, 1)
     runs = int(np.clip(states / (len(nodes) + max(problem.sizes)), 30, 100_000))

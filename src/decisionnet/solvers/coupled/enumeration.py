@@ -3,6 +3,8 @@
 Once the other rules are fixed, a decision's best rule takes the best option in each of its rows.
 So the decision with the most rules needs no axis for them. The arithmetic only adds and multiplies,
 which makes it as accurate for a rare event as for a common one.
+
+It is exact, and its cost is the number of the other decisions' policies times one contraction.
 """
 
 from __future__ import annotations
@@ -18,7 +20,7 @@ import numpy as np
 from decisionnet.budget import Budget, checked
 from decisionnet.core.certain_equivalent import EquivalentPlan, equivalent_along, plan_equivalents
 from decisionnet.core.optimum import Method, Optimum
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import first_best
 from decisionnet.core.utility import Exponential
@@ -38,7 +40,7 @@ def _log_rules(problem: Problem, decision: int) -> float:
 
 
 def log_policies(problem: Problem) -> float:
-    """The natural logarithm of the number of policies, at most. Arcs must be written out."""
+    """Return the natural logarithm of the number of policies, at most. Arcs must be written out."""
     return sum(_log_rules(problem, decision) for decision in problem.graph.decisions)
 
 
@@ -48,7 +50,7 @@ def _replying(problem: Problem) -> int:
 
 
 def log_policies_tried(problem: Problem) -> float:
-    """The same for all the decisions but the one that replies to the others."""
+    """Return the same for all the decisions but the one that replies to the others."""
     return log_policies(problem) - _log_rules(problem, _replying(problem))
 
 
@@ -129,7 +131,7 @@ class EveryRule:
         """Return the rules at this place among all the combinations of them."""
         numbers = np.unravel_index(place, self.shape)
         return {
-            decision: Choices(self.problem.graph.parents[decision], rules[number])
+            decision: NumberedRule(self.problem.graph.parents[decision], rules[number])
             for (decision, rules), number in zip(self._rules.items(), numbers, strict=True)
         }
 
@@ -180,16 +182,16 @@ class Enumeration:
             by_row, chosen = self._reply(weighted)
             totals = by_row.sum(axis=0) + elsewhere.ravel()
 
-        best, place = first_best(totals, problem.dust)
+        best, place = first_best(totals, problem.residue)
         replies = chosen.reshape(*shape[1 : 1 + len(self.observed)], -1)[..., int(place)]
-        rules = others.rules_at(int(place)) | {self.last: Choices(self.observed, replies)}
+        rules = others.rules_at(int(place)) | {self.last: NumberedRule(self.observed, replies)}
         return Optimum(float(best), float(best), Method.ENUMERATION, rules)
 
     def _reply(self, options: Array) -> tuple[Array, Array]:
         """Return each row's best value, with a column for each combination of the other rules."""
         allowed = self.problem.allowed(self.last, self.observed)
         aligned = Factor((*self.observed, self.last), allowed).aligned(self.keep)
-        best, chosen = first_best(np.where(aligned, options, -np.inf), self.problem.dust)
+        best, chosen = first_best(np.where(aligned, options, -np.inf), self.problem.residue)
         return best.reshape(-1, math.prod(self.others.shape)), chosen
 
 

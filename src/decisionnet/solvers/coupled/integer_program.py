@@ -9,6 +9,8 @@ as large in the program as a common one. What is still too small for the solver 
 that can only raise the bound, and a margin covers its tolerances. Its policy is evaluated afresh.
 HiGHS can still slip when numbers lie far apart. Such a program is solved twice, under different
 settings, and only the weaker of the two claims is kept.
+
+The program's size is the sum of the clusters' sizes, and solving it can take exponential time.
 """
 
 from __future__ import annotations
@@ -22,7 +24,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, check, checked
 from decisionnet.core.inference import parent_probabilities
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.graph import CHANCE, VALUE, Graph, Nodes
 from decisionnet.solvers.linear import FINER, USUAL, Program, Settings
@@ -55,8 +57,10 @@ class _Cluster(NamedTuple):
 
 
 def separators(graph: Graph, sizes: Sizes) -> dict[int, Nodes]:
-    """What each node's cluster shares with the one above it, with the nodes in an order that
-    puts parents first. The cluster above is that of the last node listed."""
+    """Return what each node's cluster shares with the one above it, parents first.
+
+    The cluster above is that of the last node listed.
+    """
     shared = {node: set(graph.parents[node]) for node in range(len(graph.kinds))}
     waiting = [len(children) for children in graph.children]
     pending: dict[int, set[int]] = {node: set() for node in shared}
@@ -89,7 +93,8 @@ class IntegerProgram:
     """For a problem whose arcs are written out, and whose value nodes all have parents."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.program = problem, Program()
+        self.problem = problem
+        self.program = Program()
         self.rules: dict[int, Array] = {}
         self.rewards: list[tuple[Array, Array]] = []
         self.clusters = clusters = dict[int, _Cluster]()
@@ -102,7 +107,9 @@ class IntegerProgram:
                 self.rewards.append((above.variables, above.most * utility))
 
     def _cluster(self, node: int, shared: Nodes, above: _Cluster | None) -> _Cluster:
-        problem, program, axes = self.problem, self.program, (*shared, node)
+        problem = self.problem
+        program = self.program
+        axes = (*shared, node)
         most = self._most(shared, above) if above else np.ones(())
         agree = program.constraints(float(above is None), np.full(most.shape, float(above is None)))
         if above:
@@ -129,8 +136,10 @@ class IntegerProgram:
         return _Cluster(axes, variables, most)
 
     def _most(self, shared: Nodes, above: _Cluster) -> Array:
-        """A bound on the probability of each row of ``shared``. It holds the own node of the
-        cluster above, so only earlier nodes are summed out."""
+        """Return a bound on the probability of each row of ``shared``.
+
+        It holds the own node of the cluster above, so only earlier nodes are summed out.
+        """
         summed = tuple(place for place, axis in enumerate(above.axes) if axis not in shared)
         return np.asarray(np.minimum(above.most.sum(axis=summed), 1.0))
 
@@ -151,7 +160,7 @@ class IntegerProgram:
 
     def solve(
         self,
-        start: Mapping[int, Choices],
+        start: Mapping[int, NumberedRule],
         tolerance: float,
         budget: Budget,
         watch: Callable[[float], None] = lambda bound: None,
@@ -173,7 +182,7 @@ class IntegerProgram:
     def _run(
         self,
         settings: Settings,
-        start: Mapping[int, Choices],
+        start: Mapping[int, NumberedRule],
         tolerance: float,
         budget: Budget,
         watch: Callable[[float], None],
@@ -200,7 +209,7 @@ class IntegerProgram:
         upper = -math.inf if outcome.infeasible else outcome.bound + margin
         return Proof(offers, upper)
 
-    def exclude(self, rules: Mapping[int, Choices], budget: Budget) -> None:
+    def exclude(self, rules: Mapping[int, NumberedRule], budget: Budget) -> None:
         """Rule out every policy that makes the same choices in the rows that this one meets."""
         met = parent_probabilities(self.problem.following(rules), list(rules), budget)
         variables = [np.zeros(0, dtype=int)]
@@ -214,5 +223,6 @@ class IntegerProgram:
     def _chosen(self, solution: Array) -> Rules:
         parents = self.problem.graph.parents
         return {
-            d: Choices(parents[d], solution[rule].argmax(axis=-1)) for d, rule in self.rules.items()
+            d: NumberedRule(parents[d], solution[rule].argmax(axis=-1))
+            for d, rule in self.rules.items()
         }

@@ -3,6 +3,8 @@
 One reverse pass shows what every decision would gain by its best reply to the others. All the
 replies are tried together, and if that does not help, the one that gains most. It ends at a local
 optimum, so it gives a lower bound only.
+
+Each round costs at most two reverse passes.
 """
 
 from __future__ import annotations
@@ -12,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import Budget
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import first_best, tie_threshold
 from decisionnet.solvers.evaluation.dense import RowWeights, RuleGradients, by_row
@@ -31,7 +33,8 @@ class Candidate(NamedTuple):
 
 class LocalSearch:
     def __init__(self, problem: Problem, budget: Budget) -> None:
-        self.problem, parents = problem, problem.graph.parents
+        self.problem = problem
+        parents = problem.graph.parents
         decisions = list(problem.graph.decisions)
         entries = sum(size_of((*parents[d], d), problem.sizes) for d in decisions)
         budget.require(12 * entries, "Searching for a policy")
@@ -84,9 +87,11 @@ class LocalSearch:
     def _climb(self, rows: Rows, budget: Budget) -> Candidate:
         value, weights = self._assess(rows)
         while not budget.should_stop():
-            replies, gains = {}, {}
+            replies = {}
+            gains = {}
             for decision, chosen in rows.items():
-                weighted, places = weights[decision].weighted, np.arange(len(chosen))
+                weighted = weights[decision].weighted
+                places = np.arange(len(chosen))
                 best = self._best(decision, weights[decision])
                 gain = weighted[places, best] - weighted[places, chosen]
                 replies[decision] = np.where(weights[decision].probability > 0, best, chosen)
@@ -94,8 +99,10 @@ class LocalSearch:
             likeliest = max(gains, key=gains.__getitem__)
             for trial in (replies, rows | {likeliest: replies[likeliest]}):
                 better, new_weights = self._assess(trial)
-                if tie_threshold(np.array(better), self.problem.dust) > value:
-                    rows, value, weights = trial, better, new_weights
+                if tie_threshold(np.array(better), self.problem.residue) > value:
+                    rows = trial
+                    value = better
+                    weights = new_weights
                     break
             else:
                 break
@@ -104,9 +111,11 @@ class LocalSearch:
     def _best(self, decision: int, weights: RowWeights) -> Array:
         return first_best(np.where(self.allowed[decision], weights.weighted, -np.inf).T)[1]
 
-    def _rule(self, decision: int, chosen: Array) -> Choices:
+    def _rule(self, decision: int, chosen: Array) -> NumberedRule:
         observed = self.problem.graph.parents[decision]
-        return Choices(observed, chosen.reshape([self.problem.sizes[n] for n in observed[::-1]]).T)
+        return NumberedRule(
+            observed, chosen.reshape([self.problem.sizes[n] for n in observed[::-1]]).T
+        )
 
     def _assess(self, rows: Rows) -> tuple[float, dict[int, RowWeights]]:
         tables = {d: self.problem.rule_table(d, self._rule(d, rows[d])).array for d in rows}

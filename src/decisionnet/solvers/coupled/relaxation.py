@@ -3,6 +3,8 @@
 More information never lowers the optimum. The last decision is told what its consequences depend
 on directly; or, for a tighter and dearer bound, only what those nodes depend on, ``depth`` steps
 further back. Whatever rule it would still need, it is told that decision's choice and observations.
+
+The cost is one backward induction, whose tables grow with the depth (Yuan, Wu and Hansen 2010).
 """
 
 from __future__ import annotations
@@ -14,7 +16,7 @@ from decisionnet.solvers.stepwise import Stepwise
 
 
 def plan_relaxed(problem: Problem, depth: int, budget: Budget) -> Stepwise:
-    """A planned solution whose value no policy can pass. The arcs must be written out."""
+    """Return a planned solution whose value no policy can pass. The arcs must be written out."""
     stepwise = Stepwise(problem, budget)
     peeling = stepwise.peeling
     for decision in reversed(problem.graph.decisions):
@@ -26,10 +28,12 @@ def plan_relaxed(problem: Problem, depth: int, budget: Budget) -> Stepwise:
 
 
 def _informed_tail(peeling: Peeling, decision: int, depth: int) -> Tail:
-    kinds, parents = peeling.kinds, peeling.parents
+    kinds = peeling.kinds
+    parents = peeling.parents
     below = peeling.descendants(decision)
     assert below is not None
-    known, hidden = {decision, *parents[decision]}, set(below)
+    known = {decision, *parents[decision]}
+    hidden = set(below)
     values = [node for node in below if kinds[node] == VALUE]
     own = [node for node in below if node not in peeling.graph.turn]
     edge = {parent for node in own for parent in parents[node]} - hidden - known

@@ -4,6 +4,9 @@ The rest is split into groups that affect no value node in common. Every group f
 and a bound, so that stopping at any moment after that leaves an answer. Then each in turn is
 improved from more starts, bounded more tightly, and closed by the integer program. Where numbers
 lie too far apart for that to be trusted, every policy is tried if that is within reach.
+
+The bounds are true whenever it stops. The cost is that of the methods in this package, which name
+their sources.
 """
 
 from __future__ import annotations
@@ -21,7 +24,7 @@ from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Graph, reachable
-from decisionnet.solvers.bounded.buckets import Buckets, table_sizes
+from decisionnet.solvers.bounded.buckets import MiniBuckets, table_sizes
 from decisionnet.solvers.coupled.enumeration import (
     Enumeration,
     in_reserve,
@@ -218,7 +221,8 @@ class _Group:
                 relaxed = plan_relaxed(self.problem, self.depth, budget)
                 if 10 * relaxed.operations <= OPERATIONS_PER_SECOND * seconds:
                     relaxed.run()
-                    self.upper, self.depth = min(self.upper, float(relaxed.value)), self.depth + 1
+                    self.upper = min(self.upper, float(relaxed.value))
+                    self.depth = self.depth + 1
                     return True
         return False
 
@@ -226,7 +230,7 @@ class _Group:
         """With no room for the integer program, spend the time on bounds, and on more starts."""
         for largest in table_sizes(budget):
             with suppress(LimitError):
-                buckets = partial(Buckets, self.problem, largest, budget)
+                buckets = partial(MiniBuckets, self.problem, largest, budget)
                 if not self.gap or not (found := budget.share(1 / 4).attempt(buckets)):
                     break
                 self.upper = min(self.upper, found.upper)

@@ -1,4 +1,8 @@
-"""Evaluation by contraction, with each rule as a table of probabilities."""
+"""Evaluation by contraction, with each rule as a table of probabilities.
+
+With its rules as tables, a network is a Bayesian network (Zhang 1994, chapter 3). Its total is one
+contraction, and the figures of every row are one reverse pass. Both are exact.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ import numpy as np
 
 from decisionnet.budget import GRACE, OPERATIONS_PER_SECOND, Budget, checked
 from decisionnet.core.inference import parent_probabilities
-from decisionnet.core.policies import NO_CHOICE, Choices
+from decisionnet.core.policies import NO_CHOICE, NumberedRule
 from decisionnet.core.problem import Problem, smallest_size
 from decisionnet.graph import CHANCE, VALUE, Nodes
 from decisionnet.solvers.stepwise import expected_total
@@ -63,11 +67,13 @@ class BadRow(NamedTuple):
 
 
 class DenseEvaluator:
-    def __init__(self, problem: Problem, rules: Mapping[int, Choices], budget: Budget) -> None:
+    def __init__(self, problem: Problem, rules: Mapping[int, NumberedRule], budget: Budget) -> None:
         entries = sum(size_of((*rule.observed, d), problem.sizes) for d, rule in rules.items())
         budget.require(entries, "Evaluating the policy")
         rules = {decision: rule.tabulated(problem.sizes) for decision, rule in rules.items()}
-        self.problem, self.rules, self.budget = problem, rules, budget
+        self.problem = problem
+        self.rules = rules
+        self.budget = budget
         self.followed = problem.following(rules)
 
     def total(self) -> float:
@@ -124,7 +130,7 @@ class DenseEvaluator:
 def split(
     problem: Problem, keep: Nodes, untabled: Collection[int], budget: Budget
 ) -> tuple[Array, Array]:
-    """The probability of each row of ``keep``, and that times the expected total.
+    """Return the probability of each row of ``keep``, and that times the expected total.
 
     The tables of the kept nodes in ``untabled`` are left out of the product.
     """
@@ -152,14 +158,16 @@ class RuleGradients:
     """Every row's probability and weighted totals, as derivatives by the rules' own tables."""
 
     def __init__(self, followed: Problem, decisions: list[int], budget: Budget) -> None:
-        self.problem, self.decisions = followed, decisions
+        self.problem = followed
+        self.decisions = decisions
         job = "Working out the probability and value of each row"
         groups = plan_in_groups(followed.graph.values, self._plan, budget, 2, job)
         self.effort = sum(4 * plan.effort for _, plan in groups)
         self.groups = [(self._nodes(values), values, plan) for values, plan in groups]
 
     def _nodes(self, values: Sequence[int]) -> list[int]:
-        graph, rules = self.problem.graph, set(self.decisions)
+        graph = self.problem.graph
+        rules = set(self.decisions)
         above = self.problem.ancestors([*self.decisions, *values])
         chances = [node for node in above if graph.kinds[node] == CHANCE and node not in rules]
         return [*self.decisions, *chances]
@@ -170,7 +178,8 @@ class RuleGradients:
 
     def run(self, rules: Mapping[int, Array]) -> dict[int, RowWeights]:
         """With ``rules`` in place of those decisions' tables."""
-        tables, tag = self.problem.tables, self.problem.tag
+        tables = self.problem.tables
+        tag = self.problem.tag
         found: dict[int, RowWeights] = {}
         for nodes, values, plan in self.groups:
             inputs = [rules.get(node, tables[node].array) for node in nodes]

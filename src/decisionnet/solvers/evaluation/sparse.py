@@ -3,6 +3,8 @@
 The walk holds a list of rows over the nodes that are still needed, each with its probability and
 the total gathered so far. Each node extends the rows by its possible states, and rows that differ
 only in nodes no longer needed are merged. Walking back gives what is still to come from each row.
+
+It is exact, and its cost is the number of rows that can occur.
 """
 
 from __future__ import annotations
@@ -14,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import Budget, checked
-from decisionnet.core.policies import NO_CHOICE, Choices
+from decisionnet.core.policies import NO_CHOICE, NumberedRule
 from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import VALUE, Nodes
@@ -26,8 +28,11 @@ _MEMORY_FOR_EVERY_OPTION = 600_000_000
 
 
 class Move(NamedTuple):
-    """One node's turn. Row ``origin[i]`` takes ``state[i]`` with weight ``odds[i]``, and lands in
-    row ``target[i]``. Weights have a column for each rate of slipping."""
+    """One node's turn.
+
+    Row ``origin[i]`` takes ``state[i]`` with weight ``odds[i]``, and lands in row ``target[i]``.
+    Weights have a column for each rate of slipping.
+    """
 
     node: int
     columns: Nodes
@@ -42,8 +47,10 @@ class Move(NamedTuple):
 
 
 class SparseEvaluator:
-    def __init__(self, problem: Problem, rules: Mapping[int, Choices], budget: Budget) -> None:
-        self.problem, self.rules, self.budget = problem, rules, budget
+    def __init__(self, problem: Problem, rules: Mapping[int, NumberedRule], budget: Budget) -> None:
+        self.problem = problem
+        self.rules = rules
+        self.budget = budget
         graph = problem.graph
         self.parents = list(graph.parents)
         for decision, rule in rules.items():
@@ -68,12 +75,13 @@ class SparseEvaluator:
         }
 
     def moves(self) -> Iterator[Move]:
-        """The walk when the rules are followed."""
+        """Yield the walk when the rules are followed."""
         return self._walk([*self.rules, *self.problem.graph.values], [0.0])
 
     @cached_property
     def _followed(self) -> tuple[dict[int, float], BadRow | None]:
-        shares, bad = {}, None
+        shares = {}
+        bad = None
         for move in self.moves():
             shares[move.node] = float(_flow(move) @ move.reward)
             if move.node in self.rules and bad is None:
@@ -122,7 +130,8 @@ class SparseEvaluator:
             future = np.bincount(move.origin, move.odds[:, 0] * onward, len(move.rows))
             if (rule := self.rules.get(move.node)) is None:
                 continue
-            count, options = rule.options.size, self.problem.sizes[move.node]
+            count = rule.options.size
+            options = self.problem.sizes[move.node]
             # Rows that the rule does not list go to an extra place at the end.
             places = rule.places(move.columns, move.rows) % (count + 1)
             cells = places[move.origin] * options + move.state
@@ -140,7 +149,7 @@ class SparseEvaluator:
         return sums
 
     def _chosen(self, decision: int, columns: Nodes, rows: Array) -> tuple[Array, Array]:
-        """The rule's option for each row, and whether there is one that is allowed."""
+        """Return the rule's option for each row, and whether there is one that is allowed."""
         rule = self.rules[decision]
         chosen = rule.at(rule.places(columns, rows))
         allowed = self._allowed(decision, columns, rows)
@@ -153,7 +162,8 @@ class SparseEvaluator:
 
     def _sequence(self, wanted: list[int]) -> list[int]:
         """Each node just before it is needed, and each value node as soon as it can be counted."""
-        graph, order = self.problem.graph, dict[int, None]()
+        graph = self.problem.graph
+        order = dict[int, None]()
         waiting = {value: len(graph.parents[value]) for value in graph.values}
         for goal in sorted(wanted, key=lambda node: (node not in self.rules, node)):
             stack = [goal]
@@ -169,11 +179,13 @@ class SparseEvaluator:
         return list(order)
 
     def _walk(self, wanted: list[int], slips: list[float]) -> Iterator[Move]:
-        problem, sequence = self.problem, self._sequence(wanted)
+        problem = self.problem
+        sequence = self._sequence(wanted)
         last_use = {parent: node for node in sequence for parent in self.parents[node]}
         columns: Nodes = ()
         rows = np.zeros((1, 0), dtype=STATE)
-        probability, gathered = np.ones((1, len(slips))), np.zeros((1, len(slips)))
+        probability = np.ones((1, len(slips)))
+        gathered = np.zeros((1, len(slips)))
         for node in sequence:
             entries = len(rows) * problem.sizes[node] * (2 * len(columns) + 10 * len(slips))
             self.budget.require(entries, "Evaluating the policy")
@@ -203,7 +215,8 @@ class SparseEvaluator:
             gains = gathered[origin] * odds + flow * reward[:, None]
             probability = np.stack([np.bincount(target, each) for each in flow.T], axis=1)
             gathered = np.stack([np.bincount(target, each) for each in gains.T], axis=1)
-            columns, rows = tuple([extended[i] for i in kept]), merged
+            columns = tuple([extended[i] for i in kept])
+            rows = merged
 
 
 def _flow(move: Move) -> Array:

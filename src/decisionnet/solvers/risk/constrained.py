@@ -28,7 +28,7 @@ from decisionnet.solvers.risk.limits import (
     worst_mean,
 )
 from decisionnet.solvers.risk.over_totals import Constraint, OverTotals
-from decisionnet.solvers.risk.totals import Totalled
+from decisionnet.solvers.risk.totals import TotalAsNode
 from decisionnet.solvers.risk.utilities import Linear, require_finite, utilities_for
 from decisionnet.solvers.stakes import AIM
 from decisionnet.tensor import Array
@@ -45,18 +45,18 @@ def optimise_within(
 
     ``unlimited`` solves the problem without them, and ``neutral`` any problem made from it.
     """
-    totalled = Totalled(problem, budget)
+    total_node = TotalAsNode(problem, budget)
     free = unlimited(problem)
-    search = _Feasibility(OverTotals(totalled, budget, neutral), limits, free.rules)
+    search = _Feasibility(OverTotals(total_node, budget, neutral), limits, free.rules)
     kept = search.limits
-    if kept.kept(totalled.chances(free.rules)):
+    if kept.kept(total_node.chances(free.rules)):
         return free
-    ceiling = free.upper + free.slack - totalled.constant
-    ceiling += TIE * (abs(free.upper) + abs(totalled.constant))
-    utilities = utilities_for(totalled, problem.utility)
+    ceiling = free.upper + free.slack - total_node.constant
+    ceiling += TIE * (abs(free.upper) + abs(total_node.constant))
+    utilities = utilities_for(total_node, problem.utility)
     best = search.over.best_within(utilities, kept, search.rules, ceiling)
     require_finite(best.lower, problem.utility)
-    return search.over.blurred(best, utilities).plus(totalled.constant)
+    return search.over.blurred(best, utilities).plus(total_node.constant)
 
 
 class _Feasibility:
@@ -66,20 +66,20 @@ class _Feasibility:
 
     def __init__(self, over: OverTotals, stated: RiskLimits, start: Rules) -> None:
         self.over = over
-        self.totalled = over.totalled
+        self.total_node = over.total_node
         self.rules = start
         self.wanted = " and ".join(stated.describe())
         self.loss: LossChance | None = None
         if stated.max_loss_chance is not None:
-            is_loss = self.totalled.totals < self.totalled.less_constant(stated.loss_level)
+            is_loss = self.total_node.totals < self.total_node.less_constant(stated.loss_level)
             self.limits = self.loss = LossChance(1.0 * is_loss, stated.max_loss_chance)
             self._keep_loss_chance(self.loss)
         if stated.worst_share is not None:
-            floor = None if stated.floor is None else self.totalled.less_constant(stated.floor)
+            floor = None if stated.floor is None else self.total_node.less_constant(stated.floor)
             self._keep_floor(stated.worst_share, floor)
 
     def _kept(self) -> bool:
-        return bool(self.limits.kept(self.totalled.chances(self.rules)))
+        return bool(self.limits.kept(self.total_node.chances(self.rules)))
 
     def _keep_loss_chance(self, loss: LossChance) -> None:
         if self._kept():
@@ -90,16 +90,16 @@ class _Feasibility:
             self._settle(impossible=-(safest.upper + safest.slack) > loss.most * (1 + ROUNDING))
 
     def _keep_floor(self, share: float, floor: float | None) -> None:
-        totals = self.totalled.totals
-        bounds = _TailBounds(totals[self.totalled.possible], share)
-        reached = worst_mean(totals, self.totalled.chances(self.rules), share)
+        totals = self.total_node.totals
+        bounds = _TailBounds(totals[self.total_node.possible], share)
+        reached = worst_mean(totals, self.total_node.chances(self.rules), share)
         while not self.over.budget.should_stop() and (floor is None or reached < floor):
             threshold = bounds.most_promising(reached if floor is None else floor)
             if threshold is None:
                 break
             least = self._least_shortfall(threshold)
             bounds.learn(threshold, least)
-            mean = worst_mean(totals, self.totalled.chances(least.rules), share)
+            mean = worst_mean(totals, self.total_node.chances(least.rules), share)
             if mean > reached:
                 reached = mean
                 self.rules = least.rules
@@ -112,9 +112,9 @@ class _Feasibility:
             self._settle(impossible=bounds.rules_out(floor))
 
     def _least_shortfall(self, threshold: float) -> Optimum[Rules]:
-        shortfall = Linear(np.minimum(self.totalled.totals - threshold, 0))
+        shortfall = Linear(np.minimum(self.total_node.totals - threshold, 0))
         best = self.over.best(shortfall)
-        if self.loss is None or self.loss.kept(self.totalled.chances(best.rules)):
+        if self.loss is None or self.loss.kept(self.total_node.chances(best.rules)):
             return best
         return self.over.best_within(shortfall, self.loss, self.rules, best.upper + best.slack)
 
@@ -122,7 +122,7 @@ class _Feasibility:
         """No policy that was found keeps the limits. Try them all, unless none can."""
         if not impossible:
             try:
-                found = self.over.enumerated(Linear(self.totalled.totals), self.limits)
+                found = self.over.enumerated(Linear(self.total_node.totals), self.limits)
             except LimitError:
                 self._undecided()
             if found:

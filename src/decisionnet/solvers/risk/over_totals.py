@@ -23,7 +23,7 @@ import numpy as np
 from decisionnet.budget import Budget
 from decisionnet.core.constants import nearest_zero, size_beyond
 from decisionnet.core.optimum import Method, Optimum
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE, first_best
 from decisionnet.errors import LimitError
@@ -31,7 +31,7 @@ from decisionnet.solvers.coupled.enumeration import EveryRule, in_reserve
 from decisionnet.solvers.coupled.integer_program import IntegerProgram, cluster_entries
 from decisionnet.solvers.coupled.search import program_fits
 from decisionnet.solvers.linear import Program
-from decisionnet.solvers.risk.totals import Totalled
+from decisionnet.solvers.risk.totals import TotalAsNode
 from decisionnet.solvers.risk.utilities import Utilities
 from decisionnet.solvers.stakes import AIM, PROVEN
 from decisionnet.tensor import Array, Factor
@@ -54,9 +54,9 @@ class OverTotals:
     """``neutral`` maximises an expected total. All values are without the totals' constant."""
 
     def __init__(
-        self, totalled: Totalled, budget: Budget, neutral: Callable[[Problem], Optimum[Rules]]
+        self, total_node: TotalAsNode, budget: Budget, neutral: Callable[[Problem], Optimum[Rules]]
     ) -> None:
-        self.totalled = totalled
+        self.total_node = total_node
         self.budget = budget
         self.neutral = neutral
 
@@ -73,7 +73,7 @@ class OverTotals:
         return best
 
     def _unlimited(self, utilities: Utilities, origin: float | None) -> Optimum[Rules]:
-        found = self.neutral(self.totalled.valuing(utilities.table(origin)))
+        found = self.neutral(self.total_node.valuing(utilities.table(origin)))
         highest = found.upper + found.slack + TIE * abs(found.upper)
         lower, upper = utilities.equivalent(np.array([found.lower, highest]), origin).tolist()
         best = Optimum(lower, upper, found.method, found.rules)
@@ -88,13 +88,13 @@ class OverTotals:
         return best
 
     def amounts(self, best: Optimum[Rules], utilities: Utilities) -> float:
-        met = float(self.totalled.chances(best.rules) @ self._sizes(utilities.totals, utilities))
+        met = float(self.total_node.chances(best.rules) @ self._sizes(utilities.totals, utilities))
         worth = float(self._sizes(best.lower, utilities))
         return max(met, worth) if math.isfinite(worth) else met
 
     def _sizes(self, totals: Array | float, utilities: Utilities) -> Array:
         """Return the sizes of these totals, without the part that every total has."""
-        return size_beyond(totals, nearest_zero(utilities.totals[self.totalled.possible]))
+        return size_beyond(totals, nearest_zero(utilities.totals[self.total_node.possible]))
 
     def judged(self, best: Optimum[Rules], utilities: Utilities) -> Optimum[Rules]:
         return best.proven_within(PROVEN / 2 * self.amounts(best, utilities))
@@ -110,7 +110,7 @@ class OverTotals:
         self, utilities: Utilities, limits: Constraint, start: Rules, ceiling: float
     ) -> Optimum[Rules]:
         """Return the best rules that keep the limits, given some that do and a bound on all."""
-        worth = float(utilities.worth(self.totalled.chances(start)))
+        worth = float(utilities.worth(self.total_node.chances(start)))
         best = self.judged(Optimum(worth, ceiling, Method.INTEGER_PROGRAM, start), utilities)
         if best.lower == best.upper:
             return best
@@ -151,12 +151,12 @@ class OverTotals:
 
     @cached_property
     def _whole(self) -> Problem:
-        problem = self.totalled.valuing(self.totalled.totals)
+        problem = self.total_node.valuing(self.total_node.totals)
         return replace(problem, graph=problem.graph.written_out())
 
     @cached_property
     def _nodes(self) -> list[int]:
-        return self._whole.ancestors([self.totalled.node, *self._whole.graph.decisions])
+        return self._whole.ancestors([self.total_node.node, *self._whole.graph.decisions])
 
     @cached_property
     def part(self) -> Problem:
@@ -166,7 +166,7 @@ class OverTotals:
     @property
     def total(self) -> int:
         """The total's number in ``part``."""
-        return self._nodes.index(self.totalled.node)
+        return self._nodes.index(self.total_node.node)
 
     @property
     def _program_fits(self) -> bool:
@@ -187,7 +187,7 @@ class OverTotals:
             known = self._whole.graph.parents[node]
             options = Factor(rule.observed, rule.options).aligned(known)
             shape = [self._whole.sizes[each] for each in known]
-            found[decision] = Choices(
+            found[decision] = NumberedRule(
                 self.part.graph.parents[decision], np.broadcast_to(options, shape)
             )
         return found
@@ -215,7 +215,7 @@ class _WithinLimits:
     def _aim(self) -> float:
         """Measure the rewards from the best policy so far, and return the gap to close in them."""
         origin = self.best.lower
-        table = np.where(self.over.totalled.possible, self.utilities.table(origin), 0)
+        table = np.where(self.over.total_node.possible, self.utilities.table(origin), 0)
         self.program.rewards = [(self._variables, self._most * table)]
         amounts = self.over.amounts(self.best, self.utilities)
         return AIM * amounts * self.utilities.slope(origin, amounts)
@@ -244,7 +244,7 @@ class _WithinLimits:
         changed = False
         for offer in proof.offers:
             rules = over.in_whole(offer)
-            chances = over.totalled.chances(rules)
+            chances = over.total_node.chances(rules)
             if not self.limits.kept(chances):
                 self.program.exclude(offer, over.budget)
                 changed = True

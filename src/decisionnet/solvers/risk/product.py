@@ -4,6 +4,8 @@ Exponential utilities multiply. So a chain of added nodes survives each value no
 that is proportional to its utility, and only the last of them has a value. That can lose digits, or
 underflow beside a ruinous amount. The rules that are found are therefore valued afresh as a certain
 equivalent, and are proven only if the bound comes close enough to that.
+
+The chain adds one binary node for each value node, in the manner of Cooper's transformation (1988).
 """
 
 from __future__ import annotations
@@ -20,7 +22,7 @@ from decisionnet.budget import Budget
 from decisionnet.core.constants import nearest_zero, size_beyond
 from decisionnet.core.inference import equivalent_of_values, parent_probabilities
 from decisionnet.core.optimum import Method, Optimum
-from decisionnet.core.policies import Choices, Rules
+from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE
 from decisionnet.errors import LimitError
@@ -42,7 +44,7 @@ def optimise_product(
     """Return the optimum as a certain equivalent. ``neutral`` maximises an expected total."""
     if not problem.graph.values:
         return neutral(problem.neutral)
-    search = _Search(problem, tolerance, budget)
+    search = _ProductSearch(problem, tolerance, budget)
     best = search.by_survival(problem, neutral)
     if best.lower == best.upper or budget.should_stop():
         return best
@@ -78,7 +80,7 @@ def bound_product(problem: Problem, tolerance: float, budget: Budget) -> Optimum
         upper = min(upper, on_average.upper)
     else:
         candidates.append((on_average.lower, on_average.rules))
-    search = _Search(problem, tolerance, budget)
+    search = _ProductSearch(problem, tolerance, budget)
     for rules in (surviving.rules, on_average.rules):
         with suppress(LimitError):
             worth = budget.share(1 / 2).attempt(partial(search.worth, rules), overtime=True)
@@ -88,13 +90,13 @@ def bound_product(problem: Problem, tolerance: float, budget: Budget) -> Optimum
     return Optimum(lower, max(lower, upper), Method.LIMITED_MEMORY, rules)
 
 
-class _Search:
+class _ProductSearch:
     def __init__(self, problem: Problem, tolerance: float, budget: Budget) -> None:
         self.problem = problem
         self.tolerance = tolerance
         self.budget = budget
 
-    def worth(self, rules: Mapping[int, Choices]) -> float:
+    def worth(self, rules: Mapping[int, NumberedRule]) -> float:
         followed = self.problem.following(rules)
         return float(equivalent_of_values(followed, self.tolerance, self.budget))
 
@@ -112,7 +114,7 @@ class _Search:
             best = best._replace(lower=worth, rules=rules)
         return self._judged(best._replace(upper=min(best.upper, upper)))
 
-    def softened(self, rules: Mapping[int, Choices]) -> Problem:
+    def softened(self, rules: Mapping[int, NumberedRule]) -> Problem:
         """Return the problem with the penalties that these rules avoid made milder.
 
         No policy is worse off in it, so its optimum is a bound.

@@ -1,4 +1,8 @@
-"""The total as a chance node, so that any function of it is an ordinary value node."""
+"""The total as a chance node, so that any function of it is an ordinary value node.
+
+A chain of running sums lists every total that the value nodes can add up to. This is exact, but the
+totals can be exponentially many, so there is a limit on their number.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +39,7 @@ def tidy_sum(first: Array, second: Array) -> Array:
     return np.asarray(np.where(unit < 1000, total, np.round(total * unit) / unit) + 0.0)
 
 
-class Totalled:
+class TotalAsNode:
     """A problem with a chain of running sums that ends in ``node``, and no value nodes.
 
     Attributes

@@ -15,7 +15,7 @@ from decisionnet.core.certain_equivalent import equivalent_along
 from decisionnet.core.constants import nearest_zero
 from decisionnet.core.utility import Additive, Curve, Utility
 from decisionnet.errors import Fault, ModelError
-from decisionnet.solvers.risk.totals import Totalled
+from decisionnet.solvers.risk.totals import TotalAsNode
 from decisionnet.solvers.stakes import AIM
 from decisionnet.tensor import Array
 
@@ -53,12 +53,12 @@ class Utilities(Protocol):
         """Return numbers that are in the same order as those, and may be quicker to find."""
 
 
-def utilities_for(totalled: Totalled, attitude: Utility) -> Utilities:
+def utilities_for(total_node: TotalAsNode, attitude: Utility) -> Utilities:
     if isinstance(attitude, Additive):
-        return Linear(totalled.totals)
+        return Linear(total_node.totals)
     if isinstance(attitude, Curve):
-        return _OnCurve(totalled, attitude)
-    return _Exponential(totalled.totals, attitude.tolerance)
+        return _OnCurve(total_node, attitude)
+    return _Exponential(total_node.totals, attitude.tolerance)
 
 
 class Linear:
@@ -127,12 +127,12 @@ class _OnCurve:
 
     has_origin = True
 
-    def __init__(self, totalled: Totalled, curve: Curve) -> None:
+    def __init__(self, total_node: TotalAsNode, curve: Curve) -> None:
         self.curve = curve
-        self.constant = totalled.constant
-        self.totals = totalled.totals
+        self.constant = total_node.constant
+        self.totals = total_node.totals
         self.direction = 1.0
-        possible = self.totals[totalled.possible]
+        possible = self.totals[total_node.possible]
         raw = self._raw(possible)
         defined = _require_a_curve(curve, possible + self.constant, raw)
 

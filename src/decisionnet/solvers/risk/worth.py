@@ -12,7 +12,7 @@ from decisionnet.core.problem import Problem
 from decisionnet.core.utility import Exponential
 from decisionnet.graph import Nodes
 from decisionnet.solvers.evaluation.dense import split
-from decisionnet.solvers.risk.totals import Totalled
+from decisionnet.solvers.risk.totals import TotalAsNode
 from decisionnet.solvers.risk.utilities import utilities_for
 from decisionnet.tensor import Array, Factor
 
@@ -31,8 +31,8 @@ def worth_of_rules(
     if isinstance(problem.utility, Exponential):
         followed = problem.with_chances(rules)
         return equivalent_of_values(followed, problem.utility.tolerance, budget, keep, untabled)
-    totalled = Totalled(problem, budget)
-    utilities = utilities_for(totalled, problem.utility)
-    followed = totalled.valuing(utilities.table()).with_chances(rules)
+    total_node = TotalAsNode(problem, budget)
+    utilities = utilities_for(total_node, problem.utility)
+    followed = total_node.valuing(utilities.table()).with_chances(rules)
     chances, weighted = split(followed, keep, untabled, budget)
-    return totalled.constant + utilities.equivalent(weighted / np.where(chances > 0, chances, 1))
+    return total_node.constant + utilities.equivalent(weighted / np.where(chances > 0, chances, 1))

@@ -34,7 +34,7 @@ _MOST_EVALUATIONS = 200
 _MOST_CORRECTIONS = 60
 
 
-class Estimate(NamedTuple):
+class CarriedValue(NamedTuple):
     """The value of all that follows a stage: the sum of the tables and of their offsets."""
 
     tables: list[Array]
@@ -44,8 +44,8 @@ class Estimate(NamedTuple):
 class Stationary(NamedTuple):
     """Rules for every stage. They earn at least ``lower``, and no policy passes ``upper``."""
 
-    lower: Estimate
-    upper: Estimate
+    lower: CarriedValue
+    upper: CarriedValue
     choices: list[Array]
     tolerance: float = AIM
     """The gap that counts as a proof, as a share of the value."""
@@ -69,7 +69,7 @@ class Stationary(NamedTuple):
         return max(float(gap.flat[table.argmax()]) for gap, table in pairs)
 
 
-class Endless:
+class PolicyIteration:
     """One stage, repeated for ever.
 
     A stage leaves at most ``discount`` of what follows it, and if ``steady`` just that.
@@ -117,8 +117,8 @@ class Endless:
                 highs = [high + error for high, error in zip(highs, rounding, strict=True)]
                 # Bounds that more time would have narrowed are given as bounds.
                 tolerance = AIM if converged else _TARGET
-                lower = Estimate(following, lows)
-                return Stationary(lower, Estimate(following, highs), choices, tolerance)
+                lower = CarriedValue(following, lows)
+                return Stationary(lower, CarriedValue(following, highs), choices, tolerance)
             before = gaps
             gaps = np.subtract(highs, lows)
             if (gaps > _SLOW * before).any() and evaluations < _MOST_EVALUATIONS:
@@ -156,7 +156,7 @@ class Endless:
 
     def _bound(
         self, like: list[Array], side: int, rules: list[Array] | None, anchors: list[int] | None
-    ) -> Estimate:
+    ) -> CarriedValue:
         """Return values above the optimum if ``side`` is 1, or if -1 below what the rules earn.
 
         With ``anchors``, each table is measured from its entry at that place.
@@ -194,4 +194,4 @@ class Endless:
             (gain + side * miss) / (1 - self.discount)
             for gain, miss in zip(gains, missed, strict=True)
         ]
-        return Estimate(tables, offsets)
+        return CarriedValue(tables, offsets)

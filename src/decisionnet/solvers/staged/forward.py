@@ -54,7 +54,7 @@ class _Planned(NamedTuple):
     held: tuple[Lagged, ...]
 
 
-class Forward:
+class ForwardPass:
     """``applies`` is false if the rules look too far back, or the joint would be too large."""
 
     def __init__(self, problem: StagedProblem, policy: StagePolicy, budget: Budget) -> None:
@@ -117,7 +117,9 @@ class Forward:
                 # Each entry is judged by its own size, since a huge stake may hang on a tiny one.
                 settled = repeats and bool((np.abs(onward - joint) <= _SETTLED * joint).all())
                 passed = Passed(margins, rewards, planned, joint, repeats, settled)
-                joint, held, last = onward, planned.held, (planned, passed) if settled else None
+                joint = onward
+                held = planned.held
+                last = (planned, passed) if settled else None
             yield passed
             stage += 1
 
@@ -218,7 +220,7 @@ class Forward:
         )
 
     def _rule(self, decision: StageNode, stage: int) -> tuple[list[Lagged], Array, Array]:
-        """Return the nodes that a rule and its limits depend on, its table, and its unusable rows."""
+        """Return what a rule and its limits depend on, its table, and its unusable rows."""
         observed, options = self.policy.rule(decision.node, stage)
         given = list(dict.fromkeys((*decision.conditions, *observed)))
         count = self.sizes[decision.node]

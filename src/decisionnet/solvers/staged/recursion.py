@@ -22,7 +22,7 @@ from decisionnet.core.policies import Run
 from decisionnet.core.stages import ENDLESS, MOST_STAGES, StagedProblem
 from decisionnet.errors import LimitError
 from decisionnet.graph import CHANCE, VALUE
-from decisionnet.solvers.staged.endless import Endless, Estimate, Stationary
+from decisionnet.solvers.staged.endless import CarriedValue, PolicyIteration, Stationary
 from decisionnet.solvers.staged.step import ReachesBack, Scopes, StagePlan, StageStep
 from decisionnet.solvers.stakes import AIM
 from decisionnet.tensor import Array, Factor
@@ -51,10 +51,10 @@ class _Following(NamedTuple):
     constant: float
 
 
-def _narrowed(found: Stationary) -> tuple[Estimate, Estimate]:
+def _narrowed(found: Stationary) -> tuple[CarriedValue, CarriedValue]:
     """Return both bounds, with each table that is proven set halfway between them."""
-    lower = Estimate([*found.lower.tables], [*found.lower.offsets])
-    upper = Estimate([*found.upper.tables], [*found.upper.offsets])
+    lower = CarriedValue([*found.lower.tables], [*found.lower.offsets])
+    upper = CarriedValue([*found.upper.tables], [*found.upper.offsets])
     for place in np.flatnonzero(found.tight()):
         table = (lower.tables[place] + upper.tables[place]) / 2
         offset = (lower.offsets[place] + upper.offsets[place]) / 2
@@ -209,7 +209,7 @@ class Recursion:
         horizon, faded = self._settled(count)
         sizes = problem.structure.sizes
         zeros = [np.zeros([sizes[reference.node] for reference in scope]) for scope in scopes]
-        endless = Endless(
+        endless = PolicyIteration(
             self.steps[scopes],
             horizon + self.plan.earliest,
             problem.longest_discount,
@@ -221,7 +221,7 @@ class Recursion:
         runs.note(self.plan.steady, horizon, ENDLESS, found.choices)
         lower, upper = _narrowed(found)
 
-        def before(estimate: Estimate, constant: float, runs: _Runs | None) -> _Following:
+        def before(estimate: CarriedValue, constant: float, runs: _Runs | None) -> _Following:
             following = _Following(scopes, estimate.tables, constant)
             return self._backwards(following, horizon, count, runs)
 

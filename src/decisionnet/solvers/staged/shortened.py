@@ -9,7 +9,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, checked
 from decisionnet.core.optimum import Optimum
-from decisionnet.core.policies import Choices, Rules, Run
+from decisionnet.core.policies import NumberedRule, Rules, Run
 from decisionnet.core.problem import Problem
 from decisionnet.core.references import Copy
 from decisionnet.core.stages import ENDLESS, StagedProblem
@@ -105,7 +105,7 @@ def rules_by_stage(problem: StagedProblem, short: Shortened, rules: Rules) -> Ru
     for decision, later in short.runs.items():
         for run in checked(reversed(later)):
             places = [i for i, seen in enumerate(run.given) if seen.node in structure.clocks]
-            rule = while_running(Choices(tuple(range(len(run.given))), run.choices), places)
+            rule = while_running(NumberedRule(tuple(range(len(run.given))), run.choices), places)
             given = tuple([run.given[place] for place in rule.observed])
             _append(runs[decision], Run(run.first, run.stop, given, rule.options))
     return RulesByStage(runs, short)
@@ -121,7 +121,7 @@ def _append(runs: list[Run], run: Run) -> None:
         runs.append(run)
 
 
-def while_running(rule: Choices, clocks: Container[int]) -> Choices:
+def while_running(rule: NumberedRule, clocks: Container[int]) -> NumberedRule:
     """Return the rule without the nodes that stand for random lengths, as if time never ran out."""
     is_clock = [node in clocks for node in rule.observed]
     if not any(is_clock):
@@ -129,6 +129,8 @@ def while_running(rule: Choices, clocks: Container[int]) -> Choices:
     observed = tuple([node for node in rule.observed if node not in clocks])
     if rule.situations is None:
         index: Any = (*[0 if clock else slice(None) for clock in is_clock], ...)
-        return Choices(observed, rule.options[index])
+        return NumberedRule(observed, rule.options[index])
     kept = ~rule.situations[:, is_clock].any(axis=1)
-    return Choices(observed, rule.options[kept], rule.situations[kept][:, np.logical_not(is_clock)])
+    return NumberedRule(
+        observed, rule.options[kept], rule.situations[kept][:, np.logical_not(is_clock)]
+    )

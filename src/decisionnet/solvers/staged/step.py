@@ -189,7 +189,7 @@ class StageStep:
         self._discount = problem.discount
         self._deciding = [s.tail.decision for s in plan.steps if s.tail.decision is not None]
         self._by_kind: dict[Hashable, _StageTables] = {}
-        self._dust: dict[int, float] = {}
+        self._residue: dict[int, float] = {}
 
     def run(
         self,
@@ -222,18 +222,20 @@ class StageStep:
         return passed, [rule.options for rule in chosen.values()]
 
     def _best(self, tie: float, decision: int, expected: Array) -> tuple[Array, Array]:
-        if decision not in self._dust:
-            self._dust[decision] = self._dust_in(expected)
-        return first_best(expected, self._dust[decision] * tie / TIE, tie)
+        if decision not in self._residue:
+            self._residue[decision] = self._residue_in(expected)
+        return first_best(expected, self._residue[decision] * tie / TIE, tie)
 
-    def _dust_in(self, expected: Array) -> float:
-        """Return the window's dust if the last stage's rewards cancel to that, and otherwise 0.
+    def _residue_in(self, expected: Array) -> float:
+        """Return the window's residue if the last stage's rewards cancel to that, and otherwise 0.
 
         Earlier stages cannot be asked, since a distant reward may rightly be as small there.
         """
         window = self._window
         smallest = smallest_size(expected)
-        return window.dust if smallest <= TIE * window.scale and smallest <= window.dust else 0.0
+        return (
+            window.residue if smallest <= TIE * window.scale and smallest <= window.residue else 0.0
+        )
 
     def _tables_for(self, stage: int) -> _StageTables:
         kind_of = self.problem.source.kind

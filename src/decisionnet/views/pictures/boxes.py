@@ -20,7 +20,9 @@ from decisionnet.views.pictures.diagram import (
 from decisionnet.views.pictures.style import FONT_SIZE, GREY, INK, NARROW, WIDE, width_of, wrapped
 
 _LINE = 1.3 * FONT_SIZE
-_MARGIN, _GAP, _INDENT = 8, 5, 20
+_MARGIN = 8
+_GAP = 5
+_INDENT = 20
 _WIDEST_SIDEWAYS = 800
 _TEXT_WIDTH = {CHANCE: 84, DECISION: 132, VALUE: 96, NOTE: 76}
 _REMARK = "#57606A"
@@ -38,7 +40,8 @@ def _sized(box: Box, wider: float = 1) -> _Sized:
     text = "\n".join(wrapped(line, wider * _TEXT_WIDTH[box.kind], 4) for line in box.lines)
     remark = wrapped(box.remark, _TEXT_WIDTH[box.kind] * 1.15) if box.remark else ""
     both = f"{text}\n{remark}".strip("\n")
-    width, height = width_of(both), _LINE * (both.count("\n") + 1)
+    width = width_of(both)
+    height = _LINE * (both.count("\n") + 1)
     if box.kind == CHANCE:
         return _Sized(box, text, remark, max(1.3 * width + 12, 46), 1.45 * height + 10)
     padding = {DECISION: 16, VALUE: 14 + height, NOTE: 4}[box.kind]
@@ -82,10 +85,13 @@ def paint_diagram(diagram: Diagram, figure: Any, narrow: bool) -> None:
 
 
 def _as_outline(diagram: Diagram, sized: dict[Any, _Sized]) -> _Layout:
-    """A tree for a phone: each box on its own line, indented under its parent."""
+    """Return a tree for a phone: each box on its own line, indented under its parent."""
     entering = {arrow.target: (number, arrow) for number, arrow in enumerate(diagram.arrows)}
     height = sum(each.height + _GAP for each in sized.values())
-    lefts, centres, routes, top = {0: 0.0}, dict[Any, tuple[float, float]](), [], height
+    lefts = {0: 0.0}
+    centres = dict[Any, tuple[float, float]]()
+    routes = []
+    top = height
     for box in range(len(diagram.boxes)):
         number, arrow = entering.get(box, (0, None))
         lefts[box] = lefts[arrow.source] + _INDENT if arrow else 0.0
@@ -93,7 +99,9 @@ def _as_outline(diagram: Diagram, sized: dict[Any, _Sized]) -> _Layout:
             centres[name] = (lefts[box] + sized[name].width / 2, top - sized[name].height / 2)
             top -= sized[name].height + _GAP
         if arrow:
-            x, start, end = lefts[arrow.source] + 7, centres[arrow.source][1], centres[box][1]
+            x = lefts[arrow.source] + 7
+            start = centres[arrow.source][1]
+            end = centres[box][1]
             corners = [f"{x},{start}", *[f"{x},{end}"] * 4, *[f"{lefts[box] - 6},{end}"] * 2]
             routes.append((arrow, " ".join([f"e,{lefts[box]},{end}", *corners])))
     width = max(x + sized[name].width / 2 for name, (x, _) in centres.items())
@@ -101,7 +109,10 @@ def _as_outline(diagram: Diagram, sized: dict[Any, _Sized]) -> _Layout:
 
 
 def _hops(number: int, arrow: Arrow) -> list[tuple[Any, Any]]:
-    """A label is a box of its own along the arrow, which keeps it clear of everything."""
+    """Add an arrow with its label.
+
+    A label is a box of its own along the arrow, which keeps it clear of everything.
+    """
     if not arrow.label:
         return [(arrow.source, arrow.target)]
     return [(arrow.source, f"label{number}"), (f"label{number}", arrow.target)]
@@ -143,7 +154,8 @@ def _paint_arrow(axes: Any, spline: str, arrow: Arrow) -> None:
     from matplotlib.patches import PathPatch, Polygon
     from matplotlib.path import Path
 
-    parts, colour = spline.replace("\\\n", "").split(), arrow.colour or _REMARK
+    parts = spline.replace("\\\n", "").split()
+    colour = arrow.colour or _REMARK
     points = np.array([part.split(",") for part in parts if part[0] not in "es"], dtype=float)
     path = Path(points, [Path.MOVETO, *[Path.CURVE4] * (len(points) - 1)])
     axes.add_patch(

@@ -20,7 +20,8 @@ class Chart:
     """A figure that grows to make room for each part as it is added."""
 
     def __init__(self, figure: Any, narrow: bool) -> None:
-        self.figure, self.narrow = figure, narrow
+        self.figure = figure
+        self.narrow = narrow
         self.points = 72 * (NARROW if narrow else WIDE)
         figure.set_size_inches(self.points / 72, 0.2)
         figure.set_layout_engine("constrained")

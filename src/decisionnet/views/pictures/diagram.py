@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 from decisionnet.phrases import plain
 
-CHANCE, DECISION, VALUE, NOTE = "chance", "decision", "value", "note"
+CHANCE = "chance"
+DECISION = "decision"
+VALUE = "value"
+NOTE = "note"
 FILLS = {CHANCE: "#FDF1D6", DECISION: "#DCEEF9", VALUE: "#D9F1EA", NOTE: "#FFFFFF"}
 _DOT_SHAPES = {CHANCE: "ellipse", DECISION: "box", VALUE: "hexagon", NOTE: "plaintext"}
 _MERMAID_SHAPES = {

@@ -22,7 +22,8 @@ def plane(on: Chart, table: CostEffectiveness) -> None:
         in_unit(table.cost, table.cost_unit),
         3,
     )
-    labels, named = short_labels([s.name for s in table.strategies]), table.foremost(_MOST_NAMED)
+    labels = short_labels([s.name for s in table.strategies])
+    named = table.foremost(_MOST_NAMED)
     frontier = np.array([(s.effect, s.cost) for s in table.frontier]).T
     drawn = [(axes.plot(*frontier, color=INK, linewidth=1)[0], "efficient frontier")] * (
         frontier.size > 2
@@ -61,7 +62,8 @@ def _likeliest(curves: Acceptability) -> list[int]:
 
 @chart
 def cloud(on: Chart, curves: Acceptability) -> None:
-    labels, (costs, effects) = list(short_labels(curves.strategies).values()), curves.samples
+    labels = list(short_labels(curves.strategies).values())
+    (costs, effects) = curves.samples
     title = f"Each strategy against {labels[0]}, in each draw" + first_of(_MOST_DOTS, len(costs))
     axes = on.axes(
         title,
@@ -89,7 +91,8 @@ def cloud(on: Chart, curves: Acceptability) -> None:
 
 @chart
 def acceptability_curves(on: Chart, curves: Acceptability) -> None:
-    labels, prices = list(short_labels(curves.strategies).values()), curves.willingness_to_pay
+    labels = list(short_labels(curves.strategies).values())
+    prices = curves.willingness_to_pay
     unit = curves.cost_unit and f"{curves.cost_unit} for each unit of effect"
     axes = on.axes(
         "The chance that each strategy is the best", in_unit("willingness to pay", unit), "chance"

@@ -34,10 +34,14 @@ def network_diagram(
     tails: bool | str | Sequence[str] = False,
     most: int | None = MOST_NODES,
 ) -> Diagram:
-    """``removable`` marks the arcs that cannot matter, and ``tails`` the tails of all decisions or
-    of those named. Past ``most`` nodes, those nearest the decisions and values are shown."""
+    """Return the network's boxes and arrows.
+
+    ``removable`` marks the arcs that cannot matter, and ``tails`` the tails of all decisions or of
+    those named. Past ``most`` nodes, those nearest the decisions and values are shown.
+    """
     spare, within = _structure(net, analysis, tails) if analysis else (set(), {})
-    diagram, shown = Diagram(), _nearest(net, most)
+    diagram = Diagram()
+    shown = _nearest(net, most)
     places = {name: diagram.add(_box(net, net[name], within.get(name, []))) for name in shown}
     for name in shown:
         for parent in net[name].given:
@@ -88,7 +92,7 @@ def _box(net: Network, node: Any, tails: list[str]) -> Box:
 def _structure(
     net: Network, analysis: Analysis, tails: Any
 ) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
-    """The removable arcs, and the decisions in whose tails each node is."""
+    """Return the removable arcs, and the decisions in whose tails each node is."""
     asked = net.decisions if isinstance(tails, bool) else as_list(tails)
     for name in (name for name in asked if not isinstance(net[name], Decision)):
         raise ModelError(Fault("it is not a decision, so it has no tail.", name))
@@ -124,14 +128,16 @@ def _nearest(net: Network, most: int | None) -> Collection[str]:
             links[node.name].append(parent)
             links[parent].append(node.name)
     queue = [*net.decisions[: most // 8], *net.values[: most // 8]] or [net.nodes[0].name]
-    found, arcs = dict[str, None](), 0
+    found = dict[str, None]()
+    arcs = 0
     for name in queue:
         if (
             name not in found
             and len(found) < most * 3 // 4
             and arcs < _MOST_ARCS_PER_NODE * most / 2
         ):
-            found[name], arcs = None, arcs + sum(other in found for other in links[name])
+            arcs = arcs + sum(other in found for other in links[name])
+            found[name] = None
             queue += links[name]
     return found
 
@@ -140,11 +146,13 @@ def policy_diagram(net: Network, policy: Policy, tree: Branch | None) -> Diagram
     """Return a controller's steps, or the tree of any other policy."""
     if isinstance(policy, Controller):
         return _steps_diagram(policy)
-    diagram, noun = Diagram(is_tree=True), "cost" if net.goal == "minimize" else "total"
+    diagram = Diagram(is_tree=True)
+    noun = "cost" if net.goal == "minimize" else "total"
     unit = f" {net.unit}" if net.unit else ""
 
     def add(branch: Branch) -> int:
-        total, boxes = f"{noun} {number(branch.total, 5)}{unit}", []
+        total = f"{noun} {number(branch.total, 5)}{unit}"
+        boxes = []
         lines = tuple(line for choice in branch.choices for line in _choice(*choice))
         if lines or not branch.sees:
             more = ("and so on",) * branch.goes_on
@@ -169,7 +177,10 @@ def policy_diagram(net: Network, policy: Policy, tree: Branch | None) -> Diagram
 
 
 def _choice(decision: str, option: str) -> tuple[str, ...]:
-    """A long name gets its own line, so that shortening it never takes the option."""
+    """Return the lines of a choice.
+
+    A long name gets its own line, so that shortening it never takes the option.
+    """
     return (f"{decision}: {option}",) if len(decision + option) < 30 else (f"{decision}:", option)
 
 
@@ -178,7 +189,9 @@ def _either(states: Sequence[str]) -> str:
 
 
 def _steps_diagram(policy: Controller) -> Diagram:
-    diagram, places, queue = Diagram(), dict[int, int](), [0]
+    diagram = Diagram()
+    places = dict[int, int]()
+    queue = [0]
 
     def place(step: int) -> int:
         if step not in places:
@@ -207,7 +220,8 @@ def _steps_diagram(policy: Controller) -> Diagram:
 
 
 def order_diagram(order: InformationOrder) -> Diagram:
-    diagram, queue = Diagram(), list(order.top[:_MOST_ORDERED])
+    diagram = Diagram()
+    queue = list(order.top[:_MOST_ORDERED])
     below: dict[str, list[str]] = {}
     for higher, lower in order.pairs:
         below.setdefault(higher, []).append(lower)

@@ -111,10 +111,8 @@ def study_curves(on: Chart, result: Uncertainty) -> None:
 def timing_grid(on: Chart, timing: TimingTable) -> None:
     from matplotlib.colors import LinearSegmentedColormap
 
-    nodes, decisions = (
-        list(timing)[:MOST_BARS],
-        timing.decisions[: 3 if on.narrow else _MOST_COLUMNS],
-    )
+    nodes = list(timing)[:MOST_BARS]
+    decisions = timing.decisions[: 3 if on.narrow else _MOST_COLUMNS]
     if not nodes:
         raise ModelError("there are no chance nodes to draw.")
     entries = [[timing[node][decision] for decision in decisions] for node in nodes]
@@ -139,7 +137,8 @@ def timing_grid(on: Chart, timing: TimingTable) -> None:
 
 @chart
 def information_curve(on: Chart, curve: InformationCurve) -> None:
-    entries, points = list(curve.values()), list(curve)
+    entries = list(curve.values())
+    points = list(curve)
     if not entries:
         raise ModelError("the curve has no points to draw.")
     of = entries[0].of[0] if curve.by == "delay" else entries[0].of[0].rpartition("@")[0]

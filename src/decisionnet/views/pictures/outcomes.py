@@ -31,11 +31,9 @@ _STAGES_WITH_NO_END = 30
 
 @chart
 def profile_chart(on: Chart, profile: RiskProfile) -> None:
-    noun, totals, chances = (
-        "cost" if profile.goal == "minimize" else "total",
-        profile.totals,
-        profile.probabilities,
-    )
+    noun = "cost" if profile.goal == "minimize" else "total"
+    totals = profile.totals
+    chances = profile.probabilities
     top, bottom = on.panels(
         f"What the {noun} can come to ({profile.method})", in_unit(noun, profile.unit), 2, 1.5
     )
@@ -43,7 +41,8 @@ def profile_chart(on: Chart, profile: RiskProfile) -> None:
         top.vlines(totals, 0, chances, color=BLUE, linewidth=4)
     else:
         # Evenly spaced totals get whole steps to a bar, or some bars would hold one more.
-        step, span = float(np.diff(totals).min()), float(np.ptp(totals))
+        step = float(np.diff(totals).min())
+        span = float(np.ptp(totals))
         width = step * np.ceil(span / step / _MOST_STEMS)
         top.hist(
             totals,
@@ -111,7 +110,9 @@ def _stacked(on: Chart, nodes: dict[str, tuple[tuple[str, ...], np.ndarray]], to
             (states[state], rows[:, state], colour(place)) for place, state in enumerate(kept)
         ]
         shares += [("others", 1 - rows[:, kept].sum(axis=1), GREY)] * (len(kept) < len(states))
-        floor, edges, bands = np.zeros(len(rows)), np.arange(len(rows) + 1) - 0.5, []
+        floor = np.zeros(len(rows))
+        edges = np.arange(len(rows) + 1) - 0.5
+        bands = []
         for _, share, fill in shares:
             bands.append(
                 axes.stairs(

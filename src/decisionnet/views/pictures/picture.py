@@ -25,10 +25,18 @@ def require_pictures() -> None:
 
 
 class Picture:
-    """``paint`` fills an empty figure and sets its size, given whether it is for a phone."""
+    """``paint`` fills an empty figure and sets its size, given whether it is for a phone.
+
+    Examples
+    --------
+    >>> import decisionnet as dn
+    >>> "<svg" in dn.load("example:oil").draw().svg()
+    True
+    """
 
     def __init__(self, paint: Callable[[Any, bool], None], diagram: Diagram | None = None) -> None:
-        self._paint, self.diagram = paint, diagram
+        self._paint = paint
+        self.diagram = diagram
 
     @classmethod
     def of(cls, diagram: Diagram) -> Picture:
@@ -54,7 +62,7 @@ class Picture:
         return self._boxes().mermaid()
 
     def save(self, path: FilePath) -> None:
-        """The ending picks the format: .svg, .png, .dot, .gv, .mmd or .mermaid."""
+        """Return the ending picks the format: .svg, .png, .dot, .gv, .mmd or .mermaid."""
         writers: dict[str, Callable[[], str | bytes]] = {
             ".svg": self.svg,
             ".png": self.png,

@@ -55,9 +55,11 @@ def tornado_chart(on: Chart, tornado: Tornado) -> None:
 def sweep_chart(on: Chart, sweep: Sweep, relative: bool = False) -> None:
     """With ``relative``, each policy is measured against the first, which shows close calls."""
     if relative := relative and len(sweep.policies) > 1:
-        up, zero = "value, less the first policy's", sweep.earned[0]
+        up = "value, less the first policy's"
+        zero = sweep.earned[0]
     else:
-        up, zero = "value", np.zeros(len(sweep.points))
+        up = "value"
+        zero = np.zeros(len(sweep.points))
     axes = on.axes(
         f"The best policy as {sweep.parameter} varies", sweep.parameter, in_unit(up, sweep.unit)
     )

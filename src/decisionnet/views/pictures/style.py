@@ -17,8 +17,10 @@ BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, GREY = COLOURS = (
 INK, FAINT = "#1F2328", "#D9DCE0"
 LINE_STYLES = ("-", "--", "-.", ":")
 MARKERS = "osD^vP*X"
-FONT, FONT_SIZE = "DejaVu Sans", 9
-WIDE, NARROW = 7.2, 3.7
+FONT = "DejaVu Sans"
+FONT_SIZE = 9
+WIDE = 7.2
+NARROW = 3.7
 """A chart's width in inches, for a page and for a phone."""
 
 SETTINGS: dict[str, Any] = {

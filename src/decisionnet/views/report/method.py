@@ -14,7 +14,7 @@ from decisionnet.questions.report.contents import (
     SENSITIVITY,
     STRATEGIES,
     UNCERTAINTY,
-    Dossier,
+    ReportContents,
 )
 from decisionnet.views.page import heading, not_shown, say, table
 from decisionnet.views.text.policy import finding_in_words
@@ -30,8 +30,9 @@ _RECALLS = {
 }
 
 
-def show_method(dossier: Dossier) -> None:
-    net, best = dossier.net, dossier.best
+def show_method(contents: ReportContents) -> None:
+    net = contents.net
+    best = contents.best
     heading("Method")
     kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
     sizes = ", ".join(counted(len(each), noun) for each, noun in kinds)
@@ -74,11 +75,12 @@ def show_method(dossier: Dossier) -> None:
         if rows[_MOST_PARAMETERS:]:
             not_shown(counted(len(rows) - _MOST_PARAMETERS, "more parameter"))
     heading("How sure each number is")
-    table(["numbers", "how sure"], list(_sureness(dossier)))
+    table(["numbers", "how sure"], list(_sureness(contents)))
 
 
-def _sureness(dossier: Dossier) -> Iterator[tuple[str, str]]:
-    best, results = dossier.best, dossier.results
+def _sureness(contents: ReportContents) -> Iterator[tuple[str, str]]:
+    best = contents.best
+    results = contents.results
     yield (
         "the best value",
         "Exact." if best.exact else f"The optimum is {between(best.lower, best.upper)}.",
@@ -121,5 +123,5 @@ def _sureness(dossier: Dossier) -> Iterator[tuple[str, str]]:
             f"Sampled from {result.draws:,} draws with seed {result.seed}. Each figure has its "
             "standard error.",
         )
-    for part, reason in dossier.left_out.items():
+    for part, reason in contents.left_out.items():
         yield part, f"Left out, since {reason}"

@@ -8,7 +8,7 @@ import html
 from pathlib import Path
 
 from decisionnet.phrases import plain
-from decisionnet.questions.report.contents import WALK, Dossier
+from decisionnet.questions.report.contents import WALK, ReportContents
 from decisionnet.views.markup import tag, written
 from decisionnet.views.report.method import show_method
 from decisionnet.views.report.recommendation import recommendation
@@ -17,17 +17,17 @@ from decisionnet.views.report.sections import SECTIONS, search
 _METHOD = "Method and assumptions"
 
 
-def report_page(dossier: Dossier) -> str:
+def report_page(contents: ReportContents) -> str:
     """Return the whole report as HTML."""
     bodies = {}
     for title, section in SECTIONS.items():
-        if body := "\n".join(filter(None, section(dossier))):
+        if body := "\n".join(filter(None, section(contents))):
             bodies[title] = body
-    opening = recommendation(dossier)
-    chart = search(dossier)
-    bodies[_METHOD] = written(show_method, dossier) + chart
+    opening = recommendation(contents)
+    chart = search(contents)
+    bodies[_METHOD] = written(show_method, contents) + chart
     return _page(
-        dossier.net.name or "Decision report", opening, bodies, walks=WALK in dossier.results
+        contents.net.name or "Decision report", opening, bodies, walks=WALK in contents.results
     )
 
 

@@ -16,7 +16,7 @@ from decisionnet.questions.report.contents import (
     RISK,
     SENSITIVITY,
     UNCERTAINTY,
-    Dossier,
+    ReportContents,
 )
 from decisionnet.questions.report.next_best import NextBest
 from decisionnet.questions.uncertainty.results import Estimate
@@ -27,17 +27,17 @@ from decisionnet.views.text.policy import finding_in_words, total_name
 _MOST_RULES = 5
 
 
-def recommendation(dossier: Dossier) -> str:
-    compared = _against_the_next_best(dossier)
-    worth = " ".join(filter(None, [_worth(dossier), compared]))
+def recommendation(contents: ReportContents) -> str:
+    compared = _against_the_next_best(contents)
+    worth = " ".join(filter(None, [_worth(contents), compared]))
     parts = (
-        *_premises(dossier),
-        *_what_to_do(dossier),
+        *_premises(contents),
+        *_what_to_do(contents),
         worth,
-        *_what_to_find_out(dossier),
-        *_cautions(dossier),
+        *_what_to_find_out(contents),
+        *_cautions(contents),
     )
-    warnings = [tag("p", note, "warning") for note in dossier.best.notes]
+    warnings = [tag("p", note, "warning") for note in contents.best.notes]
     return "\n".join([*warnings, *[f"<p>{each}</p>" for each in parts]])
 
 
@@ -46,8 +46,9 @@ def _called(net: Network, name: str) -> str:
     return escaped(called(net, name)) + " at every stage" * bool(every)
 
 
-def _premises(dossier: Dossier) -> Iterator[str]:
-    net, given = dossier.net, dossier.best.given
+def _premises(contents: ReportContents) -> Iterator[str]:
+    net = contents.net
+    given = contents.best.given
     if known := [
         f"{called(net, name)} is {finding_in_words(each)}" for name, each in given.items()
     ]:
@@ -58,8 +59,9 @@ def _sum(net: Network, value: float, digits: int = 6) -> str:
     return tag("strong", f"{number(value, digits, grouped=True)} {net.unit or ''}".strip(), "sum")
 
 
-def _what_to_do(dossier: Dossier) -> Iterator[str]:
-    net, policy = dossier.net, dossier.best.policy
+def _what_to_do(contents: ReportContents) -> Iterator[str]:
+    net = contents.net
+    policy = contents.best.policy
     if isinstance(policy, Controller):
         first = [policy.steps[step] for step in policy.steps[0].then.values()]
         if len({step.option for step in first}) == 1:
@@ -72,7 +74,7 @@ def _what_to_do(dossier: Dossier) -> Iterator[str]:
             "below."
         )
         return
-    runs, more = runs_in_words(policy, _MOST_RULES, set(net.decisions).difference(dossier.open))
+    runs, more = runs_in_words(policy, _MOST_RULES, set(net.decisions).difference(contents.open))
     if not runs:
         yield "There is no decision left to take."
         return
@@ -82,8 +84,9 @@ def _what_to_do(dossier: Dossier) -> Iterator[str]:
         yield f"The policy has {counted(more, 'more rule')}: see below."
 
 
-def _worth(dossier: Dossier) -> str:
-    net, best = dossier.net, dossier.best
+def _worth(contents: ReportContents) -> str:
+    net = contents.net
+    best = contents.best
     if not net.values:
         return "The model has no values, so there is nothing to gain or lose."
     sure = "" if best.sampled_value is None else "guaranteed "
@@ -96,14 +99,16 @@ def _worth(dossier: Dossier) -> str:
     )
 
 
-def _against_the_next_best(dossier: Dossier) -> str:
-    net = dossier.net
-    found: NextBest | None = dossier.results.get(NEXT_BEST)
+def _against_the_next_best(contents: ReportContents) -> str:
+    net = contents.net
+    found: NextBest | None = contents.results.get(NEXT_BEST)
     if found is None or not found.gaps:
         return ""
     decision, gaps, others_fixed = found
     caveat = ", if the other rules stay as they are" if others_fixed else ""
-    low, high, title = min(gaps), max(gaps), _called(net, decision)
+    low = min(gaps)
+    high = max(gaps)
+    title = _called(net, decision)
     about = "" if all(gap.exact for gap in gaps) else "about "
     subject = f"For {title}, the next best is {tag('em', low.rival)}, which"
     if high.amount <= 0:
@@ -117,13 +122,13 @@ def _against_the_next_best(dossier: Dossier) -> str:
     )
 
 
-def _what_to_find_out(dossier: Dossier) -> Iterator[str]:
-    net = dossier.net
-    if table := dossier.results.get(INFORMATION):
+def _what_to_find_out(contents: ReportContents) -> Iterator[str]:
+    net = contents.net
+    if table := contents.results.get(INFORMATION):
         yield _best_information(net, table)
-    elif INFORMATION in dossier.left_out:
+    elif INFORMATION in contents.left_out:
         yield "What to find out first could not be worked out: see below."
-    if (result := dossier.results.get(UNCERTAINTY)) and result.evpi.value:
+    if (result := contents.results.get(UNCERTAINTY)) and result.evpi.value:
         name, top = next(iter(result.evppi.items()), ("", Estimate(0.0, 0.0)))
         most = (
             f"Of the uncertain inputs, research on {tag('strong', name)} is worth the most: about "
@@ -133,7 +138,7 @@ def _what_to_find_out(dossier: Dossier) -> Iterator[str]:
 
 
 def _best_information(net: Network, table: InformationTable) -> str:
-    """What can really be found out comes before what depends on the choice itself."""
+    """Return what can really be found out comes before what depends on the choice itself."""
     when = " and ".join(_called(net, name) for name in table.before[:3])
     useful = [entry for entry in table.values() if entry.lower > 0]
     if not useful:
@@ -144,7 +149,8 @@ def _best_information(net: Network, table: InformationTable) -> str:
             )
         return f"No single uncertain event is worth paying to know before deciding {when}."
     top = min(useful, key=lambda entry: bool(entry.dependence))
-    what, (low, high) = tag("strong", called(net, top.of[0])), top.dependence_range
+    what = tag("strong", called(net, top.of[0]))
+    (low, high) = top.dependence_range
     if top.dependence:
         what = f"how {what} would turn out under each option"
     opening = f"Before deciding {when}, the best thing to find out is {what}."
@@ -159,8 +165,9 @@ def _best_information(net: Network, table: InformationTable) -> str:
     )
 
 
-def _cautions(dossier: Dossier) -> Iterator[str]:
-    net, results = dossier.net, dossier.results
+def _cautions(contents: ReportContents) -> Iterator[str]:
+    net = contents.net
+    results = contents.results
     if (result := results.get(UNCERTAINTY)) and result.differs_from_base:
         yield (
             "That advice is for the inputs' base values. Over their whole uncertainty, the best "
@@ -176,7 +183,7 @@ def _cautions(dossier: Dossier) -> Iterator[str]:
             "The chance of ending with a loss is "
             f"{'' if profile.exact else 'about '}{percent(chance)}."
         )
-    if dossier.open and (tornado := results.get(SENSITIVITY)):
+    if contents.open and (tornado := results.get(SENSITIVITY)):
         turning = [name for name, sweep in tornado.items() if sweep.switches]
         if turning:
             yield f"The advice changes within the range of {escaped(names(turning, 4))}."

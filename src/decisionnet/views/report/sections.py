@@ -25,7 +25,7 @@ from decisionnet.questions.report.contents import (
     TREE,
     UNCERTAINTY,
     WALK,
-    Dossier,
+    ReportContents,
 )
 from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.questions.sensitivity.derivatives import Derivatives
@@ -51,24 +51,29 @@ _SMALLEST = 0.7
 _POINTS_ACROSS = {"phone": 255, "page": 600}
 
 
-def _part(dossier: Dossier, name: str, show: Callable[[Any], str]) -> str:
+def _part(contents: ReportContents, name: str, show: Callable[[Any], str]) -> str:
     """Return a part as HTML, or why it is left out, or nothing if it does not apply."""
-    if name in dossier.results:
-        return _shown(dossier, name, partial(show, dossier.results[name]), is_needed=True)
-    return _left_out(dossier, name) if name in dossier.left_out else ""
+    if name in contents.results:
+        return _shown(contents, name, partial(show, contents.results[name]), is_needed=True)
+    return _left_out(contents, name) if name in contents.left_out else ""
 
 
-def _shown(dossier: Dossier, name: str, html: Callable[[], str], *, is_needed: bool = False) -> str:
-    """Showing takes time too. What ``is_needed`` is shown even after the deadline, if it is quick."""
-    found = dossier.attempt(name, html, running_budget(), even_if_late=is_needed)
-    return _left_out(dossier, name) if found is None else found
+def _shown(
+    contents: ReportContents, name: str, html: Callable[[], str], *, is_needed: bool = False
+) -> str:
+    """Return some HTML, or why it is left out.
+
+    Showing takes time too. What ``is_needed`` is shown even after the deadline, if it is quick.
+    """
+    found = contents.attempt(name, html, running_budget(), even_if_late=is_needed)
+    return _left_out(contents, name) if found is None else found
 
 
-def _left_out(dossier: Dossier, name: str) -> str:
-    return tag("p", f"Left out, since {dossier.left_out[name]}", "left-out")
+def _left_out(contents: ReportContents, name: str) -> str:
+    return tag("p", f"Left out, since {contents.left_out[name]}", "left-out")
 
 
-def _figure(dossier: Dossier, name: str, subject: Any, **options: Any) -> str:
+def _figure(contents: ReportContents, name: str, subject: Any, **options: Any) -> str:
     def html() -> str:
         picture = picture_of(subject, **options)
         if picture.diagram and picture.diagram.is_tree and not picture.diagram.arrows:
@@ -76,7 +81,7 @@ def _figure(dossier: Dossier, name: str, subject: Any, **options: Any) -> str:
         parts = [_framed(picture.svg(), "page"), _framed(picture.svg(narrow=True), "phone")]
         return f'<figure role="img" aria-label="{name}">{"".join(parts)}</figure>'
 
-    return _shown(dossier, name, html) if dossier.can_draw else ""
+    return _shown(contents, name, html) if contents.can_draw else ""
 
 
 def _framed(svg: str, style: str) -> str:
@@ -91,21 +96,21 @@ def _framed(svg: str, style: str) -> str:
     return f'<div class="{style}" style="--least:{least:.0f}pt">{hint}{inside}</div>'
 
 
-def policy(dossier: Dossier) -> Pieces:
-    net = dossier.net
-    best = dossier.best
+def policy(contents: ReportContents) -> Pieces:
+    net = contents.net
+    best = contents.best
     if net.criteria:
-        yield _part(dossier, TOTALS, partial(written, show_totals, net))
-    if not dossier.open:
+        yield _part(contents, TOTALS, partial(written, show_totals, net))
+    if not contents.open:
         return
-    yield _part(dossier, WALK, lambda walk: _walker(net, walk_data(net, walk)))
+    yield _part(contents, WALK, lambda walk: _walker(net, walk_data(net, walk)))
     yield tag("h3", "The whole policy")
-    if TREE in dossier.left_out:
-        yield _left_out(dossier, TREE)
+    if TREE in contents.left_out:
+        yield _left_out(contents, TREE)
     else:
-        yield _figure(dossier, TREE, best, tree=dossier.results.get(TREE))
+        yield _figure(contents, TREE, best, tree=contents.results.get(TREE))
     rules = partial(written, show_policy, net, best.policy, False, best.given, _MOST_RULE_ROWS)
-    yield _folded("The rules as tables", _shown(dossier, "rules", rules, is_needed=True))
+    yield _folded("The rules as tables", _shown(contents, "rules", rules, is_needed=True))
 
 
 def _folded(title: str, tables: str) -> str:
@@ -132,104 +137,104 @@ def _walker(net: Network, data: dict[str, Any]) -> str:
     )
 
 
-def information(dossier: Dossier) -> Pieces:
-    if not dossier.net.chance or not dossier.open:
+def information(contents: ReportContents) -> Pieces:
+    if not contents.net.chance or not contents.open:
         return
     yield tag(
         "p",
         "Each figure is the most that it is worth paying to know one thing for certain. A real "
         "test is worth no more than what it tests for.",
     )
-    yield _part(dossier, INFORMATION, partial(_ranked, dossier))
-    if timing := _part(dossier, BY_DECISION, partial(_timing, dossier)):
+    yield _part(contents, INFORMATION, partial(_ranked, contents))
+    if timing := _part(contents, BY_DECISION, partial(_timing, contents)):
         yield timing
 
 
-def _timing(dossier: Dossier, timing: Any) -> str:
+def _timing(contents: ReportContents, timing: Any) -> str:
     if not any(entry.upper for cells in timing.values() for entry in cells.values()):
         return ""
     return tag("h3", "Does it matter when?") + _figure(
-        dossier, "chart of the values by decision", timing
+        contents, "chart of the values by decision", timing
     )
 
 
-def _ranked(dossier: Dossier, table: Any) -> str:
+def _ranked(contents: ReportContents, table: Any) -> str:
     if not any(entry.upper for entry in table.values()):
         return tag(
             "p",
             f"Nothing is worth more than 0 on its own, before {names(table.before)}.",
         )
-    chart = _figure(dossier, "chart of the values of information", table)
-    return chart + _folded("Every node's value", written(show_table, dossier.net, table, False))
+    chart = _figure(contents, "chart of the values of information", table)
+    return chart + _folded("Every node's value", written(show_table, contents.net, table, False))
 
 
-def risk(dossier: Dossier) -> Pieces:
+def risk(contents: ReportContents) -> Pieces:
     def shown(profile: RiskProfile) -> str:
-        chart = _figure(dossier, "chart of the risk", profile)
+        chart = _figure(contents, "chart of the risk", profile)
         return chart + written(show_profile, profile, 0.05, 0.0, False)
 
-    yield _part(dossier, RISK, shown)
+    yield _part(contents, RISK, shown)
 
 
-def over_time(dossier: Dossier) -> Pieces:
-    if dossier.net.stages:
-        yield _figure(dossier, "chart of the stages", dossier.best, kind="stages")
+def over_time(contents: ReportContents) -> Pieces:
+    if contents.net.stages:
+        yield _figure(contents, "chart of the stages", contents.best, kind="stages")
 
 
-def inputs(dossier: Dossier) -> Pieces:
+def inputs(contents: ReportContents) -> Pieces:
     def tables(result: Tornado | Derivatives) -> str:
-        return written(SHOWS[type(result)], dossier.net, result, False)
+        return written(SHOWS[type(result)], contents.net, result, False)
 
     def shown(tornado: Tornado) -> str:
         text = tables(tornado)
         turning = [sweep for sweep in tornado.values() if sweep.switches][:_MOST_SWEEPS]
-        chart = _figure(dossier, "tornado chart", tornado)
+        chart = _figure(contents, "tornado chart", tornado)
         sweeps = [
-            _figure(dossier, f"chart of sweep {place}", sweep, relative=True)
+            _figure(contents, f"chart of sweep {place}", sweep, relative=True)
             for place, sweep in enumerate(turning, 1)
         ]
         return "".join([chart, text, *sweeps])
 
-    yield _part(dossier, SENSITIVITY, shown) + _part(dossier, DERIVATIVES, tables)
+    yield _part(contents, SENSITIVITY, shown) + _part(contents, DERIVATIVES, tables)
 
 
-def economics(dossier: Dossier) -> Pieces:
+def economics(contents: ReportContents) -> Pieces:
     def shown(table: CostEffectiveness) -> str:
-        chart = _figure(dossier, "cost-effectiveness plane", table)
-        return chart + written(show_strategies, dossier.net, table, False)
+        chart = _figure(contents, "cost-effectiveness plane", table)
+        return chart + written(show_strategies, contents.net, table, False)
 
-    yield _part(dossier, STRATEGIES, shown)
+    yield _part(contents, STRATEGIES, shown)
 
 
-def research(dossier: Dossier) -> Pieces:
+def research(contents: ReportContents) -> Pieces:
     def shown(result: Uncertainty) -> str:
-        text = written(show_uncertainty, dossier.net, result, False)
+        text = written(show_uncertainty, contents.net, result, False)
         kinds = ["bars", "plane", "acceptability"] if result.acceptability else ["bars"]
         charts = [
-            _figure(dossier, f"{kind} chart of the draws", result, kind=kind) for kind in kinds
+            _figure(contents, f"{kind} chart of the draws", result, kind=kind) for kind in kinds
         ]
         return "".join([charts[0], text, *charts[1:]])
 
-    yield _part(dossier, UNCERTAINTY, shown)
+    yield _part(contents, UNCERTAINTY, shown)
 
 
-def model(dossier: Dossier) -> Pieces:
-    if dossier.can_draw:
+def model(contents: ReportContents) -> Pieces:
+    if contents.can_draw:
         yield tag(
             "p",
             "Boxes are decisions, ovals are uncertain, and six-sided shapes are values. An arrow "
             "into a decision means that it is known by then.",
         )
-        yield _figure(dossier, "picture of the model", dossier.net, most=_MOST_NODES)
+        yield _figure(contents, "picture of the model", contents.net, most=_MOST_NODES)
 
 
-def search(dossier: Dossier) -> str:
-    if len(dossier.best.trace) < 3:
+def search(contents: ReportContents) -> str:
+    if len(contents.best.trace) < 3:
         return ""
-    return _figure(dossier, "chart of the bounds", dossier.best, kind="bounds")
+    return _figure(contents, "chart of the bounds", contents.best, kind="bounds")
 
 
-SECTIONS: dict[str, Callable[[Dossier], Pieces]] = {
+SECTIONS: dict[str, Callable[[ReportContents], Pieces]] = {
     "The policy": policy,
     "What is worth finding out": information,
     "Risk": risk,

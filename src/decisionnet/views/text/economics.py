@@ -77,7 +77,8 @@ def show_uncertainty(net: Network, result: Uncertainty, everything: bool) -> Non
         )
         return [about(each.value, each.standard_error), *scaled]
 
-    unit, crowd = f" {net.unit}" if net.unit else "", ["population"] * bool(result.population)
+    unit = f" {net.unit}" if net.unit else ""
+    crowd = ["population"] * bool(result.population)
     say(f"Knowing every parameter is worth {cells(result.evpi)[0]}{unit} (EVPI)", "answer")
     say(
         f"From {result.draws:,} draws, seed {result.seed}. ± is one standard error. Recall: "

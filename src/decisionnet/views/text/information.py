@@ -207,9 +207,8 @@ def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
     _more(len(timing) - len(rows), "node")
     _more(len(timing.decisions) - len(decisions), "decision")
     if timing.unfinished:
-        say(
-            f"There was no time for {counted(len(timing.unfinished), 'node')}: {names(timing.unfinished, 4)}."
-        )
+        left_out = counted(len(timing.unfinished), "node")
+        say(f"There was no time for {left_out}: {names(timing.unfinished, 4)}.")
     entries = [entry for cells in timing.values() for entry in cells.values()]
     _table_footing(net, entries)
     _star_note(entries)
@@ -220,7 +219,8 @@ def show_order(order: InformationOrder, everything: bool) -> None:
     below: dict[str, list[str]] = {}
     for higher, lower in order.pairs:
         below.setdefault(higher, []).append(lower)
-    lines, seen = [], set()
+    lines = []
+    seen = set()
     stack = [(name, 0) for name in reversed(order.top)]
     while stack:
         name, depth = stack.pop()

@@ -12,7 +12,8 @@ _MOST_TOTALS = 20
 
 def show_profile(profile: RiskProfile, share: float, level: float, everything: bool) -> None:
     costs = profile.goal == "minimize"
-    noun, spread = "cost" if costs else "total", number(profile.standard_deviation)
+    noun = "cost" if costs else "total"
+    spread = number(profile.standard_deviation)
     mean = amount(float(number(profile.mean, 10 if profile.exact else 6)), profile.unit)
     say(f"Mean {noun}: {mean}, standard deviation {spread}", "answer")
     say(f"{profile.how_sure} {recall_note(profile.recall)}", "dim")

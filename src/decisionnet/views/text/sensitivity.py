@@ -131,7 +131,8 @@ def _show_sweep(net: Network, sweep: Sweep, everything: bool) -> None:
 
 
 def _show_grid(net: Network, grid: TwoWaySweep, everything: bool) -> None:
-    (down, across), (rows, columns) = grid.parameters, grid.points
+    (down, across) = grid.parameters
+    (rows, columns) = grid.points
     say(f"The best policy as {down} and {across} vary", "bold")
     letters = [*ascii_uppercase[: len(grid.policies)], "?"]
     cells = [

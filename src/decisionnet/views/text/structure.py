@@ -100,6 +100,8 @@ def _show_spreading(net: Network, analysis: Analysis) -> None:
 def _show_cost(analysis: Analysis) -> None:
     heading("How it will be solved")
     say(f"Method: {analysis.method}, that is, {METHODS[analysis.method]}.")
+    if analysis.fallbacks and analysis.method != "beliefs":
+        say(f"If the numbers or the time rule that out: {names(analysis.fallbacks)}.")
     if analysis.memory is None:
         vast = "far more memory than any machine has"
         say(f"Cost: {'it depends on the numbers' if analysis.fits else vast}.")

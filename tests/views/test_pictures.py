@@ -5,7 +5,6 @@ import io
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,9 +14,9 @@ from decisionnet.questions.policy_tree import policy_tree
 
 from generators import AWKWARD, awkward_network, random_findings, random_network
 from judge import Judge
-from support import close, command
+from support import ROOT, close, command
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = ROOT / "docs"
 
 
 def texts(picture):

@@ -12,6 +12,7 @@ import pytest
 import decisionnet as dn
 from benchmarks import families
 from decisionnet.budget import Budget
+from decisionnet.core.policies import NumberedRule
 from decisionnet.solvers.coupled.integer_program import IntegerProgram
 from decisionnet.solvers.coupled.relaxation import plan_relaxed
 from decisionnet.solvers.coupled.search import independent_groups
@@ -49,7 +50,7 @@ def test_the_integer_program_finds_the_optimum_from_a_poor_start():
         if given or not all(problem.graph.parents[value] for value in problem.graph.values):
             continue
         start = {
-            d: dn.model.problem.Choices(seen, problem.allowed(d, seen).argmax(axis=-1))
+            d: NumberedRule(seen, problem.allowed(d, seen).argmax(axis=-1))
             for d in problem.graph.decisions
             for seen in [problem.graph.parents[d]]
         }

@@ -113,7 +113,7 @@ def test_solving_and_information_under_every_combination(count):
 @pytest.mark.filterwarnings("ignore:The report leaves out the uncertainty, since psa is for")
 @pytest.mark.parametrize("features", list(itertools.combinations(FEATURES, 2)), ids="+".join)
 def test_the_report_under_every_pair(features, monkeypatch):
-    monkeypatch.setattr("decisionnet.views.report.sections._figure", lambda *_: "")
+    monkeypatch.setattr("decisionnet.views.report.sections._figure", lambda *_, **__: "")
     net, twin, given = models(features)
     said = opening(dn.report(net, given=given, draws=50))
     told = {"act@0": "state@0"} | ({"act@1": "state@1"} if "stages" in features else {})
@@ -126,9 +126,7 @@ def test_the_report_under_every_pair(features, monkeypatch):
     "ask",
     [
         lambda net: dn.psa(net),
-        lambda net: dn.voi_order(net),
         lambda net: dn.max_voi(net, "site"),
-        lambda net: dn.voi(net, "site", samples=100),
         lambda net: dn.condense(net),
         lambda net: dn.ladder(net),
         lambda net: dn.cost_effectiveness(net),
@@ -145,8 +143,6 @@ def test_what_does_not_combine_with_an_attitude_to_risk_says_so(ask):
 @pytest.mark.parametrize(
     "ask",
     [
-        lambda net: dn.voi(net, "state"),
-        lambda net: dn.value_of_control(net, "site"),
         lambda net: dn.what_to_buy(net, {"site": 1}),
         lambda net: dn.derivatives(net),
     ],

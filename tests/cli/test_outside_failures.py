@@ -93,7 +93,7 @@ def questions(folder):
 def test_a_cluster_with_no_workers(tmp_path):
     with local_cluster(0) as cluster:
         for question in questions(tmp_path):
-            done = command(*question, "--scheduler", cluster.scheduler_address, "--time-limit", 3)
+            done = command(*question, "--scheduler", cluster.scheduler_address, "--time-limit", 6)
             assert_one_line(done, "has had no workers for 3 s")
 
 

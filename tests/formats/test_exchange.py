@@ -14,9 +14,8 @@ import pytest
 import decisionnet as dn
 
 from generators import random_network
-from support import close, command
+from support import SAMPLES, close, command
 
-SAMPLES = Path(__file__).parent / "samples"
 WALK = 0.56 * 100 + 0.14 * 20 + 0.27 * 70
 VALUES = {
     **dict.fromkeys(
@@ -197,8 +196,7 @@ def test_a_writer_refuses_what_would_change_the_answer(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-# pyAgrum warns as it loads, and crashes the interpreter if warnings are errors.
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_pyagrum_sees_the_same_tables(tmp_path):
     import pyagrum as gum
 

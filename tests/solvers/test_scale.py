@@ -14,7 +14,7 @@ from decisionnet.budget import Budget
 from decisionnet.model.compile.pipeline import Compiled, conditioned
 from decisionnet.model.findings import read_findings
 from decisionnet.questions.solving import solution
-from decisionnet.solvers.bounded.buckets import Buckets, surely_earned
+from decisionnet.solvers.bounded.buckets import MiniBuckets, surely_earned
 from decisionnet.solvers.bounded.search import bound
 from decisionnet.tensor.slicing import SlicedPlan, plan_within
 
@@ -82,7 +82,7 @@ def test_bounds_enclose_the_optimum_however_small_their_tables(recall):
             continue
         optimum, problem = net.sign * judge.optimum(), conditioned(net, findings, budget)
         for largest in (1, 6, 40):
-            buckets = Buckets(problem, largest, budget, rule_rows=largest)
+            buckets = MiniBuckets(problem, largest, budget, rule_rows=largest)
             lower = surely_earned(problem, buckets.rules, largest, budget)
             found = bound(problem, budget)._replace(rules=buckets.rules)
             earned = net.sign * judge.earns(

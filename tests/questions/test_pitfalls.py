@@ -1,5 +1,7 @@
-"""What users of other tools ran into. The ICER table with ties, and the EVPPI that fell as its
-set grew, are in test_uncertainty.py."""
+"""What users of other tools ran into.
+
+The ICER table with ties, and the EVPPI that fell as its set grew, are in test_uncertainty.py.
+"""
 
 import math
 

@@ -4,16 +4,12 @@ The values for the ``om-`` samples are OpenMarkov's own. The rest follow from it
 leaf utility is scaled and discounted by its own criterion.
 """
 
-from pathlib import Path
-
 import pytest
 
 import decisionnet as dn
 from benchmarks.families import CORPUS
 
-from support import close, needs_corpus
-
-SAMPLES = Path(__file__).parent / "samples"
+from support import SAMPLES, close, needs_corpus
 
 
 @pytest.mark.parametrize(

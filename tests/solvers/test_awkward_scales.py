@@ -5,7 +5,6 @@ The values for the files in `samples/faults` come from enumeration. The rest are
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from unittest import mock
 
 import highspy
@@ -17,9 +16,9 @@ import decisionnet as dn
 from decisionnet.questions import cost_effectiveness
 
 from judge import Judge, told
-from support import close, command
+from support import SAMPLES, close, command
 
-FAULTS = Path(__file__).parent / "samples" / "faults"
+FAULTS = SAMPLES / "faults"
 CONSTANTS = [1e9, -1e12, 1e15]
 
 

@@ -3,7 +3,6 @@
 import json
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,13 +10,13 @@ import pytest
 import decisionnet as dn
 from benchmarks.families import CORPUS, pomdp_references
 
-from support import close, command, needs_corpus
+from support import SAMPLES, close, command, needs_corpus
 
 TIGER = dn.load("example:tiger")
 TIGER_VALUE = 19.3713684
 """Of the known best policy: listen until one side is two ahead."""
 REFERENCES = pomdp_references()
-SMALL = (Path(__file__).parent / "samples" / "repair.pomdp").read_text()
+SMALL = (SAMPLES / "repair.pomdp").read_text()
 
 
 def finite_rows():

@@ -3,7 +3,6 @@
 import os
 import shutil
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,7 @@ import decisionnet as dn
 from benchmarks.families import CORPUS
 
 from generators import AWKWARD, awkward_network
-from support import command, needs_corpus, opening
+from support import SAMPLES, Silent, command, needs_corpus, opening
 
 BROWSER = (
     os.environ.get("DECISIONNET_BROWSER")
@@ -127,10 +126,14 @@ def test_it_says_when_uncertain_inputs_overturn_the_advice():
     assert "the best policy is yes" in opening(dn.report(net, draws=1000))
 
 
-def test_a_section_that_would_take_too_long_says_so_and_the_rest_appears():
-    with pytest.warns(UserWarning, match="leaves out"):
-        page = dn.report(dn.load("example:hiv"), draws=2_000_000, time_limit=2)
-    assert "longer than the 2 s allowed" in page[page.index('<section id="uncertain-inputs">') :]
+def test_a_section_that_would_take_too_long_says_so_and_the_rest_appears(monkeypatch):
+    def no_time(net, draws, **options):
+        return dn.psa(net, draws, **options | {"time_limit": 0, "executor": Silent()})
+
+    monkeypatch.setattr("decisionnet.questions.report.contents.psa", no_time)
+    with pytest.warns(UserWarning, match="leaves out the uncertainty"):
+        page = dn.report(dn.load("example:hiv"))
+    assert "longer than the time limit" in page[page.index('<section id="uncertain-inputs">') :]
     assert "choose combination" in opening(page)
     assert "6275.9556" in page
 
@@ -173,5 +176,5 @@ def test_findings_and_imposed_choices_are_premises_and_not_advice():
 
 
 def test_what_the_file_leaves_in_doubt_is_said_first():
-    net = dn.load(Path(__file__).parent / "samples" / "walk.dne")
+    net = dn.load(SAMPLES / "walk.dne")
     assert net.notes[0] in opening(dn.report(net, time_limit=120))

@@ -3,7 +3,6 @@
 import datetime
 import zipfile
 from decimal import ROUND_HALF_UP, Decimal
-from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -12,9 +11,7 @@ from scipy import sparse
 
 import decisionnet as dn
 
-from support import close
-
-SAMPLES = Path(__file__).parent / "samples"
+from support import SAMPLES, close
 
 
 def row_as_read(row, **settings):
