@@ -252,3 +252,8 @@ def staged_ring(machines, stages):
         nodes.append(dn.Chance(name, labels(2), given, table, first=rows(rng, 2)))
         nodes.append(dn.Value(f"v{i}", [name, "d"], rng.random((2, machines + 1))))
     return dn.Network(nodes, stages=stages, recall="perfect")
+
+
+def with_values_scaled(net, factor):
+    values = [net[name] for name in net.values]
+    return net.replace(*[replace(node, table=factor * node.table, formula=None) for node in values])

@@ -8,6 +8,8 @@ import sys
 import time
 from typing import Any, NamedTuple
 
+from decisionnet.cache import forget_plans
+
 TIME_CAP = 120
 MEMORY_CAP = 12 * 10**9
 
@@ -22,11 +24,17 @@ def _measure(prepare, arguments, sender):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     try:
         job = prepare(*arguments)
+        setup, job = job if isinstance(job, tuple) else (None, job)
         times = []
         while len(times) < 201 and (sum(times) < 1 or (len(times) < 3 and sum(times) < 20)):
+            if setup:
+                inputs = [setup()]
+            else:
+                forget_plans()
+                inputs = []
             gc.collect()
             start = time.perf_counter()
-            answer = job()
+            answer = job(*inputs)
             times.append(time.perf_counter() - start)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         megabytes = peak / (10**6 if sys.platform == "darwin" else 1000)
@@ -36,7 +44,11 @@ def _measure(prepare, arguments, sender):
 
 
 def measure(prepare, *arguments, seconds=TIME_CAP):
-    """The median time of the job that `prepare` returns, or a few words on why there is none."""
+    """The median time of the job that `prepare` returns, or a few words on why there is none.
+
+    No run has the plans of an earlier one. To keep them, `prepare` returns two functions: the first
+    is not timed, and makes the input of the second.
+    """
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_measure, args=(prepare, arguments, sender))

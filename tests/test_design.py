@@ -36,14 +36,20 @@ def test_views_import_results_and_never_the_questions_that_make_them():
     assert functions == READERS
 
 
-def test_only_the_front_doors_and_extras_import_by_a_string():
+def test_only_the_front_doors_and_other_libraries_import_by_a_string():
     found = {
         path.relative_to(SOURCE).as_posix()
         for path, tree in modules().items()
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module")
     }
-    assert found <= {"__init__.py", "cli/main.py", "formats/extras.py", "formats/files.py"}
+    assert found <= {
+        "__init__.py",
+        "budget.py",
+        "cli/main.py",
+        "formats/extras.py",
+        "formats/files.py",
+    }
 
 
 @pytest.mark.parametrize("name", dn.__all__)

@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,7 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from enum import StrEnum
 from functools import cache
+from importlib import import_module
 from threading import Event
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
@@ -459,6 +461,13 @@ def in_background(work: Callable[..., T], *arguments: Any) -> T:
 
     threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return result_of(future)
+
+
+def import_slowly(module: str) -> Any:
+    """Return a library whose first import takes so long that it could outlast the cut-off."""
+    if module in sys.modules:
+        return import_module(module)
+    return in_background(import_module, module)
 
 
 def result_of(future: Future[T]) -> T:

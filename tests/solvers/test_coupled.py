@@ -156,14 +156,13 @@ def test_ctrl_c_returns_the_best_policy_so_far():
 
     def interrupt_once_the_program_runs(lower, upper):
         heard.append((lower, upper))
-        if threading.active_count() > threads and not sent:
+        if set(threading.enumerate()) - threads and not sent:
             sent.append(True)
             _thread.interrupt_main()
 
-    threads, sent = threading.active_count(), []
+    threads, sent = set(threading.enumerate()), []
     best = dn.solve(net, progress=interrupt_once_the_program_runs, time_limit=100)
-    assert sent
-    assert not best.exact
+    assert (best.exact, best.stopped_because) == (False, "interrupt")
     assert heard[0][0] <= best.value == close(dn.evaluate(net, best.policy))
     assert best.value < best.upper <= heard[0][1]
 

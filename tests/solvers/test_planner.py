@@ -72,9 +72,10 @@ def test_a_risk_tolerance_gets_slices_and_bounds(tolerance):
         )
         net = net.replace(risk_tolerance=tolerance)
         judge = Judge(net)
-        if judge.count_policies() > 100:
+        joints = every_joint(judge, most=300)
+        if joints is None:
             continue
-        every = [exponential_equivalent(judge, joint, tolerance) for joint in every_joint(judge)]
+        every = [exponential_equivalent(judge, joint, tolerance) for joint in joints]
         expected = max(every, key=lambda value: net.sign * value)
         needed = dn.analyze(net).memory
         for share in (0.6, 0.2, 0.05):

@@ -99,4 +99,6 @@ def shifted_progress(progress: Progress | None, constant: float) -> Progress | N
     return lambda lower, upper: progress(*shifted(lower, upper, constant))
 
 
+DEFAULT_GAP = 1e-3
+"""A search over beliefs stops once its bounds are within this share of the value."""
 BELIEF_METHODS = (Method.REACHABLE_BELIEFS, Method.INCREMENTAL_PRUNING, Method.BELIEF_SEARCH)

@@ -41,7 +41,7 @@ def from_pyagrum(model: Any, *, recall: str = "as-drawn", order: Any = ()) -> Ne
     Examples
     --------
     >>> import decisionnet as dn
-    >>> diagram = dn.to_pyagrum(dn.load("example:oil"))
+    >>> diagram = dn.to_pyagrum(dn.load("example:oil").replace(unit=""))
     >>> round(dn.solve(dn.from_pyagrum(diagram, recall="perfect")).value, 6)
     22.5
     """
@@ -96,7 +96,7 @@ def to_pyagrum(net: Network) -> Any:
     Examples
     --------
     >>> import decisionnet as dn
-    >>> dn.to_pyagrum(dn.load("example:oil")).decisionNodeSize()
+    >>> dn.to_pyagrum(dn.load("example:oil").replace(unit="")).decisionNodeSize()
     2
     """
     require_network(net)

@@ -14,7 +14,7 @@ from threading import Event
 import numpy as np
 
 from decisionnet.budget import Budget, Limits
-from decisionnet.core.optimum import BELIEF_METHODS, Method, Optimum, Progress
+from decisionnet.core.optimum import BELIEF_METHODS, DEFAULT_GAP, Method, Optimum, Progress
 from decisionnet.core.problem import Problem
 from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.model.attitude import TOTAL, describe_attitude
@@ -34,7 +34,7 @@ from decisionnet.questions.results import AnyOutcome, Solution
 from decisionnet.questions.risk_limits import read_limits
 from decisionnet.solvers.belief.alpha_vectors import PlanSet
 from decisionnet.solvers.belief.steps import steps_of
-from decisionnet.solvers.planner import DEFAULT_GAP, PLAIN_METHODS, PLANNER, AnyRules, Planner
+from decisionnet.solvers.planner import PLAIN_METHODS, PLANNER, AnyRules, Planner
 from decisionnet.solvers.staged.shortened import RulesByStage
 
 METHODS = tuple(method.value for method in (*PLAIN_METHODS, *BELIEF_METHODS))

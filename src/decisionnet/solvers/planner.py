@@ -23,7 +23,14 @@ from decisionnet.budget import (
     checked,
 )
 from decisionnet.chunks import SLICES_AHEAD
-from decisionnet.core.optimum import BELIEF_METHODS, Method, Optimum, Progress, shifted_progress
+from decisionnet.core.optimum import (
+    BELIEF_METHODS,
+    DEFAULT_GAP,
+    Method,
+    Optimum,
+    Progress,
+    shifted_progress,
+)
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.stages import AnyProblem, StagedProblem
@@ -61,7 +68,6 @@ from decisionnet.solvers.staged_plans import OverBeliefs, StageByStage, WrittenO
 from decisionnet.solvers.stakes import separate, without_constants
 from decisionnet.solvers.stepwise import BEYOND_CACHE, StepwisePlan, plan_stepwise
 
-DEFAULT_GAP = 1e-3
 PLAIN_METHODS = (Method.STEPWISE, Method.CONDENSATION, Method.ENUMERATION, Method.INTEGER_PROGRAM)
 # Dense tables up to this size are quick enough, however much of them cannot occur.
 _WORTH_CONDENSING = 50_000_000

@@ -15,6 +15,7 @@ from functools import partial
 
 import numpy as np
 
+from decisionnet.budget import import_slowly
 from decisionnet.errors import LimitError
 from decisionnet.tensor import Array
 
@@ -45,19 +46,20 @@ def split_like(vector: Array, parts: Sequence[Array]) -> list[Array]:
 
 def correction(step: LinearStep, residual: Array) -> Array | None:
     """Return a rough solution of x = residual + step(x), or None if none was found."""
-    from scipy.sparse.linalg import LinearOperator, bicgstab, gmres
-
+    linalg = import_slowly("scipy.sparse.linalg")
     size = len(residual)
     largest = np.abs(residual).max()
     if not largest:
         return residual
     target = residual / largest
-    operator = LinearOperator((size, size), lambda vector: vector - step(vector), dtype=float)
+    operator = linalg.LinearOperator(
+        (size, size), lambda vector: vector - step(vector), dtype=float
+    )
     basis = max(min(size, _MOST_KRYLOV_STEPS, _LARGEST_BASIS // size), 1)
     # The first is quicker, and the second does not break down on chains that go round in cycles.
     methods = (
-        partial(bicgstab, maxiter=min(_MOST_KRYLOV_STEPS, 5 * size)),
-        partial(gmres, restart=basis, maxiter=2),
+        partial(linalg.bicgstab, maxiter=min(_MOST_KRYLOV_STEPS, 5 * size)),
+        partial(linalg.gmres, restart=basis, maxiter=2),
     )
     for method in methods:
         with np.errstate(all="ignore"):

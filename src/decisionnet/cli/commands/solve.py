@@ -13,9 +13,9 @@ from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
 from decisionnet.cli.saving import check_policy_output
 from decisionnet.cli.workers import executor_for
+from decisionnet.core.optimum import DEFAULT_GAP
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.solving import METHODS
-from decisionnet.solvers.planner import DEFAULT_GAP
 from decisionnet.views.text.policy import show_solution
 
 EXAMPLES = (

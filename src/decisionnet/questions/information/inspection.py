@@ -6,7 +6,7 @@ from contextlib import suppress
 from threading import Event
 
 from decisionnet.budget import Budget, check
-from decisionnet.core.optimum import Method
+from decisionnet.core.optimum import DEFAULT_GAP, Method
 from decisionnet.errors import LimitError
 from decisionnet.model.compile.constants import with_constants_apart
 from decisionnet.model.network import Network
@@ -17,7 +17,6 @@ from decisionnet.solvers.belief.exact import solve_exactly
 from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.pruning import Pruner
 from decisionnet.solvers.belief.search import BeliefSearch
-from decisionnet.solvers.planner import DEFAULT_GAP
 from decisionnet.tensor import Array
 
 _PRUNING = 1e-6

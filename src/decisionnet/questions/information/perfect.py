@@ -10,7 +10,7 @@ from functools import partial
 from threading import Event
 from typing import Any, NamedTuple
 
-from decisionnet.budget import Budget, Limits, deferred
+from decisionnet.budget import Budget, Limits, checked, deferred
 from decisionnet.chunks import Counter
 from decisionnet.core.optimum import Method
 from decisionnet.core.utility import Curve, refuse_curve
@@ -524,7 +524,9 @@ def _timing_rows(
             break
         some = rows[start : start + at_once]
         cells = iter(
-            valuation.answers([setting.question(name, (d,)) for name in some for d in columns])
+            valuation.answers(
+                [setting.question(name, (d,)) for name in checked(some) for d in columns]
+            )
         )
         entries |= {name: {decision: next(cells) for decision in decisions} for name in some}
     return entries

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from decisionnet.budget import Budget
+from decisionnet.budget import Budget, import_slowly
 from decisionnet.core.optimum import Method, Optimum
 from decisionnet.core.problem import Problem
 from decisionnet.core.stages import AnyProblem
@@ -54,8 +54,7 @@ def break_even(changed: AnyProblem, base: Bounds, budget: Budget, *, least: floa
 def _price_with_no_gain(
     gain: Callable[[float], float], least: float, most: float, rounding: float
 ) -> float:
-    from scipy.optimize import brentq
-
+    optimize = import_slowly("scipy.optimize")
     free = gain(0.0)
     end = most if free > 0 else least
     if abs(free) <= rounding or end * free <= 0:
@@ -67,4 +66,4 @@ def _price_with_no_gain(
         size = min(4 * size, abs(end))
     if left >= 0:
         return side * size
-    return float(brentq(gain, 0.0, side * size, xtol=1e-13 * size, disp=False))
+    return float(optimize.brentq(gain, 0.0, side * size, xtol=1e-13 * size, disp=False))

@@ -14,7 +14,7 @@ from functools import reduce
 
 import numpy as np
 
-from decisionnet.budget import check
+from decisionnet.budget import check, import_slowly
 from decisionnet.tensor import Array
 
 _MOST_TERMS = 200
@@ -84,12 +84,13 @@ def _terms(inputs: list[Array]) -> Array:
 
 
 def _spline(values: Array, knots: int, degree: int) -> Array:
-    from scipy.interpolate import BSpline
-
+    interpolate = import_slowly("scipy.interpolate")
     check()
     inner = np.unique(np.quantile(values, np.linspace(0, 1, knots)))
     steps = np.arange(1, degree + 1)
     before = inner[0] - (inner[1] - inner[0]) * steps[::-1]
     after = inner[-1] + (inner[-1] - inner[-2]) * steps
-    basis = BSpline.design_matrix(values, np.concatenate([before, inner, after]), degree)
+    basis = interpolate.BSpline.design_matrix(
+        values, np.concatenate([before, inner, after]), degree
+    )
     return np.asarray(basis.toarray())
