@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import decisionnet as dn
@@ -40,12 +41,20 @@ INTERRUPTED = [
     "psa forty-stages.json --workers 2",
     "cea forty-stages.json --stages 400",
     "report example:hip -o {folder}/hip.html",
-    "simulate example:machine --runs 1000000",
+    "simulate example:machine --runs 1000000 --until 500",
     "check many-stages.json --stages 100000",
     "convert example:machine {folder}/long.json --unroll --stages 30000",
     "draw example:machine --policy --stages 100000 -o {folder}/long.svg",
 ]
 SECONDS_BEFORE_CTRL_C = 2
+SMALL = {
+    "oil": (families.oil,),
+    "pig 3": (families.pig, 3, "perfect"),
+    "pig 6": (families.pig, 6, "perfect"),
+    "ring 4": (families.ring, 4),
+    "follow-up, 12 stages": (dn.load, "example:follow-up"),
+    "hiv, 20 stages": (dn.load, "example:hiv"),
+}
 
 
 def run(line, folder, *more, interrupt=False):
@@ -73,7 +82,8 @@ def risk_profile_in(seconds):
 
     def job():
         try:
-            dn.risk_profile(net, time_limit=seconds)
+            with warnings.catch_warnings(action="ignore"):
+                dn.risk_profile(net, time_limit=seconds)
         except dn.LimitError:
             return 3
         return 0
@@ -117,7 +127,8 @@ def ctrl_c():
 
 def solve_with_new_numbers(name, is_first):
     """Each solve is of a network that has just been built, and has never been solved."""
-    net = dn.load(f"example:{name}")
+    build, *arguments = SMALL[name]
+    net = build(*arguments)
 
     def fresh():
         if is_first:
@@ -128,9 +139,9 @@ def solve_with_new_numbers(name, is_first):
 
 
 def repeated():
-    header("example", "first solve", "again, with new numbers", "ratio")
+    header("model", "first solve", "again, with new numbers", "ratio")
     ratios = []
-    for name in ("oil", "follow-up", "machine", "hiv"):
+    for name in SMALL:
         first = measure(solve_with_new_numbers, name, True).seconds
         again = measure(solve_with_new_numbers, name, False).seconds
         row(name, duration(first), duration(again), f"{first / again:.1f}x")

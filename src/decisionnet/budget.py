@@ -48,8 +48,9 @@ _SHARE_OF_OVERTIME = 0.7
 # A question that ends sooner than this leaves Ctrl-C to Python.
 _SECONDS_BEFORE_LISTENING = 0.02
 _SHARE_FOR_EXTRAS = 0.05
-_SHARE_FOR_LISTING = 0.25
-_ALWAYS_LISTED = 200
+_SHARE_FOR_LISTING = 0.4
+_ALWAYS_LISTED = 2000
+_ALWAYS_LISTED_OF_EACH = 30
 POLL_SECONDS = 0.02
 """How often to look at the clock while waiting for another thread or process."""
 
@@ -95,8 +96,10 @@ class _Watch:
     __slots__ = (
         "cancel",
         "limit_met",
+        "listed",
         "listen_from",
         "listening",
+        "lists_until",
         "outer",
         "reason",
         "reported",
@@ -110,6 +113,8 @@ class _Watch:
         self.reason: Stop | None = None
         self.limit_met: Stop | None = None
         self.reported = False
+        self.listed = 0
+        self.lists_until = math.inf
         self.listening = False
         owns_ctrl_c = outer is None and threading.current_thread() is threading.main_thread()
         self.listen_from = now + _SECONDS_BEFORE_LISTENING if owns_ctrl_c else math.inf
@@ -435,14 +440,22 @@ def if_quick(work: Callable[[], T], *, patient: bool = False) -> T | None:
 
 
 def while_time_allows(items: Iterable[T]) -> Iterator[T]:
-    """Go through a listing, but stop while there is time to print it. A short one is whole."""
+    """Go through a listing, but stop while there is time to print it. A short one is whole.
+
+    All of a question's listings share their time, since printing them comes on top of it.
+    """
     budget = _RUNNING.get()
-    started = time.monotonic()
+    if budget is None:
+        yield from items
+        return
+    watch = budget._watch
+    now = time.monotonic()
+    watch.lists_until = min(watch.lists_until, now + _SHARE_FOR_LISTING * (budget._cut_off - now))
     for count, item in enumerate(items):
-        if budget is not None and count >= _ALWAYS_LISTED:
+        watch.listed += 1
+        if count >= _ALWAYS_LISTED_OF_EACH and watch.listed > _ALWAYS_LISTED:
             now = time.monotonic()
-            is_late = now - started > _SHARE_FOR_LISTING * (budget._cut_off - started)
-            if is_late or budget._watch.poll(now) < math.inf:
+            if now > watch.lists_until or watch.poll(now) < math.inf:
                 return
         yield item
 

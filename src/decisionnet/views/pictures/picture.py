@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from decisionnet.budget import check
 from decisionnet.errors import ModelError, listing
 from decisionnet.formats.extras import require_extra
 from decisionnet.formats.storage import FilePath, write_atomically
@@ -62,7 +63,7 @@ class Picture:
         return self._boxes().mermaid()
 
     def save(self, path: FilePath) -> None:
-        """Return the ending picks the format: .svg, .png, .dot, .gv, .mmd or .mermaid."""
+        """Save it in the format that the ending names: .svg, .png, .dot, .gv, .mmd or .mermaid."""
         writers: dict[str, Callable[[], str | bytes]] = {
             ".svg": self.svg,
             ".png": self.png,
@@ -95,7 +96,10 @@ class Picture:
         out = io.BytesIO()
         with style.context(["default", SETTINGS]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            self._paint(figure := Figure(), narrow)
+            figure = Figure()
+            # Matplotlib calls this whenever a part changes, which is often all through the drawing.
+            figure.stale_callback = lambda *_: check()
+            self._paint(figure, narrow)
             missing = _add_fonts(figure.findobj(Text))
             dpi = min(_PNG_DPI, _MOST_PIXELS_ACROSS / max(figure.get_size_inches()))
             figure.savefig(
