@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import partial
 from typing import Any
@@ -21,6 +21,8 @@ from decisionnet.questions.results import Solution
 from decisionnet.views.page import stop_in_words
 
 MOST_ROWS = 10_000
+_MOST_ROWS_IN_A_POLICY = 100_000
+_FEWEST_ROWS = 100
 # Indenting is done in Python, which is too slow for more entries than this.
 _MOST_ENTRIES_INDENTED = 100_000
 
@@ -65,7 +67,8 @@ class _Writer:
             return self._controller(item)
         if isinstance(item, Policy):
             rules = with_quick_figures(list(item.values()), patient=self.everything)
-            return {key: self._rule(rule) for key, rule in zip(item, rules, strict=True)}
+            most = None if self.everything else _rows_for_each(rules)
+            return {key: self._rule(rule, most) for key, rule in zip(item, rules, strict=True)}
         if isinstance(item, Mapping):
             return {key: self.plain(part) for key, part in item.items()}
         if is_dataclass(item):
@@ -86,8 +89,20 @@ class _Writer:
         self.entries += sum(4 + len(step.then) for step in shown)
         return {"steps": steps_document(shown), "steps_omitted": len(steps) - len(shown)}
 
-    def _rule(self, rule: Rule) -> dict[str, Any]:
-        rows = [vars(row) for row in while_time_allows(rule.rows(self.everything, self.most))]
+    def _rule(self, rule: Rule, most: int | None) -> dict[str, Any]:
+        rows = [vars(row) for row in while_time_allows(rule.rows(self.everything, most))]
         self.entries += len(rows) * (len(rule.given) + len(rule.options) + 6)
         omitted = rule.count_rows(self.everything) - len(rows)
         return {"options": rule.options, "given": rule.given, "rows": rows, "rows_omitted": omitted}
+
+
+def _rows_for_each(rules: Sequence[Rule]) -> int:
+    """Return the most rows to list of any rule, so that the whole policy stays within its own."""
+    counts = sorted(rule.count_rows(impossible=False) for rule in rules)
+    room = _MOST_ROWS_IN_A_POLICY
+    for done, count in enumerate(counts):
+        even_share = room // (len(counts) - done)
+        if count > even_share:
+            return min(max(even_share, _FEWEST_ROWS), MOST_ROWS)
+        room -= count
+    return MOST_ROWS

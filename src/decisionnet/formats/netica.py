@@ -191,7 +191,7 @@ def _state_of(word: str, states: Sequence[str], block: _Block) -> str:
 
 
 def _forbid(source: Source, drafts: Drafts, impossible: dict[str, Array]) -> None:
-    """Return an impossible utility rules out an option of the last decision that can avoid it."""
+    """For each impossible utility, rule out an option of the last decision that can avoid it."""
     place = {name: index for index, name in enumerate(drafts)}
     order = topological_order([[place[p] for p in d.given if p in place] for d in drafts.values()])
     turns = [

@@ -75,7 +75,7 @@ def amount(value: float, unit: str | None) -> str:
 
 
 def recall_note(recall: str) -> str:
-    """Return a page explains the recall once, among its assumptions."""
+    """Return the recall, for the terminal. A page explains it once, among its assumptions."""
     return on_the_command_line(f"Recall: {recall}.")
 
 

@@ -119,7 +119,7 @@ def _bare(net: Network, reference: str) -> str:
 
 
 def _weight(net: Network, node: Value) -> float:
-    """Return a criterion that has no weight in the total may still be compared on its own."""
+    """Return the size of the node's weight, or 1 for a criterion that is only compared alone."""
     return abs(weight_of(node, net.criteria)) or 1.0
 
 

@@ -87,7 +87,7 @@ class Formula(NamedTuple):
 
 
 def as_numbers(value: Array) -> Array:
-    """Return a state that is named by a number counts as that number."""
+    """Return the value as numbers. A state that is named by a number counts as that number."""
     if value.dtype.kind != "U":
         return value
     distinct, places = np.unique(value, return_inverse=True)

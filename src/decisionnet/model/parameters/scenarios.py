@@ -88,7 +88,7 @@ def require_filled_rows(net: Network, names: Collection[str]) -> None:
 
 
 def _is_used(table: Any, node: Node, plain: Network) -> bool:
-    """Return a table for a stage that never comes need not be valid."""
+    """Return whether the table's stage ever comes. If not, it need not be valid."""
     if table.stage is None or node.name in plain:
         return True
     return table.stage >= 0 and (isinstance(node, Value) or f"{node.name}@{table.stage}" in plain)

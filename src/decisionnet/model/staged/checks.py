@@ -213,7 +213,7 @@ class StagedChecker(NodeChecker):
         return self._over_the_stages(node, deepest) if self._frames else node
 
     def _worked_out(self, formulas: BoundFormulas, frame: Frame, stage: int | None = None) -> Any:
-        """Return a formula that uses ``t`` waits until the stages that it is for are known."""
+        """Return the table's numbers. A formula that uses ``t`` waits until its stage is known."""
         if stage is not None or not formulas.varies_by_stage:
             return super()._worked_out(formulas, frame, stage)
         self._frames[formulas] = replace(frame, faults=[])

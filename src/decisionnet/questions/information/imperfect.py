@@ -150,7 +150,7 @@ def _by_accuracy(test: Test, tested: Chance, name: str) -> Array:
 
 
 def _repeated(results: Sequence[str], table: Array, repeats: int) -> tuple[Sequence[str], Array]:
-    """Return the order of the readings says nothing, so a result is how many there were of each."""
+    """Return the results and table of repeated readings, as tallies, since order says nothing."""
     if read_count(repeats, "repeats", 1) == 1:
         return results, table
     kinds = len(results)

@@ -272,7 +272,7 @@ class _BranchAndBound:
         return worth
 
     def _dive(self, items: Nodes) -> None:
-        """Return a greedy pass, so that there is a good set however soon the time ends.
+        """Make a greedy pass, so that there is a good set however soon the time ends.
 
         It goes on past a few steps that gain nothing, since the next pair may.
         """

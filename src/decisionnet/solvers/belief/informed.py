@@ -41,9 +41,9 @@ def told_late(transition: Transition, values: Array) -> Array:
 def informed_values(
     pomdp: Pomdp, backups: list[Backup], budget: Budget, tolerance: float = _TOLERANCE
 ) -> Tables:
-    """Return the backups take turns from one decision to the next.
+    """Return upper bounds on the options' values, from decisions that are told more than is seen.
 
-    The tables are the first one's.
+    The backups take turns from one decision to the next, and the tables are the first one's.
     """
     layers = pomdp.layers
     turns = len(backups)
