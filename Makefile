@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto
 
 SECONDS ?= 600
 
@@ -10,10 +11,13 @@ demo: .venv/.product
 	$(BIN)/decisionnet solve example:oil
 	$(BIN)/decisionnet voi example:oil
 
+# Many tests start the command, which would otherwise be compiled for each if bytecode is off.
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto
+	$(BIN)/python -m compileall -q src
+	$(PYTEST) -m "not slow"
 
 soak: .venv/.dev
+	$(PYTEST) -m slow
 	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m judges --seconds $(SECONDS) $(ONLY)
 
 lint: .venv/.dev

@@ -3,6 +3,7 @@
 import html
 import os
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import Executor, Future
@@ -11,14 +12,15 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.families import CORPUS
+from benchmarks.families import CORPUS as CORPUS
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"
 
-needs_corpus = pytest.mark.skipif(
-    not CORPUS.exists() and not os.environ.get("DECISIONNET_REQUIRE_CORPUS"),
-    reason="the corpus of other tools' files is not here",
+BROWSER = (
+    os.environ.get("DECISIONNET_BROWSER")
+    or shutil.which("chromium")
+    or shutil.which("google-chrome")
 )
 
 

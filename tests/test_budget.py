@@ -237,19 +237,16 @@ def test_an_answer_says_why_it_is_not_exact():
         )
 
 
+@pytest.mark.usefixtures("_hearing_ctrl_c")
 def test_ctrl_c_keeps_the_answer_so_far():
     def press(*_):
         time.sleep(0.03)
         if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
             signal.raise_signal(signal.SIGINT)
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     presses = iter([lambda: time.sleep(0.03), press])
-    try:
-        best = dn.solve(dn.load("example:tiger"), gap=0, progress=lambda *_: next(presses, int)())
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    best = dn.solve(dn.load("example:tiger"), gap=0, progress=lambda *_: next(presses, int)())
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert best.stopped_because == "interrupt"
     assert best.lower <= 19.3714 <= best.upper
 

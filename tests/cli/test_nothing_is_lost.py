@@ -8,7 +8,7 @@ import pytest
 import decisionnet as dn
 from benchmarks.families import CORPUS
 
-from support import close, command, needs_corpus
+from support import close, command
 
 RELEASED = CORPUS.parent / "released"
 MINE = "# Written by hand.\n"
@@ -138,7 +138,7 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert pipe.is_fifo()
 
 
-@needs_corpus
+@pytest.mark.corpus
 def test_every_released_file_opens_and_has_its_value():
     opened = set()
     for index in RELEASED.glob("*/VALUES.tsv"):

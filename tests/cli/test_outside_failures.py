@@ -90,6 +90,7 @@ def questions(folder):
     ]
 
 
+@pytest.mark.slow
 def test_a_cluster_with_no_workers(tmp_path):
     with local_cluster(0) as cluster:
         for question in questions(tmp_path):
@@ -111,6 +112,7 @@ def dying_cluster():
         yield client
 
 
+@pytest.mark.slow
 def test_workers_that_keep_dying(tmp_path):
     for question in questions(tmp_path):
         with dying_cluster() as client:

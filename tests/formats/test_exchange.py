@@ -124,6 +124,7 @@ def damaged(text, rng):
     return "".join(words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*VALUES, "triple.id", "triple.pvo", "repair.pomdp"])
 def test_a_damaged_file_is_a_model_or_a_placed_fault(name, tmp_path):
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
@@ -151,6 +152,7 @@ def writable(count):
         yield seed, net.replace(*free)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".xdsl", ".bifxml", ".net"])
 def test_random_networks_keep_their_value(suffix, tmp_path):
     kept = 0

@@ -9,7 +9,7 @@ import pytest
 import decisionnet as dn
 from benchmarks.families import CORPUS
 
-from support import SAMPLES, close, needs_corpus
+from support import SAMPLES, close
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_the_length_of_a_year(tmp_path, cycle, in_a_year):
     assert dn.solve(net).value == close(sum(1.5 ** (-t / in_a_year) for t in range(1, 10)))
 
 
-@needs_corpus
+@pytest.mark.corpus
 @pytest.mark.parametrize(
     ("name", "published"),
     [

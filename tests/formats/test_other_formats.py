@@ -7,7 +7,7 @@ import decisionnet as dn
 from benchmarks import families
 from benchmarks.families import manifest
 
-from support import close, needs_corpus
+from support import close
 
 XDSL = """<?xml version="1.0" encoding="UTF-8"?>
 <smile version="1.0" id="Roof">
@@ -107,12 +107,12 @@ REFUSED = {
 READABLE = [name for name in manifest() if name not in REFUSED]
 
 
-@needs_corpus
+@pytest.mark.corpus
 def test_the_corpus_is_found():
     assert len(READABLE) == 60
 
 
-@needs_corpus
+@pytest.mark.corpus
 @pytest.mark.parametrize("name", READABLE)
 def test_reference_values(name, tmp_path):
     net = families.from_corpus(name)
@@ -127,14 +127,14 @@ def test_reference_values(name, tmp_path):
     )
 
 
-@needs_corpus
+@pytest.mark.corpus
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_cannot_be_read_is_refused_by_name(name):
     with pytest.raises(dn.ModelError, match=REFUSED[name]):
         dn.load(families.CORPUS / name)
 
 
-@needs_corpus
+@pytest.mark.corpus
 def test_the_information_table_of_pathfinder():
     table = dn.voi_table(families.naming("pathfinder.bif.gz", "Fault"))
     top = {name: table[name].value for name in list(table)[:3]}

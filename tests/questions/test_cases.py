@@ -226,6 +226,7 @@ def test_forbidden_options():
         dn.solve(net, given={"drill": "yes"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn", None])
 def test_a_chain_of_3000_stages(recall):
     net = families.chain(5, 3000, recall)

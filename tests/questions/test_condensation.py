@@ -6,6 +6,7 @@ import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 import decisionnet as dn
 from benchmarks import families
@@ -50,6 +51,7 @@ def forbidding(decision):
     ]
 
 
+@pytest.mark.slow
 def test_solving_by_it_gives_the_optimum_and_the_same_rows(monkeypatch):
     monkeypatch.setattr("decisionnet.solvers.sections._LARGEST_DENSE_RULE", 1)
     for seed, net, _ in soluble_networks(300):

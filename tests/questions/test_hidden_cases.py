@@ -10,7 +10,7 @@ import pytest
 import decisionnet as dn
 from benchmarks.families import CORPUS, pomdp_references
 
-from support import SAMPLES, close, command, needs_corpus
+from support import SAMPLES, close, command
 
 TIGER = dn.load("example:tiger")
 TIGER_VALUE = 19.3713684
@@ -29,14 +29,16 @@ def finite_rows():
             yield pytest.param(row, id=f"{row['file']}-{row['horizon']}", marks=marks)
 
 
-@needs_corpus
+@pytest.mark.slow
+@pytest.mark.corpus
 @pytest.mark.parametrize("row", [*finite_rows()])
 def test_finite_reference_values(row):
     best = dn.solve(dn.load(CORPUS / "pomdp" / row["file"], stages=row["horizon"]), time_limit=120)
     assert (best.lower, best.upper) == close((float(row["lower"]),) * 2, 1e-4)
 
 
-@needs_corpus
+@pytest.mark.slow
+@pytest.mark.corpus
 @pytest.mark.parametrize(
     "row", [r for r in REFERENCES if r["horizon"] == "inf"], ids=lambda r: r["file"]
 )
@@ -63,6 +65,7 @@ def test_the_bound_on_one_look_is_the_worst_regret():
     assert dn.inspection_bounds(TIGER.replace(stages=1)) == close({"action@0": 11}, 1e-4)
 
 
+@pytest.mark.slow
 def test_pig_breeding_over_a_hundred_stages():
     pig = dn.load("example:pig", recall="perfect")
     best = dn.solve(pig.replace(stages=100))
@@ -188,6 +191,7 @@ def test_a_malformed_file_gets_its_line_and_cause(tmp_path, old, new, line, mess
     assert caught.value.faults[0].line == line
 
 
+@pytest.mark.slow
 def test_a_sparse_file_stays_sparse(tmp_path):
     count = 20_000
     moves = "".join(f"T: 1 : {state} : {(state + 1) % count} 1\n" for state in range(count))
@@ -258,7 +262,7 @@ def test_what_is_already_seen_is_worth_exactly_nothing():
     assert (result.lower, result.upper, result.exact) == (0, 0, True)
 
 
-@needs_corpus
+@pytest.mark.corpus
 def test_a_long_loop_with_a_slow_discount_is_closed():
     best = dn.solve(dn.load(CORPUS / "pomdp" / "heavenhell_1.pomdp"))
     assert (best.lower, best.upper) == close((13.8586, 13.8586), 0.015)

@@ -50,6 +50,7 @@ def test_drilling_with_a_risk_tolerance():
     assert dn.solve(net).value == close(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [None, "integer-program", "enumeration"])
 @pytest.mark.parametrize("recall", RECALLS)
 def test_exponential_utility_against_enumeration(recall, method):
@@ -90,6 +91,7 @@ def test_each_row_has_each_options_certain_equivalent(attitude):
             assert row.values[row.choice] == close(expected, 1e-5), seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attitude", [{"risk_tolerance": 8}, {"utility": "sqrt(total + 200)"}])
 def test_information_is_priced_at_break_even(attitude):
     def utility(totals):
@@ -158,6 +160,7 @@ def test_a_long_observed_model_stays_linear_under_a_risk_tolerance():
     assert dn.solve(net).value == close(-1000 * math.log((math.exp(-15) + math.exp(0.5)) / 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", RECALLS)
 def test_limits_on_risk_against_enumeration(recall):
     bound = 0

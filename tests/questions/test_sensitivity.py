@@ -12,6 +12,7 @@ from judge import Judge
 from support import close
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_sweeps_against_enumeration(recall):
     switches = 0
@@ -150,6 +151,7 @@ def test_derivatives_against_finite_differences(tolerance):
     assert checked > 150
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", ["pig", "toymaker", "follow-up", "machine"])
 def test_derivatives_add_up_over_the_stages(example):
     net = dn.load(f"example:{example}")

@@ -105,6 +105,7 @@ def test_untangling_arcs_make_a_network_soluble():
     assert tried > 50
 
 
+@pytest.mark.slow
 def test_removing_what_is_removable_keeps_the_optimum():
     removed = 0
     for seed, net in networks(400, values=(1, 3)):
@@ -156,6 +157,7 @@ def test_reversing_an_arc_keeps_the_value_of_every_policy():
     assert refusals > 5
 
 
+@pytest.mark.slow
 def test_smoothing_keeps_the_value_of_every_policy():
     smoothed = 0
     for seed, net in networks(1500, decisions=(1, 3), values=(1, 2)):
@@ -207,6 +209,7 @@ def test_the_networks_of_the_thesis():
     assert pig.forgotten["treat1"] == ("test0", "treat0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_a_long_chain(recall):
     analysis = dn.analyze(families.chain(2, 3000, recall))

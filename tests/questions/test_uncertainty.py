@@ -267,6 +267,7 @@ def figures(result):
     return result.evpi, result.evppi, result.baseline, result.totals.tolist()
 
 
+@pytest.mark.slow
 def test_the_numbers_do_not_depend_on_the_workers():
     net, heard = dn.load("example:hiv"), []
     with ThreadPoolExecutor(3) as pool:
@@ -285,6 +286,7 @@ def test_the_numbers_do_not_depend_on_the_workers():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_a_dask_cluster_gives_the_serial_numbers_even_when_a_worker_dies():
     net, killed = dn.load("example:hiv"), []

@@ -375,6 +375,7 @@ def test_check_never_says_that_all_that_is_left_can_matter():
     assert "can matter" not in command("check", "example:agents").stdout
 
 
+@pytest.mark.slow
 def test_earlier_information_is_worth_at_least_as_much():
     net = fault("timing-bounds")
     squeezed = dn.voi_timing(net, "c8", max_memory=5e7)

@@ -35,6 +35,7 @@ def insoluble(count):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [None, "integer-program"])
 def test_500_networks_agree_with_enumeration(method):
     for index, (net, given, expected) in enumerate(insoluble(500)):
@@ -44,6 +45,7 @@ def test_500_networks_agree_with_enumeration(method):
         assert Judge(net, given).earns(best.policy) == close(expected), index
 
 
+@pytest.mark.slow
 def test_the_integer_program_finds_the_optimum_from_a_poor_start():
     for index, (net, given, expected) in enumerate(insoluble(500)[:200]):
         problem = net.problem
@@ -151,6 +153,7 @@ def test_the_examples(name):
         assert best.value == close(Judge(remembering).fold_back())
 
 
+@pytest.mark.usefixtures("_hearing_ctrl_c")
 def test_ctrl_c_returns_the_best_policy_so_far():
     net, heard = families.team(10, 4), []
 

@@ -46,6 +46,7 @@ def encloses(answer, expected):
     return answer.lower - slack <= expected <= answer.upper + slack
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_agrees_with_the_model_written_out(method):
     for seed, net, plain in templates(90, 4):
@@ -108,6 +109,7 @@ def test_endless_bounds_enclose_a_long_horizon():
         assert endless.sign * (dn.evaluate(endless, best.policy) - best.value) >= -1e-9, seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stages", [5, "infinite"])
 def test_the_ladder_is_in_order(stages):
     for seed in range(6):
@@ -125,6 +127,7 @@ def test_the_ladder_is_in_order(stages):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stages", [5, "infinite"])
 def test_each_rung_holds_on_its_own(stages):
     # Asked for together, the rungs are put in order whatever their figures.

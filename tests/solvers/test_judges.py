@@ -24,6 +24,7 @@ SEEDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", JUDGES)
 def test_no_answer_claims_more_than_is_true(name):
     seeds = range(SEEDS.get(name, 80))

@@ -63,6 +63,7 @@ def test_new_numbers_in_the_same_structure_are_not_planned_again(name, monkeypat
     assert dn.solve(doubled).value == pytest.approx(2 * value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tolerance", [4, -15])
 def test_a_risk_tolerance_gets_slices_and_bounds(tolerance):
     methods = Counter()

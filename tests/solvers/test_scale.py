@@ -20,7 +20,7 @@ from decisionnet.tensor.slicing import SlicedPlan, plan_within
 
 from generators import random_findings, random_network
 from judge import Judge
-from support import close, cluster, command, needs_corpus
+from support import close, cluster, command
 
 
 def test_sliced_contractions_against_einsum():
@@ -69,6 +69,7 @@ def test_tiny_limits_give_the_same_value_sliced():
     assert sliced > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_bounds_enclose_the_optimum_however_small_their_tables(recall):
     loose = 0
@@ -120,7 +121,7 @@ def test_any_tiny_limit_gives_true_bounds_or_a_refusal():
         (lambda: families.pig(10, "perfect"), 8e6),
         (lambda: families.ring(14), 1.5e6),
         # This one is first tried by condensing.
-        pytest.param(lambda: families.sysadmin(3), 3e7, marks=needs_corpus),
+        pytest.param(lambda: families.sysadmin(3), 3e7, marks=pytest.mark.corpus),
     ],
 )
 def test_measured_memory_stays_near_the_limit(build, limit):
@@ -217,7 +218,8 @@ def test_a_stage_that_is_too_large_gets_bounds():
     assert best.lower <= best.upper
 
 
-@needs_corpus
+@pytest.mark.slow
+@pytest.mark.corpus
 def test_a_value_that_can_only_be_sampled_is_kept_apart_from_the_proven_bound():
     best = dn.solve(families.uai("mdp9-32_3_8_3"), time_limit=3)
     assert best.value == best.lower < best.sampled_value < best.upper < 22.29312149
@@ -226,7 +228,8 @@ def test_a_value_that_can_only_be_sampled_is_kept_apart_from_the_proven_bound():
         dn.evaluate(families.uai("mdp9-32_3_8_3"), best.policy, time_limit=0, max_memory=1e7)
 
 
-@needs_corpus
+@pytest.mark.slow
+@pytest.mark.corpus
 def test_the_large_public_files():
     net = families.uai("ID_from_BN_0_w28d6")
     for method, limit in (("condensation", 2e9), ("stepwise", 4e6), (None, 2e9)):

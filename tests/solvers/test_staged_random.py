@@ -18,6 +18,7 @@ def models(recall, count, stages, **shape):
         yield seed, dn.Network(nodes, **settings), nodes, settings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", RECALLS)
 def test_short_models_agree_with_enumeration(recall):
     by_stage = 0
@@ -39,6 +40,7 @@ def stagewise(recall, count, stages):
             yield seed, net, nodes, settings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", RECALLS)
 def test_long_models_agree_with_their_unrolling(recall):
     compared = 0
@@ -61,6 +63,7 @@ def test_long_models_agree_with_their_unrolling(recall):
     assert compared > 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", RECALLS)
 def test_endless_models_agree_with_very_long_ones(recall):
     compared = 0
@@ -76,6 +79,7 @@ def test_endless_models_agree_with_very_long_ones(recall):
     assert compared > 25
 
 
+@pytest.mark.slow
 def test_findings_in_a_long_model():
     for seed, net, nodes, settings in stagewise("perfect", 120, 12):
         plain = written_out(nodes, settings)
@@ -94,6 +98,7 @@ def gain(plain, known):
     return None if None in (informed, base) else plain.sign * (informed - base)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", RECALLS)
 def test_information_agrees_with_enumeration(recall):
     positive = 0
@@ -117,6 +122,7 @@ def test_information_agrees_with_enumeration(recall):
     assert positive > 10
 
 
+@pytest.mark.slow
 def test_one_stages_information_in_a_long_model_is_that_of_its_unrolling():
     positive = 0
     for seed, net, nodes, settings in stagewise("perfect", 200, 12):

@@ -25,6 +25,7 @@ def texts(picture):
     return [each.text or "" for each in root.iter() if each.tag.endswith("}text")]
 
 
+@pytest.mark.slow
 def test_the_gallery_is_what_its_script_makes(tmp_path):
     subprocess.run([sys.executable, "-W", "error", DOCS / "make_gallery.py", tmp_path], check=True)
     assert (tmp_path / "gallery.md").read_bytes() == (DOCS / "gallery.md").read_bytes()
@@ -92,6 +93,7 @@ def awkward_results():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No installed font")
 def test_awkward_names_stay_text_in_every_picture():
     from PIL import Image

@@ -1,7 +1,5 @@
 """The report, read as text and in a real browser."""
 
-import os
-import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -10,16 +8,8 @@ import decisionnet as dn
 from benchmarks.families import CORPUS
 
 from generators import AWKWARD, awkward_network
-from support import SAMPLES, Silent, command, needs_corpus, opening
+from support import BROWSER, SAMPLES, Silent, command, opening
 
-BROWSER = (
-    os.environ.get("DECISIONNET_BROWSER")
-    or shutil.which("chromium")
-    or shutil.which("google-chrome")
-)
-needs_browser = pytest.mark.skipif(
-    not BROWSER and not os.environ.get("DECISIONNET_REQUIRE_BROWSER"), reason="there is no Chromium"
-)
 # Text that runs past its picture, and anything else that runs past the page.
 CUT_OFF = """() => [...document.querySelectorAll("svg text")].filter(text => {
     const own = text.getBoundingClientRect(), whole = text.closest("svg").getBoundingClientRect();
@@ -51,7 +41,7 @@ def opened(browser, path):
     page.close()
 
 
-@needs_browser
+@pytest.mark.browser
 def test_walking_the_wildcatters_policy(browser, tmp_path):
     assert command("report", "example:oil", "-o", tmp_path / "oil.html").returncode == 0
     with opened(browser, tmp_path / "oil.html") as page:
@@ -71,7 +61,8 @@ def test_walking_the_wildcatters_policy(browser, tmp_path):
         assert last_decision() == ("drill: choose yes", ["yes", "20", "k$"])
 
 
-@needs_browser
+@pytest.mark.slow
+@pytest.mark.browser
 def test_awkward_names_stay_text_in_the_page(browser, tmp_path):
     dn.report(awkward_network(), tmp_path / "awkward.html", draws=100)
     with opened(browser, tmp_path / "awkward.html") as page:
@@ -82,13 +73,14 @@ def test_awkward_names_stay_text_in_the_page(browser, tmp_path):
         assert all(name in page.locator("body").inner_text() for name in AWKWARD)
 
 
-@needs_browser
+@pytest.mark.slow
+@pytest.mark.browser
 @pytest.mark.parametrize(
     "model",
     [
         *[f"example:{name}" for name in dn.examples()],
         *[
-            pytest.param(str(CORPUS / name), marks=needs_corpus, id=name)
+            pytest.param(str(CORPUS / name), marks=pytest.mark.corpus, id=name)
             for name in ("xdsl/bunces_farm.xdsl", "net/process_ssid.net")
         ],
     ],
@@ -126,6 +118,7 @@ def test_it_says_when_uncertain_inputs_overturn_the_advice():
     assert "the best policy is yes" in opening(dn.report(net, draws=1000))
 
 
+@pytest.mark.slow
 def test_a_section_that_would_take_too_long_says_so_and_the_rest_appears(monkeypatch):
     def no_time(net, draws, **options):
         return dn.psa(net, draws, **options | {"time_limit": 0, "executor": Silent()})
@@ -138,7 +131,7 @@ def test_a_section_that_would_take_too_long_says_so_and_the_rest_appears(monkeyp
     assert "6275.9556" in page
 
 
-@needs_browser
+@pytest.mark.browser
 def test_the_walk_gives_the_values_of_the_path_that_was_taken(browser, tmp_path):
     net = dn.Network(
         [

@@ -1,7 +1,7 @@
 """The optimum under many different additions of information, sharing all the work that can be.
 
 The model is solved backwards once. A question branches off into its own *branch* only at the first
-tail that its nodes reach; if they reach none in time, the answer is 0 with no arithmetic. Lanes
+tail that its nodes reach; if they reach none in time, the answer is 0 with no arithmetic. Branches
 whose tables come to have the same axes are stacked along the batch axis and finish together.
 
 Each answer is exact, or for coupled decisions has true bounds. A question costs only the tails

@@ -89,6 +89,7 @@ def test_sampled_information_under_a_risk_tolerance(tolerance):
     assert found.value == close(equivalent(3, 0) - equivalent(3, -1), 4 * found.standard_error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "attitude", [{"risk_tolerance": 3}, {"utility": "-exp(-total / 9)"}], ids=str
 )

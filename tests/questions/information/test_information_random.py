@@ -37,6 +37,7 @@ def uninfluenced(net, before):
     return [name for name in net.chance if name not in descendants(net, [*before, *later])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", RECALLS)
 def test_the_table_before_every_decision_and_the_timing_table(recall):
     positive = 0
@@ -60,6 +61,7 @@ def test_the_table_before_every_decision_and_the_timing_table(recall):
     assert positive > 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", RECALLS)
 def test_sets_told_to_several_decisions_with_their_policies_and_reports(recall):
     positive = 0
@@ -102,6 +104,7 @@ def test_an_arc_that_was_removable_matters_once_more_is_known():
     assert dn.voi(net, "cipher").value == dn.voi_table(net)["cipher"].value == close(0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_influenced_nodes_against_explicit_mapping_variables(recall):
     direct = chained = 0
@@ -136,6 +139,7 @@ def coupling(rng, margins):
     return joint
 
 
+@pytest.mark.slow
 def test_every_stated_joint_falls_in_the_dependence_range():
     moved = attained = 0
     for seed, net in networks("perfect", 150, chance=(2, 4), decisions=(1, 2)):
@@ -254,6 +258,7 @@ def test_with_one_decision_the_order_is_all_that_separation_gives():
     assert found > 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("subtract_costs", [True, False])
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_the_best_purchase_against_trying_every_set(recall, subtract_costs):
@@ -285,6 +290,7 @@ def test_the_best_purchase_against_trying_every_set(recall, subtract_costs):
     assert several > 5
 
 
+@pytest.mark.slow
 def test_no_prior_passes_the_most_and_one_attains_it():
     positive = 0
     for seed, net in networks("perfect", 200, chance=(2, 4), decisions=(1, 2)):
@@ -311,6 +317,7 @@ def test_control_against_enumeration():
         assert dn.value_of_control(net, name).value == close(expected), seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_bounds_hold_when_memory_is_too_tight_for_an_entry(recall):
     loose = 0
@@ -327,6 +334,7 @@ def test_bounds_hold_when_memory_is_too_tight_for_an_entry(recall):
     assert loose > 20
 
 
+@pytest.mark.slow
 def test_sampled_values_lie_within_their_standard_errors():
     errors = []
     for seed, net in networks("perfect", 250, chance=(3, 5), decisions=(1, 2)):
