@@ -47,6 +47,8 @@ _SECONDS_AFTER_A_STOP = 0.6
 _SHARE_OF_OVERTIME = 0.7
 # A question that ends sooner than this leaves Ctrl-C to Python.
 _SECONDS_BEFORE_LISTENING = 0.02
+# Kernels call ``check`` so often that most calls should only read the clock.
+_SECONDS_BETWEEN_LOOKS = 0.002
 _SHARE_FOR_EXTRAS = 0.05
 _SHARE_FOR_LISTING = 0.4
 _ALWAYS_LISTED = 2000
@@ -174,6 +176,7 @@ class Budget:
         "_advice",
         "_after_a_stop",
         "_cut_off",
+        "_next_look",
         "_token",
         "_watch",
         "deadline",
@@ -190,6 +193,9 @@ class Budget:
     _cut_off: float
     _after_a_stop: float
     _watch: _Watch
+
+    def __init__(self) -> None:
+        self._next_look = -math.inf
 
     @classmethod
     def start(
@@ -412,10 +418,14 @@ def running_executor() -> Executor | None:
 def check() -> None:
     """Drop the present work if its cut-off has passed. Outside any question this does nothing."""
     budget = _RUNNING.get()
-    if budget is not None:
-        now = time.monotonic()
-        if now > budget._cut_off or now >= budget._watch.poll(now) + budget._after_a_stop:
-            raise OutOfTime
+    if budget is None:
+        return
+    now = time.monotonic()
+    if now < budget._next_look:
+        return
+    if now > budget._cut_off or now >= budget._watch.poll(now) + budget._after_a_stop:
+        raise OutOfTime
+    budget._next_look = now + _SECONDS_BETWEEN_LOOKS
 
 
 def checked(items: Iterable[T]) -> Iterator[T]:

@@ -17,7 +17,8 @@ def tie_threshold(best: Array, residue: float = 0.0, tie: float = TIE) -> Array:
     ``residue`` is what rounding may leave of a sum that cancels to zero: see ``Problem.residue``.
     """
     threshold: Array = np.abs(best) * -tie
-    threshold -= residue
+    if residue:
+        threshold -= residue
     threshold += best
     return threshold
 

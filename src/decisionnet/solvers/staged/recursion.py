@@ -112,8 +112,9 @@ class _Runs:
     def note(self, plan: StagePlan, first: int, stop: int, choices: list[Array]) -> None:
         for (decision, given), chosen in zip(plan.decisions, choices, strict=True):
             known = self.by_decision.setdefault(decision, [])
-            if known and known[-1].given == given and (known[-1].choices == chosen).all():
-                known[-1] = Run(first, known[-1].stop, given, known[-1].choices)
+            last = known[-1] if known else None
+            if last and last.given == given and not np.count_nonzero(last.choices != chosen):
+                known[-1] = Run(first, last.stop, given, last.choices)
             else:
                 small = np.min_scalar_type(-plan.structure.sizes[decision])
                 known.append(Run(first, stop, given, np.asarray(chosen, dtype=small)))
