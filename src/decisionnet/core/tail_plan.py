@@ -9,11 +9,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from decisionnet.budget import Budget
+from decisionnet.budget import Budget, check, in_background
 from decisionnet.core.ties import TIE, first_best
 from decisionnet.tensor import Array, Axes, Sizes
 
 Operands = Sequence[Array] | Mapping[int, Array]
+
+# Even one pass over this many entries can outlast the overrun that a time limit allows.
+_LARGE_STEP = 20_000_000
 
 
 class Chooser(Protocol):
@@ -80,7 +83,12 @@ class TailPlan(ABC):
         self, decision: int, operands: Operands, unit: float, allowed: Array | None, choose: Chooser
     ) -> tuple[Array, Array]:
         """Return the value of each row, and the option that is taken there."""
-        expected = self.run(operands, unit)
-        if allowed is not None:
-            expected = np.where(allowed, expected, -np.inf)
-        return choose(decision, expected)
+
+        def work() -> tuple[Array, Array]:
+            expected = self.run(operands, unit)
+            if allowed is not None:
+                expected = np.where(allowed, expected, -np.inf)
+            check()
+            return choose(decision, expected)
+
+        return in_background(work) if self.peak > _LARGE_STEP else work()

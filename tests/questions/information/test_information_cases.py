@@ -8,6 +8,7 @@ import pytest
 
 import decisionnet as dn
 from benchmarks import families
+from decisionnet.solvers.planner import optimise
 
 from support import close
 
@@ -28,6 +29,18 @@ def test_mars_or_venus():
         stated = dn.voi(SPACE, "mission", joint=both_succeed(chance))
         assert (stated.value, stated.dependence) == (close(expected), "stated")
         assert stated.dependence_range == close((6, 18))
+
+
+def test_a_policy_that_is_not_proven_best_gives_no_upper_bound_on_the_range(monkeypatch):
+    def first_options(problem, budget):
+        best = optimise(problem, budget)
+        rules = {d: rule._replace(options=0 * rule.options) for d, rule in best.rules.items()}
+        return best._replace(lower=problem.floor(), rules=rules)
+
+    monkeypatch.setattr("decisionnet.questions.information.dependence.optimise", first_options)
+    result = dn.voi(SPACE, "mission")
+    lowest, highest = result.dependence_range
+    assert (lowest <= 6, highest >= 18 - 1e-9, result.range_is_tight) == (True, True, False)
 
 
 def test_the_canonical_form_can_be_asked_directly():

@@ -58,21 +58,26 @@ def extremes(setting: InformationProblem, informed: Informed, budget: Budget) ->
     if others or size_of(parents + free, problem.sizes) > _LARGEST_JOINT:
         return UNBOUNDED
 
-    def weights(variant: Problem) -> Array:
-        rules = optimise(variant, budget).rules
-        return DenseEvaluator(variant, rules, budget).split(parents + free, untabled=free)[1]
+    def weights(variant: Problem) -> tuple[Array, bool]:
+        """Return a policy's totals by outcome, and whether that policy is proven best."""
+        best = optimise(variant, budget)
+        evaluator = DenseEvaluator(variant, best.rules, budget)
+        return evaluator.split(parents + free, untabled=free)[1], best.lower == best.upper
 
     found = UNBOUNDED
     with suppress(LimitError):
-        totals = weights(problem)
+        totals, is_best = weights(problem)
         lowest = _most(-totals, outcomes, budget)
-        found = Extremes(-lowest.bound, math.inf, False)
-        if _one_policy_serves(problem.graph, free):
+        found = Extremes(-lowest.bound, math.inf, tight=False)
+        # Any policy gives a lower bound, but only the best gives an upper one.
+        if is_best and _one_policy_serves(problem.graph, free):
             highest = _most(totals, outcomes, budget)
             return Extremes(found.lowest, highest.bound, lowest.attained and highest.attained)
         generous = replace(problem, graph=_telling_all(problem.graph, parents + free))
         if _one_policy_serves(generous.graph, free):
-            return found._replace(highest=_most(weights(generous), outcomes, budget).bound)
+            totals, is_best = weights(generous)
+            if is_best:
+                return found._replace(highest=_most(totals, outcomes, budget).bound)
     return found
 
 
