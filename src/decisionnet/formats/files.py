@@ -383,7 +383,7 @@ def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
         from decisionnet.formats.flattening import WITHOUT_FORMULAS
         from decisionnet.formats.pomdp_writer import write_pomdp
 
-        return write_pomdp(subject), [WITHOUT_FORMULAS] * bool(subject.parameters)
+        return write_pomdp(subject), ([WITHOUT_FORMULAS] if subject.parameters else [])
     if is_model and suffix in _WRITERS:
         return getattr(import_module("decisionnet.formats.writers"), _WRITERS[suffix])(subject)  # type: ignore[no-any-return]
     if not is_model and suffix in SHEETS:

@@ -64,7 +64,7 @@ def read_model(document: Any, text: str, sheets: Sheets) -> Source:
             section_of[name] = section
             nodes.append(_read_node(_SECTIONS[section], name, entry, faults))
     states = {
-        node.name: each + [MISSING] * bool(getattr(node, "only_if", None))
+        node.name: each + ([MISSING] if getattr(node, "only_if", None) else [])
         for node in nodes
         if isinstance(each := getattr(node, "states", None), list)
         and each
@@ -113,7 +113,7 @@ def _read_node(kind: type[Node], name: str, entry: Any, faults: list[Fault]) -> 
     if entry and not isinstance(entry, dict):
         faults.append(Fault(f"expected {', '.join(keys)} here, found {describe(entry)}.", name))
     entry = entry if isinstance(entry, dict) else {}
-    faults.extend(_unknown_keys(entry, keys + [_SHEET] * (kind is not Decision), name))
+    faults.extend(_unknown_keys(entry, keys + ([_SHEET] if kind is not Decision else []), name))
     written: Any = {key: None if entry.get(key) == "" else entry.get(key) for key in keys}
     return kind(name, **written)
 
@@ -128,7 +128,7 @@ def _sheet_wanted(
         )
     axes = [
         *(read_names(node.given, "given", node.name, []) or ()),
-        *[node.name] * isinstance(node, Chance),
+        *([node.name] if isinstance(node, Chance) else []),
     ]
     listed = [states.get(name) or states.get(read_reference(name).name) or [] for name in axes]
     if isinstance(node, Chance) and node.only_if:
@@ -300,7 +300,7 @@ def read_policy(document: Any, net: Network | None) -> Policy:
         raise ModelError(Fault("a policy file lists its rules under the key 'policy'.", line=1))
     has_steps = document["policy"] == _CONTROLLER
     if faults := _unknown_keys(
-        document, ["format", "given", "policy", *["steps"] * has_steps], None
+        document, ["format", "given", "policy", *(["steps"] if has_steps else [])], None
     ):
         raise ModelError(*faults)
     if not isinstance(given := document.get("given") or {}, dict):

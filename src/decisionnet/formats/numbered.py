@@ -78,7 +78,8 @@ class _Numbered:
                     )
                     order.append(name)
                 unseen = [] if name[0] == "d" else unseen
-                unseen += [name] * (name[0] == "c")
+                if name[0] == "c":
+                    unseen.append(name)
             previous = block
         return self.drafts.source(
             recall="perfect" if remembers else "as-drawn", order=order if remembers else ()

@@ -217,7 +217,7 @@ class Reader:
         for at, table in zip(slices, made, strict=True):
             axes = [
                 key for each in parents.values() if ((key := each.later(at or 0)).slice or 0) >= 0
-            ] + [Key(name, at)] * (not is_value)
+            ] + ([Key(name, at)] if not is_value else [])
             self.reserve(axes, name)
             # With transitions at the beginning, slice 0 earns nothing.
             weight = times * (at != 0) if is_value else 1

@@ -338,7 +338,7 @@ class _Reader:
         names = {kind: list(each) for kind, each in self.names.items()}
         actions, states, _ = self.moves.shape
         labels = (names["actions"], names["states"])
-        moves = self.moves.nonzeros("transition", labels, True)
+        moves = self.moves.nonzeros("transition", labels, needed=True)
         row, onward, chance = moves.of_rows(np.arange(actions * states))
         signal = np.zeros(len(row), dtype=int)
         seen = "state"

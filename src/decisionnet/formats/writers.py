@@ -117,16 +117,18 @@ def write_hugin(net: Network) -> Written:
             )
         )
     for node in flat.nodes:
-        scope = " ".join([node.name, *["|"] * bool(node.given), *node.given])
+        scope = " ".join([node.name, *(["|"] if node.given else []), *node.given])
         blocks.append(
             _block(
                 f"potential ({scope})",
                 **({} if isinstance(node, Decision) else {"data": _nested(node.table)}),
             )
         )
-    notes = [
-        "Some decisions forget. Versions of Hugin that assume no forgetting will differ."
-    ] * flat.forgets
+    notes = []
+    if flat.forgets:
+        notes.append(
+            "Some decisions forget. Versions of Hugin that assume no forgetting will differ."
+        )
     return "\n".join(blocks).encode(), flat.notes + notes
 
 

@@ -119,7 +119,9 @@ class Peeling:
         parents = self.parents
         targets = [parent for value in values for parent in parents[value]]
         targets.extend(others)
-        return bayes_ball(self.kinds, parents, self.graph.children, targets, known, True)
+        return bayes_ball(
+            self.kinds, parents, self.graph.children, targets, known, stop_at_rule=True
+        )
 
     def cut(self, tail: Tail) -> None:
         decision = tail.decision

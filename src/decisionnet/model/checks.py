@@ -285,7 +285,7 @@ class NodeChecker:
         return read_only(table)
 
     def _read_cells(self, written: Any, frame: Frame, own: Sequence[str]) -> Array:
-        shape = (*frame.shape, *[len(own)] * bool(own))
+        shape = (*frame.shape, *([len(own)] if own else []))
         frame.parameters = self.parameters
         if isinstance(written, Formula):
             frame.key = ("formula",)
@@ -302,7 +302,7 @@ class NodeChecker:
         self, node: Chance | Value, written: Any, whole: Frame, own: Sequence[str]
     ) -> Array:
         condition: Any = node.only_if
-        shape = (*whole.shape, *[len(own)] * bool(own))
+        shape = (*whole.shape, *([len(own)] if own else []))
         fill = np.eye(len(own))[-1] if own else 0.0
         if not condition.keys() <= set(whole.given):
             return np.broadcast_to(fill, shape).copy()

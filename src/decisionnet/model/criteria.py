@@ -23,7 +23,7 @@ _KEYS_OVER_TIME = (*_KEYS, "discount", "discount_rate")
 
 
 def read_criteria(
-    written: Any, nodes: Iterable[Node], staged: bool, faults: list[Fault]
+    written: Any, nodes: Iterable[Node], faults: list[Fault], *, staged: bool
 ) -> Criteria:
     """Without any declared, those that the value nodes name have weight 1."""
     values = [node for node in nodes if isinstance(node, Value)]

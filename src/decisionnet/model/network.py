@@ -212,7 +212,7 @@ class Network(Drawn):
         sound = not faults
         checker.read_tables()
         vars(self)["nodes"] = tuple(checker.nodes.values())
-        vars(self)["criteria"] = read_criteria(criteria, self.nodes, False, faults)
+        vars(self)["criteria"] = read_criteria(criteria, self.nodes, faults, staged=False)
         try:
             refuse_cycles(self)
             if sound:

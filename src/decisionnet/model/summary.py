@@ -27,9 +27,9 @@ def policy_in_words(policy: Policy, most: int = 6) -> str:
     runs, more = runs_in_words(policy, most)
     if len(runs) == 1 and not more and "@" not in runs[0][0] and not policy[runs[0][0]].given:
         return runs[0][1]
-    parts = [f"{key}: {words}" for key, words in runs] + [
-        f"and {counted(more, 'more rule')}"
-    ] * bool(more)
+    parts = [f"{key}: {words}" for key, words in runs] + (
+        [f"and {counted(more, 'more rule')}"] if more else []
+    )
     return "; ".join(parts) or "no decisions"
 
 
@@ -53,7 +53,7 @@ def _change(before: Policy, after: Policy) -> str:
         if old.situations is None and new.situations is None:
             for row in np.argwhere(old.choices != new.choices)[:1].tolist():
                 seen = tuple(states[state] for states, state in zip(new.states, row, strict=True))
-                where = f" if {_situations(list(new.given), [seen])}" * bool(seen)
+                where = f" if {_situations(list(new.given), [seen])}" if seen else ""
                 more = ", and so on" if np.count_nonzero(old.choices != new.choices) > 1 else ""
                 return f"{key}: {new.options[new.choices[tuple(row)]]}{where}{more}"
     return "with other rules"

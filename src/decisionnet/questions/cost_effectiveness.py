@@ -409,7 +409,7 @@ def compare(strategies: Sequence[Strategy]) -> list[Strategy]:
     for turn, place in enumerate(frontier):
         judged[place] = replace(
             ranked[place],
-            against=(ranked[frontier[turn - 1]].name,) * bool(turn),
+            against=((ranked[frontier[turn - 1]].name,) if turn else ()),
             icer=icers[turn - 1] if turn else None,
             best_until=icers[turn] if turn < len(icers) else None,
         )

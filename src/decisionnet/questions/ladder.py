@@ -260,5 +260,6 @@ def _kept_up(net: Network, window: int, budget: Budget) -> Policy:
     rules = {name: short[name] for name in net.decisions if name in net.template.once}
     for name in net.decisions:
         for stage in range(steady + 1) if name not in rules else ():
-            rules[f"{name}@{stage}{'-' * (stage == steady)}"] = short[f"{name}@{stage}"]
+            onwards = "-" if stage == steady else ""
+            rules[f"{name}@{stage}{onwards}"] = short[f"{name}@{stage}"]
     return Policy(rules)

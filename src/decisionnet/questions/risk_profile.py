@@ -142,8 +142,10 @@ class RiskProfile(Drawn):
     @property
     def how_sure(self) -> str:
         """In a sentence."""
-        moved = f" No total is further than {number(self.error, 2)} from the truth." * bool(
-            self.error
+        moved = (
+            f" No total is further than {number(self.error, 2)} from the truth."
+            if self.error
+            else ""
         )
         if not self.samples:
             return f"{self.method.capitalize()}.{moved}"

@@ -21,10 +21,10 @@ def tag(name: str, text: object, style: str | None = None) -> str:
     return f"<{name}{f' class={style!r}' if style else ''}>{escaped(text)}</{name}>"
 
 
-def written(show: Callable[..., None], *arguments: object) -> str:
+def written(show: Callable[..., None], *arguments: object, **options: object) -> str:
     """Return what a function of ``views.text`` says, as HTML."""
     with collected() as blocks:
-        show(*arguments)
+        show(*arguments, **options)
     return as_html(blocks)
 
 

@@ -31,11 +31,11 @@ def as_tables(subject: Any) -> str:
 
 def _show(subject: Any) -> None:
     if isinstance(subject, Solution):
-        show_solution(subject.network, subject, False)
+        show_solution(subject.network, subject)
     elif isinstance(subject, Evaluation):
-        show_evaluation(subject.network, subject, False)
+        show_evaluation(subject.network, subject)
     elif isinstance(subject, Analysis):
-        show_analysis(subject._net, subject, False)
+        show_analysis(subject._net, subject)
     else:
         header, *rows = _rows(subject)
         table(header, [[_cell(cell) for cell in row] for row in rows[:_MOST_ROWS]])

@@ -40,6 +40,7 @@ def convert(
     lost = told(
         dn.save, dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out
     )
-    left = [*net.notes, *["The file's findings are left out."] * bool(net.stored_findings)]
-    left += [WITHOUT_FORMULAS] * bool(net.parameters and (canonical or (unroll and net.stages)))
+    left = [*net.notes, *(["The file's findings are left out."] if net.stored_findings else [])]
+    if net.parameters and (canonical or (unroll and net.stages)):
+        left.append(WITHOUT_FORMULAS)
     report_written(out, as_json, *left, *lost)

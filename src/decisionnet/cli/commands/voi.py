@@ -231,8 +231,9 @@ def _which_question(stated: set[str]) -> str:
     particular = {*_QUESTIONS, *[option for options in _QUESTIONS.values() for option in options]}
     for option in sorted(stated & particular - {question, *_QUESTIONS[question]}):
         homes = [each for each, options in _QUESTIONS.items() if option in options]
+        alone = " alone" if stated.issuperset(homes) else ""
         hint = (
-            f" It goes with {' or '.join(homes)}{' alone' * stated.issuperset(homes)}."
+            f" It goes with {' or '.join(homes)}{alone}."
             if homes
             else " Ask one question at a time."
         )

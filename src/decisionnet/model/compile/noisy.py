@@ -68,7 +68,7 @@ def with_noisy_tables(nodes: Iterable[Node], faults: list[Fault]) -> list[Node]:
         return nodes
     states = {
         str(node.name): [str(state) for state in listed]
-        + [MISSING] * bool(getattr(node, "only_if", None) and MISSING not in listed)
+        + ([MISSING] if getattr(node, "only_if", None) and MISSING not in listed else [])
         for node in nodes
         if is_list(listed := getattr(node, "states", ())) and len(listed)
     }

@@ -186,7 +186,7 @@ class Scenarios:
         numbers = self.plain.numbers
         sizes = self.plain.problem.sizes
         parents = [numbers[parent] for parent in node.given]
-        axes = (SCENARIO, *parents, *[numbers[node.name]] * isinstance(node, Chance))
+        axes = (SCENARIO, *parents, *([numbers[node.name]] if isinstance(node, Chance) else []))
         single: Mapping[int, int] = {parent: 0 for parent in parents if sizes[parent] == 1}
         if table.shape[-1] == 1:
             single = {**single, SCENARIO: 0}

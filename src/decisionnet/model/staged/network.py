@@ -68,7 +68,7 @@ class StagedNetwork(Network):
     ) -> None:
         nodes = list(nodes)
         state = vars(self)
-        state["criteria"] = read_criteria(criteria, nodes, True, faults)
+        state["criteria"] = read_criteria(criteria, nodes, faults, staged=True)
         state["clock"] = clock = Clock(timing, self.criteria, faults)
         lengths = fresh_name(_DURATION, {as_text(getattr(node, "name", None)) for node in nodes})
         nodes += _duration_node(lengths, timing["duration"], faults)

@@ -40,7 +40,7 @@ class Extremes(NamedTuple):
     tight: bool
 
 
-UNBOUNDED = Extremes(-math.inf, math.inf, False)
+UNBOUNDED = Extremes(-math.inf, math.inf, tight=False)
 
 
 def has_freedom(informed: Informed) -> bool:
@@ -123,7 +123,7 @@ def _most(totals: Array, outcomes: Outcomes, budget: Budget) -> _Most:
     program.reward(joint, rewards)
     outcome = program.maximise(budget=budget, unit=float(np.abs(rewards).max()) / 1e3 or 1.0)
     if outcome.solution is None:
-        return _Most(math.inf, False)
+        return _Most(math.inf, attained=False)
     earned = outcome.solution[joint] * rewards
     return _Most(
         outcome.bound, bool(abs(outcome.bound - earned.sum()) <= PROVEN * np.abs(earned).sum())

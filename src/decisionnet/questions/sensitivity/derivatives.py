@@ -95,7 +95,8 @@ class Derivatives(ByName[Array], Shown):
                     float(node.table[cell]),
                     float(slopes[cell]),
                 )
-                found += [entry] * bool(entry.derivative)
+                if entry.derivative:
+                    found.append(entry)
         return sorted(found, key=lambda entry: -float(f"{abs(entry.derivative):.10g}"))[:count]
 
 

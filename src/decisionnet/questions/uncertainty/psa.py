@@ -365,7 +365,7 @@ def _read_studies(net: Network, studies: list[Any]) -> list[tuple[Study, list[in
     return read
 
 
-def _positive(written: Any, name: str, zero: bool = False) -> float:
+def _positive(written: Any, name: str, *, zero: bool = False) -> float:
     with suppress(CellError):
         if (number := read_number(written)) > 0 or (zero and number == 0):
             return number
@@ -376,7 +376,7 @@ def _positive(written: Any, name: str, zero: bool = False) -> float:
 
 def _read_population(population: Any, years: Any, discount: Any) -> float | None:
     years = read_count(years, "years", 1)
-    rate = _positive(discount, "population_discount", True)
+    rate = _positive(discount, "population_discount", zero=True)
     if population is None:
         if years != 1 or rate:
             raise ModelError("years and population_discount go with population.")
@@ -396,7 +396,7 @@ def _acceptability(
         prices = np.linspace(0, float(f"{2 * usual:.2g}"), _PRICES)
     else:
         prices = np.array(
-            [_positive(each, "a willingness to pay", True) for each in as_list(stated)]
+            [_positive(each, "a willingness to pay", zero=True) for each in as_list(stated)]
         )
     names = tuple(each.name for each in table.strategies)
     chances = []

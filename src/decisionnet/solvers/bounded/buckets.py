@@ -59,7 +59,8 @@ class MiniBuckets:
             self._average(node) if graph.kinds[node] == CHANCE else self._maximise(node)
             for parent in graph.parents[node]:
                 waiting[parent] -= 1
-                ready += [parent] * (not waiting[parent] and graph.kinds[parent] == CHANCE)
+                if not waiting[parent] and graph.kinds[parent] == CHANCE:
+                    ready.append(parent)
         self.upper = float(self._tables.get((), 0.0)) + _ROUNDING * self._moved
 
     def _add(self, table: Factor) -> None:
@@ -140,7 +141,8 @@ class MiniBuckets:
                 sways[axis] += _sway(gain, axis)
         seen = [*conditions]
         for axis in sorted(sways, key=lambda axis: -sways[axis]):
-            seen += [axis] * (size_of([*seen, axis], self.sizes) <= self.rule_rows)
+            if size_of([*seen, axis], self.sizes) <= self.rule_rows:
+                seen.append(axis)
         axes = (*sorted(seen, reverse=True), decision)
         total = sum(
             _over(np.mean, table, set(table.axes) - set(axes)).aligned(axes) for table in tables

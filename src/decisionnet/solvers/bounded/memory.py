@@ -47,7 +47,8 @@ def widened(problem: Problem, rules: Rules, most_rows: int, budget: Budget) -> R
         check()
         seen = [*rule.observed]
         for node in _most_telling(problem, followed, decision, budget)[:_ADDED_AT_ONCE]:
-            seen += [node] * (size_of([*seen, node], problem.sizes) <= most_rows)
+            if size_of([*seen, node], problem.sizes) <= most_rows:
+                seen.append(node)
         observed = tuple(sorted(seen, reverse=True))
         options = Factor(rule.observed, rule.options).aligned(observed)
         wider[decision] = NumberedRule(

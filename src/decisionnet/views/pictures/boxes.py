@@ -95,7 +95,7 @@ def _as_outline(diagram: Diagram, sized: dict[Any, _Sized]) -> _Layout:
     for box in range(len(diagram.boxes)):
         number, arrow = entering.get(box, (0, None))
         lefts[box] = lefts[arrow.source] + _INDENT if arrow else 0.0
-        for name in [f"label{number}"] * bool(arrow and arrow.label) + [box]:
+        for name in ([f"label{number}"] if arrow and arrow.label else []) + [box]:
             centres[name] = (lefts[box] + sized[name].width / 2, top - sized[name].height / 2)
             top -= sized[name].height + _GAP
         if arrow:

@@ -58,14 +58,18 @@ class Diagram:
         lines = ["digraph {", "  rankdir=LR;", '  node [style=filled, fontname="sans-serif"];']
         for number, box in enumerate(self.boxes):
             look = f'shape={_DOT_SHAPES[box.kind]}, fillcolor="{FILLS[box.kind]}"'
-            look += ", style=dashed" * box.faded + f', color="{box.outline}"' * bool(box.outline)
+            if box.faded:
+                look += ", style=dashed"
+            if box.outline:
+                look += f', color="{box.outline}"'
             lines.append(f"  n{number} [label={_dot_text(*box.lines, box.remark)}, {look}];")
         for arrow in self.arrows:
-            look = f"style={arrow.style}" + f', color="{arrow.colour}"' * bool(arrow.colour)
-            look += f", label={_dot_text(*arrow.label)}" * bool(arrow.label)
+            look = f"style={arrow.style}" + (f', color="{arrow.colour}"' if arrow.colour else "")
+            if arrow.label:
+                look += f", label={_dot_text(*arrow.label)}"
             lines.append(f"  n{arrow.source} -> n{arrow.target} [{look}];")
         return "\n".join(
-            [*lines, *[f"  label={_dot_text(*self.caption)};"] * bool(self.caption), "}\n"]
+            [*lines, *([f"  label={_dot_text(*self.caption)};"] if self.caption else []), "}\n"]
         )
 
     def mermaid(self) -> str:
@@ -76,7 +80,7 @@ class Diagram:
                 f"  n{number}{opening}{_mermaid_text(*box.lines, box.remark)}{closing}:::{box.kind}"
             )
         for arrow in self.arrows:
-            words = arrow.label or ("removable",) * (arrow.style == "dotted")
+            words = arrow.label or (("removable",) if arrow.style == "dotted" else ())
             label = f"|{_mermaid_text(*words)}|" if words else ""
             lines.append(
                 f"  n{arrow.source} {'-->' if arrow.style == 'solid' else '-.->'}{label} "

@@ -25,8 +25,10 @@ def plane(on: Chart, table: CostEffectiveness) -> None:
     labels = short_labels([s.name for s in table.strategies])
     named = table.foremost(_MOST_NAMED)
     frontier = np.array([(s.effect, s.cost) for s in table.frontier]).T
-    drawn = [(axes.plot(*frontier, color=INK, linewidth=1)[0], "efficient frontier")] * (
-        frontier.size > 2
+    drawn = (
+        [(axes.plot(*frontier, color=INK, linewidth=1)[0], "efficient frontier")]
+        if frontier.size > 2
+        else []
     )
     if others := [(s.effect, s.cost) for s in table.strategies if s not in named]:
         drawn.append(

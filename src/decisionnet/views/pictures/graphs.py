@@ -58,7 +58,7 @@ def network_diagram(
         count = f"of {net.stages:,}" if isinstance(net.stages, int) else "of a model with no end"
         diagram.caption.append(
             f"One stage {count}."
-            + " Dashed nodes are in earlier stages." * (len(places) > len(shown))
+            + (" Dashed nodes are in earlier stages." if len(places) > len(shown) else "")
         )
     if removable:
         diagram.caption.append(
@@ -77,14 +77,14 @@ def _kind(node: Node) -> str:
 
 
 def _box(net: Network, node: Any, tails: list[str]) -> Box:
-    remarks = [
-        f"at the {node.at}"
-        if node.at in ONCE
-        else f"in stage{'s' * (not str(node.at).isdigit())} {node.at}"
-    ] * bool(node.at)
-    remarks += [f"in the tail of {names(tails, 2)}"] * bool(
-        tails and not isinstance(node, Decision)
-    )
+    remarks = []
+    if node.at in ONCE:
+        remarks.append(f"at the {node.at}")
+    elif node.at:
+        word = "stage" if str(node.at).isdigit() else "stages"
+        remarks.append(f"in {word} {node.at}")
+    if tails and not isinstance(node, Decision):
+        remarks.append(f"in the tail of {names(tails, 2)}")
     outline = colour(net.decisions.index(tails[0])) if tails else None
     return Box(_kind(node), (node.name,), "; ".join(remarks), outline=outline)
 
@@ -155,7 +155,7 @@ def policy_diagram(net: Network, policy: Policy, tree: Branch | None) -> Diagram
         boxes = []
         lines = tuple(line for choice in branch.choices for line in _choice(*choice))
         if lines or not branch.sees:
-            more = ("and so on",) * branch.goes_on
+            more = ("and so on",) if branch.goes_on else ()
             boxes.append(diagram.add(Box(DECISION if lines else VALUE, (*lines, *more), total)))
         if branch.sees:
             boxes.append(diagram.add(Box(CHANCE, (branch.sees,), "" if lines else total)))
@@ -199,9 +199,10 @@ def _steps_diagram(policy: Controller) -> Diagram:
             lines = _choice(str(decision), str(option)) if step else ("start",)
             goes_on = len(queue) >= _MOST_STEPS and bool(then)
             places[step] = diagram.add(
-                Box(DECISION if step else NOTE, lines, "and so on" * goes_on)
+                Box(DECISION if step else NOTE, lines, "and so on" if goes_on else "")
             )
-            queue.extend([step] * (bool(step) and not goes_on))
+            if step and not goes_on:
+                queue.append(step)
         return places[step]
 
     for step in queue:
@@ -241,8 +242,8 @@ def order_diagram(order: InformationOrder) -> Diagram:
     )
     if hidden := len({*order.top, *[lower for _, lower in order.pairs]}) - len(places):
         diagram.caption.append(f"Not shown: {counted(hidden, 'more node')}.")
-    diagram.caption += [f"Worth nothing: {names(order.zero)}."] * bool(order.zero)
-    diagram.caption += [f"Influenced by the decision: {names(order.influenced)}."] * bool(
-        order.influenced
-    )
+    if order.zero:
+        diagram.caption.append(f"Worth nothing: {names(order.zero)}.")
+    if order.influenced:
+        diagram.caption.append(f"Influenced by the decision: {names(order.influenced)}.")
     return diagram

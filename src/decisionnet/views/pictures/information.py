@@ -45,7 +45,7 @@ def _ranked(
     figures.tick_params(length=0)
     figures.spines["right"].set_visible(False)
     axes.set_xlim(0, 1.03 * max([*values, *[high for _, high in spans]], default=0) or 1)
-    on.legend(lines[:1], [meaning] * bool(lines))
+    on.legend(lines[:1], ([meaning] if lines else []))
 
 
 @chart
@@ -59,10 +59,10 @@ def information_bars(on: Chart, table: InformationTable) -> None:
         in_unit("value of information", unit),
         [e.of[0] for e in entries],
     )
-    meaning = (
-        "where the true value lies"
-        + ", however the outcomes under each option go together"
-        * any(e.dependence for e in entries)
+    meaning = "where the true value lies" + (
+        ", however the outcomes under each option go together"
+        if any(e.dependence for e in entries)
+        else ""
     )
     _ranked(on, axes, [e.value for e in entries], [e.dependence_range for e in entries], meaning)
 

@@ -109,7 +109,8 @@ def _stacked(on: Chart, nodes: dict[str, tuple[tuple[str, ...], np.ndarray]], to
         shares = [
             (states[state], rows[:, state], colour(place)) for place, state in enumerate(kept)
         ]
-        shares += [("others", 1 - rows[:, kept].sum(axis=1), GREY)] * (len(kept) < len(states))
+        if len(kept) < len(states):
+            shares.append(("others", 1 - rows[:, kept].sum(axis=1), GREY))
         floor = np.zeros(len(rows))
         edges = np.arange(len(rows) + 1) - 0.5
         bands = []

@@ -53,7 +53,7 @@ class Picture:
         )
 
     def png(self) -> bytes:
-        return self._rendered("png", False)
+        return self._rendered("png", narrow=False)
 
     def dot(self) -> str:
         """For Graphviz. Only a picture of boxes and arrows has this."""

@@ -71,7 +71,7 @@ def sweep_chart(on: Chart, sweep: Sweep, relative: bool = False) -> None:
                 color=FAINT if sweep.exact else BLUE,
                 linewidth=7 if sweep.exact else 2,
             )[0],
-            "the best" + " found" * (not sweep.exact),
+            "the best" + (" found" if not sweep.exact else ""),
         )
     ]
     if not sweep.exact:

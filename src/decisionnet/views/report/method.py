@@ -66,7 +66,7 @@ def show_method(contents: ReportContents) -> None:
             name,
             each.formula.text if each.formula else number(each.value),
             net.parameters.written[each.row or name].get(
-                "distribution", "listed draws" * each.uncertain
+                "distribution", "listed draws" if each.uncertain else ""
             ),
         ]
         for name, each in net.parameters.items()

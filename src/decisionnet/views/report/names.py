@@ -13,8 +13,7 @@ def called(net: Network, name: str) -> str:
         return f"{title}, {stages[1:]} back"
     if stages.endswith("-"):
         return f"{title} from stage {stages[:-1]} on"
-    return (
-        f"{title} in stage{'s' * (not stages.isdigit())} {stages.replace('-', ' to ')}"
-        if stages
-        else title
-    )
+    if not stages:
+        return title
+    word = "stage" if stages.isdigit() else "stages"
+    return f"{title} in {word} {stages.replace('-', ' to ')}"

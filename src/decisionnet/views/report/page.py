@@ -58,7 +58,7 @@ def _page(title: str, opening: str, bodies: dict[str, str], *, walks: bool) -> s
                 f'<section id="{anchors[h]}">{tag("h2", h)}\n{body}</section>'
                 for h, body in bodies.items()
             ],
-            f"<script>{script}</script>" * walks,
+            f"<script>{script}</script>" if walks else "",
             "</body>\n</html>\n",
         ]
     )

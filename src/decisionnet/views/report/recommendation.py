@@ -43,7 +43,7 @@ def recommendation(contents: ReportContents) -> str:
 
 def _called(net: Network, name: str) -> str:
     every = net.stages and "@" not in name and name in net and net[name].at not in ONCE
-    return escaped(called(net, name)) + " at every stage" * bool(every)
+    return escaped(called(net, name)) + (" at every stage" if every else "")
 
 
 def _premises(contents: ReportContents) -> Iterator[str]:
@@ -130,10 +130,12 @@ def _what_to_find_out(contents: ReportContents) -> Iterator[str]:
         yield "What to find out first could not be worked out: see below."
     if (result := contents.results.get(UNCERTAINTY)) and result.evpi.value:
         name, top = next(iter(result.evppi.items()), ("", Estimate(0.0, 0.0)))
-        most = (
-            f"Of the uncertain inputs, research on {tag('strong', name)} is worth the most: about "
-            f"{_sum(net, top.value, 3)} at most. " * bool(top.value)
-        )
+        most = ""
+        if top.value:
+            most = (
+                f"Of the uncertain inputs, research on {tag('strong', name)} is worth the most: "
+                f"about {_sum(net, top.value, 3)} at most. "
+            )
         yield f"{most}Knowing all the inputs is worth about {_sum(net, result.evpi.value, 3)}."
 
 

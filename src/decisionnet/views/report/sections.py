@@ -109,7 +109,15 @@ def policy(contents: ReportContents) -> Pieces:
         yield _left_out(contents, TREE)
     else:
         yield _figure(contents, TREE, best, tree=contents.results.get(TREE))
-    rules = partial(written, show_policy, net, best.policy, False, best.given, _MOST_RULE_ROWS)
+    rules = partial(
+        written,
+        show_policy,
+        net,
+        best.policy,
+        everything=False,
+        taken=best.given,
+        most_rows=_MOST_RULE_ROWS,
+    )
     yield _folded("The rules as tables", _shown(contents, "rules", rules, is_needed=True))
 
 
@@ -165,13 +173,13 @@ def _ranked(contents: ReportContents, table: Any) -> str:
             f"Nothing is worth more than 0 on its own, before {names(table.before)}.",
         )
     chart = _figure(contents, "chart of the values of information", table)
-    return chart + _folded("Every node's value", written(show_table, contents.net, table, False))
+    return chart + _folded("Every node's value", written(show_table, contents.net, table))
 
 
 def risk(contents: ReportContents) -> Pieces:
     def shown(profile: RiskProfile) -> str:
         chart = _figure(contents, "chart of the risk", profile)
-        return chart + written(show_profile, profile, 0.05, 0.0, False)
+        return chart + written(show_profile, profile, 0.05, 0.0)
 
     yield _part(contents, RISK, shown)
 
@@ -183,7 +191,7 @@ def over_time(contents: ReportContents) -> Pieces:
 
 def inputs(contents: ReportContents) -> Pieces:
     def tables(result: Tornado | Derivatives) -> str:
-        return written(SHOWS[type(result)], contents.net, result, False)
+        return written(SHOWS[type(result)], contents.net, result)
 
     def shown(tornado: Tornado) -> str:
         text = tables(tornado)
@@ -201,14 +209,14 @@ def inputs(contents: ReportContents) -> Pieces:
 def economics(contents: ReportContents) -> Pieces:
     def shown(table: CostEffectiveness) -> str:
         chart = _figure(contents, "cost-effectiveness plane", table)
-        return chart + written(show_strategies, contents.net, table, False)
+        return chart + written(show_strategies, contents.net, table)
 
     yield _part(contents, STRATEGIES, shown)
 
 
 def research(contents: ReportContents) -> Pieces:
     def shown(result: Uncertainty) -> str:
-        text = written(show_uncertainty, contents.net, result, False)
+        text = written(show_uncertainty, contents.net, result)
         kinds = ["bars", "plane", "acceptability"] if result.acceptability else ["bars"]
         charts = [
             _figure(contents, f"{kind} chart of the draws", result, kind=kind) for kind in kinds

@@ -23,7 +23,7 @@ _MOST_STRATEGIES = 16
 _PRICES_SHOWN = 10
 
 
-def show_strategies(net: Network, result: CostEffectiveness, everything: bool) -> None:
+def show_strategies(net: Network, result: CostEffectiveness, everything: bool = False) -> None:
     labels = short_labels([each.name for each in result.strategies])
     if (price := result.willingness_to_pay) is not None:
         say(
@@ -68,7 +68,7 @@ def _show_key(labels: dict[str, str]) -> None:
             say(f"{label}: {name}")
 
 
-def show_uncertainty(net: Network, result: Uncertainty, everything: bool) -> None:
+def show_uncertainty(net: Network, result: Uncertainty, everything: bool = False) -> None:
     def cells(each: Estimate) -> list[str]:
         scaled = (
             []
@@ -78,7 +78,7 @@ def show_uncertainty(net: Network, result: Uncertainty, everything: bool) -> Non
         return [about(each.value, each.standard_error), *scaled]
 
     unit = f" {net.unit}" if net.unit else ""
-    crowd = ["population"] * bool(result.population)
+    crowd = ["population"] if result.population else []
     say(f"Knowing every parameter is worth {cells(result.evpi)[0]}{unit} (EVPI)", "answer")
     say(
         f"From {result.draws:,} draws, seed {result.seed}. ± is one standard error. Recall: "

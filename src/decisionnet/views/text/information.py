@@ -44,7 +44,7 @@ def _more(count: int, noun: str) -> None:
         not_shown(counted(count, f"more {noun}"))
 
 
-def show_information(net: Network, entry: Information, everything: bool) -> None:
+def show_information(net: Network, entry: Information, everything: bool = False) -> None:
     asked = f"Knowing {names(entry.of)} before {names(entry.before)}{_when(entry)} is worth"
     if entry.standard_error is None:
         say(f"{asked} {_worth(entry, net.unit)}", "answer")
@@ -117,7 +117,7 @@ def _show_reports(entry: Information, everything: bool) -> None:
     _more(len(entry.reports) - len(reports), "report")
 
 
-def show_table(net: Network, ranked: InformationTable, everything: bool) -> None:
+def show_table(net: Network, ranked: InformationTable, everything: bool = False) -> None:
     entries = list(ranked.values())
     when = _when(entries[0]) if entries else ""
     say(f"What it is worth to know each node before {names(ranked.before)}{when}", "bold")
@@ -167,7 +167,7 @@ def show_curve(net: Network, curve: Mapping[int, Information], by: str) -> None:
             str(point),
             names(e.of) + _when(e),
             names(e.before),
-            between(e.lower, e.upper) + "*" * bool(e.dependence),
+            between(e.lower, e.upper) + ("*" if e.dependence else ""),
         ]
         for point, e in curve.items()
     ]
@@ -185,14 +185,14 @@ def _star_note(entries: Iterable[Information]) -> None:
         say(f"* The decision influences it: {_REVEALED}, taken as independent.", "dim")
 
 
-def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
+def show_timing(net: Network, timing: TimingTable, everything: bool = False) -> None:
     say(in_unit("What it is worth to know each node before each decision", net.unit), "bold")
     decisions = timing.decisions if everything else timing.decisions[:_MOST_COLUMNS]
     rows = [
         [
             name,
             *[
-                between(cells[d].lower, cells[d].upper) + "*" * bool(cells[d].dependence)
+                between(cells[d].lower, cells[d].upper) + ("*" if cells[d].dependence else "")
                 for d in decisions
             ],
         ]
@@ -214,7 +214,7 @@ def show_timing(net: Network, timing: TimingTable, everything: bool) -> None:
     _star_note(entries)
 
 
-def show_order(order: InformationOrder, everything: bool) -> None:
+def show_order(order: InformationOrder, everything: bool = False) -> None:
     say(f"Before {names(order.before)}, whatever the numbers", "bold")
     below: dict[str, list[str]] = {}
     for higher, lower in order.pairs:
@@ -243,7 +243,7 @@ def show_order(order: InformationOrder, everything: bool) -> None:
     say(recall_note(order.recall), "dim")
 
 
-def show_control(net: Network, control: Control, everything: bool) -> None:
+def show_control(net: Network, control: Control, everything: bool = False) -> None:
     when = f" just before {control.before}" if control.before else ""
     say(f"Choosing {control.of}{when} is worth {_worth(control, net.unit)}", "answer")
     _footing(control)

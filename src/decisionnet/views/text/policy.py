@@ -67,7 +67,7 @@ def total_name(net: Network) -> str:
     return "expected cost" if net.goal == "minimize" else "expected total"
 
 
-def show_solution(net: Network, best: Solution, everything: bool) -> None:
+def show_solution(net: Network, best: Solution, everything: bool = False) -> None:
     show_title(net, best.given)
     if best.limits:
         say(f"Among the policies under which {' and '.join(best.limits)}")
@@ -219,7 +219,7 @@ def _next_best(row: Row, sign: int) -> str:
     return f"{option}: {number(others[option], _digits(row))}"
 
 
-def show_evaluation(net: Network, result: Evaluation, everything: bool) -> None:
+def show_evaluation(net: Network, result: Evaluation, everything: bool = False) -> None:
     show_title(net, result.given)
     say(f"This policy's {total_name(net)}: {amount(result, net.unit)}", "answer")
     say(f"Exact. {recall_note(result.recall)}", "dim")

@@ -10,7 +10,9 @@ QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _MOST_TOTALS = 20
 
 
-def show_profile(profile: RiskProfile, share: float, level: float, everything: bool) -> None:
+def show_profile(
+    profile: RiskProfile, share: float, level: float, everything: bool = False
+) -> None:
     costs = profile.goal == "minimize"
     noun = "cost" if costs else "total"
     spread = number(profile.standard_deviation)
@@ -18,7 +20,7 @@ def show_profile(profile: RiskProfile, share: float, level: float, everything: b
     say(f"Mean {noun}: {mean}, standard deviation {spread}", "answer")
     say(f"{profile.how_sure} {recall_note(profile.recall)}", "dim")
     show_stop(profile.stopped_because)
-    seen = " seen" * bool(profile.samples)
+    seen = " seen" if profile.samples else ""
     error = profile.worst_mean_error(share)
     rows = [
         (f"worst{seen}", number(profile.totals[-1 if costs else 0])),

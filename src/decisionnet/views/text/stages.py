@@ -56,7 +56,7 @@ def show_totals(net: Network, totals: Mapping[str, float]) -> None:
     table(["criterion", "expected total", "weight"], rows, right=[1, 2])
 
 
-def show_course(net: Network, result: Evaluation, everything: bool) -> None:
+def show_course(net: Network, result: Evaluation, everything: bool = False) -> None:
     """Each node's probabilities, stage by stage."""
     for name, rows in result.by_stage(None if everything else _MOST_STAGES + 1).items():
         heading(f"{name}, by stage" if len(rows) > 1 else name)

@@ -45,7 +45,7 @@ _PROPERTIES = {
 }
 
 
-def show_analysis(net: Network, analysis: Analysis, everything: bool) -> None:
+def show_analysis(net: Network, analysis: Analysis, everything: bool = False) -> None:
     most = sys.maxsize if everything else _MOST_ROWS
     show_title(net)
     kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
