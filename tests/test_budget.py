@@ -276,3 +276,13 @@ def test_ctrl_c_ends_a_command_with_what_it_has():
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert "This was stopped before it was finished." in done.stdout
+
+
+@pytest.mark.parametrize("ask", [dn.ladder, dn.inspection_bounds])
+def test_bounds_that_time_left_loose_say_so(ask):
+    with work_clock(most=4):
+        assert (
+            ask(dn.load("example:bridge").replace(stages=40), time_limit=3).stopped_because
+            == "time_limit"
+        )
+    assert ask(dn.load("example:tiger").replace(stages=2)).stopped_because is None

@@ -288,6 +288,11 @@ class Budget:
         self._watch.limit_met = Stop.TIME_LIMIT
         return True
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether any part of the question has been stopped, or has run out of its time."""
+        return self.should_stop() or self._watch.limit_met is Stop.TIME_LIMIT
+
     def stopped_because(self, own_reason: Stop | None = None) -> str:
         """Return why an answer is not exact or complete, where its method may have a reason."""
         watch = self._watch

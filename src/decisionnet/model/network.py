@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from decisionnet.core.problem import Problem
@@ -455,6 +457,10 @@ class Network(Drawn):
             hint = suggestion(str(name), list(self._by_name))
             raise ModelError(f"{describe(name)} is not a node. {hint}")
         return number
+
+
+# help() would otherwise show the arguments of __new__.
+Network.__signature__ = inspect.signature(partial(Network.__init__, None))  # type: ignore[attr-defined, arg-type]
 
 
 def require_network(net: object) -> None:

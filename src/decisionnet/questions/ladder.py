@@ -77,7 +77,7 @@ class Rung(Shown):
 
 
 class Ladder(list[Rung], Shown):
-    """The rungs, in order of value. ``stopped_because`` is set if some have no figure."""
+    """The rungs, in order of value. ``stopped_because`` is set if a limit cut any short."""
 
     stopped_because: str | None = None
 
@@ -111,7 +111,7 @@ def ladder(
     Returns
     -------
     list of Rung
-        The bounds, in the order that they were asked for.
+        The bounds, in the order that they were asked for. The list has ``stopped_because``.
 
     Raises
     ------
@@ -164,7 +164,7 @@ def ladder(
                 ):
                     break
         rungs = _in_order(net, names, below, above, [*windows, "best"])
-        if budget.should_stop() or any(rung.value is None for rung in rungs):
+        if budget.was_cut_short or any(rung.value is None for rung in rungs):
             rungs.stopped_because = budget.stopped_because()
         return rungs
 

@@ -109,7 +109,7 @@ def simulate(
     given
         Findings, as for ``solve``.
     time_limit
-        Seconds for the whole question. The default is 60.
+        Seconds for the whole question. By default there is no limit.
     max_memory
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel

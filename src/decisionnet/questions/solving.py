@@ -13,7 +13,7 @@ from threading import Event
 
 import numpy as np
 
-from decisionnet.budget import Budget, Limits
+from decisionnet.budget import Budget, Limits, Stop
 from decisionnet.core.optimum import BELIEF_METHODS, DEFAULT_GAP, Method, Optimum, Progress
 from decisionnet.core.problem import Problem
 from decisionnet.errors import ModelError, quote, suggestion
@@ -198,7 +198,9 @@ def best_policy(net: Network, given: Given | None, budget: Budget) -> Policy:
     best = solved(net, given, budget.share(1 / 2))
     if not best.exact:
         bounds = optimum_between(best.lower, best.upper, 7)
-        warnings.warn(f"This is for the best policy found. The {bounds}.", stacklevel=3)
+        was_stopped = best.stopped_because in (Stop.CANCEL, Stop.INTERRUPT)
+        when = " before the search was stopped" if was_stopped else ""
+        warnings.warn(f"This is for the best policy found{when}. The {bounds}.", stacklevel=3)
     return best.policy
 
 

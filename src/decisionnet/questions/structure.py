@@ -129,7 +129,7 @@ def analyze(
     net
         The model.
     time_limit
-        Seconds for the whole question. The default is 60.
+        Seconds for the whole question. By default there is no limit.
     max_memory
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel

@@ -22,6 +22,12 @@ from decisionnet.tensor import Array
 _PRUNING = 1e-6
 
 
+class InspectionBounds(dict[str, float]):
+    """A bound for each decision. ``stopped_because`` is set if a limit left them loose."""
+
+    stopped_because: str | None = None
+
+
 def inspection_bounds(
     net: Network,
     stages: int | None = None,
@@ -29,7 +35,7 @@ def inspection_bounds(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
-) -> dict[str, float]:
+) -> InspectionBounds:
     """Return the most that seeing the hidden state could be worth just before each decision.
 
     Each holds whatever is believed by then, and is in today's value. A dearer inspection, however
@@ -51,7 +57,7 @@ def inspection_bounds(
     Returns
     -------
     dict
-        The bound for each decision, under names such as ``"action@0"``.
+        The bound for each decision, under names such as ``"action@0"``. It has ``stopped_because``.
 
     Raises
     ------
@@ -71,7 +77,7 @@ def inspection_bounds(
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         pomdp, _ = Pomdp(with_constants_apart(staged).staged, budget).separated()
         plan_set, corners = _plans_and_corners(pomdp, budget)
-        bounds = {}
+        bounds = InspectionBounds()
         regrets = dict[int, float]()
         index = pomdp.layers[0].following
         stage = pomdp.layers[0].segment.later
@@ -90,6 +96,8 @@ def inspection_bounds(
             index = layer.following
             stage = stage + layer.segment.later
             weight = weight * layer.discount
+        if budget.was_cut_short:
+            bounds.stopped_because = budget.stopped_because()
         return bounds
 
 

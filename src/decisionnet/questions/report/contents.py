@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from decisionnet.budget import Budget, default_max_memory
+from decisionnet.budget import Budget, Stop, default_max_memory
 from decisionnet.chunks import Counter
 from decisionnet.core.utility import Curve
 from decisionnet.errors import DecisionNetError, LimitError, TimeLimitError
@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 NEXT_BEST = "next best"
 TOTALS = "totals"
-WALK = "walk"
+WALK = "walk through the policy"
 TREE = "picture of the policy"
 INFORMATION = "information"
 BY_DECISION = "values by decision"
@@ -105,8 +105,8 @@ class ReportContents:
             reason = f"it is too large. {error}"
         except DecisionNetError as error:
             reason = str(error)
-        if reason == _NO_TIME:
-            budget.stopped_because()
+        if reason == _NO_TIME and budget.stopped_because() in (Stop.CANCEL, Stop.INTERRUPT):
+            reason = "the work was stopped before it was finished."
         self.left_out[part] = reason
         return None
 

@@ -93,6 +93,7 @@ def show_uncertainty(net: Network, result: Uncertainty, everything: bool = False
         f"Its {total_name(net)} is {cells(result.baseline)[0]}{unit}. Another is better in {wrong} "
         "of the draws."
     )
+    show_stop(result.stopped_because)
     for note in result.notes:
         say(f"Note: {note}")
     if rows := [[name, *cells(each)] for name, each in result.evppi.items()]:
@@ -150,8 +151,8 @@ def _show_acceptability(curves: Acceptability, everything: bool) -> None:
         rows[:: 1 if everything else max(len(rows) // _PRICES_SHOWN, 1)],
         right=range(len(columns) - 1),
     )
+    worst = number(float(f"{100 * curves.standard_errors.max():.1g}"))
     say(
-        f"Each chance has a standard error of at most {100 * curves.standard_errors.max():.1g} "
-        "points.",
+        f"Each chance has a standard error of at most {worst} points.",
         "dim",
     )

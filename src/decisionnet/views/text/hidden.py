@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from decisionnet.model.network import Network
 from decisionnet.phrases import number
+from decisionnet.questions.information.inspection import InspectionBounds
 from decisionnet.questions.ladder import Ladder
 from decisionnet.views.page import amount, heading, say, show_stop, table
 from decisionnet.views.text.policy import show_title, total_name
@@ -35,7 +34,7 @@ def show_ladder(net: Network, rungs: Ladder) -> None:
     show_stop(rungs.stopped_because)
 
 
-def show_inspections(net: Network, bounds: Mapping[str, float]) -> None:
+def show_inspections(net: Network, bounds: InspectionBounds) -> None:
     show_title(net)
     show_clock(net)
     heading("One look at the whole hidden state, in today's value")
@@ -44,3 +43,4 @@ def show_inspections(net: Network, bounds: Mapping[str, float]) -> None:
         [(name, amount(most, net.unit)) for name, most in bounds.items()],
         right=[1],
     )
+    show_stop(bounds.stopped_because)

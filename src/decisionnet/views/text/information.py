@@ -209,6 +209,7 @@ def show_timing(net: Network, timing: TimingTable, everything: bool = False) -> 
     if timing.unfinished:
         left_out = counted(len(timing.unfinished), "node")
         say(f"There was no time for {left_out}: {names(timing.unfinished, 4)}.")
+        show_stop(timing.stopped_because)
     entries = [entry for cells in timing.values() for entry in cells.values()]
     _table_footing(net, entries)
     _star_note(entries)

@@ -30,7 +30,7 @@ _BAR_WIDTH = 21
 _WIDEST_POLICY = 30
 
 
-def _show_tornado(net: Network, tornado: Tornado, everything: bool) -> None:
+def _show_tornado(net: Network, tornado: Tornado, everything: bool = False) -> None:
     say(
         f"At the base values, the best {total_name(net)} is {amount(tornado.value, net.unit)}",
         "answer",
@@ -119,7 +119,7 @@ def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
     )
 
 
-def _show_sweep(net: Network, sweep: Sweep, everything: bool) -> None:
+def _show_sweep(net: Network, sweep: Sweep, everything: bool = False) -> None:
     say(f"The best {total_name(net)} as {sweep.parameter} varies", "bold")
     rows = [
         [number(x), between(*ends)]
@@ -130,7 +130,7 @@ def _show_sweep(net: Network, sweep: Sweep, everything: bool) -> None:
     show_stop(sweep.stopped_because)
 
 
-def _show_grid(net: Network, grid: TwoWaySweep, everything: bool) -> None:
+def _show_grid(net: Network, grid: TwoWaySweep, everything: bool = False) -> None:
     (down, across) = grid.parameters
     (rows, columns) = grid.points
     say(f"The best policy as {down} and {across} vary", "bold")
@@ -156,7 +156,7 @@ def _show_grid(net: Network, grid: TwoWaySweep, everything: bool) -> None:
     show_stop(grid.stopped_because)
 
 
-def _show_derivatives(net: Network, slopes: Derivatives, everything: bool) -> None:
+def _show_derivatives(net: Network, slopes: Derivatives, everything: bool = False) -> None:
     count = sum(each.size for each in slopes.values()) if everything else _MOST_ENTRIES
     say(f"What moves the best policy's {total_name(net)} most", "bold")
     rows = [
