@@ -115,6 +115,8 @@ def ctrl_c():
         print("The models are not there.")
         return
     compileall.compile_dir(Path(dn.__file__).parent, quiet=1)
+    # A shell starts a background job with Ctrl-C ignored, and the commands would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     header("command", "from Ctrl-C to its end")
     waits = []
     with tempfile.TemporaryDirectory() as folder:
