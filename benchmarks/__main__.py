@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import (
     against_pyagrum,
+    continuous,
     coupled,
     draws,
     engine,
@@ -38,6 +39,7 @@ SECTIONS = {
         staged.follow_up,
         hidden.beliefs,
         draws.draws,
+        continuous.continuous,
         loading.loading,
         scale.slices,
         scale.hard,

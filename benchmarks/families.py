@@ -257,3 +257,31 @@ def staged_ring(machines, stages):
 def with_values_scaled(net, factor):
     values = [net[name] for name in net.values]
     return net.replace(*[replace(node, table=factor * node.table, formula=None) for node in values])
+
+
+def business_plan(inputs=30, products=5):
+    """Uncertain inputs, two calculated nodes for each product, a launch and then an expansion."""
+    names = [f"x{i}" for i in range(inputs)]
+    shapes = ["lognormal(p50=1, p90=1.4)", "pert(0.5, 1, 1.8)", "normal(1, 0.15)"]
+    nodes = [dn.Chance(name, distribution=shapes[i % 3]) for i, name in enumerate(names)]
+    for product in range(products):
+        own = names[product::products]
+        sales = " * ".join(own[:3])
+        costs = " + ".join(own[3:])
+        nodes += [
+            dn.Chance(f"sales{product}", given=own[:3], formula=f"100 * {sales}"),
+            dn.Chance(
+                f"profit{product}",
+                given=[f"sales{product}", *own[3:]],
+                formula=f"min(sales{product}, 180) - {90 / len(own[3:])} * ({costs})",
+            ),
+        ]
+    profits = [f"profit{product}" for product in range(products)]
+    total = " + ".join(profits)
+    nodes += [
+        dn.Decision("launch", ["yes", "no"]),
+        dn.Decision("expand", ["yes", "no"], ["profit0"], only_if={"launch": "yes"}),
+        dn.Value("first", profits, formula=f"{total} - 60", only_if={"launch": "yes"}),
+        dn.Value("second", profits, formula=f"2 * ({total}) - 150", only_if={"expand": "yes"}),
+    ]
+    return dn.Network(nodes, recall="perfect")

@@ -137,7 +137,7 @@ def solve_with_new_numbers(name, is_first):
             forget_plans()
         return families.with_values_scaled(net, 1 + time.perf_counter() % 1)
 
-    return fresh, lambda scaled: dn.solve(scaled).value
+    return fresh, lambda scaled: dn.solve(scaled, base_case=True).value
 
 
 def repeated():

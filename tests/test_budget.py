@@ -22,6 +22,8 @@ from benchmarks import families
 from support import Silent, close
 
 SECONDS_PER_CALL = 1e-5
+DISTRIBUTIONS = {"p": "beta(2, 18)", "price": "uniform(5, 60)"}
+RANGES = {"p": {"value": 0.1, "range": [0.01, 0.26]}, "price": {"value": 32.5, "range": [5, 60]}}
 
 
 class Overrun(BaseException):
@@ -47,7 +49,8 @@ def work_clock(most, at=None):
     """Raise `Overrun` after `most` seconds of work. `at` maps times to things that happen then."""
     import scipy.interpolate
     import scipy.optimize
-    import scipy.sparse.linalg  # noqa: F401
+    import scipy.sparse.linalg
+    import scipy.stats  # noqa: F401
     import threadpoolctl  # noqa: F401
 
     from decisionnet.questions.batches import _blas
@@ -64,7 +67,7 @@ def work_clock(most, at=None):
         time.monotonic = real
 
 
-def wear(stages, *, hidden=False, **settings):
+def wear(stages, *, hidden=False, uncertain=False, **settings):
     """A machine that wears out, with costs that drift so that no two stages are alike."""
     sees = ["alarm"] if hidden else ["state"]
     moves = {
@@ -85,7 +88,7 @@ def wear(stages, *, hidden=False, **settings):
         discount=0.999,
         recall="perfect",
         criteria={"cost": -1, "effect": 10},
-        parameters={"p": "beta(2, 18)", "price": "uniform(5, 60)"},
+        parameters=DISTRIBUTIONS if uncertain else RANGES,
         **settings,
     )
 
@@ -116,7 +119,12 @@ JOBS = {
     "sensitivity of a long model": (lambda: wear(400), dn.sensitivity),
     "sensitivity to many parameters": (lambda: many_parameters(60), dn.sensitivity),
     "sweep": (lambda: wear(400), lambda net, **limit: dn.sweep(net, ["p", "price"], **limit)),
-    "psa": (lambda: wear(20), dn.psa),
+    "psa": (lambda: wear(20, uncertain=True), dn.psa),
+    "solve on draws": (lambda: wear(3000, uncertain=True), dn.solve),
+    "solve on draws over beliefs": (lambda: wear(50, hidden=True, uncertain=True), dn.solve),
+    "solve with numbers": (lambda: families.business_plan(30), dn.solve),
+    "voi_table with numbers": (lambda: dn.load("example:pilot"), dn.voi_table),
+    "risk_profile on draws": (lambda: wear(100, uncertain=True), dn.risk_profile),
     "psa of many parameters": (
         lambda: many_parameters(100),
         lambda net, **limit: dn.psa(net, 500, **limit),

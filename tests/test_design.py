@@ -11,7 +11,7 @@ import decisionnet as dn
 
 SOURCE = Path(dn.__file__).parent
 # These only look at a result that is already there.
-READERS = {"why_stopped"}
+READERS = {"why_stopped", "has_a_chart_of_rules"}
 
 
 def modules(folder=""):

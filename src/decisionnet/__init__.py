@@ -42,6 +42,7 @@ _HOMES = {
     ),
     "questions.ladder": "Rung ladder",
     "questions.results": "Solution",
+    "questions.risk_by_option": "Dominance RiskProfiles risk_profiles",
     "questions.risk_profile": "RiskProfile risk_profile",
     "questions.sensitivity.derivatives": "Derivatives derivatives",
     "questions.sensitivity.sweeps": "Sweep Switch Tornado TwoWaySweep sensitivity sweep",

@@ -53,6 +53,9 @@ from decisionnet.questions.information.results import TimingTable as TimingTable
 from decisionnet.questions.ladder import Rung as Rung
 from decisionnet.questions.ladder import ladder as ladder
 from decisionnet.questions.results import Solution as Solution
+from decisionnet.questions.risk_by_option import Dominance as Dominance
+from decisionnet.questions.risk_by_option import RiskProfiles as RiskProfiles
+from decisionnet.questions.risk_by_option import risk_profiles as risk_profiles
 from decisionnet.questions.risk_profile import RiskProfile as RiskProfile
 from decisionnet.questions.risk_profile import risk_profile as risk_profile
 from decisionnet.questions.sensitivity.derivatives import Derivatives as Derivatives

@@ -42,7 +42,7 @@ GRACE = 1.0
 _SHARE_FOR_WORK = 0.97
 # The rest of the allowed overrun is for the step under way to end.
 _SHARE_OF_GRACE = 0.75
-_SECONDS_AFTER_A_STOP = 0.6
+_SECONDS_AFTER_A_STOP = 0.5
 # A question that is asked inside another leaves it the rest of the overrun, for its printing.
 _SHARE_OF_OVERTIME = 0.7
 # A question that ends sooner than this leaves Ctrl-C to Python.
@@ -292,6 +292,11 @@ class Budget:
     def was_cut_short(self) -> bool:
         """Whether any part of the question has been stopped, or has run out of its time."""
         return self.should_stop() or self._watch.limit_met is Stop.TIME_LIMIT
+
+    @property
+    def ran_out(self) -> bool:
+        """Whether over half of the question's time has gone, and some part of it was cut short."""
+        return self.was_cut_short and self.seconds_left < self.limits.time_limit / 2
 
     def stopped_because(self, own_reason: Stop | None = None) -> str:
         """Return why an answer is not exact or complete, where its method may have a reason."""

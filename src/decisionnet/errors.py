@@ -92,6 +92,10 @@ class ModelError(DecisionNetError, ValueError):
         return "\n".join(map(str, self.faults))
 
 
+class BadDraw(ModelError):
+    """Some values of the uncertain quantities make a formula or a distribution invalid."""
+
+
 class NoSuchKey(ModelError, KeyError):
     """A wrong name in a mapping."""
 

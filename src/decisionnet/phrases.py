@@ -85,3 +85,15 @@ def short_labels(texts: Sequence[str], longest: int = 24) -> dict[str, str]:
     """Each text as itself if all are short, and otherwise as S1, S2 and so on."""
     short = all(len(text) <= longest for text in texts)
     return {text: text if short else f"S{place}" for place, text in enumerate(texts, 1)}
+
+
+def to_its_error(value: float, error: float) -> str:
+    """Return an estimate up to the first digit that its error reaches, and to at most six.
+
+    >>> to_its_error(436.1532, 0.012), to_its_error(1234.5, 300)
+    ('436.15', '1230')
+    """
+    if not value or not error:
+        return number(value)
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 1
+    return number(float(f"{value:.{min(max(digits, 3), 6)}g}"))

@@ -147,7 +147,7 @@ def test_every_released_file_opens_and_has_its_value():
             policy = index.with_name(row["policy"])
             net = dn.load(model)
             expected = float(row["policy_value"])
-            value = dn.evaluate(net, dn.load_policy(policy, net))
+            value = dn.evaluate(net, dn.load_policy(policy, net), base_case=True)
             assert value == close(expected, 1e-9 * abs(expected)), policy.name
             opened |= {index, model, policy}
     assert len(opened) > 30

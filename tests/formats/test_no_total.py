@@ -104,7 +104,7 @@ def test_a_price_replaces_the_weights_of_any_model_with_a_cost_and_an_effect(tmp
     ).value == close(110 - 900)
     # The costs and life years of the textbook's single therapy.
     priced = dn.load("example:hiv").with_willingness_to_pay(5000)
-    assert dn.solve(priced).value == close(5000 * 7.9912066 - 44663.454, 0.01)
+    assert dn.solve(priced, base_case=True).value == close(5000 * 7.9912066 - 44663.454, 0.01)
 
 
 def test_the_commands_ask_for_a_price_and_take_it(tmp_path):

@@ -301,18 +301,26 @@ def test_one_file_of_draws_is_joint_however_its_name_is_spelt(tmp_path):
     assert not dn.psa(net).totals.any()
 
 
-def test_changes_that_work_on_numbers_leave_no_dead_parameter(tmp_path):
+def test_changes_to_a_model_keep_its_parameters_or_refuse(tmp_path):
     staged = dn.Network(
         [dn.Value("v", table="k")], stages=2, risk_tolerance="k", parameters={"k": 3}
     )
-    oil = load(tmp_path, OIL)
-    for net in (staged.unroll(), dn.canonical_form(oil), dn.reverse_arc(oil, "oil", "result")):
-        assert not net.parameters
-    assert staged.unroll().risk_tolerance == 3
-    assert (
-        "parameters are left out"
-        in command("convert", "example:hiv", tmp_path / "h.yaml", "--unroll").stdout
-    )
+    changed = staged.unroll().with_parameters({"k": 5})
+    assert (dn.solve(changed).value, changed.risk_tolerance) == (close(10), 5)
+    assert not staged.in_numbers().parameters
+
+    hip = dn.load("example:hip").replace(stages=6)
+    changes = {name: 1.1 * each.value for name, each in hip.parameters.items() if each.uncertain}
+    expected = dn.solve(hip.with_parameters(changes).in_numbers()).value
+    assert dn.solve(hip.unroll().with_parameters(changes)).value == close(expected, 1e-6)
+
+    discounted = staged.replace(discount="d", parameters={"k": 3, "d": "beta(9, 1)"})
+    with pytest.raises(dn.ModelError, match="cannot keep 'd'"):
+        discounted.unroll()
+    done = command("convert", "example:hiv", tmp_path / "h.yaml", "--canonical")
+    assert (done.returncode, "--base-case" in done.stderr) == (2, True)
+    done = command("convert", "example:hiv", tmp_path / "h.yaml", "--unroll", "--base-case")
+    assert "parameters are left out" in done.stdout
 
 
 def test_control_cannot_make_a_node_vanish():

@@ -289,3 +289,24 @@ def test_one_ruinous_total_does_not_make_the_others_tie(attitude, limits):
         **attitude,
     )
     assert dn.solve(net, **limits).policy["d"].choose() == ("large" if limits else "risky")
+
+
+@pytest.mark.parametrize("goal", ["maximize", "minimize"])
+def test_each_options_profile_and_which_dominate(goal):
+    amounts = {"best": [9, 12], "bold": [0, 8], "better": [1, 8], "safe": [4, 4]}
+    sign = 1 if goal == "maximize" else -1
+    net = dn.Network(
+        [
+            dn.Chance("x", ["low", "high"], table=[0.5, 0.5]),
+            dn.Decision("d", list(amounts)),
+            dn.Value("v", ["d", "x"], sign * np.array([*amounts.values()])),
+        ],
+        goal=goal,
+    )
+    profiles = dn.risk_profiles(net, "d")
+    assert [sign * each.mean for each in profiles.values()] == [10.5, 4, 4.5, 4]
+    assert set(profiles.dominance) == {
+        *[("best", other, "outright") for other in ("bold", "better", "safe")],
+        ("better", "bold", "first-order"),
+        ("safe", "bold", "second-order"),
+    }

@@ -100,7 +100,8 @@ def test_an_evppi_never_falls_when_a_parameter_is_added():
 
 def test_the_baseline_is_the_best_across_the_draws_and_not_at_the_mean():
     net = one_choice("x ^ 2 - 0.5", x="normal(0, 1)")
-    assert dn.solve(net).policy["d"].choose() == "no"
+    assert dn.solve(net, base_case=True).policy["d"].choose() == "no"
+    assert dn.solve(net).policy["d"].choose() == "yes"
     result = dn.psa(net)
     assert (result.strategy, result.policy["d"].choose()) == ("yes", "yes")
     assert abs(result.baseline.value - 0.5) < 3 * result.baseline.standard_error

@@ -13,7 +13,7 @@ from benchmarks import families
 from decisionnet.budget import Budget
 from decisionnet.model.compile.pipeline import Compiled, conditioned
 from decisionnet.model.findings import read_findings
-from decisionnet.questions.solving import solution
+from decisionnet.questions.named_optimum import solution
 from decisionnet.solvers.bounded.buckets import MiniBuckets, surely_earned
 from decisionnet.solvers.bounded.search import bound
 from decisionnet.tensor.slicing import SlicedPlan, plan_within

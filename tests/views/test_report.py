@@ -115,7 +115,10 @@ def test_it_says_when_uncertain_inputs_overturn_the_advice():
         [dn.Decision("go", ["no", "yes"]), dn.Value("v", ["go"], [0, "x ^ 2 - 0.5"])],
         parameters={"x": "normal(0, 1)"},
     )
-    assert "the best policy is yes" in opening(dn.report(net, draws=1000))
+    said = opening(dn.report(net, draws=1000))
+    assert "choose yes" in said
+    assert "At their base values alone, another policy would look best" in said
+    assert "choose no" in opening(dn.report(net, base_case=True))
 
 
 @pytest.mark.slow

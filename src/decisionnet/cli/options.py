@@ -14,7 +14,7 @@ import click
 from decisionnet import cli
 from decisionnet.budget import Budget, in_background, running_budget
 from decisionnet.errors import ModelError, quote
-from decisionnet.formats.files import load_policy, load_with
+from decisionnet.formats.files import draws_placed_in, load_policy, load_with
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.questions.solving import best_policy
@@ -65,6 +65,11 @@ time_limit = click.option(
     metavar="SECONDS",
     help="For the whole command, which then gives what it has. Default: 60.",
 )
+
+base_case = click.option(
+    "--base-case", is_flag=True, help="Fix uncertain parameters at their base values."
+)
+
 max_memory = click.option(
     "--max-memory", metavar="SIZE", help="Such as 500MB or 2GB. Default: half the machine's."
 )
@@ -145,7 +150,9 @@ def overrides(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_model(**options: Any) -> None:
-        command(Model(*[options.pop(name) for name in Model._fields]), **options)
+        model = Model(*[options.pop(name) for name in Model._fields])
+        with draws_placed_in(model.path):
+            command(model, **options)
 
     decorated: Callable[..., None] = with_model
     for option in reversed(_OVERRIDES):
@@ -162,12 +169,14 @@ def deadline(seconds: float | None) -> Budget:
     return Budget.start(time_limit=limit - min(time.monotonic() - cli.STARTED, limit / 2))
 
 
-def policy_or_best(net: Network, path: Path | None, findings: Any, memory: float | None) -> Policy:
+def policy_or_best(
+    net: Network, path: Path | None, findings: Any, memory: float | None, *, base_case: bool
+) -> Policy:
     """Return the policy in the file, or else the best one, within the command's deadline."""
     if path:
         return load_policy(path, net)
     with Budget.start(max_memory=memory, time_limit=running_budget().limits.time_limit) as budget:
-        return best_policy(net, findings, budget)
+        return best_policy(net, findings, budget, base_case=base_case)
 
 
 def split_pair(text: str, option: str, form: str) -> tuple[str, str]:

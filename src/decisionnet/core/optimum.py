@@ -34,6 +34,8 @@ class Method(StrEnum):
     REVERSE_PASS = "reverse pass"
     BREAK_EVEN = "break-even"
     SAMPLING = "sampling"
+    GRID = "grid"
+    REGRESSION = "regression"
     BOUNDS = "bounds"
 
 

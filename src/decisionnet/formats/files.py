@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
+from decisionnet.errors import BadDraw, Fault, ModelError, listing, quote, suggestion
 from decisionnet.formats import native
 from decisionnet.formats.document import read_json, read_yaml, write_json, write_yaml
 from decisionnet.formats.source import Source
@@ -181,6 +181,23 @@ def load_with(
         return net
 
 
+@contextmanager
+def draws_placed_in(path: FilePath) -> Iterator[None]:
+    """Give its file and line to a fault that shows only once the distributions are drawn."""
+    try:
+        yield
+    except BadDraw as error:
+        file = resolve(path)
+        locate = None
+        if ending_of(file) in _YAML + _JSON:
+            text = read_text(file)
+            locate = _read_source(
+                file, text, ending_of(file), _Sheets(file.parent, allow_outside=False)
+            ).locate
+        with placed(path, locate):
+            raise error from None
+
+
 def _read_source(path: Path, text: str, suffix: str, sheets: native.Sheets) -> Source:
     if suffix in _BY_GRAMMAR:
         module, reader = _BY_GRAMMAR[suffix]
@@ -237,6 +254,13 @@ class _Sheets:
         path, readings = self._open(named)
         with placed(path):
             return column_from(readings, heading)
+
+    def cases(self, named: str) -> dict[str, list[Any]]:
+        from decisionnet.formats.sheet_tables import cases_from
+
+        path, readings = self._open(named)
+        with placed(path):
+            return cases_from(readings)
 
     def _open(self, named: str) -> tuple[Path, list[Any]]:
         from decisionnet.formats.sheets import csv_readings

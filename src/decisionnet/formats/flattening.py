@@ -29,7 +29,7 @@ class Flat(NamedTuple):
 def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> Flat:
     """Each decision is given all that it knows, so no setting of recall is needed."""
     model.require_tables()
-    net = model.unroll()
+    net = model.written_out()
     notes = list[str]()
     if model.stages:
         notes.append("The stages are written out, with their discounts multiplied in.")

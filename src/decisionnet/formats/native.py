@@ -18,11 +18,19 @@ from decisionnet.formats.document import Lines, plain_number
 from decisionnet.formats.source import Locator, Source
 from decisionnet.model.cells import describe, is_list
 from decisionnet.model.checks import read_names
-from decisionnet.model.conditions import MISSING, places_of, rows_that_exist
+from decisionnet.model.conditions import (
+    MISSING,
+    Implied,
+    alternatives,
+    nodes_named,
+    places_of,
+    rows_that_exist,
+)
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
-from decisionnet.model.parameters.collection import parameter_fault
+from decisionnet.model.numeric import holds_a_number, is_numeric
+from decisionnet.model.parameters.collection import SameFile, parameter_fault
 from decisionnet.model.parameters.formula_table import FIXED, REST, formulas_of
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.policy import Policy
@@ -36,6 +44,7 @@ _SHEET = "table_from"
 _CONTROLLER = "controller"
 _SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
 _DRAWS = "draws_from"
+_LEARNING = ("learn_from", "prior")
 
 
 class Sheets(Protocol):
@@ -45,12 +54,14 @@ class Sheets(Protocol):
 
     def column(self, named: str, heading: str) -> Array: ...
 
+    def cases(self, named: str) -> dict[str, list[Any]]: ...
+
 
 def read_model(document: Any, text: str, sheets: Sheets) -> Source:
     _check_top(document, "a model")
     if "policy" in document:
         raise ModelError("this file holds a policy, not a model.")
-    faults = _unknown_keys(document, ["format", *SETTINGS, *_SECTIONS], None)
+    faults = _unknown_keys(document, ["format", *SETTINGS, *_LEARNING, *_SECTIONS], None)
     nodes: list[Node] = []
     section_of = {}
     for section, entries in document.items():
@@ -84,10 +95,32 @@ def read_model(document: Any, text: str, sheets: Sheets) -> Source:
                 faults += [
                     replace(f, node=node.name, path=f.path or (_SHEET,)) for f in error.faults
                 ]
-    settings = {key: document[key] for key in SETTINGS if document.get(key)}
+    settings = {key: document[key] for key in (*SETTINGS, *_LEARNING) if document.get(key)}
+    if "learn_from" in settings:
+        settings |= _cases(settings["learn_from"], None, sheets)
+    nodes = [
+        replace(node, **_cases(node.learn_from, node.name, sheets))
+        if isinstance(node, Chance) and node.learn_from is not None
+        else node
+        for node in nodes
+    ]
     if isinstance(written := settings.get("parameters"), dict):
         settings["parameters"] = {n: _with_draws(n, each, sheets) for n, each in written.items()}
     return Source(nodes, settings, locator(text, section_of), faults)
+
+
+def _cases(written: Any, node: str | None, sheets: Sheets) -> dict[str, Any]:
+    """Return the columns that ``learn_from`` names, and its prior if that is given with it."""
+    entry = written if isinstance(written, dict) else {"file": written}
+    try:
+        if not isinstance(entry.get("file"), str) or entry.keys() - {"file", "prior"}:
+            raise ModelError("'learn_from' names a file, as in cases.csv or book.xlsx#Cases.")
+        prior = {"prior": entry["prior"]} if "prior" in entry else {}
+        return {"learn_from": sheets.cases(entry["file"]), **prior}
+    except ModelError as error:
+        raise ModelError(
+            *[replace(f, node=node, path=("learn_from",)) for f in error.faults]
+        ) from None
 
 
 def _with_draws(name: str, entry: Any, sheets: Sheets) -> Any:
@@ -98,7 +131,7 @@ def _with_draws(name: str, entry: Any, sheets: Sheets) -> Any:
     heading = str(entry.pop("column", name))
     try:
         return {
-            "joint": posixpath.normpath(named).casefold(),
+            "joint": SameFile(posixpath.normpath(named).casefold()),
             **entry,
             "draws": sheets.column(named, heading),
         }
@@ -208,6 +241,8 @@ def _setting(net: Network, key: str, setting: Any) -> Any:
         )
     if isinstance(setting, dict):
         return {name: _setting(net, "", part) for name, part in setting.items() if part is not None}
+    if isinstance(setting, str):
+        return str(setting)
     if isinstance(setting, float):
         return plain_number(float(setting))
     return [_setting(net, "", each) for each in setting] if is_list(setting) else setting
@@ -227,7 +262,10 @@ def _cells(table: Array) -> Array:
 
 def _node_entry(net: Network, node: Node) -> dict[str, Any]:
     condition: Any = getattr(node, "only_if", None)
-    own = list(node.states[: -1 if condition else None]) if isinstance(node, Chance) else []
+    is_a_number = holds_a_number(node)
+    own = []
+    if isinstance(node, Chance) and not is_a_number:
+        own = list(node.states[: -1 if condition else None])
 
     def cell(content: Any) -> Any:
         return content if isinstance(content, str) else plain_number(float(content))
@@ -248,14 +286,20 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
             whole = states
             states = list(map(partial(rows_that_exist, condition), given, states, above))
             array = array[places_of(states, whole)][(..., slice(len(own))) if own else ...]
-        return _nested(array, states, leaf)
+        discrete = [each for each in states if not is_numeric(each)]
+        numeric = tuple(place for place, each in enumerate(states) if is_numeric(each))
+        if is_a_number and condition:
+            array = np.where(array == array, array, 0.0)
+        return _nested(array.squeeze(numeric), discrete, leaf)
 
     entry: dict[str, Any] = {}
     for key, content in list(vars(node).items())[1:]:
         content = as_written(content)
         if content is None or (key in ("given", "by_stage") and not content):
             continue
-        if key == "first" and any(read_reference(name).lag for name in condition or ()):
+        if key == "first" and any(read_reference(name).lag for name in nodes_named(condition)):
+            continue
+        if is_a_number and key in ("states", "options", "table"):
             continue
         if (
             key == "table"
@@ -265,8 +309,15 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
             entry["formula"] = formulas.formula_table.formulas[0].text
         elif key == "states":
             entry[key] = own
+        elif key == "options":
+            entry[key] = list(content[: -1 if condition else None])
+        elif key == "distribution":
+            entry[key] = table(node.table, math.inf)  # type: ignore[union-attr]
+        elif key == "range":
+            entry[key] = [plain_number(end) for end in content]
         elif key == "only_if":
-            entry[key] = {name: list(states) for name, states in content.items()}
+            listed = [_situation(each) for each in alternatives(content)]
+            entry[key] = listed if len(listed) > 1 else listed[0]
         elif key in ("table", "first"):
             entry[key] = table(content, 0 if key == "first" else math.inf)
         elif key == "by_stage":
@@ -275,13 +326,21 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
             }
             entry[key] = {stages: table(content[stages], earliest[stages]) for stages in content}
         elif key == "forbidden":
-            entry[key] = {
-                option: [{name: list(states) for name, states in case.items()} for case in cases]
+            stated = {
+                option: [_situation(case) for case in cases if not isinstance(case, Implied)]
                 for option, cases in content.items()
             }
+            if stated := {
+                option: cases for option, cases in stated.items() if cases or not condition
+            }:
+                entry[key] = stated
         else:
             entry[key] = list(content) if isinstance(content, tuple) else content
     return entry
+
+
+def _situation(situation: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    return {name: list(states) for name, states in situation.items()}
 
 
 def _nested(table: Array, states: Sequence[Sequence[str]], leaf: Callable[[Array], Any]) -> Any:
@@ -319,11 +378,17 @@ def policy_document(policy: Policy) -> dict[str, Any]:
 
 
 def _rule_entry(rule: Rule) -> dict[str, Any]:
+    def choice(place: Any) -> Any:
+        option = rule.options[int(place)]
+        return plain_number(float(option)) if rule.range else option
+
     entry: dict[str, Any] = {"options": list(rule.options)}
+    if rule.range:
+        entry = {"range": [plain_number(end) for end in rule.range]}
     if rule.given:
         entry["given"] = {n: list(s) for n, s in zip(rule.given, rule.states, strict=True)}
     if rule.situations is None and rule.choices.min() >= 0:
-        entry["table"] = _nested(rule.choices, rule.states, lambda i: rule.options[int(i)])
+        entry["table"] = _nested(rule.choices, rule.states, choice)
         return entry
     entry["table"] = {}
     for row in rule.without_figures().rows():

@@ -142,6 +142,25 @@ def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
     return np.array(numbers)
 
 
+def cases_from(readings: Iterable[tuple[str, Rows]]) -> dict[str, list[Any]]:
+    """Return the cells under each heading. The header is the first of the fullest rows on top."""
+    headers = [
+        (sum(cell != "" for cell in header), header, rows[start + 1 :])
+        for _, rows in readings
+        for start, (_, header) in enumerate(rows[:_MOST_TITLE_ROWS])
+    ]
+    if not headers:
+        raise ModelError("the sheet is empty.")
+    _, header, rows = max(headers, key=lambda each: each[0])
+    for line, row in rows:
+        if any(cell != "" for cell in row[len(header) :]):
+            raise ModelError(Fault("this row has more cells than the header has.", line=line))
+    return {
+        str(heading): [row[place] if place < len(row) else "" for _, row in rows]
+        for place, heading in enumerate(header)
+    }
+
+
 def _without_summaries(rows: Rows, states: Iterable[str]) -> Rows:
     """Return the rows, less any at the foot that begin with a word such as "Total"."""
     summaries = _SUMMARIES - {_loose(state) for state in states}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -18,15 +18,20 @@ from decisionnet.model.conditions import (
     MISSING,
     check_condition,
     embedded,
+    implied_situations,
+    nodes_named,
     places_of,
     read_condition,
     rows_that_exist,
+    where_it_holds,
 )
 from decisionnet.model.forbidden import conditions_of, read_forbidden, stated_options
 from decisionnet.model.frozen import FrozenDict, frozen, read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.numeric import ANY_NUMBER, holds_a_number, is_numeric
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.formula import Formula, parse
+from decisionnet.model.parameters.distributions import parse_distribution
+from decisionnet.model.parameters.formula import Formula, parse, read_constant
 from decisionnet.model.parameters.formula_table import (
     FIXED,
     BadCell,
@@ -148,15 +153,46 @@ class NodeChecker:
         if isinstance(node, Chance) and node.helper is not None:
             fields["helper"] = self._read_helper(node, name)
         if not isinstance(node, Value):
-            key = "states" if isinstance(node, Chance) else "options"
-            fields[key] = read_names(node.states, key, name, self.faults) or ()
-            if fields[key]:
-                self.states[name] = fields[key]
-            else:
-                self._unsound.add(name)
-        if not isinstance(node, Decision) and (node.only_if, node.formula) != (None, None):
+            self._read_states(node, fields)
+        if node.only_if is not None or _law_of(node) is not None:
             self._read_condition_and_formula(node, fields)
         self.nodes[name] = replace(node, **fields)
+
+    def _read_states(self, node: Chance | Decision, fields: dict[str, Any]) -> None:
+        name = fields["name"]
+        key = "states" if isinstance(node, Chance) else "options"
+        numeric_key = "distribution" if isinstance(node, Chance) else "range"
+        is_listed = node.states is not None and not is_numeric(node.states)
+        is_listed = is_listed and (not is_list(node.states) or len(node.states) > 0)
+        is_stated = getattr(node, numeric_key) is not None
+        if is_listed and is_stated:
+            message = f"give it {quote(key)} or a {quote(numeric_key)}, not both."
+            self.faults.append(Fault(message, name, (numeric_key,)))
+            fields[key] = ()
+        elif is_stated or is_numeric(node.states) or (not is_listed and _law_of(node) is not None):
+            fields[key] = ANY_NUMBER
+            if isinstance(node, Decision):
+                fields["range"] = self._read_range(node, name)
+        else:
+            fields[key] = read_names(node.states, key, name, self.faults) or ()
+        if fields[key]:
+            self.states[name] = fields[key]
+        else:
+            self._unsound.add(name)
+
+    def _read_range(self, node: Decision, name: str) -> tuple[float, ...] | None:
+        try:
+            ends: Any = node.range if is_list(node.range) else ()
+            numbers = tuple(read_constant(end, self.parameters.constant) for end in ends)
+            if len(numbers) != 2 or numbers[0] >= numbers[1]:
+                raise CellError("it is the lowest and the highest number, as in [0, 250].")
+            if node.forbidden or node.otherwise is not None:
+                raise CellError("a decision with a range has no options to forbid or to name.")
+        except CellError as error:
+            self.faults.append(Fault(f"'range': {error}", name, ("range",)))
+            self._unsound.add(name)
+            return None
+        return numbers
 
     def _read_helper(self, node: Chance, name: str) -> bool | None:
         written = str(node.helper).lower()
@@ -165,29 +201,28 @@ class NodeChecker:
             self.faults.append(Fault(message, name, ("helper",)))
         return True if written == "true" else None
 
-    def _read_condition_and_formula(self, node: Chance | Value, fields: dict[str, Any]) -> None:
+    def _read_condition_and_formula(self, node: Node, fields: dict[str, Any]) -> None:
         name = fields["name"]
+        own = "options" if isinstance(node, Decision) else "states"
+        states = fields.get(own, ())
         key = "formula"
         try:
-            if node.formula is not None:
-                if node.table is not None or (text := as_text(node.formula)) is None:
-                    raise CellError("it is one formula, in place of 'table'.")
-                fields |= {"formula": None, "table": parse(text)}
+            fields |= _formula_fields(node, is_numeric=is_numeric(states))
             if node.only_if is None:
                 return
             key = "only_if"
-            fields[key] = FrozenDict(read_condition(node.only_if))
-            if MISSING in (states := fields.get("states", ()))[:-1] or states == (MISSING,):
+            fields[key] = read_condition(node.only_if)
+            if MISSING in states[:-1] or states == (MISSING,):
                 raise CellError(f"{quote(MISSING)} is its state where it does not exist.")
         except CellError as error:
             self.faults.append(Fault(f"{quote(key)}: {error}", name, (key,)))
             self._unsound.add(name)
             return
-        added = [parent for parent in fields[key] if parent not in fields["given"]]
+        added = [parent for parent in nodes_named(fields[key]) if parent not in fields["given"]]
         self._added[name] = len(added)
         fields["given"] = (*added, *fields["given"])
-        if states and states[-1] != MISSING:
-            self.states[name] = fields["states"] = _Checked((*states, MISSING))
+        if states and states[-1] != MISSING and not is_numeric(states):
+            self.states[name] = fields[own] = _Checked((*states, MISSING))
 
     def _read_look(self, node: Node, name: str) -> dict[str, Any]:
         position = None
@@ -258,7 +293,7 @@ class NodeChecker:
         return None
 
     def _with_table(self, node: Chance | Value) -> Node:
-        return replace(node, table=self._read_table(node, node.table, node.given, ("table",)))
+        return replace(node, table=self._read_table(node, node.table, node.given, table_key(node)))
 
     def _read_table(
         self, node: Chance | Value, written: Any, given: Sequence[str], key: Path
@@ -267,16 +302,22 @@ class NodeChecker:
         frame = self._frame(node, given, key, built=stays_sparse or hasattr(written, "shape"))
         if frame is None:
             return written
-        own = tuple(getattr(node, "states", ()))
+        is_a_number = holds_a_number(node)
+        own = () if is_a_number else tuple(getattr(node, "states", ()))
         if node.only_if:
             table = self._read_where_it_exists(node, written, frame, own)
         else:
-            table = self._read_cells(written, frame, own)
+            table = self._read_cells(node, written, frame, own)
         if frame.formula_table and not frame.faults:
             parents = dict(zip(given, frame.states, strict=True))
             try:
                 formulas = BoundFormulas(
-                    frame.formula_table, parents, own, self.parameters, self.staged
+                    frame.formula_table,
+                    parents,
+                    own,
+                    self.parameters,
+                    staged=self.staged,
+                    gives_a_number=is_a_number,
                 )
                 table = self._worked_out(formulas, frame)
             except BadCell as error:
@@ -284,8 +325,8 @@ class NodeChecker:
         self.faults.extend(frame.faults)
         return read_only(table)
 
-    def _read_cells(self, written: Any, frame: Frame, own: Sequence[str]) -> Array:
-        shape = (*frame.shape, *([len(own)] if own else []))
+    def _read_cells(self, node: Node, written: Any, frame: Frame, own: Sequence[str]) -> Array:
+        shape = (*frame.shape, len(own)) if own else frame.shape
         frame.parameters = self.parameters
         if isinstance(written, Formula):
             frame.key = ("formula",)
@@ -293,67 +334,143 @@ class NodeChecker:
                 np.zeros(shape), np.zeros(shape, np.int32), (written,), bool(own)
             )
             return frame.formula_table.constants
-        if (formulas := formulas_of(written)) and written.shape == shape:
+        formulas = formulas_of(written)
+        if formulas and formulas.formula_table.cells.shape == shape:
             frame.formula_table = formulas.formula_table
             return formulas.formula_table.constants
+        if holds_a_number(node) or any(map(is_numeric, frame.states)):
+            return _read_beside_numbers(node, written, frame, own)
         return read_probabilities(written, frame, own) if own else read_values(written, frame)
 
     def _read_where_it_exists(
         self, node: Chance | Value, written: Any, whole: Frame, own: Sequence[str]
     ) -> Array:
-        condition: Any = node.only_if
-        shape = (*whole.shape, *([len(own)] if own else []))
-        fill = np.eye(len(own))[-1] if own else 0.0
-        if not condition.keys() <= set(whole.given):
-            return np.broadcast_to(fill, shape).copy()
+        shape = (*whole.shape, len(own)) if own else whole.shape
+        fill: Any = np.eye(len(own))[-1] if own else 0.0
+        if holds_a_number(node):
+            fill = np.nan
+        if not set(nodes_named(node.only_if)) <= set(whole.given):
+            table = np.broadcast_to(fill, shape).copy()
+            if holds_a_number(node):
+                whole.formula_table = FormulaTable(table, np.full(shape, FIXED), ())
+            return table
         part = [
             rows_that_exist(
-                condition, parent, states, getattr(self.nodes.get(parent), "only_if", None)
+                node.only_if, parent, states, getattr(self.nodes.get(parent), "only_if", None)
             )
             for parent, states in zip(whole.given, whole.states, strict=True)
         ]
         places = places_of([*part, own[:-1]][: len(shape)], [*whole.states, own][: len(shape)])
         added = self._added[node.name]
         formulas = formulas_of(written)
-        if getattr(written, "shape", None) == shape:
+        has_every_row = bool(formulas and formulas.formula_table.cells.shape == shape)
+        if has_every_row:
+            added = 0
+        elif getattr(written, "shape", None) == shape:
             added = 0
             written = np.asarray(written)[places]
         frame = Frame(node.name, whole.given[added:], part[added:], whole.faults, whole.key)
-        if formulas and formulas.formula_table.cells.shape == shape:
+        if formulas and has_every_row:
             table = formulas.formula_table.constants[places]
             formula_table = formulas.formula_table
             frame.formula_table = formula_table._replace(cells=formula_table.cells[places])
         else:
-            table = self._read_cells(written, frame, own[:-1])
+            table = self._read_cells(node, written, frame, own[:-1])
         if frame.faults:
             return table
+        elsewhere = ~where_it_holds(node.only_if, whole.given, whole.states)
         table = embedded(table, places, shape, fill)
+        table[elsewhere] = fill
         whole.key = frame.key
         if frame.formula_table:
             cells = embedded(frame.formula_table.cells, places, shape, FIXED)
+            cells[elsewhere] = FIXED
             whole.formula_table = frame.formula_table._replace(constants=table, cells=cells)
         return table
 
     def _worked_out(self, formulas: BoundFormulas, frame: Frame, stage: int | None = None) -> Any:
         values = self.parameters.inputs({})
         try:
-            return Computed.of(formulas.work_out(values, 1, stage)[..., 0].copy(), formulas, stage)
+            return Computed.of(formulas.at_base_values(1, stage)[..., 0].copy(), formulas, stage)
         except BadCell as error:
             frame.complain(f"{formulas.circumstances(error, values, stage)}{error}", error.row)
             return formulas.formula_table.constants
 
     def _with_forbidden(self, node: Decision) -> Decision:
-        if node.forbidden is None or (isinstance(node.forbidden, Mapping) and not node.forbidden):
-            return replace(node, forbidden=None)
         before = len(self.faults)
-        forbidden = read_forbidden(node, self.states, self.faults)
-        if len(self.faults) > before:
+        forbidden = {}
+        if node.forbidden is not None:
+            forbidden = read_forbidden(node, self.states, self.faults)
+        if node.only_if and not holds_a_number(node):
+            try:
+                implied = implied_situations(node.only_if, node.options, self.states)
+                forbidden = {o: (*forbidden.get(o, ()), *implied[o]) for o in node.options}
+            except CellError as error:
+                self.faults.append(Fault(f"'only_if': {error}", node.name, ("only_if",)))
+        if len(self.faults) > before or not forbidden:
             return replace(node, forbidden=None)
         if frame := self._frame(node, conditions_of(forbidden), ("forbidden",), built=False):
             self.allowed[node.name] = stated_options(forbidden, node.options, frame)
             self.faults.extend(frame.faults)
-        return replace(node, forbidden=frozen(forbidden))
+        return replace(node, forbidden=FrozenDict(forbidden))
 
 
 def missing_table(node: Node) -> Fault:
     return Fault(NO_TABLE, node.name)
+
+
+def _law_of(node: Node) -> Any:
+    """Return the node's distribution or formula as it was written, if it has either."""
+    distribution = getattr(node, "distribution", None)
+    return getattr(node, "formula", None) if distribution is None else distribution
+
+
+def _formula_fields(node: Node, *, is_numeric: bool) -> dict[str, Any]:
+    """Return the fields that put a node's formula or distribution in the place of its table."""
+    if isinstance(node, Decision) or _law_of(node) is None:
+        return {}
+    has_table = node.table is not None and not (is_numeric and formulas_of(node.table))
+    if isinstance(node, Chance) and node.distribution is not None:
+        if has_table or node.formula is not None:
+            raise CellError("a node with a 'distribution' has no formula or table of its own.")
+        if isinstance(node.distribution, FrozenDict | tuple) and formulas_of(node.table):
+            # It has been read before, and its parents have since gained those of its condition.
+            return {}
+        return {"distribution": frozen(node.distribution), "table": node.distribution}
+    if has_table or (text := as_text(node.formula)) is None:
+        raise CellError("it is one formula, in place of 'table'.")
+    return {"formula": text if is_numeric else None, "table": parse(text)}
+
+
+def table_key(node: Chance | Value) -> Path:
+    """Return the key under which the user wrote the node's table."""
+    return ("table",) if getattr(node, "distribution", None) is None else ("distribution",)
+
+
+def _read_beside_numbers(node: Node, written: Any, frame: Frame, own: Sequence[str]) -> Array:
+    """Read a table that the user wrote over the discrete parents alone."""
+    shape = (*frame.shape, len(own)) if own else frame.shape
+    discrete = [place for place, states in enumerate(frame.states) if not is_numeric(states)]
+    inner = replace(
+        frame,
+        given=[frame.given[place] for place in discrete],
+        states=[frame.states[place] for place in discrete],
+        parse=parse_distribution if holds_a_number(node) else parse,
+    )
+    if getattr(written, "shape", None) == shape:
+        written = np.reshape(written, (*inner.shape, len(own)) if own else inner.shape)
+    table = read_probabilities(written, inner, own) if own else read_values(written, inner)
+    if frame.faults:
+        return table
+    table = table.reshape(shape)
+    if formula_table := inner.formula_table:
+        cells = formula_table.cells.reshape(shape)
+        frame.formula_table = formula_table._replace(constants=table, cells=cells)
+    elif holds_a_number(node):
+        frame.formula_table = FormulaTable(table, np.full(shape, FIXED), ())
+    return table
+
+
+def repeated_states(label: str, count: int) -> Sequence[str]:
+    """Return the states of a helper node that has very many, none of which is ever named."""
+    return _Checked((label,) * count)

@@ -11,9 +11,12 @@ from decisionnet.budget import checked
 from decisionnet.core.evidence import Finding
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
+from decisionnet.model.conditions import MISSING
 from decisionnet.model.given import Findings, Given
+from decisionnet.model.intervals import written as written_number
 from decisionnet.model.network import Network, require_network
-from decisionnet.model.nodes import Decision, Node, Value
+from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.numeric import holds_a_number
 from decisionnet.model.staged.network import StagedNetwork
 
 
@@ -60,6 +63,8 @@ def _by_stage(net: StagedNetwork, given: Given) -> Given:
 def _read_finding(node: Node, written: Any) -> str | dict[str, float]:
     if isinstance(node, Value):
         raise CellError("a value node cannot be a finding.")
+    if holds_a_number(node):
+        return _read_number_found(node, written)
     states = node.states
     text = as_text(written)
     for state in [text] if text is not None else written if isinstance(written, Mapping) else []:
@@ -78,6 +83,16 @@ def _read_finding(node: Node, written: Any) -> str | dict[str, float]:
     if min(weights) < 0 or max(weights) == 0:
         raise CellError("likelihoods cannot be negative, and cannot all be zero.")
     return dict(zip(states, weights, strict=True))
+
+
+def _read_number_found(node: Chance | Decision, found: Any) -> str:
+    if node.only_if and as_text(found) == MISSING:
+        return MISSING
+    number = read_number(found)
+    ends: Any = getattr(node, "range", None)
+    if ends and not ends[0] <= number <= ends[1]:
+        raise CellError(f"its range is {ends[0]:g} to {ends[1]:g}, and {number:g} is outside it.")
+    return written_number(number)
 
 
 def certain_states(net: Network, findings: Findings) -> dict[int, int]:

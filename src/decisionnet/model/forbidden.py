@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import Fault, quote, suggestion
-from decisionnet.model.cells import as_text, describe, is_list
+from decisionnet.model.cells import CellError, as_text, describe, is_list
+from decisionnet.model.conditions import Implied
+from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Decision
+from decisionnet.model.numeric import require_states
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
@@ -33,6 +36,11 @@ def read_forbidden(
                 complain(f"{quote(node)} is not a node that it can see. {suggestion(node, others)}",
                          option, node)  # fmt: skip
                 continue
+            try:
+                require_states(node, states[node])
+            except CellError as error:
+                complain(str(error), option, node)
+                continue
             items = listed if is_list(listed) else [listed]
             read[node] = tuple(as_text(item) or "" for item in items)
             for item, state in zip(items, read[node], strict=True):
@@ -40,7 +48,7 @@ def read_forbidden(
                     hint = suggestion(state, states[node])
                     message = f"{describe(item)} is not a state of {quote(node)}. {hint}"
                     complain(message, option, node)
-        return read
+        return FrozenDict(read)
 
     example = "as in forbidden: {option: {node: state}}"
     if not isinstance(decision.forbidden, Mapping):
@@ -50,6 +58,9 @@ def read_forbidden(
     for key, written in decision.forbidden.items():
         option = str(key)
         situations: Any = written if is_list(written) else [written]
+        if situations and all(isinstance(each, Implied) for each in situations):
+            continue
+        situations = [each for each in situations if not isinstance(each, Implied)]
         if option not in decision.options:
             hint = suggestion(option, decision.options)
             complain(f"{quote(option)} is not one of its options. {hint}", option)

@@ -15,8 +15,9 @@ from decisionnet.core.utility import Attitude, Curve, Exponential
 from decisionnet.errors import Fault, ModelError, Path, listing, quote, suggestion
 from decisionnet.graph import Graph
 from decisionnet.model.attitude import read_attitude, written_curve
-from decisionnet.model.cells import as_list, as_text, describe
+from decisionnet.model.cells import as_list, as_text, describe, is_list
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
+from decisionnet.model.compile.learning import with_learnt_tables
 from decisionnet.model.compile.noisy import with_noisy_tables
 from decisionnet.model.compile.numbering import (
     NodeNames,
@@ -27,7 +28,9 @@ from decisionnet.model.compile.numbering import (
 from decisionnet.model.criteria import Criteria, read_criteria
 from decisionnet.model.frozen import FrozenDict, read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
+from decisionnet.model.numeric import holds_a_number
 from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.correlations import Correlations, read_correlations
 from decisionnet.model.parameters.formula_table import STAGE, numbers_of
 from decisionnet.model.parameters.settings import with_formulas, with_numbers
 from decisionnet.model.pricing import read_pair, read_price, reweighted
@@ -49,6 +52,7 @@ SETTINGS = (
     "utility",
     "criteria",
     "parameters",
+    "correlations",
 )
 _GOALS = {
     "maximize": "maximize",
@@ -79,6 +83,11 @@ class Network(Drawn):
         ``role`` of ``"cost"`` or ``"effect"`` with no weight makes a model that has no total.
     parameters
         Named numbers that formulas can use, each with a value, a range or a distribution.
+    correlations
+        Triples of two uncertain parameters or continuous nodes, and the correlation of their
+        normal scores.
+    learn_from, prior
+        As on a ``Chance`` node, for every one that has no table.
     risk_tolerance, utility
         Exponential utility of the total; or any other, as a formula over ``total`` or a function.
     stages
@@ -114,6 +123,9 @@ class Network(Drawn):
     order: tuple[str, ...]
     criteria: Criteria
     parameters: Parameters
+    correlations: Correlations = ()
+    numeric: tuple[str, ...] = ()
+    """The nodes that hold a number and not a state."""
     risk_tolerance: float | None
     utility: Any
     attitude: Attitude | None
@@ -161,6 +173,9 @@ class Network(Drawn):
         order: Sequence[str] = (),
         criteria: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
+        correlations: Sequence[Sequence[Any]] | None = None,
+        learn_from: Any = None,
+        prior: float | None = None,
         risk_tolerance: float | str | None = None,
         utility: Any = None,
         stages: int | str | None = None,
@@ -180,9 +195,28 @@ class Network(Drawn):
         timing = (stages, discount, discount_rate, stage_length, duration, counting)
         written: dict[str, Any] = dict(zip(TIMING, timing, strict=True))
         written |= {"criteria": criteria, "risk_tolerance": risk_tolerance}
+        nodes, parameters = with_learnt_tables(nodes, parameters, learn_from, prior, faults)
         self._read_parameters(parameters, written, utility, faults)
         nodes = with_noisy_tables(nodes, faults)
         self._build(nodes, {key: written[key] for key in TIMING}, written["criteria"], faults)
+        if correlations is not None and (not is_list(correlations) or len(correlations)):
+            state["correlations"] = read_correlations(correlations, self._correlatable, faults)
+            if faults:
+                raise ModelError(*faults)
+        if self.numeric and self.has_tables:
+            from decisionnet.model.continuous.trial import check_by_trial
+
+            check_by_trial(self)
+
+    @property
+    def _correlatable(self) -> list[str]:
+        single = [n for n, each in self.parameters.items() if not each.row and each.draws is None]
+        random = [
+            node.name
+            for node in self.nodes
+            if getattr(node, "distribution", None) and (not self.stages or node.at is not None)
+        ]
+        return [*random, *single]
 
     def _read_parameters(
         self, parameters: Any, written: dict[str, Any], utility: Any, faults: list[Fault]
@@ -234,6 +268,7 @@ class Network(Drawn):
         vars(self).update(
             _by_name=nodes,
             nodes=tuple(nodes.values()),
+            numeric=tuple([name for name, node in nodes.items() if holds_a_number(node)]),
             order=_read_order(self.order, nodes, faults),
             has_tables=all(isinstance(n, Decision) or n.table is not None for n in nodes.values()),
         )
@@ -335,6 +370,17 @@ class Network(Drawn):
         """Refuse a model that lacks any of the numbers from which its total is made."""
         if not self.has_tables:
             raise ModelError(*[missing_table(n) for n in self.nodes if not isinstance(n, Decision)])
+        self.require_total()
+        self.require_discrete()
+
+    def require_discrete(self) -> None:
+        if self.numeric:
+            raise ModelError(
+                f"this needs a model whose nodes all have states, and {listing(self.numeric)} "
+                "hold numbers. solve, evaluate, risk, simulate, voi and report take those."
+            )
+
+    def require_total(self) -> None:
         if not self.has_total:
             raise ModelError(
                 "the model has a cost and an effect, and no total until you give a willingness to "
@@ -345,6 +391,10 @@ class Network(Drawn):
 
     def unroll(self, stages: int | None = None) -> Network:
         """Return the equivalent plain network. One with no stages is that already."""
+        return self
+
+    def written_out(self, stages: int | None = None) -> Network:
+        """Do the same at the base values, which is much quicker for a model with parameters."""
         return self
 
     def replace(self, *nodes: Node, without: Iterable[str] = (), **settings: Any) -> Network:
@@ -392,14 +442,17 @@ class Network(Drawn):
 
     def in_numbers(self) -> Network:
         """Return the plain network with no formulas, for changes that work on the base values."""
-        if (plain := self.unroll()) is not self or not self.parameters:
+        self.require_discrete()
+        if (plain := self.written_out()) is not self or not self.parameters:
             return plain
         nodes = [
             dataclasses.replace(n, table=numbers_of(n.table))
             for n in self
             if not isinstance(n, Decision)
         ]
-        return self.replace(*nodes, criteria=self.criteria, **self.attitude_in_numbers)
+        return self.replace(
+            *nodes, criteria=self.criteria, correlations=None, **self.attitude_in_numbers
+        )
 
     def with_decision(
         self, name: str, about: str, utilities: Mapping[str, Any], given: Sequence[str] = ()

@@ -23,17 +23,23 @@ class Chance:
     table
         An array or nested lists with one axis for each of ``given`` and its own states last, or a
         nested mapping as in the model file.
+    distribution
+        In place of ``states`` and ``table``, for a continuous node: text such as
+        ``"normal(demand, 20)"``, or a mapping with one for each state of its discrete parents.
     first, by_stage, at
         In a staged model: its table while parents from earlier stages do not exist yet; tables for
         some stages; and ``"start"`` or ``"end"`` if it exists only once.
     noisy
         In place of ``given`` and ``table``, a noisy-OR or noisy-MAX: ``{"off": "no", "leak": 0.01,
         "causes": {"flu": {"yes": 0.8}}}``.
+    learn_from, prior
+        In place of ``table``: cases to count, as a data frame or a mapping of columns, and the
+        count that each entry starts with, by default 1.
     formula
-        In place of ``table``: a formula that gives its state.
+        In place of ``table``: a formula that gives its state, or with no ``states`` its number.
     only_if
         The situation in which it exists, such as ``{"test": "yes"}``. Elsewhere its state is
-        ``"n/a"``, and ``table`` covers only the rows in which it exists.
+        ``"n/a"``, and ``table`` covers only the rows in which it exists. A list means "or".
     helper
         True for a node that is only a step in building another. Lists of what is worth finding out
         leave it out.
@@ -48,16 +54,19 @@ class Chance:
     """
 
     name: str
-    states: Sequence[str]
+    states: Sequence[str] = ()
     given: Sequence[str] = ()
     table: Any = None
     _: KW_ONLY
+    distribution: Any = None
     first: Any = None
     by_stage: Any = None
     at: Any = None
     noisy: Any = None
+    learn_from: Any = None
+    prior: float | None = None
     formula: str | None = None
-    only_if: Situation | None = None
+    only_if: Situation | Sequence[Situation] | None = None
     helper: bool | None = None
     title: str | None = None
     position: Sequence[float] | None = None
@@ -76,6 +85,11 @@ class Decision:
     forbidden
         For an option, the situation in which it may not be chosen, or a list of situations:
         ``{"drill": {"permit": "refused"}}``.
+    range
+        In place of ``options``, the lowest and highest number that it can choose.
+    only_if
+        The situation in which it arises, or a list of them. It knows the nodes that are named.
+        Elsewhere its option is ``"n/a"``.
     at, otherwise
         In a staged model: ``"start"`` or ``"end"`` if it is taken once; or the stages in which it
         is taken, and the option that holds in the others.
@@ -90,10 +104,12 @@ class Decision:
     """
 
     name: str
-    options: Sequence[str]
+    options: Sequence[str] = ()
     given: Sequence[str] = ()
     forbidden: Mapping[str, Situation | Sequence[Situation]] | None = None
     _: KW_ONLY
+    range: Sequence[float | str] | None = None
+    only_if: Situation | Sequence[Situation] | None = None
     at: Any = None
     otherwise: str | None = None
     title: str | None = None
@@ -141,7 +157,7 @@ class Value:
     table: Any = None
     _: KW_ONLY
     formula: str | None = None
-    only_if: Situation | None = None
+    only_if: Situation | Sequence[Situation] | None = None
     criterion: str | None = None
     first: Any = None
     by_stage: Any = None

@@ -13,11 +13,16 @@ import numpy as np
 from decisionnet.core.policies import NO_CHOICE
 from decisionnet.core.stages import ENDLESS
 from decisionnet.errors import Fault, ModelError, NoSuchKey, listing, quote, suggestion
-from decisionnet.model.cells import CellError, as_text, describe
+from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
 from decisionnet.model.checks import read_names
+from decisionnet.model.conditions import MISSING, alternatives, nodes_named
 from decisionnet.model.given import Given
+from decisionnet.model.intervals import knots_of
+from decisionnet.model.intervals import written as written_number
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Decision
+from decisionnet.model.numeric import is_numeric
+from decisionnet.model.numeric_rules import with_numbers_listed
 from decisionnet.model.rule import FigureSource, Rule
 from decisionnet.model.shown import Shown
 from decisionnet.model.stages import Schedule, named_twice, read_reference, read_stages
@@ -25,7 +30,7 @@ from decisionnet.model.tables import MOST_PARENTS, Frame, NestedTable, Row
 from decisionnet.tensor import Array
 
 MOST_DENSE_ROWS = 2**24
-_RULE_KEYS = ("options", "given", "table")
+_RULE_KEYS = ("options", "range", "given", "table")
 
 
 class Policy(Mapping[str, Rule], Shown):
@@ -35,7 +40,9 @@ class Policy(Mapping[str, Rule], Shown):
     ----------
     rules
         For each decision an option to take always, or ``{"given": [...], "table": ...}`` with a
-        nested table of options. Rows that will not be met can be left out.
+        nested table of options. Rows that will not be met can be left out. A numeric node's keys
+        are intervals, as in ``"below 10"``. For a decision with a range they can be numbers too,
+        and the amount is then interpolated.
     net
         Supplies the states and options. Without it each rule must list its ``options``, and its
         ``given`` must map each name to its states, as in a saved policy.
@@ -78,9 +85,8 @@ class Policy(Mapping[str, Rule], Shown):
         faults: list[Fault] = []
         for name, rule in (rules._rules if isinstance(rules, Policy) else rules).items():
             try:
-                self._rules[str(name)] = (
-                    rule if isinstance(rule, Rule) else _read_rule(str(name), rule, net)
-                )
+                read = rule if isinstance(rule, Rule) else _read_rule(str(name), rule, net)
+                self._rules[str(name)] = read if net is None else _where_it_arises(read, net)
             except ModelError as error:
                 faults.extend(error.faults)
         for name, (keys, _) in self._schedules.items() if net is not None and net.stages else ():
@@ -116,6 +122,11 @@ class Policy(Mapping[str, Rule], Shown):
             return decision
         name, _, stage = read_reference(decision)
         return self.key_for(name, ENDLESS - 1 if stage is None else stage)
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether any of its rules, at any stage, come with values and probabilities."""
+        return self._by_stage is not None or any(r.has_figures for r in self._rules.values())
 
     def without_figures(self) -> Policy:
         """Return the choices alone, which are light enough to send to another process."""
@@ -196,6 +207,11 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
     always = as_text(written["table"])
     given = written.get("given", decision.given if decision and always is None else ())
     options = written.get("options", decision.options if decision else None)
+    table = written["table"]
+    limits = written.get("range", decision.range if decision else None)
+    if limits is not None:
+        limits = _read_range(limits, name)
+        options = _amounts_in(table, name)
     if not isinstance(given, Mapping):
         given = dict.fromkeys(read_names(given, "given", name, faults) or ())
         for node in given:
@@ -204,6 +220,12 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
                 faults.append(Fault(f"{quote(node)} is not a node. {hint}", name, ("given",)))
             elif net is not None:
                 given[node] = getattr(net[node], "states", ())
+        if not faults and any(map(is_numeric, given.values())):
+            try:
+                table, listed = with_numbers_listed(table, list(given.values()))
+                given = dict(zip(given, listed, strict=True))
+            except CellError as error:
+                faults.append(Fault(str(error), name, ("table",)))
     if not faults and (options is None or None in given.values()):
         message = "this rule does not list its options and states, so it needs the model too."
         faults.append(Fault(message, name))
@@ -217,12 +239,61 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
         raise ModelError(*faults)
 
     frame = Frame(name, tuple(map(str, given)), states)
-    table = _ChoiceTable(frame, options)
-    table.walk(written["table"])
+    reader = _ChoiceTable(frame, options)
+    reader.walk(table)
     if frame.faults:
         raise ModelError(*frame.faults)
-    choices, situations = table.result()
-    return Rule(name, options, frame.given, states, choices, situations=situations)
+    choices, situations = reader.result()
+    if limits is not None:
+        options = [written_number(read_number(option)) for option in options]
+    elif any(
+        knots_of(each) is not None for node, each in given.items() if net and node in net.numeric
+    ):
+        message = "a choice among options goes by intervals, as in {below 10: stop, else: go}."
+        raise ModelError(Fault(message, name, ("table",)))
+    return Rule(name, options, frame.given, states, choices, situations=situations, range=limits)
+
+
+def _read_range(written: Any, name: str) -> tuple[float, float]:
+    with suppress(CellError):
+        if is_list(written) and len(written) == 2:
+            return read_number(written[0]), read_number(written[1])
+    raise ModelError(Fault("'range' is two numbers, as in [0, 250].", name, ("range",)))
+
+
+def _amounts_in(table: Any, name: str) -> list[str]:
+    """Return the different amounts in a nested table, as they are written."""
+    if isinstance(table, Mapping) or is_list(table):
+        parts = table.values() if isinstance(table, Mapping) else table
+        return list(dict.fromkeys(amount for part in parts for amount in _amounts_in(part, name)))
+    try:
+        read_number(table)
+    except CellError as error:
+        raise ModelError(Fault(str(error), name, ("table",))) from None
+    return [str(table)]
+
+
+def _where_it_arises(rule: Rule, net: Network) -> Rule:
+    """Return the rule with ``n/a`` filled in, if it was written only for where it arises."""
+    name = rule.decision.partition("@")[0] if net.stages else rule.decision
+    only_if = net[name].only_if if name in net else None
+    if not only_if or rule.range or rule.situations is not None:
+        return rule
+    if MISSING in rule.options and (rule.choices == rule.options.index(MISSING)).any():
+        return rule
+    options = list(dict.fromkeys([*rule.options, MISSING]))
+    added = [node for node in nodes_named(only_if) if node not in rule.given]
+    given = [*added, *rule.given]
+    states = [*[net[node].states for node in added], *rule.states]
+    # A rule may leave out states that its conditions name, and is refused later if they are met.
+    arises = np.zeros([len(each) for each in states], dtype=bool)
+    for condition in alternatives(only_if):
+        holds = [
+            np.isin(each, condition.get(n, each)) for n, each in zip(given, states, strict=True)
+        ]
+        arises[np.ix_(*holds)] = True
+    choices = np.where(arises, rule.choices, options.index(MISSING))
+    return Rule(rule.decision, options, given, states, choices, stage=rule.stage)
 
 
 class _ChoiceTable(NestedTable):

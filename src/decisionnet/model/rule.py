@@ -13,6 +13,9 @@ import numpy as np
 from decisionnet.budget import if_quick
 from decisionnet.core.policies import NO_CHOICE
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
+from decisionnet.model.cells import CellError, read_number
+from decisionnet.model.conditions import MISSING
+from decisionnet.model.intervals import NOWHERE, corners, intervals_of, knots_of, place_in, written
 from decisionnet.model.shown import Shown
 from decisionnet.model.stages import read_reference
 from decisionnet.tensor import Array
@@ -77,10 +80,14 @@ class Rule(Shown):
     decision, options
         Its name, and what it can choose.
     given, states
-        The observations that the choice depends on, and the states of each.
+        The observations that the choice depends on, and the states of each. Those of a number are
+        intervals such as ``"below 10"``, or the knots of a curve such as ``"at 10"``.
     choices, situations
         The numbers of the chosen options, with one axis for each of ``given``. A rule that lists
         only the rows that can occur has one entry for each row of ``situations`` instead.
+    range
+        For a decision that chooses a number, its lowest and highest. ``options`` then lists the
+        amounts in the rule, and ``choose`` returns a float. Otherwise it is None.
     stage
         In a staged model, the stage that it is for. ``given`` is counted from there, as in
         ``market@-1``, and ``choose`` also takes names such as ``market@2``.
@@ -99,6 +106,7 @@ class Rule(Shown):
         "decision",
         "given",
         "options",
+        "range",
         "situations",
         "stage",
         "states",
@@ -115,7 +123,9 @@ class Rule(Shown):
         situations: Array | None = None,
         source: FigureSource | None = None,
         stage: int | None = None,
+        range: tuple[float, float] | None = None,
     ) -> None:
+        self.range = range
         self.stage = stage
         self.decision = decision
         self.options = options
@@ -150,23 +160,24 @@ class Rule(Shown):
             situations=self.situations,
             source=source,
             stage=stage,
+            range=self.range,
         )
 
-    def choose(self, observed: Mapping[str, Any] | None = None) -> str:
-        """Return the option to take. Observations that do not matter are ignored."""
+    def choose(self, observed: Mapping[str, Any] | None = None) -> Any:
+        """Return the option or the amount to take. Observations that do not matter are ignored.
+
+        What is seen of a numeric node is given as a number.
+        """
         observed = dict(observed or {})
         for name in self.given:
             if name not in observed and self.placed(name) in observed:
                 observed[name] = observed[self.placed(name)]
-        index: list[int | slice] = []
-        for name, states in zip(self.given, self.states, strict=True):
-            if name not in observed:
-                index.append(slice(None))
-            elif (state := str(observed[name])) in states:
-                index.append(states.index(state))
-            else:
-                message = f"it has no state {quote(state)}. {suggestion(state, states)}"
-                raise ModelError(Fault(message, name))
+        if self.range and all(name in observed for name in self.given):
+            return self._amount_for(observed)
+        index = [
+            _place_of(observed[name], name, states) if name in observed else slice(None)
+            for name, states in zip(self.given, self.states, strict=True)
+        ]
         if self.situations is None:
             found = self.choices[(*index, ...)]
         else:
@@ -175,12 +186,42 @@ class Rule(Shown):
             found = self.choices[(self.situations[:, stated] == wanted).all(axis=1)]
         chosen = np.unique(found[found != NO_CHOICE])
         if len(chosen) == 1:
-            return self.options[int(chosen[0])]
+            option = self.options[int(chosen[0])]
+            return float(option) if self.range else option
         message = "the policy has no choice for these observations."
         if len(chosen):
             unstated = listing(name for name in self.given if name not in observed)
             message = f"the choice also depends on {unstated}. Say what was observed."
         raise ModelError(Fault(message, self.decision))
+
+    def _amount_for(self, observed: Mapping[str, Any]) -> float:
+        places = [
+            corners(states, _as_number(observed[name], name))
+            if knots_of(states) is not None
+            else [(np.array(_place_of(observed[name], name, states)), 1.0)]
+            for name, states in zip(self.given, self.states, strict=True)
+        ]
+        if math.isnan(amount := float(self.amounts_at(places))):
+            raise ModelError(
+                Fault("the policy has no choice for these observations.", self.decision)
+            )
+        return amount
+
+    @property
+    def amounts(self) -> Array:
+        """For a decision that chooses a number: ``choices`` as numbers, with NaN for none."""
+        return np.asarray(np.array([*map(float, self.options), np.nan])[self.choices])
+
+    def amounts_at(self, places: Sequence[Sequence[tuple[Array, Any]]]) -> Array:
+        """Return the amounts, given for each observation its places and their weights."""
+        assert self.range is not None
+        # The added entries are those that NOWHERE picks.
+        amounts = np.pad(self.amounts, (0, 1), constant_values=np.nan) if places else self.amounts
+        total: Any = 0.0
+        for corner in itertools.product(*places):
+            index = tuple(place for place, _ in corner)
+            total = total + amounts[index] * math.prod(weight for _, weight in corner)
+        return np.asarray(np.clip(total, *self.range))
 
     @property
     def has_figures(self) -> bool:
@@ -238,10 +279,14 @@ class Rule(Shown):
                 possible=bool(figures.possible[place]),
             )
 
+    def figures(self) -> Figures:
+        """Return the numbers of all its rows. It must have them."""
+        assert self._source is not None
+        return self._source.figures(self.decision)
+
     def tied(self) -> Array:
         """For each entry of ``choices``, which options are as good as the one chosen."""
-        assert self._source is not None
-        return self._source.figures(self.decision).tied.reshape(*self.choices.shape, -1)
+        return self.figures().tied.reshape(*self.choices.shape, -1)
 
     def without_figures(self) -> Rule:
         """Return the choices alone, which can be listed without any computation."""
@@ -271,3 +316,38 @@ def with_quick_figures(rules: Sequence[Rule], *, patient: bool = False) -> list[
 
     if_quick(work_out, patient=patient)
     return ready + [rule.without_figures() for rule in rules[len(ready) :]]
+
+
+def _place_of(seen: Any, name: str, states: Sequence[str]) -> int:
+    """Return the place of an observed state, or of the interval that holds an observed number."""
+    if str(seen) in states:
+        return states.index(str(seen))
+    if intervals_of(states) is None:
+        message = f"it has no state {quote(str(seen))}. {suggestion(str(seen), states)}"
+        raise ModelError(Fault(message, name))
+    if (place := int(place_in(states, _as_number(seen, name)))) == NOWHERE:
+        raise ModelError(Fault(f"the rule has no row for {seen}.", name))
+    return place
+
+
+def _as_number(seen: Any, name: str) -> Array:
+    try:
+        return np.array(np.nan if str(seen) == MISSING else read_number(seen))
+    except CellError as error:
+        raise ModelError(Fault(str(error), name)) from None
+
+
+def amount_rule(
+    decision: str,
+    limits: tuple[float, float],
+    given: Sequence[str],
+    states: Sequence[Sequence[str]],
+    amounts: Array,
+    stage: int | None = None,
+) -> Rule:
+    """Return the rule that chooses these amounts, which have an axis for each of ``given``."""
+    distinct, choices = np.unique(amounts, return_inverse=True)
+    options = [written(amount) for amount in distinct]
+    return Rule(
+        decision, options, given, states, choices.reshape(amounts.shape), stage=stage, range=limits
+    )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import checked
 from decisionnet.core.stages import ENDLESS
 from decisionnet.model.cells import CellError, describe, is_list
 
@@ -81,7 +82,7 @@ def read_stages(written: Any) -> Stages:
         else [written]
     )
     spans = []
-    for part in parts:
+    for part in checked(parts):
         text = (
             str(part).strip().replace("\N{EN DASH}", "-")
             if isinstance(part, str | int | np.integer)

@@ -8,11 +8,14 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from decisionnet.model.conditions import MISSING
 from decisionnet.model.controller import Controller
+from decisionnet.model.intervals import knots_of
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Row, Rule
-from decisionnet.phrases import counted, names
+from decisionnet.phrases import counted, names, number
 
+NEVER_ARISES = "does not arise"
 _MOST_ROWS = 512
 _MOST_CASES = 4
 _ABRIDGED = re.compile(r"according to|more rules?$")
@@ -94,12 +97,19 @@ def _continues(key: str, following: str) -> bool:
 def rule_in_words(rule: Rule) -> str:
     """Such as "no if result is dry, else yes". It covers the rows that the policy meets."""
     if rule.choices.min() == rule.choices.max() >= 0:
-        return rule.options[int(rule.choices.min())]
+        option = rule.options[int(rule.choices.min())]
+        return NEVER_ARISES if option == MISSING else option
+    if rule.range:
+        return _amounts_in_words(rule)
     rows = [
         row
         for row in rule.with_figures_if_possible().rows(most=_MOST_ROWS + 1)
         if row.probability != 0
     ]
+    if rule.options[-1] == MISSING and len(rows) <= _MOST_ROWS:
+        rows = [row for row in rows if row.choice != MISSING]
+        if not rows:
+            return NEVER_ARISES
     if len(rows) > _MOST_ROWS:
         return f"according to {names(rule.given, 4)}"
     given = list(rule.given)
@@ -114,6 +124,19 @@ def rule_in_words(rule: Rule) -> str:
         return f"according to {names(given, 4)}"
     parts = [f"{choice} if {_situations(given, by_choice[choice])}" for choice in rare]
     return ", ".join([*parts, f"else {usual}"]) if parts else usual
+
+
+def _amounts_in_words(rule: Rule) -> str:
+    """Such as "56 when forecast is 40, and 139 when it is 160, along a straight line"."""
+    knots = knots_of(rule.states[0]) if len(rule.given) == 1 else None
+    if knots is None:
+        return f"an amount according to {names(rule.given, 4)}"
+    first, last = (number(rule.amounts[place], 4) for place in (0, len(knots) - 1))
+    shape = "a straight line" if len(knots) == 2 else "a curve"
+    return (
+        f"{first} when {rule.given[0]} is {number(knots[0])} and {last} when it is "
+        f"{number(knots[-1])}, along {shape}"
+    )
 
 
 def _cases(rows: list[Row], given: list[str]) -> dict[tuple[str, ...], str]:

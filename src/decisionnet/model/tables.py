@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -24,7 +24,7 @@ from decisionnet.model.cells import (
     read_number,
 )
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.formula import QUOTE_HINT, parse
+from decisionnet.model.parameters.formula import QUOTE_HINT, Formula, parse
 from decisionnet.model.parameters.formula_table import FIXED, REST, FormulaTable
 from decisionnet.model.rounding import sums_to_one, what_is_left, without_slight_negatives
 from decisionnet.model.sparse_input import holds_sparse_matrices, is_sparse_matrix, read_sparse
@@ -56,6 +56,7 @@ class Frame:
     key: Path = ("table",)
     parameters: Parameters | None = None
     formula_table: FormulaTable | None = None
+    parse: Callable[[str], Formula] = parse
 
     @property
     def shape(self) -> Row:
@@ -195,7 +196,7 @@ class _NumberTable(NestedTable):
         self.walk(table)
         if self.formulas:
             self.frame.formula_table = FormulaTable(
-                self.array, self.cells, tuple(map(parse, self.formulas))
+                self.array, self.cells, tuple(map(self.frame.parse, self.formulas))
             )
         return self.array
 
@@ -205,7 +206,7 @@ class _NumberTable(NestedTable):
             read_number(cell)
         if parameters and cell in parameters and not cell.replace(" ", "").isidentifier():
             cell = f"`{cell}`"
-        parse(cell)
+        self.frame.parse(cell)
         return self.formulas.setdefault(cell, len(self.formulas))
 
     def put(self, item: Any, row: Row) -> None:

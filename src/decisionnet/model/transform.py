@@ -15,8 +15,16 @@ from decisionnet.graph import reachable, topological_order
 from decisionnet.graph.decomposition import Decomposition
 from decisionnet.graph.pruning import find_pruning
 from decisionnet.model.compile.policies import number_rule
+from decisionnet.model.continuous.linearity import sources_to_draw
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Node
+from decisionnet.model.parameters.symbolic import (
+    IN_NUMBERS,
+    as_cells,
+    share_or,
+    uses_parameters,
+    with_formulas_kept,
+)
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.tensor import Factor, size_of
@@ -52,6 +60,11 @@ def prune(net: Network) -> Network:
     22.5
     """
     net = net.unroll()
+    if net.correlations or sources_to_draw(net, mean_is_enough=not net.attitude)[0]:
+        raise ModelError(
+            "what a decision sees may tell it about the uncertain parameters, so the graph alone "
+            f"cannot say what to prune. {IN_NUMBERS}"
+        )
     requisite = dict((net.attitude or NEUTRAL).peeling(net.graph).requisite())
     arcs, barren = find_pruning(net.graph, requisite, remembered=net.recall == "perfect")
     if len(barren) == len(net.nodes):
@@ -96,7 +109,8 @@ def reverse_arc(net: Network, parent: str, child: str) -> Network:
     >>> dn.reverse_arc(net, "rain", "wet")["rain"].table[0].tolist()
     [0.5, 0.5]
     """
-    net = net.in_numbers()
+    net = net.unroll()
+    net.require_discrete()
     source = net.number(parent)
     target = net.number(child)
     if not (isinstance(net[parent], Chance) and isinstance(net[child], Chance)):
@@ -142,7 +156,8 @@ def smooth(net: Network) -> Network:
     >>> dn.analyze(dn.smooth(dn.load("example:oil"))).smooth
     True
     """
-    net = net.in_numbers()
+    net = net.unroll()
+    net.require_discrete()
     decomposition = Decomposition(net.graph)
     if decomposition.smooth:
         return net
@@ -194,6 +209,7 @@ def fix_decision(net: Network, decision: str, rule: Rule | str | Mapping[str, An
     """
     rules = Policy({decision: rule}, net)
     net = net.unroll()
+    net.require_discrete()
     choices = number_rule(net, decision, rules[decision])
     number = net.numbers[decision]
     problem = net.skeleton
@@ -247,9 +263,11 @@ class _Tables:
             joint = self._table(source).aligned(axes) * self._table(target).aligned(axes)
             margin = joint.sum(axis=-1, keepdims=True)
             even = np.full(joint.shape, 1 / self.sizes[source])
-            self.changed[source] = Factor(
-                axes, np.divide(joint, margin, out=even, where=margin > 0)
-            )
+            if joint.dtype == object:
+                posterior = np.frompyfunc(share_or, 3, 1)(joint, margin, even)
+            else:
+                posterior = np.divide(joint, margin, out=even, where=margin > 0)
+            self.changed[source] = Factor(axes, posterior)
             self.changed[target] = Factor(axes[:-1], margin[..., 0])
         self.parents[source] = (*shared, target)
         self.parents[target] = shared
@@ -257,14 +275,18 @@ class _Tables:
     def _table(self, node: int) -> Factor:
         if node in self.changed:
             return self.changed[node]
-        return Factor((*self.parents[node], node), self.net.filled_table(self.net.names[node]))
+        name = self.net.names[node]
+        table = self.net.filled_table(name)
+        if uses_parameters(own := self.net[name].table):
+            table = np.where(own.any(axis=-1, keepdims=True), with_formulas_kept(own), table)
+        return Factor((*self.parents[node], node), table)
 
     def network(self) -> Network:
         net = self.net
         nodes = []
         for node, parents in enumerate(self.parents):
             if parents != net.graph.parents[node] or node in self.changed:
-                table = self.changed[node].array if net.has_tables else None
+                table = as_cells(self.changed[node].array) if net.has_tables else None
                 given = [net.names[parent] for parent in parents]
                 nodes.append(replace(net[net.names[node]], given=given, table=table, only_if=None))
         return net.with_recall_stated().replace(*nodes)

@@ -11,7 +11,8 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.shown import Drawn
 from decisionnet.questions.evaluation import Evaluation
 from decisionnet.questions.policy_tree import policy_tree
-from decisionnet.questions.results import Solution
+from decisionnet.questions.results import Solution, has_a_chart_of_rules
+from decisionnet.questions.sampled.answers import in_states
 from decisionnet.questions.structure import analyze
 from decisionnet.questions.uncertainty.results import Uncertainty
 from decisionnet.views.notebook import as_tables
@@ -24,8 +25,8 @@ def draw(subject: Any, kind: str | None = None, **options: Any) -> Picture:
     if kind == "policy":
         options["depth"] = read_count(options.get("depth", 3), "depth", 1)
         tree = None
-        if not isinstance(subject.policy, Controller):
-            tree = policy_tree(subject.network, subject.policy, **options)
+        if not isinstance(subject.policy, Controller) and not has_a_chart_of_rules(subject):
+            tree = policy_tree(*in_states(subject._outcome), **options)
         options = {"tree": tree}
     elif kind == "network" and (options.get("removable") or options.get("tails")):
         options["analysis"] = analyze(subject)

@@ -32,6 +32,7 @@ def report(
     max_memory: float | None = None,
     cancel: Event | None = None,
     progress: Counter | None = None,
+    base_case: bool = False,
 ) -> str:
     """Return one HTML page for the person who decides.
 
@@ -58,6 +59,8 @@ def report(
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
     progress
         Called with how much is done, and of how much.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------
@@ -85,7 +88,9 @@ def report(
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         no_pictures = _why_no_pictures()
         answering = budget if no_pictures else budget.share(_SHARE_FOR_ANSWERS)
-        contents = ReportContents(net, given, answering, can_draw=not no_pictures)
+        contents = ReportContents(
+            net, given, answering, can_draw=not no_pictures, base_case=base_case
+        )
         if no_pictures:
             contents.left_out["pictures"] = no_pictures
         contents.work_out(answering, draws=draws, seed=seed, progress=budget.listener(progress))

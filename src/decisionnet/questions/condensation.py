@@ -175,7 +175,7 @@ def condense(
         max_memory=max_memory, time_limit=seconds, cancel=cancel, executor=executor
     ) as budget:
         findings = read_findings(net, given)
-        net = net.unroll()
+        net = net.written_out()
         problem = conditioned(net, findings, budget)
         sections = numeric.condense_tails(problem, all_tails(problem), budget, side_by_side=True)
     first, *later = sections

@@ -25,8 +25,8 @@ from decisionnet.model.summary import policy_in_words
 from decisionnet.phrases import number
 from decisionnet.questions.batches import Batches
 from decisionnet.questions.evaluation import evaluated
+from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.outcomes.plain import Outcome
-from decisionnet.questions.solving import solved
 from decisionnet.questions.strategies import every_policy
 from decisionnet.questions.written_out import WrittenOut
 

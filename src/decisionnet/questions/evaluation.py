@@ -7,17 +7,22 @@ from threading import Event
 from typing import Any
 
 from decisionnet.budget import Budget
-from decisionnet.model.controller import Controller, as_policy
+from decisionnet.model.controller import as_policy
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
-from decisionnet.model.staged.network import StagedNetwork
-from decisionnet.questions.outcomes.controller import ControllerOutcome, with_beliefs
-from decisionnet.questions.outcomes.plain import follow
-from decisionnet.questions.outcomes.staged import StagedOutcome
+from decisionnet.questions.outcomes.of_policy import outcome_of
 from decisionnet.questions.results import AnyOutcome
+from decisionnet.questions.sampled.answers import valued, why_inexact
+from decisionnet.questions.sampled.estimates import CONFIDENCE
+from decisionnet.questions.sampled.model import (
+    SampledModel,
+    is_base_case,
+    sampled_model,
+    within_valid_tails,
+)
 from decisionnet.tensor import Array
 
 
@@ -30,6 +35,8 @@ class Evaluation(float, Drawn):
     ----------
     value
         The same number as a plain float.
+    exact, lower, upper, confidence, standard_error, stopped_because, base_case
+        How sure it is, as for a ``Solution``. It is sampled where distributions must be drawn.
     shares, totals
         What each value node adds, and each criterion's total.
     probabilities
@@ -46,6 +53,23 @@ class Evaluation(float, Drawn):
     """
 
     _outcome: AnyOutcome
+    _margin = 0.0
+    confidence = 1.0
+    standard_error: float | None = None
+    stopped_because: str | None = None
+    base_case = False
+
+    @property
+    def exact(self) -> bool:
+        return self.confidence == 1
+
+    @property
+    def lower(self) -> float:
+        return float(self) - self._margin
+
+    @property
+    def upper(self) -> float:
+        return float(self) + self._margin
 
     @property
     def value(self) -> float:
@@ -96,6 +120,7 @@ def evaluate(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
+    base_case: bool = False,
 ) -> Evaluation:
     """Return what any policy earns, and where.
 
@@ -114,6 +139,8 @@ def evaluate(
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------
@@ -139,22 +166,33 @@ def evaluate(
     with Budget.start(
         max_memory=max_memory, time_limit=time_limit, cancel=cancel, advice=advice
     ) as budget:
-        return evaluated(net, as_policy(policy, net), given, budget)
+        policy = as_policy(policy, net)
+        given = policy.given if given is None else given
+        at_means, model = sampled_model(net, given, base_case=base_case)
+        if model:
+            evaluation = _sampled(model, policy, budget)
+        else:
+            evaluation = evaluated(at_means, policy, given, budget)
+        evaluation.base_case = is_base_case(net, base_case=base_case)
+        return evaluation
+
+
+def _sampled(model: SampledModel, policy: Policy, budget: Budget) -> Evaluation:
+    found = within_valid_tails(model, lambda each: valued(each, policy, budget))
+    mean = found.earnings.mean
+    evaluation = Evaluation(model.stated.as_written(mean.value))
+    evaluation._outcome = found.outcome
+    evaluation._margin = mean.margin + found.earnings.grid_error
+    evaluation.confidence = CONFIDENCE
+    evaluation.standard_error = mean.standard_error if found.earnings.draws else None
+    evaluation.stopped_because = why_inexact(budget)
+    return evaluation
 
 
 def evaluated(net: Network, policy: Policy, given: Given | None, budget: Budget) -> Evaluation:
-    """Do the same as a part of another question."""
+    """Return what a policy earns in a discrete model, at its base values."""
     findings = read_findings(net, policy.given if given is None else given)
-    outcome: AnyOutcome
-    if isinstance(policy, Controller):
-        staged = with_beliefs(net)
-        policy.require_start(staged, findings)
-        outcome = ControllerOutcome(staged, findings, policy, budget.limits)
-    elif isinstance(net, StagedNetwork):
-        net.require_tables()
-        outcome = StagedOutcome(net, findings, policy, budget.limits)
-    else:
-        outcome = follow(net, policy, findings, budget)
+    outcome = outcome_of(net, policy, findings, budget)
     evaluation = Evaluation(outcome.total(budget))
     evaluation._outcome = outcome
     return evaluation

@@ -24,8 +24,8 @@ from decisionnet.model.staged.checks import MOST_LAG
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.questions.evaluation import evaluated
+from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.outcomes.controller import with_beliefs
-from decisionnet.questions.solving import solved
 from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.relaxations import grid_bound, informed_bound
 from decisionnet.solvers.planner import PLANNER
@@ -164,7 +164,8 @@ def ladder(
                 ):
                     break
         rungs = _in_order(net, names, below, above, [*windows, "best"])
-        if budget.was_cut_short or any(rung.value is None for rung in rungs):
+        is_loose = budget.was_cut_short and below.get("best") != above.get("best")
+        if is_loose or budget.should_stop() or any(rung.value is None for rung in rungs):
             rungs.stopped_because = budget.stopped_because()
         return rungs
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from decisionnet.budget import Budget
 from decisionnet.errors import NoSuchKey, quote, suggestion
@@ -65,6 +65,8 @@ class Answer(Shown):
     method: str
     recall: str
     stopped_because: str | None = field(default=None, kw_only=True)
+    confidence: float = field(default=1.0, kw_only=True)
+    base_case: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,10 @@ class Solution(Answer, Drawn):
         The true figure is at most this.
     exact
         Whether the answer is proven.
+    confidence
+        How often the bounds hold: 1, or 0.99 for an answer that is sampled or on a grid.
+    base_case
+        Whether uncertain parameters were fixed at their base values.
     method
         How the answer was found.
     recall
@@ -90,7 +96,8 @@ class Solution(Answer, Drawn):
         None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
         ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
     sampled_value, standard_error
-        An estimate of what the policy earns, where ``value`` is only a guarantee.
+        An estimate of what the policy earns, where ``value`` is only a guarantee. If ``value`` is
+        itself sampled, there is only its standard error.
     goal
         ``"maximize"`` or ``"minimize"``.
     unit
@@ -171,3 +178,12 @@ class ByName(Mapping[str, Entry]):
 
     def __len__(self) -> int:
         return len(self.entries)
+
+
+def has_a_chart_of_rules(answer: Any) -> bool:
+    """Return whether a policy is better drawn as curves and thresholds than as a tree."""
+    net = answer.network
+    if not net.numeric:
+        return False
+    is_gridded = any(net.stages and net[name].at != "start" for name in net.numeric)
+    return is_gridded or any(rule.range and rule.given for rule in answer.policy.values())

@@ -10,7 +10,7 @@ coarse, it is sampled.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,11 +25,20 @@ from decisionnet.model.cells import CellError, read_count, read_number
 from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.parameters.collection import stream
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
 from decisionnet.phrases import number
 from decisionnet.questions.evaluation import evaluated
 from decisionnet.questions.outcomes.plain import Outcome, follow
+from decisionnet.questions.sampled.estimates import mean_of
+from decisionnet.questions.sampled.model import (
+    SampledModel,
+    is_base_case,
+    sampled_model,
+    within_valid_tails,
+)
+from decisionnet.questions.sampled.replicates import replicates_of
 from decisionnet.questions.simulation import batches_of_runs
 from decisionnet.questions.solving import best_policy
 from decisionnet.questions.written_out import WrittenOut
@@ -51,6 +60,10 @@ _NEGLIGIBLE = 1e-4
 _STANDARD_ERRORS = 5
 _ROUNDING = 1e-11
 _SECONDS_FOR_THE_MEAN = 5
+_FAR_TAIL = 1e-6
+_REPLICATES = 8
+_DRAWS_IN_A_REPLICATE = 2**14
+_RUNS_OVER_STAGES = 40_000
 
 
 @dataclass(frozen=True)
@@ -110,6 +123,7 @@ class RiskProfile(Drawn):
     probabilities: Array = field(repr=False)
     missed: float = 0.0
     stopped_because: str | None = None
+    base_case: bool = False
 
     def quantile(self, share: float) -> float:
         """Return the least total that this share of the outcomes do not exceed."""
@@ -183,6 +197,7 @@ def risk_profile(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
+    base_case: bool = False,
 ) -> RiskProfile:
     """Return the distribution of the total under a policy, by default the best one.
 
@@ -207,6 +222,8 @@ def risk_profile(
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------
@@ -230,24 +247,123 @@ def risk_profile(
     samples = None if samples is None else read_count(samples, "samples", 2)
     seed = read_count(seed, "seed", 0)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        policy = best_policy(net, given, budget) if policy is None else as_policy(policy, net)
-        model = WrittenOut(net, policy.given if given is None else given, _NEGLIGIBLE)
-        can_walk = samples is None and not isinstance(policy, Controller) and not net.duration
-        if can_walk and (profile := _walked(model, policy, _COARSEST, budget.share(1 / 2))):
-            return profile
-
-        count = samples or min(DEFAULT_SAMPLES, max(1000, _DRAWS_IN_ALL // len(model.plain.nodes)))
-        profile = _sampled(model, policy, count, seed, budget)
-        if profile.samples != count:
-            profile = replace(profile, stopped_because=budget.stopped_because())
-        check_it = partial(_against_the_true_mean, profile, model, policy, budget)
-        profile = (
-            budget.share(seconds=_SECONDS_FOR_THE_MEAN).attempt(check_it, overtime=True) or profile
+        if policy is None:
+            policy = best_policy(net, given, budget, base_case=base_case)
+        policy = as_policy(policy, net)
+        given = policy.given if given is None else given
+        at_means, model = sampled_model(
+            net, given, base_case=base_case, mean_is_enough=False, seed=seed
         )
-        if can_walk and profile.missed:
-            # Bins keep every outcome, so even coarse ones say more than runs that miss some.
-            return _walked(model, policy, math.inf, budget) or profile
+        if model:
+            profile = within_valid_tails(model, partial(_over_the_draws, policy, samples, budget))
+        else:
+            profile = _discrete_profile(at_means, policy, given, samples, seed, budget)
+    return replace(profile, base_case=is_base_case(net, base_case=base_case))
+
+
+def _over_the_draws(
+    policy: Policy, samples: int | None, budget: Budget, model: SampledModel
+) -> RiskProfile:
+    """Return the mixture of independent replicates' profiles, whose spread gives its errors."""
+    replicate = replicates_of(model, policy, budget)
+    draws = 0
+    if model.net.stages and samples is None:
+        samples = _RUNS_OVER_STAGES
+
+    def profiles() -> Iterator[list[tuple[float, RiskProfile]]]:
+        nonlocal draws
+        for place in range(_REPLICATES):
+            instances, draws = replicate(place, _DRAWS_IN_A_REPLICATE)
+            runs = samples and max(samples // (_REPLICATES * len(instances)), 2)
+            seeds = stream(model.seed, f"runs {place}").integers(2**62, size=len(instances))
+            yield [
+                (each.weight, _discrete_profile(*each[1:4], runs, int(seed), budget, checks=False))
+                for each, seed in zip(instances, seeds, strict=True)
+            ]
+
+    done = budget.share(0.8).collect(profiles())
+    if len(done) < 2:
+        raise TimeLimitError(
+            "Too few draws were followed in time. Raise time_limit (--time-limit)."
+        )
+    mixtures = [_mixture(parts) for parts in done]
+    totals, chances = _with_tails_joined(_mixture([(1 / len(done), each) for each in mixtures]))
+    levels = totals[np.searchsorted(np.cumsum(chances), np.linspace(0.01, 0.99, 99))]
+    below = [np.append(0, np.cumsum(p))[np.searchsorted(t, levels, "right")] for t, p in mixtures]
+    first = done[0][0][1]
+    return replace(
+        first,
+        mean=_mean(totals, chances),
+        standard_deviation=_deviation(totals, chances),
+        exact=False,
+        method="sampled",
+        error=max(profile.error for parts in done for _, profile in parts),
+        samples=sum(each.samples or max(draws, 1) for parts in done for _, each in parts),
+        standard_error=mean_of([_mean(*each) for each in mixtures]).standard_error,
+        probability_error=max(mean_of(column).margin for column in np.transpose(below)),
+        recall=model.stated.recall_used,
+        given=model.findings,
+        totals=totals,
+        probabilities=chances,
+        stopped_because=budget.stopped_because() if len(done) < _REPLICATES else None,
+    )
+
+
+class _Mixture(NamedTuple):
+    totals: Array
+    probabilities: Array
+
+
+def _mixture(parts: Sequence[tuple[float, RiskProfile | _Mixture]]) -> _Mixture:
+    totals, places = np.unique(np.concatenate([p.totals for _, p in parts]), return_inverse=True)
+    chances = np.concatenate([weight * part.probabilities for weight, part in parts])
+    return _Mixture(totals, np.bincount(places, chances))
+
+
+def _with_tails_joined(mixture: _Mixture) -> _Mixture:
+    """Return it with each far tail as one total at its mean, since draws reach very far."""
+    totals, chances = mixture
+    below = np.cumsum(chances)
+    first = int(np.searchsorted(below, _FAR_TAIL))
+    last = max(int(np.searchsorted(below, 1 - _FAR_TAIL)) + 1, first)
+    starts = np.unique([0, *range(first, min(last + 1, len(totals)))])
+    sums = np.add.reduceat(chances, starts)
+    offsets = np.add.reduceat(
+        chances * (totals - np.repeat(totals[starts], np.diff(starts, append=len(totals)))), starts
+    )
+    return _Mixture(totals[starts] + offsets / sums, sums)
+
+
+def _discrete_profile(
+    net: Network,
+    policy: Policy,
+    given: Given,
+    samples: int | None,
+    seed: int,
+    budget: Budget,
+    *,
+    checks: bool = True,
+) -> RiskProfile:
+    """Return the profile at the base values. With ``checks``, runs are held to the true mean."""
+    model = WrittenOut(net, given, _NEGLIGIBLE)
+    can_walk = samples is None and not isinstance(policy, Controller) and not net.duration
+    if can_walk and (profile := _walked(model, policy, _COARSEST, budget.share(1 / 2))):
         return profile
+
+    count = samples or min(DEFAULT_SAMPLES, max(1000, _DRAWS_IN_ALL // len(model.plain.nodes)))
+    profile = _sampled(model, policy, count, seed, budget)
+    if profile.samples != count:
+        profile = replace(profile, stopped_because=budget.stopped_because())
+    if not checks:
+        return profile
+    check_it = partial(_against_the_true_mean, profile, model, policy, budget)
+    profile = (
+        budget.share(seconds=_SECONDS_FOR_THE_MEAN).attempt(check_it, overtime=True) or profile
+    )
+    if can_walk and profile.missed:
+        # Bins keep every outcome, so even coarse ones say more than runs that miss some.
+        return _walked(model, policy, math.inf, budget) or profile
+    return profile
 
 
 def _walked(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +17,25 @@ from decisionnet.errors import TimeLimitError
 from decisionnet.model.cells import read_count
 from decisionnet.model.compile.pipeline import conditioned, staged_problem
 from decisionnet.model.compile.policies import number_steps
+from decisionnet.model.conditions import MISSING
+from decisionnet.model.continuous.discretise import Discretised
 from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.parameters.collection import stream
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Shown
+from decisionnet.phrases import number
 from decisionnet.questions.outcomes.controller import with_beliefs
 from decisionnet.questions.outcomes.plain import follow
+from decisionnet.questions.sampled.model import (
+    SampledModel,
+    is_base_case,
+    sampled_model,
+    within_valid_tails,
+)
+from decisionnet.questions.sampled.replicates import Instance, replicates_of
 from decisionnet.solvers.belief.steps import FollowedController
 from decisionnet.solvers.simulator import SimulatedRuns, simulate_runs
 from decisionnet.tensor import Array
@@ -31,6 +43,8 @@ from decisionnet.tensor import Array
 # Runs go in growing batches, so that a short time limit still leaves some.
 _FIRST_BATCH = 1000
 _DRAWS_AT_ONCE = 4_000_000
+_ENTRIES_FOR_A_RUN = 12
+_MOST_RUNS_ON_ONE_SET = 2**16
 
 
 @dataclass(frozen=True)
@@ -44,13 +58,16 @@ class Simulation(Shown):
     totals
         Each run's total, discounted and weighted.
     states
-        For each node, or each stage's copy of it, the number of its state in each run.
+        For each node, or each stage's copy of it, the number of its state in each run. For a
+        numeric node or an uncertain parameter, its value.
     runs
         How many were drawn.
     seed
         The seed of the draws.
     recall
         What the decisions were taken to remember.
+    base_case
+        Whether uncertain parameters were fixed at their base values.
     stopped_because
         None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
         ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
@@ -69,13 +86,20 @@ class Simulation(Shown):
     seed: int
     recall: str
     stopped_because: str | None
+    base_case: bool
     totals: Array = field(repr=False)
     states: dict[str, Array] = field(repr=False)
     _names: dict[str, tuple[str, ...]] = field(repr=False)
 
     def history(self, run: int) -> dict[str, str]:
-        """Return what happened in one run, by name."""
-        return {node: self._names[node][drawn[run]] for node, drawn in self.states.items()}
+        """Return what happened in one run, by name. A number is given to six digits."""
+
+        def in_words(node: str, drawn: Any) -> str:
+            if node in self._names:
+                return self._names[node][int(drawn)]
+            return MISSING if math.isnan(drawn) else number(drawn)
+
+        return {node: in_words(node, drawn[run]) for node, drawn in self.states.items()}
 
 
 def simulate(
@@ -89,6 +113,7 @@ def simulate(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
+    base_case: bool = False,
 ) -> Simulation:
     """Follow a policy many times. The same seed gives the same histories.
 
@@ -114,6 +139,8 @@ def simulate(
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------
@@ -141,35 +168,97 @@ def simulate(
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         policy = as_policy(policy, net)
         findings = read_findings(net, policy.given if given is None else given)
-        plain = net.unroll(stages)
-        each_run = len(plain.names) // 2 + 2 * max(plain.problem.sizes) + 4
-        budget.require(runs * each_run, "Simulating")
-        # Joining the batches takes a part of the time too.
-        batches = budget.share(0.8).collect(
-            batches_of_runs(net, plain, policy, findings, runs, seed, budget)
+        at_means, model = sampled_model(
+            net, findings, base_case=base_case, mean_is_enough=False, seed=seed
         )
+
+        def simulated(parts: Iterator[_Batch]) -> list[_Batch]:
+            # Joining the batches takes a part of the time too.
+            return budget.share(0.8).collect(parts)
+
+        if model:
+            batches = within_valid_tails(
+                model, lambda each: simulated(_on_draws(each, policy, runs, stages, budget))
+            )
+        else:
+            instance = Instance(1.0, at_means, policy, findings)
+            batches = simulated(_named_batches(instance, runs, seed, stages, budget))
         if not batches:
             raise TimeLimitError("No run was finished in time. Raise time_limit (--time-limit).")
         totals = net.as_written(np.concatenate([batch.totals for batch in batches]))
         stopped_because = budget.stopped_because() if len(totals) < runs else None
 
-    nodes = list(batches[0].states)
+    error = float(totals.std(ddof=1)) / math.sqrt(len(totals)) if len(totals) > 1 else None
     return Simulation(
         mean=float(totals.mean()),
-        standard_error=float(totals.std(ddof=1)) / math.sqrt(len(totals))
-        if len(totals) > 1
-        else None,
+        standard_error=error,
         runs=len(totals),
         seed=seed,
         recall=net.recall_used,
         stopped_because=stopped_because,
+        base_case=is_base_case(net, base_case=base_case),
         totals=totals,
         states={
-            plain.names[n]: np.concatenate([batch.states.pop(n) for batch in batches])
-            for n in nodes
+            name: np.concatenate([batch.states.pop(name) for batch in batches])
+            for name in list(batches[0].states)
         },
-        _names={plain.names[node]: plain.states[node] for node in nodes},
+        _names=batches[0].names,
     )
+
+
+class _Batch(NamedTuple):
+    """Some runs. A node that has no ``names`` is numeric, and its ``states`` are its values."""
+
+    totals: Array
+    states: dict[str, Array]
+    names: dict[str, tuple[str, ...]]
+
+
+def _on_draws(
+    model: SampledModel, policy: Policy, runs: int, stages: int | None, budget: Budget
+) -> Iterator[_Batch]:
+    """Yield runs on fresh draws, of which there are at least as many as runs."""
+    replicate = replicates_of(model, policy, budget, for_histories=True)
+    rng = stream(model.seed, "runs")
+    for place in itertools.count():
+        if runs <= 0:
+            return
+        size = min(_FIRST_BATCH * 4**place, _MOST_RUNS_ON_ONE_SET)
+        instances, draws = replicate(place, 2 ** math.ceil(math.log2(size)))
+        count = min(runs, size, draws or size)
+        counts = rng.multinomial(count, [each.weight for each in instances])
+        for instance, own in zip(instances, counts.tolist(), strict=True):
+            yield from _named_batches(instance, own, int(rng.integers(2**62)), stages, budget)
+        runs -= count
+
+
+def _named_batches(
+    instance: Instance, runs: int, seed: int, stages: int | None, budget: Budget
+) -> Iterator[_Batch]:
+    _, net, policy, findings, discrete = instance
+    plain = net.written_out(stages)
+    budget.require(runs * (len(plain.names) // 2 + _ENTRIES_FOR_A_RUN), "Simulating")
+    for batch in batches_of_runs(net, plain, policy, findings, runs, seed, budget):
+        states = {plain.names[node]: drawn for node, drawn in batch.states.items()}
+        names = {plain.names[node]: plain.states[node] for node in batch.states}
+        if discrete:
+            numbers = _numbers_in(states, len(batch.totals), discrete)
+            ordered = [*[n for n in numbers if n not in states], *states]
+            states = {n: numbers.get(n, states.get(n)) for n in ordered if n != discrete.draw}  # type: ignore[misc]
+            names = {name: each for name, each in names.items() if name in states.keys() - numbers}
+        yield _Batch(batch.totals, states, names)
+
+
+def _numbers_in(states: Mapping[str, Array], runs: int, discrete: Discretised) -> dict[str, Array]:
+    """Return the values that the drawn parameters and the numeric nodes have in some runs."""
+    numbers = {}
+    for name, (axes, array) in discrete.numbers.items():
+        if name not in discrete.resolution.grids and all(axis in states for axis in axes):
+            numbers[name] = np.broadcast_to(array[tuple(states[axis] for axis in axes)], runs)
+    for name, drawn in states.items():
+        if (base := discrete.roles.base_name(name)) in discrete.resolution.grids:
+            numbers[name] = discrete.points(base)[drawn]
+    return numbers
 
 
 def batches_of_runs(

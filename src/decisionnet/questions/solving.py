@@ -8,39 +8,30 @@ import warnings
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from threading import Event
 
 import numpy as np
 
-from decisionnet.budget import Budget, Limits, Stop
-from decisionnet.core.optimum import BELIEF_METHODS, DEFAULT_GAP, Method, Optimum, Progress
-from decisionnet.core.problem import Problem
+from decisionnet.budget import Budget, Stop
+from decisionnet.core.optimum import BELIEF_METHODS, DEFAULT_GAP, Method, Progress
 from decisionnet.errors import ModelError, quote, suggestion
-from decisionnet.model.attitude import TOTAL, describe_attitude
+from decisionnet.model.attitude import TOTAL
 from decisionnet.model.cells import CellError, read_number
-from decisionnet.model.compile.pipeline import Compiled, compile_model
-from decisionnet.model.compile.policies import name_runs, name_steps
-from decisionnet.model.controller import Controller, Step
+from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
-from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.phrases import optimum_between
-from decisionnet.questions.outcomes.controller import ControllerOutcome
-from decisionnet.questions.outcomes.plain import Outcome
-from decisionnet.questions.outcomes.staged import StagedOutcome, StageFigures
-from decisionnet.questions.results import AnyOutcome, Solution
+from decisionnet.questions.named_optimum import solution
+from decisionnet.questions.results import Solution
 from decisionnet.questions.risk_limits import read_limits
-from decisionnet.solvers.belief.alpha_vectors import PlanSet
-from decisionnet.solvers.belief.steps import steps_of
-from decisionnet.solvers.planner import PLAIN_METHODS, PLANNER, AnyRules, Planner
-from decisionnet.solvers.staged.shortened import RulesByStage
+from decisionnet.questions.sampled.answers import sampled_solution
+from decisionnet.questions.sampled.model import is_base_case, sampled_model
+from decisionnet.solvers.planner import PLAIN_METHODS, PLANNER, Planner
 
 METHODS = tuple(method.value for method in (*PLAIN_METHODS, *BELIEF_METHODS))
-_ROWS_TOO_COSTLY = (
-    "This policy's rows are too costly to value. Use evaluate with higher limits, or simulate."
-)
+# A sampled optimum whose bounds are within this share of it needs no warning.
+_NEARLY_BEST = 0.05
 
 
 def solve(
@@ -58,6 +49,7 @@ def solve(
     floor: float | None = None,
     max_loss_chance: float | str | None = None,
     loss_level: float | None = None,
+    base_case: bool = False,
 ) -> Solution:
     """Return the best policy and what it is worth.
 
@@ -90,6 +82,8 @@ def solve(
         make it as good as it can be, and only then look at the rest.
     max_loss_chance, loss_level
         Keep the chance of a total worse than ``loss_level``, by default 0, at most this.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------
@@ -132,8 +126,7 @@ def solve(
             # Any of the past can now matter, and this refuses a model that is unfit for that.
             net.replace(risk_tolerance=None, utility=TOTAL)
         trace = _Trace(net, budget.listener(progress))
-        compiled = compile_model(net, given, budget)
-        best = solution(compiled, planner.optimise(compiled.problem, budget, trace), budget)
+        best = solved_in_full(net, given, budget, planner, trace, base_case=base_case)
     if risk_limits:
         best = replace(best, limits=tuple(risk_limits.describe()))
     if trace.points:
@@ -184,72 +177,36 @@ class _Trace:
             self.progress(*bounds)
 
 
-def solved(net: Network, given: Given | None, budget: Budget) -> Solution:
-    """Return the solution by the default method, as a part of another question."""
-    compiled = compile_model(net, given, budget)
-    return solution(compiled, PLANNER.optimise(compiled.problem, budget), budget)
+def solved_in_full(
+    net: Network,
+    given: Given | None,
+    budget: Budget,
+    planner: Planner = PLANNER,
+    progress: Progress | None = None,
+    *,
+    base_case: bool = False,
+) -> Solution:
+    """Return the solution in which every distribution counts, unless ``base_case``."""
+    is_neutral = not planner.risk_limits
+    at_means, model = sampled_model(net, given, base_case=base_case, mean_is_enough=is_neutral)
+    if model:
+        best = sampled_solution(model, planner, budget)
+    else:
+        compiled = compile_model(at_means, given, budget)
+        best = solution(compiled, planner.optimise(compiled.problem, budget, progress), budget)
+    return replace(best, base_case=True) if is_base_case(net, base_case=base_case) else best
 
 
-def best_policy(net: Network, given: Given | None, budget: Budget) -> Policy:
+def best_policy(net: Network, given: Given | None, budget: Budget, *, base_case: bool) -> Policy:
     """Return the policy for a question that names none. It warns if that is not proven best.
 
     The search gets half of the time, which leaves the other half for the question itself.
     """
-    best = solved(net, given, budget.share(1 / 2))
-    if not best.exact:
+    best = solved_in_full(net, given, budget.share(1 / 2), base_case=base_case)
+    width = best.upper - best.lower
+    if not best.exact and (best.confidence == 1 or width > _NEARLY_BEST * abs(best.value)):
         bounds = optimum_between(best.lower, best.upper, 7)
         was_stopped = best.stopped_because in (Stop.CANCEL, Stop.INTERRUPT)
         when = " before the search was stopped" if was_stopped else ""
         warnings.warn(f"This is for the best policy found{when}. The {bounds}.", stacklevel=3)
     return best.policy
-
-
-def solution(compiled: Compiled, optimum: Optimum[AnyRules], budget: Budget) -> Solution:
-    """Return an optimum with the user's names and sign."""
-    net, findings, _ = compiled
-    outcome = _outcome(compiled, optimum, budget.limits)
-    lower, upper = net.bounds_as_written(optimum.lower, max(optimum.lower, optimum.upper))
-    exact = lower == upper
-    sampled_value, standard_error = optimum.sampled or (None, None)
-    return Solution(
-        value=net.as_written(optimum.lower),
-        lower=lower,
-        upper=upper,
-        exact=exact,
-        method=optimum.method.value,
-        recall=net.recall_used,
-        stopped_because=None if exact else budget.stopped_because(optimum.stopped),
-        sampled_value=None if sampled_value is None else net.as_written(sampled_value),
-        standard_error=standard_error,
-        goal=net.goal,
-        unit=net.unit,
-        given=findings,
-        stages=net.stages,
-        counting=(net.counting or "start") if net.stages else None,
-        attitude=describe_attitude(net.attitude),
-        limits=(),
-        notes=net.not_applied(findings),
-        policy=outcome.policy(),
-        _outcome=outcome,
-        _net=net,
-    )
-
-
-def _outcome(compiled: Compiled, optimum: Optimum[AnyRules], limits: Limits) -> AnyOutcome:
-    net, findings, problem = compiled
-    rules = optimum.rules
-    # If the policy's total could only be sampled, its rows are out of reach too.
-    refusal = _ROWS_TOO_COSTLY if optimum.sampled else None
-    if isinstance(rules, dict):
-        assert isinstance(problem, Problem)
-        return Outcome(net, findings, problem, rules, limits, refusal)
-    assert isinstance(net, StagedNetwork)
-    if isinstance(rules, RulesByStage):
-        figures = StageFigures(net, findings, rules.shortened, limits, refusal)
-        figures.policy = name_runs(net, rules.runs, figures, findings)
-        return StagedOutcome(net, findings, figures.policy, limits)
-    return ControllerOutcome(net, findings, Controller(partial(_steps, rules), findings), limits)
-
-
-def _steps(plan_set: PlanSet) -> list[Step]:
-    return name_steps(plan_set.pomdp.problem.labels, steps_of(plan_set))

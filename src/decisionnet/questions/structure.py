@@ -21,6 +21,7 @@ from decisionnet.graph.separation import reach_below
 from decisionnet.model.compile.pipeline import outline_of
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.shown import Shown
+from decisionnet.questions.sampled.model import sampled_model
 from decisionnet.solvers.planner import Planner
 from decisionnet.solvers.plans import Forecast
 from decisionnet.solvers.staged.spreading import spreading_variables
@@ -161,12 +162,16 @@ def analyze(
             cost = Planner(has_tables=net.has_tables).forecast(problem, budget)
         except LimitError:
             cost = Forecast(Method.STEPWISE, fits=False)
+        model = sampled_model(net, None, base_case=False)[1] if net.has_tables else None
+        if model:
+            is_drawn = model.parameters or model.roles.scored(set(), set())
+            cost = Forecast(Method.SAMPLING if is_drawn else Method.GRID)
         if not isinstance(problem, StagedProblem):
             return _analysis(net, cost, spreading=(), stages=None)
         spreading = tuple(map(problem.labels.node, spreading_variables(problem)))
         stages = max(_STAGES_ANALYSED, 2 * problem.structure.deepest + 2)
         stages = min(stages, problem.horizon or stages)
-        return _analysis(net.unroll(stages), cost, spreading=spreading, stages=stages)
+        return _analysis(net.written_out(stages), cost, spreading=spreading, stages=stages)
 
 
 def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | None) -> Analysis:

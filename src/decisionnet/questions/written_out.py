@@ -38,7 +38,7 @@ class WrittenOut:
                 f"The model has no end, and its discount is so slight that {self.stages:,} stages "
                 "would count."
             )
-        self.plain = net.unroll(self.stages)
+        self.plain = net.written_out(self.stages)
 
 
 def _most_per_stage(net: Network) -> float:

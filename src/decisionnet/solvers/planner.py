@@ -95,6 +95,8 @@ class Planner:
         What the policy must keep.
     condensing, stretching
         Whether a plan that is too large may be condensed, and whether it may be sliced or bounded.
+    over_beliefs
+        Whether a hidden state may be solved over beliefs, and not only written out.
     has_tables
         False for a sketch, which can be planned but not run.
     """
@@ -104,6 +106,7 @@ class Planner:
     risk_limits: RiskLimits | None = None
     condensing: bool = True
     stretching: bool = True
+    over_beliefs: bool = True
     has_tables: bool = True
 
     def optimise(
@@ -249,7 +252,7 @@ class Planner:
         if self.method or self.risk_limits:
             yield WrittenOutInFull(problem, budget, self)
             return
-        if needs_beliefs(problem, budget):
+        if self.over_beliefs and needs_beliefs(problem, budget):
             yield OverBeliefs(problem, budget, None, self.gap)
             # Written out, a short model may still fit, and takes any findings.
             if problem.horizon:

@@ -16,7 +16,9 @@ from decisionnet.budget import checked
 from decisionnet.core.policies import NumberedPolicy
 from decisionnet.core.problem import Problem
 from decisionnet.graph import ABSENT, DECISION, VALUE
-from decisionnet.tensor import Array
+from decisionnet.tensor import Array, Factor
+
+_FEW_STATES = 32
 
 
 class SimulatedRuns(NamedTuple):
@@ -47,6 +49,8 @@ def simulate_runs(
     weights: dict[int, Array] = {}
     totals = np.zeros(runs)
     memory = policy.start(runs)
+    # Stages share their tables, so one running sum often serves many nodes in a row.
+    last_summed = sums = np.zeros(0)
 
     def weight(node: int) -> Any:
         return math.prod(weights[parent] for parent in graph.parents[node] if parent in weights)
@@ -55,7 +59,15 @@ def simulate_runs(
         if graph.kinds[node] == DECISION:
             drawn[node], memory = policy.act(node, drawn, memory)
             continue
-        table = problem.tables[node].sliced(drawn).array
+        factor = problem.tables[node]
+        if _has_long_rows(factor, node, runs):
+            if last_summed is not factor.array:
+                last_summed = factor.array
+                sums = factor.array.cumsum(axis=-1)
+            rows = tuple(drawn[parent] for parent in factor.axes[:-1])
+            drawn[node] = _by_bisection(sums, rows, rng.random(runs))
+            continue
+        table = factor.sliced(drawn).array
         if graph.kinds[node] == VALUE:
             totals += weight(node) * table
         elif node in clocks:
@@ -68,3 +80,24 @@ def simulate_runs(
     return SimulatedRuns(
         totals, {node: drawn[node] for node in sorted(drawn) if node not in weights}
     )
+
+
+def _has_long_rows(table: Factor, node: int, runs: int) -> bool:
+    """Return whether a chance node has so many states that searching beats comparing them all."""
+    if table.axes[-1:] != (node,) or not isinstance(table.array, np.ndarray):
+        return False
+    count = table.array.shape[-1]
+    return bool(count > _FEW_STATES and runs * count > table.array.size)
+
+
+def _by_bisection(sums: Array, rows: tuple[Array, ...], shares: Array) -> Array:
+    """Return, for each run, the first state whose running sum in its row passes that share."""
+    targets = shares * sums[(*rows, -1)]
+    low = np.zeros(len(shares), dtype=np.int32)
+    high = np.full(len(shares), sums.shape[-1] - 1, dtype=np.int32)
+    for _ in range(sums.shape[-1].bit_length()):
+        middle = (low + high) // 2
+        is_past = targets >= sums[(*rows, middle)]
+        low = np.where(is_past, np.minimum(middle + 1, high), low)
+        high = np.where(is_past, high, middle)
+    return low

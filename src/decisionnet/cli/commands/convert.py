@@ -21,11 +21,19 @@ EXAMPLES = ("convert example:oil oil.json",)
 @click.option(
     "--canonical", is_flag=True, help="In canonical form: no decision influences a chance."
 )
+@opt.base_case
 @opt.force
 @opt.as_json
 @opt.overrides
 def convert(
-    model: opt.Model, *, out: Path, unroll: bool, canonical: bool, force: bool, as_json: bool
+    model: opt.Model,
+    *,
+    out: Path,
+    unroll: bool,
+    canonical: bool,
+    base_case: bool,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Write a model in another format.
 
@@ -37,10 +45,18 @@ def convert(
     net = model.open(need_tables=False)
     check_output(out, net)
     check_vacant(out, force=force)
-    lost = told(
-        dn.save, dn.canonical_form(net) if canonical else net.unroll() if unroll else net, out
-    )
-    left = [*net.notes, *(["The file's findings are left out."] if net.stored_findings else [])]
-    if net.parameters and (canonical or (unroll and net.stages)):
+    changed = net.in_numbers() if base_case and (canonical or unroll) else net
+    if base_case and changed is net:
+        uncertain = [name for name, each in net.parameters.items() if each.uncertain]
+        changed = net.with_parameters({name: net.parameters[name].value for name in uncertain})
+    if canonical:
+        changed = dn.canonical_form(changed)
+    elif unroll:
+        changed = changed.unroll()
+    lost = told(dn.save, changed, out)
+    left = list(net.notes)
+    if net.stored_findings:
+        left.append("The file's findings are left out.")
+    if net.parameters and base_case and (canonical or unroll):
         left.append(WITHOUT_FORMULAS)
     report_written(out, as_json, *left, *lost)

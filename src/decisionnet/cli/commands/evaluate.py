@@ -25,6 +25,7 @@ EXAMPLES = (
 @opt.model
 @opt.policy_file
 @opt.given
+@opt.base_case
 @opt.time_limit
 @opt.max_memory
 @opt.every_row
@@ -35,6 +36,7 @@ def evaluate(
     *,
     policy: Path | None,
     given: list[str] | None,
+    base_case: bool,
     time_limit: float | None,
     max_memory: str | None,
     everything: bool,
@@ -51,17 +53,31 @@ def evaluate(
         net = model.open()
         findings = opt.read_given(net, given) if given else None
         memory = opt.read_size(max_memory)
-        rules = opt.policy_or_best(net, policy, findings, memory)
+        rules = opt.policy_or_best(net, policy, findings, memory, base_case=base_case)
         # Faults in the findings come first, so that the rest can be blamed on the policy's file.
-        if not net.stages:
+        if not net.stages and not net.numeric:
             with Budget.start(max_memory=memory, time_limit=time_limit) as budget:
                 compile_model(net, findings, budget)
         with placed_in_policy(policy) if policy else nullcontext():
             result = dn.evaluate(
-                net, rules, given=findings, time_limit=time_limit, max_memory=memory
+                net,
+                rules,
+                given=findings,
+                time_limit=time_limit,
+                max_memory=memory,
+                base_case=base_case,
             )
         if as_json:
-            keys = ("value", "recall", "given", "shares", "totals", "probabilities", "policy")
+            keys: tuple[str, ...] = (
+                "value",
+                "lower",
+                "upper",
+                "exact",
+                "confidence",
+                "standard_error",
+                "base_case",
+            )
+            keys += ("recall", "given", "shares", "totals", "probabilities", "policy")
             print_json({key: getattr(result, key) for key in keys}, everything=everything)
         else:
             show_evaluation(net, result, everything)

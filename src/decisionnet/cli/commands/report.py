@@ -20,6 +20,7 @@ EXAMPLES = ("report example:oil -o oil.html", "report example:hiv -o hiv.html --
 @opt.given
 @click.option("--draws", type=int, metavar="N", help="Of uncertain parameters. Default: 10000.")
 @opt.seed
+@opt.base_case
 @opt.time_limit
 @opt.max_memory
 @opt.as_json
@@ -31,6 +32,7 @@ def report(
     given: list[str] | None,
     draws: int | None,
     seed: int,
+    base_case: bool,
     time_limit: float | None,
     max_memory: str | None,
     as_json: bool,
@@ -54,6 +56,7 @@ def report(
                 given=findings,
                 draws=draws,
                 seed=seed,
+                base_case=base_case,
                 time_limit=time_limit,
                 max_memory=opt.read_size(max_memory),
                 progress=progress,

@@ -37,6 +37,7 @@ EXAMPLES = (
     "--until", type=int, metavar="N", help="Stop after N stages. Needed if there is no end."
 )
 @opt.given
+@opt.base_case
 @opt.time_limit
 @opt.max_memory
 @opt.as_json
@@ -50,6 +51,7 @@ def simulate(
     show: int,
     until: int | None,
     given: list[str] | None,
+    base_case: bool,
     time_limit: float | None,
     max_memory: str | None,
     as_json: bool,
@@ -67,7 +69,7 @@ def simulate(
             raise dn.ModelError("the model has no end, so say when to stop with --until.")
         findings = opt.read_given(net, given) if given else None
         memory = opt.read_size(max_memory)
-        rules = opt.policy_or_best(net, policy, findings, memory)
+        rules = opt.policy_or_best(net, policy, findings, memory, base_case=base_case)
         result = dn.simulate(
             net,
             rules,
@@ -75,11 +77,12 @@ def simulate(
             seed=seed,
             stages=until,
             given=findings,
+            base_case=base_case,
             time_limit=time_limit,
             max_memory=memory,
         )
         if as_json:
             print_json(result)
         else:
-            show_title(net, findings)
+            show_title(net, findings, base_case=base_case)
             show_simulation(net, result, show)

@@ -60,6 +60,7 @@ EXAMPLES = (
 )
 @click.option("--max-loss-chance", metavar="SHARE", help="Cap the chance of a loss.")
 @click.option("--loss-level", type=float, metavar="AMOUNT", help="Where a loss begins. Default: 0.")
+@opt.base_case
 @opt.time_limit
 @opt.max_memory
 @opt.workers
@@ -80,6 +81,7 @@ def solve(
     floor: float | None,
     max_loss_chance: str | None,
     loss_level: float | None,
+    base_case: bool,
     time_limit: float | None,
     max_memory: str | None,
     workers: int | None,
@@ -113,6 +115,7 @@ def solve(
                 floor=floor,
                 max_loss_chance=max_loss_chance,
                 loss_level=loss_level,
+                base_case=base_case,
             )
         shown = best if stage is None else replace(best, policy=_one_stage(net, best.policy, stage))
         # Each is done even if the other fails, as printing does when its reader stops early.

@@ -27,7 +27,15 @@ EXAMPLES = (
     "voi example:toymaker --of market@0 --curve delay",
 )
 
-_TEST = ("--likelihood", "--sensitivity", "--specificity", "--positive", "--repeats", "--test-cost")
+_TEST = (
+    "--likelihood",
+    "--sensitivity",
+    "--specificity",
+    "--positive",
+    "--sd",
+    "--repeats",
+    "--test-cost",
+)
 # Each question, with the options that it takes besides the one that asks it.
 _QUESTIONS = {
     "--graph-order": (),
@@ -94,6 +102,7 @@ _QUESTIONS = {
 @click.option(
     "--likelihood", metavar="TABLE", help="A test's results for each state, as in a model."
 )
+@click.option("--sd", type=float, metavar="NUMBER", help="Of the error in a reading of a number.")
 @click.option("--repeats", type=int, metavar="N", help="Readings of the test. Default: 1.")
 @click.option("--test-cost", type=float, metavar="NUMBER", help="Of one reading.")
 @click.option("--joint", metavar="TABLE", help="Of an influenced node's outcomes, by option.")
@@ -107,6 +116,7 @@ _QUESTIONS = {
 @click.option("--fixed-cost", type=float, metavar="NUMBER", help="Of the information, once.")
 @click.option("--waiting-cost", type=float, metavar="NUMBER", help="For each stage of delay.")
 @opt.given
+@opt.base_case
 @opt.time_limit
 @opt.max_memory
 @opt.save
@@ -130,6 +140,7 @@ def voi(
     specificity: float | None,
     positive: list[str] | None,
     likelihood: str | None,
+    sd: float | None,
     repeats: int | None,
     test_cost: float | None,
     joint: str | None,
@@ -141,6 +152,7 @@ def voi(
     fixed_cost: float | None,
     waiting_cost: float | None,
     given: list[str] | None,
+    base_case: bool,
     time_limit: float | None,
     max_memory: str | None,
     save: Path | None,
@@ -167,6 +179,7 @@ def voi(
         findings = opt.read_given(net, given)
         common: Any = {
             "given": findings,
+            "base_case": base_case,
             "time_limit": time_limit,
             "max_memory": opt.read_size(max_memory),
         }
@@ -206,6 +219,7 @@ def voi(
                         sensitivity=sensitivity,
                         specificity=specificity,
                         positive=positive,
+                        sd=sd,
                         repeats=1 if repeats is None else repeats,
                         cost=test_cost or 0.0,
                     )
@@ -222,7 +236,7 @@ def voi(
         elif as_json:
             print_json(result, everything=everything)
         else:
-            show_title(net, findings)
+            show_title(net, findings, base_case=base_case)
             show.show_curve(net, result, curve) if curve else _show(net, result, everything)
 
 

@@ -26,22 +26,22 @@ def name_policy(
     net: Network, rules: Mapping[int, NumberedRule], source: FigureSource, given: Given
 ) -> Policy:
     """Return the solver's rules with names, observations earliest first."""
-    named = {}
-    names = net.names
-    states = net.states
-    for decision in checked(net.graph.decisions):
-        observed, options, situations = rules[decision]
-        observed = observed[::-1]
-        named[names[decision]] = Rule(
-            names[decision],
-            states[decision],
-            tuple([names[node] for node in observed]),
-            [states[node] for node in observed],
-            options.T,
-            situations=None if situations is None else situations[:, ::-1],
-            source=source,
-        )
+    decisions = checked(net.graph.decisions)
+    named = {net.names[each]: name_rule(net, each, rules[each], source) for each in decisions}
     return Policy(named, given=given)
+
+
+def name_rule(net: Network, decision: int, rule: NumberedRule, source: FigureSource) -> Rule:
+    observed = rule.observed[::-1]
+    return Rule(
+        net.names[decision],
+        net.states[decision],
+        tuple([net.names[node] for node in observed]),
+        [net.states[node] for node in observed],
+        rule.options.T,
+        situations=None if rule.situations is None else rule.situations[:, ::-1],
+        source=source,
+    )
 
 
 def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> Rules:

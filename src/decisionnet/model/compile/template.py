@@ -19,8 +19,10 @@ import numpy as np
 from decisionnet.budget import checked
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.model.cells import fresh_name
+from decisionnet.model.conditions import MISSING, Implied
 from decisionnet.model.frozen import read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.numeric import as_ordinary
 from decisionnet.model.parameters.formula_table import numbers_of
 from decisionnet.model.staged.checks import ONCE, lag_of
 from decisionnet.model.staged.clock import Clock
@@ -200,7 +202,7 @@ class Template:
 
     def _existing(self, node: Decision, stage: int) -> Decision:
         forbidden: Any = {
-            option: [case for case in cases if all(lag_of(name) <= stage for name in case)]
+            option: [*_situations_so_far(option, cases, stage)]
             for option, cases in (node.forbidden or {}).items()
         }
         if node.name in self._present and self._present[node.name].find(stage) is None:
@@ -210,7 +212,7 @@ class Template:
             ]
             forbidden = {o: never if o == node.otherwise else [{}] for o in node.options}
         given = tuple(parent for parent in node.given if lag_of(parent) <= stage)
-        return Decision(node.name, node.options, given, forbidden or None)
+        return Decision(node.name, as_ordinary(node.options), given, forbidden or None)
 
     def _running(self, stage: int) -> Iterator[Node]:
         for factor, name in self.running.items():
@@ -258,10 +260,9 @@ def _plain(node: Any) -> Any:
     if isinstance(node, Value):
         return Value(node.name, node.given, numbers_of(node.table), criterion=node.criterion)
     if isinstance(node, Chance):
-        return Chance(
-            node.name, node.states, node.given, numbers_of(node.table), helper=node.helper
-        )
-    return Decision(node.name, node.options, node.given, node.forbidden)
+        states = as_ordinary(node.states)
+        return Chance(node.name, states, node.given, numbers_of(node.table), helper=node.helper)
+    return Decision(node.name, as_ordinary(node.options), node.given, node.forbidden)
 
 
 def _scaled(node: Value, share: float) -> Value:
@@ -270,3 +271,12 @@ def _scaled(node: Value, share: float) -> Value:
         if node.table is None or share == 1
         else replace(node, table=np.asarray(node.table * share))
     )
+
+
+def _situations_so_far(option: str, cases: Any, stage: int) -> Iterator[Any]:
+    """Yield the forbidden situations of a stage before which some of their nodes do not exist."""
+    for case in cases:
+        existing = {name: states for name, states in case.items() if lag_of(name) <= stage}
+        # A condition on a node that does not exist fails, so the decision does not arise.
+        if len(existing) == len(case) or (isinstance(case, Implied) and option != MISSING):
+            yield existing

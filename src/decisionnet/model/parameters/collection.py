@@ -22,6 +22,7 @@ from decisionnet.model.cells import (
     read_number,
 )
 from decisionnet.model.frozen import FrozenDict, frozen
+from decisionnet.model.parameters.correlations import Correlations, correlated_names, mixing
 from decisionnet.model.parameters.distributions import (
     CENTRAL_SHARE,
     Distribution,
@@ -77,6 +78,12 @@ class Parameter:
         return self.stated_range or (self.distribution.central if self.distribution else None)
 
 
+class SameFile(str):
+    """The ``joint`` of draws for which the user stated none: the name of their file."""
+
+    __slots__ = ()
+
+
 class Parameters(Mapping[str, Parameter], Shown):
     """By name. ``written`` is what a file holds, and ``rows`` has the parts of each row."""
 
@@ -122,7 +129,7 @@ class Parameters(Mapping[str, Parameter], Shown):
 
     def _read(self, name: str, entry: dict[str, Any]) -> None:
         text = entry.get("distribution")
-        distribution = None if text is None else read_distribution(str(text), self._constant)
+        distribution = None if text is None else read_distribution(str(text), self.constant)
         if distribution and "draws" in entry:
             raise CellError("give it a distribution or draws, not both.")
         if is_list(entry.get("value")) or (distribution and distribution.family == "dirichlet"):
@@ -144,7 +151,8 @@ class Parameters(Mapping[str, Parameter], Shown):
             {n: e for n, e in stated if e.keys().isdisjoint(("distribution", "draws"))}, []
         )
 
-    def _constant(self, name: str) -> float:
+    def constant(self, name: str) -> float:
+        """Return a parameter that is not uncertain, for use in a distribution or a range."""
         if name not in self._certain or (value := self._certain[name].value) is None:
             raise CellError(
                 f"a distribution can use only parameters that are not uncertain, and {quote(name)} "
@@ -293,7 +301,28 @@ class Parameters(Mapping[str, Parameter], Shown):
             if "distribution" in entry or "draws" in entry
         }
 
-    def draw(self, count: int, seed: int) -> dict[str, Array]:
+    def distribution_of(self, source: str) -> Distribution:
+        """Return the distribution of an uncertain parameter, or of a whole row."""
+        if source in self.rows:
+            return read_distribution(self.written[source]["distribution"], self.constant)
+        found = self[source].distribution
+        assert found is not None
+        return found
+
+    def require_rows_matched(self) -> None:
+        """Refuse draws from several files, if nothing says whether their rows go together."""
+        joints = {name: entry.get("joint") for name, entry in self.written.items()}
+        files = {joint: name for name, joint in joints.items() if isinstance(joint, SameFile)}
+        if len(files) > 1:
+            first, second, *_ = files.values()
+            message = (
+                f"its draws and those of {quote(first)} are in different files. Do the rows go "
+                "together, as one simulation? If so, give both the same 'joint', such as joint: "
+                "run 1. If they are independent, give them different ones."
+            )
+            raise ModelError(parameter_fault(second, message))
+
+    def draw(self, count: int, seed: int, correlations: Correlations = ()) -> dict[str, Array]:
         """Each source has its own stream, so adding a parameter leaves the others' draws alone."""
         drawn = {}
         for name, parts in self.sources.items():
@@ -304,10 +333,13 @@ class Parameters(Mapping[str, Parameter], Shown):
                 turns = [rng.permutation(len(listed)) for _ in range(-(-count // len(listed)))]
                 drawn[name] = listed[np.concatenate(turns)[:count]]
             else:
-                columns = read_distribution(entry["distribution"], self._constant).draw(
-                    stream(seed, name), count
-                )
+                columns = self.distribution_of(name).draw(stream(seed, name), count)
                 drawn.update(zip(parts, columns.reshape(count, -1).T.copy(), strict=True))
+        if linked := [name for name in correlated_names(correlations) if name in drawn]:
+            independent = np.array([stream(seed, name).standard_normal(count) for name in linked])
+            scores = mixing(correlations, linked) @ independent
+            for name, score in zip(linked, scores, strict=True):
+                drawn[name] = self.distribution_of(name).quantile(score)
         return drawn
 
 
@@ -333,7 +365,7 @@ def _read_single(name: str, entry: dict[str, Any], distribution: Distribution | 
     if "parts" in entry:
         raise CellError("'parts' goes with a dirichlet distribution.")
     span = draws = formula = None
-    value = distribution and distribution.mean
+    value = distribution.mean if distribution else None
     if "range" in entry:
         ends = [read_constant(end) for end in entry["range"]] if is_list(entry["range"]) else []
         if len(ends) != 2 or ends[0] > ends[1]:

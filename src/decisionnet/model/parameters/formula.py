@@ -14,12 +14,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from decisionnet.budget import import_slowly
 from decisionnet.errors import quote, suggestion
 from decisionnet.model.cells import CellError, may_be_formula, read_number
 from decisionnet.tensor import Array
 
 LONGEST_FORMULA = 2000
 DEEPEST_FORMULA = 100
+NONLINEAR = 2
+DISTRIBUTION = "distribution"
+"""The kind of term whose parts are a family, its keywords, and then their arguments."""
 QUOTE_HINT = 'Inside [ ] or { }, put quotes round anything with a comma, as in "min(a, b)".'
 _KEYWORDS = "if|else|and|or|not|in"
 _WORD = rf"(?!(?:{_KEYWORDS})\b)"
@@ -68,6 +72,25 @@ class Term(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple({term.parts[0]: None for term in self.walk() if term.kind == "name"})
+
+    def degree(self, degrees: Mapping[str, int]) -> int:
+        """Return 0 for a constant, 1 if it is provably linear, and otherwise ``NONLINEAR``.
+
+        ``degrees`` has the same for the names, of which the others are constants.
+        """
+        if self.kind == "name":
+            return degrees.get(self.parts[0], 0)
+        each = [argument.degree(degrees) for argument in self.arguments]
+        if not any(each):
+            return 0
+        if self.kind == "*":
+            return min(sum(each), NONLINEAR)
+        is_linear = (
+            self.kind in ("+", "-")
+            or (self.kind == "/" and not each[1])
+            or (self.kind in ("if", "npv") and not each[0])
+        )
+        return max(each) if is_linear else NONLINEAR
 
     def __call__(self, values: Mapping[str, Any]) -> Array:
         if self.kind == "name":
@@ -127,6 +150,24 @@ def _comparing(compare: Callable[[Array, Array], Array]) -> tuple[Callable[..., 
     return lambda a, b: _truth(compare(a, b), a, b), 2
 
 
+def _special() -> Any:
+    return import_slowly("scipy.special")
+
+
+def _positive(spread: Array) -> Array:
+    return np.where(spread > 0, spread, np.nan)
+
+
+def _normal_density(x: Array, mean: Array, sd: Array) -> Array:
+    return np.asarray(np.exp(-(((x - mean) / sd) ** 2) / 2) / (_positive(sd) * np.sqrt(2 * np.pi)))
+
+
+def _present_value(rate: Array, *amounts: Array) -> Array:
+    """Return the amounts discounted as a spreadsheet's NPV does, the first by one period."""
+    factor = 1 / _positive(1 + rate)
+    return np.asarray(sum(amount * factor**period for period, amount in enumerate(amounts, 1)))
+
+
 _ON_STATES: dict[str, Callable[..., Array]] = {"==": equal, "if": _choose}
 _ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {
     "+": (np.add, 2),
@@ -159,6 +200,17 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "expit": (lambda x: 1 / (1 + np.exp(-x)), 1),
     "rate_to_prob": (lambda rate: -np.expm1(-rate), 1),
     "prob_to_rate": (lambda p: -np.log1p(-p), 1),
+    "normal_cdf": (lambda x, mean, sd: _special().ndtr((x - mean) / _positive(sd)), 3),
+    "normal_pdf": (_normal_density, 3),
+    "normal_quantile": (lambda p, mean, sd: mean + _positive(sd) * _special().ndtri(p), 3),
+    "gamma_cdf": (
+        lambda x, a, scale: _special().gammainc(a, np.maximum(x, 0) / _positive(scale)),
+        3,
+    ),
+    "gamma_quantile": (lambda p, a, scale: _positive(scale) * _special().gammaincinv(a, p), 3),
+    "beta_cdf": (lambda x, a, b: _special().betainc(a, b, np.clip(x, 0, 1)), 3),
+    "beta_quantile": (lambda p, a, b: _special().betaincinv(a, b, p), 3),
+    "npv": (_present_value, 0),
     "if": (_choose, 3),
 }
 """Each with its number of arguments, where 0 means two or more."""
@@ -275,7 +327,7 @@ def _call(function: Term, arguments: tuple[Term, ...]) -> Term:
     if (name := function.parts[0].lower()) not in FUNCTIONS:
         raise CellError(
             f"there is no function {quote(name)}. {suggestion(name, [*FUNCTIONS])} To multiply, "
-            "write *. A distribution needs a parameter of its own."
+            "write *. A distribution needs a parameter or a node of its own."
         )
     wanted = FUNCTIONS[name][1]
     if len(arguments) != wanted if wanted else len(arguments) < 2:

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decisionnet.errors import listing, quote, suggestion
 from decisionnet.model.cells import LARGEST_NUMBER, ROW_SUM_TOLERANCE, CellError
+from decisionnet.model.numeric import is_numeric
 from decisionnet.model.parameters.collection import Parameters, Values
-from decisionnet.model.parameters.formula import Formula, Term, as_numbers, equal, state_number
+from decisionnet.model.parameters.formula import (
+    DISTRIBUTION,
+    NONLINEAR,
+    Formula,
+    Term,
+    as_numbers,
+    equal,
+    state_number,
+)
 from decisionnet.tensor import Array
 
 STAGE = "t"
@@ -28,6 +38,15 @@ class FormulaTable(NamedTuple):
     formulas: tuple[Formula, ...]
     picks_state: bool = False
     """Whether the one formula gives a chance node's state, and not its probabilities."""
+
+
+class Case(NamedTuple):
+    """One formula of a table. ``absent`` says where a numeric parent of it does not exist."""
+
+    term: Term
+    places: Array
+    known: Values
+    absent: Any
 
 
 class Computed(np.ndarray[Any, Any]):
@@ -77,7 +96,11 @@ class BadCell(CellError):
 
 
 class BoundFormulas:
-    """A formula table with its names resolved, for one node. ``own`` is empty for a value node."""
+    """A formula table with its names resolved, for one node.
+
+    ``own`` has a discrete chance node's states, and is otherwise empty. ``numbers`` lists the
+    numeric parents that the formulas use.
+    """
 
     def __init__(
         self,
@@ -85,12 +108,15 @@ class BoundFormulas:
         parents: Mapping[str, Sequence[str]],
         own: Sequence[str],
         parameters: Parameters,
+        *,
         staged: bool,
+        gives_a_number: bool = False,
     ) -> None:
         self.formula_table = formula_table
         self.parents = parents
         self.own = own
         self.parameters = parameters
+        self.gives_a_number = gives_a_number
         self._staged = staged
         self._derived: dict[str, Term] = {}
         self._terms: list[Term] = []
@@ -103,6 +129,9 @@ class BoundFormulas:
                 raise BadCell(str(error), cell[: len(parents)], 0, ()) from None
         self.names = {name for needs in self._needs for name in needs}
         self.varies_by_stage = staged and STAGE in self.names
+        self.numbers = [
+            n for n, states in parents.items() if is_numeric(states) and n in self.names
+        ]
 
     def _resolve(self, formula: Formula) -> None:
         term = self._resolved(formula.term)
@@ -125,7 +154,8 @@ class BoundFormulas:
             return self._name(term)
         if term.kind == "==":
             for node, other in (term.parts, term.parts[::-1]):
-                if node.kind == "name" and node.parts[0] in self.parents and not other.arguments:
+                states = self.parents.get(node.parts[0]) if node.kind == "name" else None
+                if states and not is_numeric(states) and not other.arguments:
                     return Term("==", (self._name(node), self._state(node.parts[0], other)))
         return Term(term.kind, tuple(map(self._resolved, term.parts))) if term.arguments else term
 
@@ -195,39 +225,132 @@ class BoundFormulas:
         terms = (*self._terms, *self._derived.values())
         return np.stack([column for term in terms for column in only_of_stage(term)], axis=1)
 
+    @property
+    def families(self) -> set[str]:
+        """Those of the cells that are distributions."""
+        return {term.parts[0].parts[0] for term in self._terms if term.kind == DISTRIBUTION}
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.families)
+
+    def degree_in(self, names: Collection[str]) -> int:
+        """Return 0 if no cell uses these parameters, 1 if all are linear in them, and else 2."""
+        if self.names.isdisjoint(names):
+            return 0
+        if self.formula_table.picks_state or self.gives_a_number:
+            return NONLINEAR
+        degrees = dict.fromkeys(names, 1)
+        for name in self.parameters.behind(self._derived):
+            if name in self._derived:
+                degrees[name] = self._derived[name].degree(degrees)
+        return max(term.degree(degrees) for term in self._terms)
+
+    def term_at(self, formula: int, known: Mapping[str, str | float]) -> Term:
+        """Return one formula with these states and this stage put in, also inside parameters."""
+
+        def put_in(term: Term) -> Term:
+            if term.kind != "name":
+                return Term(term.kind, tuple(map(put_in, term.parts))) if term.arguments else term
+            name = term.parts[0]
+            if name in known:
+                return Term("text" if isinstance(known[name], str) else "number", (known[name],))
+            return put_in(self._derived[name]) if self.parameters[name].value is None else term
+
+        return put_in(self._terms[formula])
+
+    def stand_in(self) -> Array:
+        """Return a valid table of the right shape, for where the true one cannot be had."""
+        shape = self.formula_table.cells.shape
+        if self.gives_a_number:
+            return np.ones((*shape, 1))
+        if not self.own:
+            return np.zeros(shape)
+        is_fixed = (self.formula_table.cells == FIXED).all(axis=-1, keepdims=True)
+        return np.where(is_fixed, self.formula_table.constants, 1 / len(self.own))
+
+    def at_base_values(self, count: int, stage: Any = None) -> Array:
+        """Return ``work_out`` at the parameters' base values, or stand-ins beside numeric nodes."""
+        if self.gives_a_number or self.numbers:
+            return np.repeat(self.stand_in()[..., None], count, axis=-1)
+        return self.work_out(self.parameters.inputs({}), count, stage)
+
+    def cases(self, values: Values, stage: Any = None) -> Iterator[Case]:
+        """Yield each formula with its cells, and the values of its names there.
+
+        A numeric parent's value has an axis for each parent, and a last one for the scenarios.
+        """
+        shape = self.formula_table.cells.shape
+        rows = shape[: len(self.parents)]
+        shared = dict(values)
+        if self._staged:
+            shared[STAGE] = np.asarray(stage, dtype=float)
+        for term, needs, places in zip(self._terms, self._needs, self._places, strict=True):
+            if not len(places):
+                continue
+            index = np.unravel_index(places, shape) if shape else ()
+            of_parents = {}
+            for (name, states), column in zip(self.parents.items(), index, strict=False):
+                if name not in needs:
+                    continue
+                if not is_numeric(states):
+                    of_parents[name] = np.array(states)[column, None]
+                elif values[name][..., 0].size == 1:
+                    of_parents[name] = values[name].reshape(1, -1)
+                else:
+                    spread = np.broadcast_to(values[name], (*rows, values[name].shape[-1]))
+                    of_parents[name] = spread[index[: len(rows)]]
+            known = shared | of_parents if of_parents else shared
+            for name in needs:
+                if name not in known:
+                    known[name] = self._derived[name](known)
+            absent = [np.isnan(known[name]) for name in self.numbers if name in needs]
+            yield Case(term, places, known, reduce(np.logical_or, absent, np.False_))
+
     def work_out(self, values: Values, count: int, stage: Any = None) -> Array:
         """Return the table, with a last axis for ``count`` scenarios.
 
-        A bad row raises ``BadCell``.
+        A bad row raises ``BadCell``. One that needs a number which does not exist gets a stand-in.
         """
         constants = self.formula_table.constants
         shape = self.formula_table.cells.shape
         table = np.empty((constants.size, count))
         table[:] = constants.reshape(-1, 1)
-        shared = dict(values)
-        if self._staged:
-            shared[STAGE] = np.asarray(stage, dtype=float)
-        for term, needs, places in zip(self._terms, self._needs, self._places, strict=True):
-            index = np.unravel_index(places, shape) if shape else ()
-            states = {
-                name: np.array(names)[column, None]
-                for (name, names), column in zip(self.parents.items(), index, strict=False)
-                if name in needs
-            }
-            known = shared | states if states else shared
-            for name in needs:
-                if name not in known:
-                    known[name] = self._derived[name](known)
+        has_absent_numbers = False
+        for term, places, known, absent in self.cases(values, stage):
             if self.formula_table.picks_state:
-                table[places] = self._is_state(term(known), np.array(self.own)[index[-1], None])
+                states = np.array(self.own)[places % len(self.own), None]
+                result = self._is_state(term(known), states)
             else:
-                table[places] = as_numbers(term(known))
+                result = as_numbers(term(known))
+            table[places] = result
+            has_absent_numbers = has_absent_numbers or bool(absent.any())
         table = table.reshape(*shape, count)
-        if not np.abs(table).max(initial=0) <= LARGEST_NUMBER:
-            cell = np.argwhere(~(np.abs(table) <= LARGEST_NUMBER))[0].tolist()
-            text = self.formula_table.formulas[self.formula_table.cells[tuple(cell[:-1])]].text
-            raise self._bad(f"{quote(text)} gives no usable number.", cell)
+        if has_absent_numbers and self.own:
+            is_lacking = self.lacking(values, count, stage)[..., None, :]
+            is_rest = (self.formula_table.cells == REST)[..., None]
+            table = np.where(is_lacking, np.where(is_rest, 0.0, 1 / len(self.own)), table)
+        elif has_absent_numbers:
+            table = np.where(self.lacking(values, count, stage), 0.0, table)
+        self.require_usable(~(np.abs(table) <= LARGEST_NUMBER))
         return self._as_probabilities(table) if self.own else table
+
+    def lacking(self, values: Values, count: int, stage: Any = None) -> Array:
+        """Return, by row and scenario, whether a formula needs a number that does not exist."""
+        shape = self.formula_table.cells.shape
+        flags = np.zeros((math.prod(shape), count), dtype=bool)
+        for term, places, known, absent in self.cases(values, stage):
+            if absent.any():
+                flags[places] = absent & _is_undefined(term, known)
+        flags = flags.reshape(*shape, count)
+        return np.asarray(flags.any(axis=-2)) if self.own else flags
+
+    def require_usable(self, is_unusable: Array) -> None:
+        """Refuse the first flagged entry of a table that has been worked out."""
+        if is_unusable.any():
+            cell = np.argwhere(is_unusable)[0].tolist()
+            text = self.formula_table.formulas[self.formula_table.cells[tuple(cell[:-1])]].text
+            raise self.bad(f"{quote(text)} gives no usable number.", cell)
 
     def _is_state(self, result: Array, states: Array) -> Array:
         same = equal(result, states)
@@ -250,7 +373,7 @@ class BoundFormulas:
             message = f"the probability of {quote(self.own[cell[-2]])} comes to {row[cell[-2]]:.6g}"
             if row.max() > 1:
                 message += f", and that of {quote(self.own[int(row.argmax())])} to {row.max():.6g}"
-            raise self._bad(f"{message}.", cell)
+            raise self.bad(f"{message}.", cell)
         if lowest < 0:
             np.maximum(table, 0, out=table)
         # A row with no formula may be all zero, if it cannot occur.
@@ -263,10 +386,10 @@ class BoundFormulas:
             )
             if self.formula_table.picks_state:
                 message = f"its formula must give just one of its states, {listing(self.own)}."
-            raise self._bad(message, cell)
+            raise self.bad(message, cell)
         return table / sums[..., None, :] if worst > 1e-15 else table
 
-    def _bad(self, message: str, cell: list[int]) -> BadCell:
+    def bad(self, message: str, cell: list[int]) -> BadCell:
         row = cell[: len(self.parents)]
         formulas = [k for k in np.unique(self.formula_table.cells[tuple(row)]) if k >= 0]
         return BadCell(message, row, cell[-1], {n: None for k in formulas for n in self._needs[k]})
@@ -275,10 +398,22 @@ class BoundFormulas:
         """Such as "with p = 1.2, at stage 3, ", to go before the error's message."""
 
         def there(value: Any) -> float:
-            return float(value[error.scenario] if np.ndim(value) else value)
+            if np.ndim(value) > 1:
+                row = [place % size for place, size in zip(error.row, value.shape, strict=False)]
+                value = value[tuple(row)]
+            if np.size(value) == 1:
+                return float(np.ravel(value)[0])
+            return float(value[error.scenario])
 
         shown = [f"{name} = {there(values[name]):.6g}" for name in error.used if name in values]
         staged = self._staged and STAGE in error.used
         return (f"with {', '.join(shown[:12])}, " if shown else "") + (
             f"at stage {there(stage):.0f}, " if staged else ""
         )
+
+
+def _is_undefined(term: Term, known: Values) -> Array:
+    parts = term.parts[2:] if term.kind == DISTRIBUTION else [term]
+    results = [part(known) for part in parts]
+    flags = [each == "" if each.dtype.kind == "U" else np.isnan(each) for each in results]
+    return np.asarray(reduce(np.logical_or, flags))

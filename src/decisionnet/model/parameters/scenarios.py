@@ -39,7 +39,7 @@ def with_tables(node: Any, change: Any) -> Any:
 
 
 def unrolled_tables(net: Network, stages: int | None, change: Any) -> dict[str, Any]:
-    """Return the tables of ``net.unroll(stages)``, had each of the user's been changed first."""
+    """Return the tables of the stages written out, had each of the user's been changed first."""
     nodes = {node.name: with_tables(node, change) for node in net.nodes}
     if isinstance(net, StagedNetwork):
         count = min(stages or net.clock.horizon or 0, net.clock.horizon or stages or 0)

@@ -28,7 +28,7 @@ def with_numbers(settings: dict[str, Any], parameters: Parameters) -> dict[Path,
         }
         holders |= {("criteria", str(name)): entry for name, entry in settings["criteria"].items()}
     formulas = {}
-    for path, holder in holders.items() if parameters else ():
+    for path, holder in holders.items():
         for key in _NUMBERS:
             if isinstance(text := holder.get(key), str) and _over_parameters(text, parameters):
                 formulas[(*path, key)] = text
@@ -55,4 +55,6 @@ def _over_parameters(text: str, parameters: Parameters) -> bool:
         names = parse(text).term.names
     except CellError:
         return False
-    return bool(names) and all(name in parameters for name in names)
+    if not names:
+        return "(" in text or "^" in text or "*" in text
+    return all(name in parameters for name in names)

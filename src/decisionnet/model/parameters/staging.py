@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import checked
 from decisionnet.errors import Fault
 from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.parameters.formula_table import BoundFormulas, Computed
-from decisionnet.model.stages import Stages
+from decisionnet.model.stages import Stages, read_stages
 
 MOST_STAGES_WITH_T = 100_000
 
@@ -62,7 +63,7 @@ def alike_stages(formulas: BoundFormulas, stages: Sequence[int]) -> list[list[in
 
 def stage_tables(formulas: BoundFormulas, groups: list[list[int]]) -> dict[str, Computed]:
     firsts = np.array([group[0] for group in groups])
-    tables = formulas.work_out(formulas.parameters.inputs({}), len(groups), firsts)
+    tables = formulas.at_base_values(len(groups), firsts)
     return {
         _runs(group): Computed.of(tables[..., place].copy(), formulas, group[0])
         for place, group in enumerate(groups)
@@ -71,4 +72,19 @@ def stage_tables(formulas: BoundFormulas, groups: list[list[int]]) -> dict[str, 
 
 def _runs(stages: list[int]) -> str:
     runs = np.split(stages, np.flatnonzero(np.diff(stages) > 1) + 1)
-    return str(Stages(tuple(range(run[0], run[-1] + 1) for run in runs)))
+    return str(Stages(tuple(range(run[0], run[-1] + 1) for run in checked(runs))))
+
+
+def stages_of_tables(by_stage: Any, *, without: int | None) -> Iterator[tuple[str, Any, int]]:
+    """Yield the entries of a ``by_stage`` as a user could write them, each with its first stage.
+
+    The stage ``without`` is left out, and so is one for which the node's own table will do.
+    """
+    left_out = {without, getattr(by_stage, "only_when_late", None)} - {None}
+    for key, table in checked((by_stage or {}).items()):
+        stages = read_stages(key)
+        if getattr(table, "stage", None) is not None:
+            if kept := [t for span in checked(stages.spans) for t in span if t not in left_out]:
+                yield _runs(kept), table, kept[0]
+        else:
+            yield key, table, min(span.start for span in stages.spans)

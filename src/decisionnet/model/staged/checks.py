@@ -12,7 +12,8 @@ import numpy as np
 from decisionnet.budget import checked
 from decisionnet.errors import Fault, Path, listing, quote, suggestion
 from decisionnet.model.cells import CellError, describe, is_list
-from decisionnet.model.checks import NodeChecker
+from decisionnet.model.checks import NodeChecker, table_key
+from decisionnet.model.conditions import alternatives, nodes_named, renamed
 from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import Parameters
@@ -73,14 +74,12 @@ class StagedChecker(NodeChecker):
         given = tuple(self._reference(node, p, ("given", i)) for i, p in enumerate(node.given))
         if len(set(given)) < len(given):
             self._complain(node, "'given' lists a node more than once.", "given")
-        renamed = dict(zip(node.given, given, strict=True))
+        standard = dict(zip(node.given, given, strict=True))
         node = replace(node, given=given)
         if not isinstance(node, Decision):
             node = replace(node, by_stage=as_written(node.by_stage))
-            if node.only_if and node.name not in self._unsound:
-                node = replace(
-                    node, only_if=FrozenDict({renamed[p]: s for p, s in node.only_if.items()})
-                )
+        if node.only_if and node.name not in self._unsound:
+            node = replace(node, only_if=renamed(node.only_if, standard))
         if isinstance(node, Decision) and isinstance(node.forbidden, Mapping):
             for written in node.forbidden.values():
                 for case in written if is_list(written) else [written]:
@@ -179,13 +178,17 @@ class StagedChecker(NodeChecker):
                 node, "it has no parent in an earlier stage, so it needs no 'first'.", "first"
             )
             return node
-        if reach := max(map(lag_of, node.only_if or ()), default=0) * (node.at not in ONCE):
+        if reach := max(map(lag_of, nodes_named(node.only_if)), default=0) * (node.at not in ONCE):
             if reach < deepest:
                 self._complain(
                     node,
                     "a condition on an earlier stage must reach as far back as its parents.",
                     "only_if",
                 )
+                return node
+            if any(max(map(lag_of, each)) < reach for each in alternatives(node.only_if)):
+                message = "each of its conditions must reach equally far back."
+                self._complain(node, message, "only_if")
                 return node
             # It cannot exist before its condition does, so whatever is read here is not used.
             node = replace(node, first=0)
@@ -208,7 +211,7 @@ class StagedChecker(NodeChecker):
             self._complain(
                 node, f"stage {bare[0]} has no {absent}. Add 'first': its table there, {over}."
             )
-        table = self._read_table(node, node.table, node.given, ("table",))
+        table = self._read_table(node, node.table, node.given, table_key(node))
         node = replace(node, table=table, first=first, by_stage=FrozenDict(by_stage) or None)
         return self._over_the_stages(node, deepest) if self._frames else node
 
@@ -285,10 +288,8 @@ class StagedChecker(NodeChecker):
             tables |= self._stage_tables(formulas, last, late)
             result.update(tables)
             after_the_last += late.faults
-            unused = np.full(
-                formulas.formula_table.cells.shape, 1 / len(formulas.own) if formulas.own else 0.0
-            )
-            written[key] = next(iter(tables.values()), Computed.of(unused, formulas, -1))
+            unused = Computed.of(formulas.stand_in(), formulas, -1)
+            written[key] = next(iter(tables.values()), unused)
         table = written.pop(None)
         by_stage = TablesByStage(result, written, after_the_last, only_when_late)
         return replace(node, table=table, by_stage=by_stage)

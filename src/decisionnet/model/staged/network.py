@@ -228,10 +228,18 @@ class StagedNetwork(Network):
     def unroll(self, stages: int | None = None) -> Network:
         """Return the equivalent plain network, whose nodes are named like ``market@2``.
 
-        It holds numbers, not formulas, with the discounts multiplied in.
-        ``stages`` cuts it short, without what is
-        at the end, and is needed for a model with no end.
+        It keeps the parameters, and has the discounts multiplied in. ``stages`` cuts it short,
+        without what is at the end, and is needed for a model with no end.
         """
+        self.require_discrete()
+        plain = self.written_out(stages)
+        if not self.parameters or not self.has_tables:
+            return plain
+        from decisionnet.model.staged.unrolling import with_parameters_kept
+
+        return with_parameters_kept(self, plain, stages)
+
+    def written_out(self, stages: int | None = None) -> Network:
         if stages is not None and read_count(stages, "stages", 1) < (
             self.clock.horizon or math.inf
         ):
@@ -267,6 +275,11 @@ class StagedNetwork(Network):
             parameters=Parameters(self.attitude_in_numbers["parameters"], []),
             setting_formulas=FrozenDict(),
             nodes=tuple(nodes),
+            numeric=tuple(
+                n.name
+                for n in nodes
+                if self.numeric and read_reference(n.name).name in self.numeric
+            ),
             _by_name={node.name: node for node in nodes},
             clocks=frozenset(
                 node.name

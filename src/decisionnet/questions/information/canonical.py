@@ -23,6 +23,7 @@ from decisionnet.graph import CHANCE, reachable
 from decisionnet.model.cells import ROW_SUM_TOLERANCE, fresh_name
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Chance
+from decisionnet.model.parameters.symbolic import IN_NUMBERS, uses_parameters
 from decisionnet.model.tables import Frame, read_values
 from decisionnet.tensor import Array
 
@@ -84,8 +85,14 @@ def canonical_form(net: Network, joint: Mapping[str, Any] | None = None) -> Netw
     22.5
     """
     require_network(net)
-    net = net.in_numbers()
+    net = net.unroll()
+    net.require_discrete()
     form = CanonicalForm(net.with_recall_stated(), net.decisions, joint or {})
+    influenced = [form.net[form.net.names[node]] for node in sorted(form.influenced)]
+    if lost := [n.name for n in influenced if isinstance(n, Chance) and uses_parameters(n.table)]:
+        raise ModelError(
+            f"the canonical form of {listing(lost)} cannot keep parameters. {IN_NUMBERS}"
+        )
     for node in sorted(form.influenced):
         name = form.net.names[node]
         if form.net.graph.kinds[node] == CHANCE and not _deterministic(form.net.filled_table(name)):

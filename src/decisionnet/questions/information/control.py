@@ -19,10 +19,11 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Chance, Decision
 from decisionnet.model.policy import Policy
 from decisionnet.questions.information.first_stages import as_plain
+from decisionnet.questions.information.on_replicates import counting_distributions
 from decisionnet.questions.information.price import break_even
 from decisionnet.questions.information.setting import InformationProblem
+from decisionnet.questions.named_optimum import solution
 from decisionnet.questions.results import Answer
-from decisionnet.questions.solving import solution
 from decisionnet.solvers.planner import optimise
 from decisionnet.solvers.shared_pass import Bounds
 from decisionnet.solvers.stakes import separate
@@ -45,6 +46,10 @@ class Control(Answer):
         The true figure is at most this.
     exact
         Whether the answer is proven.
+    confidence
+        How often the bounds hold: 1, or 0.99 for an answer that is sampled or on a grid.
+    base_case
+        Whether uncertain parameters were fixed at their base values.
     method
         How the answer was found.
     recall
@@ -83,6 +88,7 @@ class Control(Answer):
         return self._network
 
 
+@counting_distributions
 def value_of_control(
     net: Network,
     of: str,
@@ -92,6 +98,7 @@ def value_of_control(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
+    base_case: bool = False,
 ) -> Control:
     """Return what it is worth to set a chance node, knowing what the decision ``before`` knows.
 
@@ -113,6 +120,8 @@ def value_of_control(
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------

@@ -14,6 +14,7 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.questions.information.first_stages import as_plain, in_every_stage
 from decisionnet.questions.information.imperfect import read_cost
+from decisionnet.questions.information.on_replicates import counting_distributions
 from decisionnet.questions.information.results import InformationCurve, earliest_first, with_cost
 from decisionnet.questions.information.standing import Standing, looks_in_place
 from decisionnet.questions.information.valuation import Valuation
@@ -22,6 +23,7 @@ _CURVES = ("stage", "delay")
 _DEFAULT_POINTS = {"stage": 20, "delay": 20, "standing": 4}
 
 
+@counting_distributions
 def voi_curve(
     net: Network,
     of: str,
@@ -36,6 +38,7 @@ def voi_curve(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
+    base_case: bool = False,
 ) -> InformationCurve:
     """Return what a node is worth in a staged model, by the stage or by the delay.
 
@@ -65,6 +68,8 @@ def voi_curve(
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------

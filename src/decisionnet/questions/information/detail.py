@@ -23,8 +23,8 @@ from decisionnet.questions.information.ceiling import ceiling
 from decisionnet.questions.information.dependence import UNBOUNDED, extremes, has_freedom
 from decisionnet.questions.information.results import DependenceRange, Report
 from decisionnet.questions.information.setting import InformationProblem, Informed
+from decisionnet.questions.named_optimum import solution
 from decisionnet.questions.results import Solution
-from decisionnet.questions.solving import solution
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.planner import optimise
 from decisionnet.solvers.risk.worth import worth_of_rules

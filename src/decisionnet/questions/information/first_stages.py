@@ -59,7 +59,7 @@ def as_plain(
     told = [] if before is None else as_list(before)
     everywhere = net.recall == "as-drawn" and any(in_every_stage(net, name) for name in told)
     if of is None or everywhere:
-        plain = with_constants_apart(net).unroll()
+        plain = with_constants_apart(net).written_out()
     else:
         # The first open decision may be in the stage after the last finding.
         latest = max([net.stage_of(name) or 0 for name in given], default=-1) + 1
@@ -100,7 +100,7 @@ def _shortened_network(
             "stages (--stages)."
         )
 
-    plain = net.unroll(short.stages)
+    plain = net.written_out(short.stages)
     if not short.later:
         return plain
     criterion = fresh_name(_LATER, plain.criteria) if plain.criteria else None

@@ -35,6 +35,8 @@ class Test:
     sensitivity, specificity, positive
         Instead of a likelihood: the chance of a positive result in the ``positive`` state or
         states, and of a negative result in the others.
+    sd
+        For a numeric node or a parameter, the standard deviation of one reading's normal error.
     repeats
         How many readings are taken. They are independent, given the node.
     cost
@@ -59,6 +61,7 @@ class Test:
     sensitivity: float | None = None
     specificity: float | None = None
     positive: str | Sequence[str] | None = None
+    sd: float | None = None
     repeats: int = 1
     cost: float = 0.0
     name: str | None = None
@@ -95,6 +98,8 @@ def with_tests(net: Network, items: Sequence[Any]) -> tuple[Network, list[Any], 
 
 
 def _reading(test: Test, tested: Chance, name: str) -> tuple[Sequence[str], Array]:
+    if test.sd is not None:
+        raise ModelError(Fault("'sd' is for a reading of a number, and this has states.", name))
     accuracy = (test.sensitivity, test.specificity)
     if (test.likelihood is None) == (accuracy == (None, None)) or accuracy.count(None) == 1:
         raise ModelError(

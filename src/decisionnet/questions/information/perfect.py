@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,7 @@ from decisionnet.budget import Budget, Limits, checked, deferred
 from decisionnet.chunks import Counter
 from decisionnet.core.optimum import Method
 from decisionnet.core.utility import Curve, refuse_curve
-from decisionnet.errors import LimitError, ModelError, listing
+from decisionnet.errors import LimitError, ModelError, TimeLimitError, listing
 from decisionnet.graph import Nodes
 from decisionnet.graph.dominance import find_dominance
 from decisionnet.model.cells import as_list, read_count
@@ -30,6 +30,15 @@ from decisionnet.questions.information.first_stages import (
     node_of,
 )
 from decisionnet.questions.information.imperfect import Test, read_cost, with_tests
+from decisionnet.questions.information.of_numbers import Comparison, is_a_quantity
+from decisionnet.questions.information.of_parameters import by_regression, by_regression_if_many
+from decisionnet.questions.information.on_replicates import (
+    as_base_case,
+    can_replicate,
+    counting_distributions,
+    on_replicates,
+    search_for,
+)
 from decisionnet.questions.information.readings import discounted_readings
 from decisionnet.questions.information.results import (
     DependenceRange,
@@ -45,11 +54,19 @@ from decisionnet.questions.information.sampling import DEFAULT_SAMPLES, sampled_
 from decisionnet.questions.information.setting import Names, read_nodes
 from decisionnet.questions.information.standing import Standing, looks_in_place, one_look
 from decisionnet.questions.information.valuation import MEMORY_FOR_A_FEW, Valuation
+from decisionnet.questions.sampled.model import (
+    SampledModel,
+    is_base_case,
+    sampled_model,
+    within_valid_tails,
+)
 from decisionnet.solvers.shared_pass import Question
 from decisionnet.solvers.staged.spreading import needs_beliefs
 
 # Even with no arithmetic, this many cells take a noticeable time to fill in.
 _CELLS_AT_ONCE = 4000
+# A table with more entries than this shares out their draws.
+_ENTRIES_IN_FULL = 3
 
 
 def voi(
@@ -67,6 +84,7 @@ def voi(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
+    base_case: bool = False,
 ) -> Information:
     """Return what it is worth to find something out before a decision.
 
@@ -100,6 +118,8 @@ def voi(
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------
@@ -125,12 +145,53 @@ def voi(
     waiting = read_cost(waiting_cost, "the cost of waiting")
     look = _Look(items, before, given, joint, samples, seed)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        if isinstance(net, StagedNetwork):
-            return _over_time(net, look, budget, lag=lag, cost=fixed, waiting=waiting)
-        if lag is not None or waiting:
-            raise ModelError("'lag' and 'waiting_cost' are for a model with stages.")
-        entry, prices = _in_plain_network(net, look, budget)
-        return with_cost(entry, fixed + sum(prices))
+
+        def ask(discrete: Network, findings: Given | None, seconds: float) -> Information:
+            own = look._replace(given=findings)
+            return _discrete_worth(
+                discrete, own, budget.share(seconds=seconds), lag, fixed, waiting
+            )
+
+        at_means, model = sampled_model(net, given, base_case=base_case, seed=seed)
+        if any(is_a_quantity(net, item) for item in items) or (
+            model and _needs_comparing(model, look, budget)
+        ):
+            if not look.is_simple or waiting:
+                raise ModelError("'joint', 'samples' and 'waiting_cost' do not go with numbers.")
+            comparison = Comparison(net, before, given, budget, base_case=base_case, seed=seed)
+            entry = by_regression_if_many(comparison, items, budget) or comparison.worth(
+                items, budget, lag or 0
+            )
+            entry = with_cost(entry, entry.cost + fixed)
+        elif model:
+            entry = within_valid_tails(model, lambda each: on_replicates(each, ask, budget))
+        else:
+            entry = ask(at_means, given, math.inf)
+    return replace(entry, base_case=True) if is_base_case(net, base_case=base_case) else entry
+
+
+def _needs_comparing(model: SampledModel, look: _Look, budget: Budget) -> bool:
+    """Return whether discrete nodes too must be valued by solving the informed model afresh."""
+    names = [node_of(item) for item in look.items]
+    if any(name not in model.net or model.net[name].name != name for name in names):
+        return False
+    if not can_replicate(search_for(model, budget)):
+        return True
+    if not model.roles.curved or isinstance(model.net.attitude, Curve):
+        return False
+    comparison = Comparison(model.net, look.before, look.given, budget, base_case=True)
+    return all(map(comparison.can_be_known, names))
+
+
+def _discrete_worth(
+    net: Network, look: _Look, budget: Budget, lag: int | None, cost: float, waiting: float
+) -> Information:
+    if isinstance(net, StagedNetwork):
+        return _over_time(net, look, budget, lag=lag, cost=cost, waiting=waiting)
+    if lag is not None or waiting:
+        raise ModelError("'lag' and 'waiting_cost' are for a model with stages.")
+    entry, prices = _in_plain_network(net, look, budget)
+    return with_cost(entry, cost + sum(prices))
 
 
 class _Look(NamedTuple):
@@ -316,6 +377,7 @@ def voi_table(
     max_memory: float | None = None,
     cancel: Event | None = None,
     progress: Counter | None = None,
+    base_case: bool = False,
 ) -> InformationTable:
     """Return what it is worth to know each chance node before a decision, best first.
 
@@ -346,6 +408,8 @@ def voi_table(
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
     progress
         Called with how much is done, and of how much.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------
@@ -368,28 +432,114 @@ def voi_table(
     require_network(net)
     top = None if top is None else read_count(top, "top", 1)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        if isinstance(net, StagedNetwork) and _each_stage_is_told(net, before):
-            standing = Standing(net, before, given, budget)
-            names = [n for n in net.chance if net[n].at != "end"]
-            entries = [
-                standing.worth([name], lag, share=1 / (len(names) - i))
-                for i, name in enumerate(names)
-            ]
-            return InformationTable(
-                {e.of[0]: e for e in sorted(entries, key=_rank)[:top]}, tuple(standing.told)
-            )
-        if lag:
-            raise ModelError("'lag' is for standing observations, in a model with stages.")
-        net, before, given = as_plain(net, None, before, given, budget)
-        valuation = Valuation(net, given, budget, progress)
-        told = valuation.setting.decisions(before)
-        nodes = [net.numbers[name] for name in _observable(net)]
-        if top is None or net.attitude:
-            found = valuation.answers([Question((node,), told) for node in nodes])
+        if not net.numeric and (base_case or not net.parameters.sources):
+            table = _discrete_table(net, before, given, top, lag, budget, progress)
         else:
-            found = _best_few(valuation, nodes, told, top)
-        ranked = {entry.of[0]: entry for entry in sorted(found, key=_rank)[:top]}
-        return InformationTable(ranked, valuation.setting.names(told), len(nodes) - len(found))
+            table = _table_with_numbers(
+                net, before, given, lag, budget, progress, base_case=base_case
+            )
+            table = replace(table, entries=dict(list(table.items())[:top]))
+    return as_base_case(table) if is_base_case(net, base_case=base_case) else table
+
+
+def _table_with_numbers(
+    net: Network,
+    before: Names | None,
+    given: Given | None,
+    lag: int,
+    budget: Budget,
+    progress: Counter | None,
+    *,
+    base_case: bool,
+) -> InformationTable:
+    """Return the table of the discrete nodes, the numeric ones and the uncertain parameters."""
+    at_means, model = sampled_model(net, given, base_case=base_case)
+    discrete = [name for name in _observable(net) if name not in net.numeric]
+    quantities = [name for name in _observable(net) if name in net.numeric]
+    quantities += [] if base_case else [name for name in net.parameters.sources if name not in net]
+
+    def ask(plain: Network, findings: Given | None, seconds: float) -> InformationTable:
+        return _discrete_table(
+            plain, before, findings, None, lag, budget.share(seconds=seconds), None
+        )
+
+    table = None
+    if model is None:
+        table = ask(at_means, given, budget.seconds_left / 2)
+    elif (
+        discrete
+        and not net.stages
+        and not model.roles.curved
+        and can_replicate(search_for(model, budget))
+    ):
+        table = within_valid_tails(
+            model, lambda each: on_replicates(each, ask, budget.share(1 / 2))
+        )
+    entries = {} if table is None else dict(table)
+    names = [*([] if table else discrete), *quantities]
+    if table and (isinstance(net.attitude, Curve) or any("@" in name for name in table.before)):
+        return replace(table, left_out=tuple(names))
+
+    comparison = Comparison(net, before, given, budget, base_case=base_case)
+    asked = [
+        n
+        for n in names
+        if n not in net or (n not in comparison.findings and comparison.can_be_known(n, lag))
+    ]
+
+    parameters = [name for name in asked if name not in net]
+    if sum(len(net.parameters.sources[name]) for name in parameters) > _ENTRIES_IN_FULL:
+        entries |= by_regression(comparison, {name: (name,) for name in parameters}, budget)
+        asked = [name for name in asked if name not in entries]
+
+    def compared() -> Iterator[Information]:
+        for done, name in enumerate(asked):
+            with suppress(LimitError):
+                share = budget.share(min(3 / (len(asked) - done), 1))
+                yield comparison.worth([name], share, lag, min(_ENTRIES_IN_FULL / len(asked), 1))
+            if progress:
+                progress(done + 1, len(asked))
+
+    entries |= {entry.of[0]: entry for entry in budget.collect(compared())}
+    if asked and not entries:
+        raise TimeLimitError("No value was found in time. Raise time_limit (--time-limit).")
+    return InformationTable(
+        dict(sorted(entries.items(), key=lambda pair: _rank(pair[1]))),
+        table.before if table else tuple(comparison.told),
+        left_out=tuple(name for name in names if name not in entries),
+    )
+
+
+def _discrete_table(
+    net: Network,
+    before: Names | None,
+    given: Given | None,
+    top: int | None,
+    lag: int,
+    budget: Budget,
+    progress: Counter | None,
+) -> InformationTable:
+    if isinstance(net, StagedNetwork) and _each_stage_is_told(net, before):
+        standing = Standing(net, before, given, budget)
+        names = [n for n in net.chance if net[n].at != "end"]
+        entries = [
+            standing.worth([name], lag, share=1 / (len(names) - i)) for i, name in enumerate(names)
+        ]
+        return InformationTable(
+            {e.of[0]: e for e in sorted(entries, key=_rank)[:top]}, tuple(standing.told)
+        )
+    if lag:
+        raise ModelError("'lag' is for standing observations, in a model with stages.")
+    net, before, given = as_plain(net, None, before, given, budget)
+    valuation = Valuation(net, given, budget, progress)
+    told = valuation.setting.decisions(before)
+    nodes = [net.numbers[name] for name in _observable(net)]
+    if top is None or net.attitude:
+        found = valuation.answers([Question((node,), told) for node in nodes])
+    else:
+        found = _best_few(valuation, nodes, told, top)
+    ranked = {entry.of[0]: entry for entry in sorted(found, key=_rank)[:top]}
+    return InformationTable(ranked, valuation.setting.names(told), len(nodes) - len(found))
 
 
 def _each_stage_is_told(net: StagedNetwork, before: Names | None) -> bool:
@@ -429,6 +579,7 @@ def _best_few(valuation: Valuation, nodes: list[int], told: Nodes, count: int) -
     return list(found.values())
 
 
+@counting_distributions
 def voi_timing(
     net: Network,
     of: Names | None = None,
@@ -439,6 +590,7 @@ def voi_timing(
     max_memory: float | None = None,
     cancel: Event | None = None,
     progress: Counter | None = None,
+    base_case: bool = False,
 ) -> TimingTable:
     """Return what each node is worth before each decision, and so what delay costs.
 
@@ -463,6 +615,8 @@ def voi_timing(
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
     progress
         Called with how much is done, and of how much.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------

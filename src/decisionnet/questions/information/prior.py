@@ -28,6 +28,7 @@ from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.questions.information.first_stages import as_plain
+from decisionnet.questions.information.on_replicates import counting_distributions
 from decisionnet.questions.information.setting import InformationProblem, Names
 from decisionnet.questions.results import Answer
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
@@ -57,6 +58,10 @@ class MostWorth(Answer):
         The true figure is at most this.
     exact
         Whether the answer is proven.
+    confidence
+        How often the bounds hold: 1, or 0.99 for an answer that is sampled or on a grid.
+    base_case
+        Whether uncertain parameters were fixed at their base values.
     method
         How the answer was found.
     recall
@@ -87,6 +92,7 @@ class MostWorth(Answer):
     prior: dict[str, float]
 
 
+@counting_distributions
 def max_voi(
     net: Network,
     of: Names,
@@ -96,6 +102,7 @@ def max_voi(
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
+    base_case: bool = False,
 ) -> MostWorth:
     """Return the most that knowing ``of`` could be worth if its probabilities were anything at all.
 
@@ -118,6 +125,8 @@ def max_voi(
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------

@@ -27,6 +27,7 @@ from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.questions.information.first_stages import as_plain
 from decisionnet.questions.information.imperfect import read_cost, with_tests
+from decisionnet.questions.information.on_replicates import counting_distributions
 from decisionnet.questions.information.results import Information
 from decisionnet.questions.information.setting import Names
 from decisionnet.questions.information.valuation import Valuation
@@ -55,6 +56,10 @@ class Purchase(Answer):
         The true figure is at most this.
     exact
         Whether the answer is proven.
+    confidence
+        How often the bounds hold: 1, or 0.99 for an answer that is sampled or on a grid.
+    base_case
+        Whether uncertain parameters were fixed at their base values.
     method
         How the answer was found.
     recall
@@ -95,6 +100,7 @@ class Purchase(Answer):
     information: Information = field(repr=False)
 
 
+@counting_distributions
 def what_to_buy(
     net: Network,
     costs: Mapping[Any, float],
@@ -107,6 +113,7 @@ def what_to_buy(
     max_memory: float | None = None,
     cancel: Event | None = None,
     progress: Progress | None = None,
+    base_case: bool = False,
 ) -> Purchase:
     """Return the best observations to buy together before a decision.
 
@@ -133,6 +140,8 @@ def what_to_buy(
         A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
     progress
         Called with the lower and upper bound as the search goes on.
+    base_case
+        Fix each uncertain parameter at its base value. By default its distribution counts.
 
     Returns
     -------

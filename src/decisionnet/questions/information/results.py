@@ -85,6 +85,10 @@ class Information(Answer):
         The true figure is at most this.
     exact
         Whether the answer is proven.
+    confidence
+        How often the bounds hold: 1, or 0.99 for an answer that is sampled or on a grid.
+    base_case
+        Whether uncertain parameters were fixed at their base values.
     method
         How the answer was found.
     recall
@@ -189,7 +193,9 @@ def with_cost(entry: Information, cost: float) -> Information:
 class InformationTable(ByName[Information], Drawn):
     """Each chance node's value of information, best first.
 
-    ``skipped`` counts the nodes that a search for the top few did not have to evaluate.
+    ``skipped`` counts the nodes that a search for the top few did not have to evaluate. Where
+    distributions are drawn, the table also has the uncertain parameters, and ``left_out`` names
+    what cannot be known by then, or did not fit the limits.
 
     Attributes
     ----------
@@ -209,6 +215,7 @@ class InformationTable(ByName[Information], Drawn):
 
     before: tuple[str, ...]
     skipped: int = 0
+    left_out: tuple[str, ...] = ()
 
     @property
     def stopped_because(self) -> str | None:

@@ -19,7 +19,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.transform import fix_decision
 from decisionnet.questions.information.canonical import CanonicalForm, Outcomes
-from decisionnet.questions.solving import solution
+from decisionnet.questions.named_optimum import solution
 from decisionnet.solvers.planner import optimise
 from decisionnet.solvers.shared_pass import Question
 from decisionnet.solvers.stakes import separate

@@ -38,8 +38,8 @@ from decisionnet.questions.information.first_stages import node_of
 from decisionnet.questions.information.imperfect import Test, with_tests
 from decisionnet.questions.information.readings import discounted_readings
 from decisionnet.questions.information.results import DependenceRange, Information
+from decisionnet.questions.named_optimum import solution, solved
 from decisionnet.questions.results import Solution
-from decisionnet.questions.solving import solution, solved
 from decisionnet.solvers.planner import PLANNER, AnyRules
 from decisionnet.solvers.shared_pass import Bounds
 from decisionnet.solvers.staged.recursion import plan_recursion
@@ -250,7 +250,7 @@ class Standing:
                 raise ModelError(
                     Fault(f"this choice is not yet made before {listing(self.told)}.", name)
                 )
-        plain = net.unroll().with_recall_stated()
+        plain = net.written_out().with_recall_stated()
         nodes = dict[str, Any]()
         free = False
         mapped = False

@@ -73,7 +73,7 @@ class StagedOutcome:
 
     @deferred
     def _unrolled(self, budget: Budget) -> Outcome:
-        return follow(self.net.unroll(self._enough), self.followed, self.findings, budget)
+        return follow(self.net.written_out(self._enough), self.followed, self.findings, budget)
 
     @deferred
     def _amounts(self, budget: Budget) -> dict[str, float]:
@@ -164,14 +164,14 @@ class StageFigures:
     def _reaching(self, decision: str, budget: Budget) -> Outcome:
         net = with_constants_apart(self.net)
         short = self.short
-        plain = net.unroll(short.stages)
+        plain = net.written_out(short.stages)
         if decision not in plain:
             net.stage_of(decision)
             problem = staged_problem(net, self.findings)
             short = shortened(
                 problem, [net.numbered.copy_named(decision), *problem.findings], budget
             )
-            plain = net.unroll(short.stages)
+            plain = net.written_out(short.stages)
         policy = Policy({name: self.policy[name] for name in checked(plain.decisions)})
         given = conditioned(plain, self.findings, budget, added=short.later)
         return Outcome(plain, self.findings, given, number_policy(plain, policy, ()), self.limits)

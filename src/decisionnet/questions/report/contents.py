@@ -7,6 +7,7 @@ quick part does not use goes to the later ones. A part with no answer is left ou
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -22,10 +23,12 @@ from decisionnet.questions.information.perfect import voi_table, voi_timing
 from decisionnet.questions.policy_tree import policy_tree
 from decisionnet.questions.report.next_best import next_best
 from decisionnet.questions.report.walk import walk_through
+from decisionnet.questions.results import Solution, has_a_chart_of_rules
 from decisionnet.questions.risk_profile import risk_profile
+from decisionnet.questions.sampled.answers import in_states
 from decisionnet.questions.sensitivity.derivatives import derivatives
 from decisionnet.questions.sensitivity.sweeps import sensitivity
-from decisionnet.questions.solving import solved
+from decisionnet.questions.solving import solved_in_full
 from decisionnet.questions.uncertainty.psa import psa
 
 T = TypeVar("T")
@@ -59,11 +62,14 @@ class ReportContents:
     """
 
     def __init__(
-        self, net: Network, given: Given | None, budget: Budget, *, can_draw: bool
+        self, net: Network, given: Given | None, budget: Budget, *, can_draw: bool, base_case: bool
     ) -> None:
         self.net = net
         self.can_draw = can_draw
-        self.best = solved(net, given, budget.share(_SHARE_FOR_SOLVING))
+        self.base_case = base_case
+        self.best = solved_in_full(
+            net, given, budget.share(_SHARE_FOR_SOLVING), base_case=base_case
+        )
         settled = self.best.given
         stages = range(net.stages) if isinstance(net.stages, int) else [0]
         self.open = [
@@ -126,33 +132,46 @@ class ReportContents:
                 **options,
             )
 
-        yield NEXT_BEST, partial(next_best, best)
+        counting = partial(asking, base_case=self.base_case)
+
+        def on_states() -> Solution:
+            discrete, followed = in_states(best._outcome)
+            return replace(best, _net=discrete, policy=followed, given=followed.given)
+
+        if best.confidence == 1 or not (net.stages and net.numeric):
+            yield NEXT_BEST, lambda budget: next_best(on_states(), budget)
         if net.criteria:
             yield TOTALS, lambda _: best.totals
         if self.open:
-            yield WALK, partial(walk_through, net, policy)
-        if self.open and self.can_draw and has_rules:
+            yield WALK, lambda budget: walk_through(*in_states(best._outcome), budget)
+        if self.open and self.can_draw and has_rules and not has_a_chart_of_rules(best):
             yield (
                 TREE,
-                lambda budget: policy_tree(net, policy, depth=2, max_memory=budget.max_memory),
+                lambda budget: policy_tree(
+                    *in_states(best._outcome), depth=2, max_memory=budget.max_memory
+                ),
             )
-        if net.chance and net.values:
-            yield RISK, asking(risk_profile, policy, seed=seed)
-        if net.chance and self.open:
-            yield INFORMATION, asking(voi_table)
+        is_uncertain = net.chance or (net.parameters.sources and not self.base_case)
+        if is_uncertain and net.values:
+            yield RISK, counting(risk_profile, policy, seed=seed)
+        if is_uncertain and self.open:
+            yield INFORMATION, counting(voi_table)
             cells = len(self.open) * len(net.chance)
             if (
                 self.can_draw
+                and best.confidence == 1
                 and not net.stages
                 and len(self.open) > 1
                 and cells <= _MOST_TIMING_CELLS
             ):
-                yield BY_DECISION, asking(voi_timing)
+                yield BY_DECISION, counting(voi_timing)
+        if net.numeric:
+            return
         if has_a_pair(net) and self.open:
             yield STRATEGIES, asking(cost_effectiveness)
         if any(each.range for each in net.parameters.values()):
             yield SENSITIVITY, asking(sensitivity)
         elif net.values and has_rules and not isinstance(net.attitude, Curve):
             yield DERIVATIVES, asking(derivatives, policy)
-        if net.parameters.sources:
+        if net.parameters.sources and not self.base_case:
             yield UNCERTAINTY, asking(psa, draws, seed=seed)

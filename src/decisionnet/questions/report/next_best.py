@@ -13,8 +13,8 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.staged.checks import ONCE
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.results import Solution
-from decisionnet.questions.solving import solved
 
 _MOST_RIVALS = 6
 _MOST_STAGES = 24

@@ -157,7 +157,7 @@ def derivatives(
         )
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         if policy is None:
-            policy = best_policy(net, given, budget)
+            policy = best_policy(net, given, budget, base_case=True)
         if isinstance(policy := as_policy(policy, net), Controller):
             raise ModelError(
                 "derivatives need a policy of rules, and this one is over beliefs. Sweep a "

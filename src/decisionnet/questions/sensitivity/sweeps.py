@@ -22,6 +22,7 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
 from decisionnet.model.summary import each_in_words
+from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.results import ByName
 from decisionnet.questions.sensitivity.switches import (
     MOST_POLICIES,
@@ -29,7 +30,6 @@ from decisionnet.questions.sensitivity.switches import (
     is_beaten,
 )
 from decisionnet.questions.sensitivity.variation import Variation
-from decisionnet.questions.solving import solved
 from decisionnet.tensor import Array
 
 DEFAULT_POINTS = 21

@@ -24,8 +24,8 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.batches import Batches, over_chunks
 from decisionnet.questions.evaluation import evaluated
+from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.results import Solution
-from decisionnet.questions.solving import solved
 from decisionnet.questions.written_out import WrittenOut
 from decisionnet.solvers.planner import PLANNER
 from decisionnet.solvers.staged.spreading import needs_beliefs

@@ -10,8 +10,9 @@ import numpy as np
 
 from decisionnet.errors import ModelError, quote
 from decisionnet.model.parameters.collection import Parameters, stream
+from decisionnet.model.parameters.families import BOUNDED
 from decisionnet.questions.uncertainty.columns import Columns
-from decisionnet.questions.uncertainty.regression import Smoother
+from decisionnet.questions.uncertainty.regression import best_fit
 from decisionnet.questions.uncertainty.results import Estimate, Study
 from decisionnet.tensor import Array
 
@@ -51,7 +52,9 @@ class PartialValues:
         evpi: Estimate,
     ) -> None:
         self.columns = columns
-        self.rows = rows[:MOST_REGRESSED]
+        listed = [len(each.draws) for each in parameters.values() if each.draws is not None]
+        # A listed draw that came again would stand on both sides of a fit.
+        self.rows = rows[: min([MOST_REGRESSED, *listed])]
         self.baseline = baseline
         self.parameters = parameters
         self.evpi = evpi
@@ -86,7 +89,7 @@ class PartialValues:
         truth = self._values(study.of)
         most = self._fit((study.of,))
         own = self.parameters[study.of].distribution
-        unbounded = own and own.family in ("normal", "lognormal", "gamma")
+        unbounded = own and own.family not in ("beta", *BOUNDED) and not own.is_truncated
         if study.sd is None and (unbounded or not 0 <= truth.min() <= truth.max() <= 1):
             raise ModelError(
                 f"a study of {quote(study.of)} needs the sd of one reading, since it is not a "
@@ -106,16 +109,31 @@ class PartialValues:
     def _gain(self, inputs: Sequence[Array], most: Estimate) -> Estimate:
         """Return the value of knowing these inputs.
 
-        A draw moves the estimate by its own fitted gain, and by what its residual does to the fit.
-        The spread of the two together gives the standard error.
+        A rule is fitted to the draws, and is then paid what it really earns in each. On its own
+        draws that flatters it. Fitted to one half and paid on the other, it earns too little: to
+        first order by twice as much, but by nothing where there is nothing to learn. The estimate
+        lies between the two accordingly, and its error covers the gap.
         """
         if not self.evpi.value:
             return self.evpi
-        smoother = Smoother(inputs, self.rows)
-        change = self.columns.best_weights(smoother.fitted) - self.baseline
-        gains = (change * smoother.fitted).sum(axis=1)
-        pulls = (smoother.smooth(change) * (self.rows - smoother.fitted)).sum(axis=1)
-        value = max(float(gains.mean()), 0.0)
-        return (
-            most if value > most.value else Estimate(value, estimate(gains + pulls).standard_error)
-        )
+        columns = self.columns
+        rows = self.rows
+        fit = best_fit(inputs, rows)
+        own = ((columns.best_weights(fit.fitted) - self.baseline) * rows).sum(axis=1)
+
+        crossed = np.zeros((2, len(rows)))
+        is_even = np.arange(len(rows)) % 2 == 0
+        for half in (is_even, ~is_even):
+            chosen = columns.best_weights(fit.from_only(half)[~half])
+            # Near a tie the baseline is a matter of luck too, so it is chosen in both ways.
+            by_half = columns.best_weights(rows[half].mean(axis=0, keepdims=True))
+            for place, baseline in enumerate((self.baseline, by_half)):
+                crossed[place, ~half] = ((chosen - baseline) * rows[~half]).sum(axis=1)
+        least = max(float(crossed.mean(axis=1).min()), 0.0)
+        gap = max(float(own.mean()) - least, 0.0)
+        value = least + 2 / 3 * gap * least / (least + gap or 1.0)
+        spread = max(estimate(gains).standard_error for gains in (own, *crossed))
+        error = math.hypot(spread, gap / 3)
+        if value > most.value:
+            return Estimate(most.value, max(error, most.standard_error))
+        return Estimate(value, error)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -14,32 +15,43 @@ import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.chunks import Counter
+from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import first_best, tie_threshold
 from decisionnet.core.utility import refuse_attitude
-from decisionnet.errors import Fault, ModelError, listing, quote
-from decisionnet.model.cells import CellError, as_list, read_count, read_number
+from decisionnet.errors import BadDraw, Fault, LimitError, ModelError, listing, quote
+from decisionnet.model.cells import CellError, as_list, fresh_name, read_count, read_number
 from decisionnet.model.compile.constants import only_at_stake
+from decisionnet.model.continuous.draws import NEAR
+from decisionnet.model.continuous.linearity import uses_in_weights
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.scenarios import settings_that_use
+from decisionnet.model.policy import Policy
 from decisionnet.model.pricing import Pair, read_pair
-from decisionnet.model.summary import policy_in_words
+from decisionnet.model.summary import each_in_words, policy_in_words
 from decisionnet.questions.batches import Batches
 from decisionnet.questions.cost_effectiveness import (
     CostEffectiveness,
     cost_effectiveness,
     has_a_pair,
 )
+from decisionnet.questions.information.of_numbers import Comparison
 from decisionnet.questions.outcomes.plain import Outcome, follow
+from decisionnet.questions.sampled.model import require_uncertain, sampled_model
+from decisionnet.questions.sampled.valuing import PolicyValuation, SampledOutcome
 from decisionnet.questions.uncertainty.columns import Shortlist
 from decisionnet.questions.uncertainty.partial import Group, PartialValues, estimate
 from decisionnet.questions.uncertainty.results import Acceptability, Estimate, Study, Uncertainty
 from decisionnet.questions.uncertainty.sampling import FEWEST_DRAWS, Sample, Sampler
 from decisionnet.questions.written_out import WrittenOut
+from decisionnet.tensor import Array
 
 DEFAULT_DRAWS = 10_000
 _PRICES = 41
+_MOST_PARAMETERS_WITH_RARE_EVENTS = 6
+_STANDARD_ERRORS = 5
+_PRICES_FOR_RIVALS = 12
 # The rest of the time is for the regressions.
 _SHARE_FOR_DRAWS = 0.75
 
@@ -121,6 +133,7 @@ def psa(
         raise ModelError(
             "no parameter is uncertain. Give one a 'distribution', under 'parameters'."
         )
+    parameters.require_rows_matched()
     listed = [len(each.draws) for each in parameters.values() if each.draws is not None]
     count = read_count(
         max(listed, default=DEFAULT_DRAWS) if draws is None else draws, "draws", FEWEST_DRAWS
@@ -142,7 +155,10 @@ def psa(
                 net, cost, effect, given=given, time_limit=seconds, max_memory=max_memory
             )
         pair = read_pair(net, cost, effect) if table else None
-        sampled = _Draws(batches, table, pair, count, seed, budget, budget.listener(progress))
+        prices = _read_prices(table, willingness_to_pay) if table else np.zeros(0)
+        sampled = _Draws(
+            batches, table, pair, prices, count, seed, budget, budget.listener(progress)
+        )
         evppi, evsi = sampled.partial_values(asked, sizes, seed, budget)
 
         notes = [*_notes(count, listed, sampled.sampler)]
@@ -156,7 +172,7 @@ def psa(
         stopped_because = (
             budget.stopped_because() if is_partial else table and table.stopped_because
         )
-        return Uncertainty(
+        result = Uncertainty(
             baseline=estimate(sampled.totals),
             strategy=policy_in_words(sampled.policy),
             differs_from_base=sampled.differs_from_base,
@@ -175,13 +191,88 @@ def psa(
             given=batches.model.findings,
             notes=tuple(notes),
             stopped_because=stopped_because or None,
-            acceptability=_acceptability(table, sampled.sample, sampled.whole, willingness_to_pay)
-            if table
-            else None,
+            acceptability=_acceptability(table, sampled, prices) if table else None,
             policy=sampled.policy,
             _samples=sampled.drawn,
             _totals=sampled.totals,
         )
+        if is_partial or net.stages:
+            return result
+        is_shortlisted = result.shortlist is not None
+        corrected = partial(
+            _by_solving,
+            net,
+            result,
+            sampled.whole.best,
+            asked,
+            budget,
+            is_shortlisted=is_shortlisted,
+        )
+        with suppress(LimitError, BadDraw):
+            return budget.attempt(corrected) or result
+        return result
+
+
+def _by_solving(
+    net: Network,
+    result: Uncertainty,
+    optima: Array,
+    asked: Mapping[str, Group],
+    budget: Budget,
+    *,
+    is_shortlisted: bool,
+) -> Uncertainty:
+    """Return the result, with ``voi``'s figures where plain draws and regression fall short.
+
+    That is so if the draws missed a rare event that moves the mean, or if the policies were too
+    many for the regression to choose among them all.
+    """
+    model = sampled_model(net, result.given, base_case=False)[1]
+    if not net.decisions or (model and uses_in_weights(net, model.parts)):
+        return result
+    if set(net.decisions) <= result.given.keys():
+        return result
+    comparison = Comparison(net, None, result.given, budget, base_case=False, seed=result.seed)
+    comparison.told = comparison.open
+    notes = list(result.notes)
+    is_missed = False
+    if model and len(model.parts) <= _MOST_PARAMETERS_WITH_RARE_EVENTS and not is_shortlisted:
+        best = comparison.baseline
+        gap = max(best.lower - result.baseline.value, result.baseline.value - best.upper)
+        error = math.hypot(result.baseline.standard_error, result.evpi.standard_error)
+        is_missed = gap > _STANDARD_ERRORS * error + 1e-9 * abs(best.value)
+    if not (is_missed or is_shortlisted):
+        return result
+
+    def scaled(value: float, error: float) -> Estimate:
+        return _scaled(Estimate(value, error), result.population)
+
+    evppi = dict(result.evppi)
+    for done, (name, group) in enumerate(asked.items()):
+        with suppress(LimitError):
+            share = budget.share(1 / (len(asked) - done))
+            entry = comparison.worth(group, share, effort=min(3 / len(asked), 1))
+            if is_missed or entry.value > evppi[name].value:
+                evppi[name] = scaled(entry.value, entry.standard_error or 0.0)
+    changes: dict[str, Any] = {
+        "evppi": dict(sorted(evppi.items(), key=lambda pair: -pair[1].value))
+    }
+    if is_missed:
+        best = comparison.baseline
+        error = best.standard_error or 0.0
+        perfect = estimate(optima)
+        evpi = max(perfect.value - net.sign * best.value, 0.0)
+        notes.append(
+            "The draws are too few for some rare outcomes that move the mean. The baseline, the "
+            "EVPI and the EVPPIs allow for those, and the other figures do not."
+        )
+        changes |= {
+            "baseline": Estimate(best.value, error),
+            "policy": best.policy,
+            "strategy": policy_in_words(best.policy),
+            "evpi": scaled(evpi, math.hypot(perfect.standard_error, error)),
+        }
+    return replace(result, notes=tuple(notes), **changes)
 
 
 def _scaled(figure: Estimate, people: float | None) -> Estimate:
@@ -206,6 +297,7 @@ class _Draws:
         batches: Batches,
         table: CostEffectiveness | None,
         pair: Pair | None,
+        prices: Array,
         count: int,
         seed: int,
         budget: Budget,
@@ -217,17 +309,20 @@ class _Draws:
         budget.require(
             count * (2 * len(batches.probe) + 6 * len(strategies) + 8), "Holding the draws"
         )
-        drawn = net.parameters.draw(count, seed)
+        drawn = net.parameters.draw(count, seed, net.correlations)
         has_large_amounts = only_at_stake(net) is not net
         drawing = budget.share(_SHARE_FOR_DRAWS)
-        self.sampler = Sampler(batches, drawn, pair, strategies, drawing)
+        some_prices = prices[:: len(prices) // _PRICES_FOR_RIVALS + 1]
+        self.sampler = Sampler(batches, drawn, pair, strategies, some_prices, drawing)
         whole = sample = self.sampler.run(
             drawn, drawing.share(1 / 2 if has_large_amounts else 1), progress
         )
         if has_large_amounts:
             drawn = {name: each[: len(whole.best)] for name, each in drawn.items()}
             smaller = _batches(only_at_stake(net, varying=True), model.findings)
-            self.sampler = Sampler(smaller, drawn, pair, strategies, drawing)
+            strategies = [*strategies, *map(self.named, rivals := self.sampler.rivals)]
+            self.sampler = Sampler(smaller, drawn, pair, strategies, some_prices[:0], drawing)
+            self.sampler.rivals = rivals
             sample = self.sampler.run(drawn, drawing, progress)
 
         self.count = len(sample.best)
@@ -248,6 +343,25 @@ class _Draws:
         if has_large_amounts:
             self.policy = follow(model.plain, self.policy, model.findings, budget).policy()
         self.differs_from_base = _beaten(self.sampler, base, sample)
+        self.policy = self._over_the_draws(self.policy, budget)
+
+    def named(self, rules: Rules) -> Policy:
+        batches = self.sampler.batches
+        base = batches.problem(batches.scenarios({}))
+        return Outcome(
+            batches.model.plain, batches.model.findings, base, rules, batches.budget.limits
+        ).policy()
+
+    def _over_the_draws(self, policy: Policy, budget: Budget) -> Policy:
+        """Return the policy with the figures of its rows over the draws, where they differ."""
+        net = self.net
+        if net.stages or not any(rule.given for rule in policy.values()):
+            return policy
+        model = sampled_model(net, policy.given, base_case=False)[1]
+        if model is None or uses_in_weights(net, model.parts):
+            return policy
+        valuation = PolicyValuation(replace(model, reach=NEAR), policy.without_figures(), budget)
+        return SampledOutcome(valuation, budget.limits).policy()
 
     def partial_values(
         self,
@@ -323,15 +437,6 @@ def _batches(net: Network, given: Given | None) -> Batches:
     return batches
 
 
-def _require_uncertain(net: Network, name: str) -> str:
-    parameters = net.parameters
-    parts = parameters.rows.get(name) or [parameters[name].name]
-    if not any(parameters[each].uncertain for each in parameters.behind(parts)):
-        raise ModelError(f"parameter {quote(name)} is not uncertain, so there is nothing to learn.")
-    parameters.value_of(parts[0], {})
-    return name
-
-
 def _read_groups(net: Network, of: Any, groups: Any) -> dict[str, Group]:
     asked = {name: [name] for name in (net.parameters.sources if of is None else as_list(of))}
     if not isinstance(groups, Mapping):
@@ -341,7 +446,7 @@ def _read_groups(net: Network, of: Any, groups: Any) -> dict[str, Group]:
             raise ModelError(f"the group {quote(name)} is empty, or has a parameter's name.")
         asked[name] = as_list(group)
     return {
-        name: tuple(dict.fromkeys(_require_uncertain(net, each) for each in group))
+        name: tuple(dict.fromkeys(require_uncertain(net, each) for each in group))
         for name, group in asked.items()
     }
 
@@ -358,7 +463,7 @@ def _read_studies(net: Network, studies: list[Any]) -> list[tuple[Study, list[in
             raise ModelError(
                 f"a study is of one part of a row: {listing(net.parameters.rows[study.of])}."
             )
-        _require_uncertain(net, study.of)
+        require_uncertain(net, study.of)
         sd = None if study.sd is None else _positive(study.sd, "a study's sd")
         sizes = [read_count(size, "a study's size", 1) for size in as_list(study.sizes)]
         read.append((replace(study, sd=sd), [min(size, 10**18) for size in sizes]))
@@ -387,18 +492,22 @@ def _read_population(population: Any, years: Any, discount: Any) -> float | None
     return _positive(population, "population") * span
 
 
-def _acceptability(
-    table: CostEffectiveness, sample: Sample, whole: Sample, stated: Any
-) -> Acceptability:
-    """``sample`` may leave out what every strategy gets, and ``whole`` has it all."""
+def _read_prices(table: CostEffectiveness, stated: Any) -> Array:
     if stated is None:
         usual = table.willingness_to_pay or max([each.icer or 0 for each in table.frontier]) or 1
-        prices = np.linspace(0, float(f"{2 * usual:.2g}"), _PRICES)
-    else:
-        prices = np.array(
-            [_positive(each, "a willingness to pay", zero=True) for each in as_list(stated)]
-        )
+        return np.linspace(0, float(f"{2 * usual:.2g}"), _PRICES)
+    return np.array(
+        [_positive(each, "a willingness to pay", zero=True) for each in as_list(stated)]
+    )
+
+
+def _acceptability(table: CostEffectiveness, sampled: _Draws, prices: Array) -> Acceptability:
+    """Return the curves of the base case's strategies, and of any others that are ever the best."""
+    sample = sampled.sample
+    whole = sampled.whole
     names = tuple(each.name for each in table.strategies)
+    for words in each_in_words([sampled.named(rules) for rules in sampled.sampler.rivals]):
+        names += (fresh_name(words, names),)
     chances = []
     best = []
     evpi = []

@@ -1,8 +1,8 @@
-"""Conditional means by regression on splines (Strong, Oakley and Brennan 2014).
+"""Conditional means by regression (Strong, Oakley and Brennan 2014).
 
-The fit is a ridge regression. One eigendecomposition of the terms serves every penalty and every
-output, so the cost is the draws times the square of the terms. The estimate is consistent as the
-draws grow, but a fit that is too stiff can miss some of the mean.
+The usual fit is a ridge regression on splines. One eigendecomposition of the terms serves every
+penalty and every output, so the cost is the draws times the square of the terms. Where the outputs
+have steps, means within cells predict better, and are used instead.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import reduce
+from typing import Protocol
 
 import numpy as np
 
@@ -19,25 +20,47 @@ from decisionnet.tensor import Array
 
 _MOST_TERMS = 200
 _DRAWS_PER_TERM = 25
+_MOST_INPUTS_IN_CELLS = 2
+_DRAWS_PER_CELL = (8, 32, 128)
 # A direction with less than this share of the largest variance is rounding.
 _NO_VARIANCE = 1e-14
 _PENALTIES = np.logspace(-4, 4, 9)
 
 
-class Smoother:
-    """``fitted`` has, for each draw, the mean of each output given that draw's inputs.
+class Fit(Protocol):
+    """For each draw, the mean of each output given that draw's inputs."""
 
-    Each input gets a cubic spline, and groups get products as well. Leave-one-out validation sets
-    how hard the fit is shrunk, so noise is not mistaken for information.
+    fitted: Array
+    left_out_error: float
+
+    def from_only(self, draws: Array) -> Array:
+        """Return the same, fitted to the flagged draws alone."""
+
+
+def best_fit(inputs: Sequence[Array], outputs: Array) -> Fit:
+    """Return the fit that best predicts each draw from the others."""
+    inputs = [(each - each.mean()) / each.std() for each in inputs if each.std() > 0]
+    fits: list[Fit] = [Splines(inputs, outputs)]
+    if 1 <= len(inputs) <= _MOST_INPUTS_IN_CELLS:
+        ranks = [np.searchsorted(np.sort(each), each) / len(each) for each in inputs]
+        counts = [int((len(outputs) / size) ** (1 / len(inputs))) for size in _DRAWS_PER_CELL]
+        fits += [Cells(ranks, outputs, count) for count in counts if count > 1]
+    return min(fits, key=lambda fit: fit.left_out_error)
+
+
+class Splines:
+    """Each input gets a cubic spline, and groups get products as well.
+
+    Leave-one-out validation sets how hard the fit is shrunk.
     """
 
-    def __init__(self, inputs: Sequence[Array], outputs: Array) -> None:
-        inputs = [(each - each.mean()) / each.std() for each in inputs if each.std() > 0]
+    def __init__(self, inputs: list[Array], outputs: Array) -> None:
         terms = _terms(inputs) if inputs else np.zeros((len(outputs), 1))
         terms -= terms.mean(axis=0)
         variances, directions = np.linalg.eigh(terms.T @ terms)
         used = variances > _NO_VARIANCE * variances.max()
         self._basis = terms @ (directions[:, used] / np.sqrt(variances[used]))
+        self._outputs = outputs
 
         centred = outputs - outputs.mean(axis=0)
         loadings = self._basis.T @ centred
@@ -50,14 +73,45 @@ class Smoother:
             return float(np.einsum("ij,ij->i", residuals, residuals) @ (1 - leverage) ** -2)
 
         shrunk = [variances[used] / (variances[used] + penalty) for penalty in _PENALTIES]
-        self._kept = min(shrunk, key=left_out_error)
-        self.fitted = self.smooth(outputs)
+        errors = [left_out_error(kept) for kept in shrunk]
+        self.left_out_error = min(errors)
+        self._kept = shrunk[int(np.argmin(errors))]
+        self.fitted = outputs.mean(axis=0) + self._basis @ (self._kept[:, None] * loadings)
 
-    def smooth(self, outputs: Array) -> Array:
-        """Return the same linear fit, of any outputs."""
-        mean = outputs.mean(axis=0)
-        loadings = self._basis.T @ (outputs - mean)
-        return np.asarray(mean + self._basis @ (self._kept[:, None] * loadings))
+    def from_only(self, draws: Array) -> Array:
+        centre = self._basis[draws].mean(axis=0)
+        basis = self._basis[draws] - centre
+        mean = self._outputs[draws].mean(axis=0)
+        normal = basis.T @ basis + np.diag(1 / self._kept - 1 + _NO_VARIANCE)
+        loadings = np.linalg.solve(normal, basis.T @ (self._outputs[draws] - mean))
+        return np.asarray(mean + (self._basis - centre) @ loadings)
+
+
+class Cells:
+    """The mean in each of some cells with equally many draws, which a step does not trouble."""
+
+    def __init__(self, ranks: Sequence[Array], outputs: Array, count: int) -> None:
+        check()
+        places = [(rank * count).astype(int) for rank in ranks]
+        self._cells = np.ravel_multi_index(places, [count] * len(ranks))
+        self._outputs = outputs
+        self.fitted = self.from_only(np.ones(len(outputs), dtype=bool))
+        sizes = np.bincount(self._cells)[self._cells]
+        residuals = np.where(
+            (sizes > 1)[:, None],
+            (outputs - self.fitted) * (sizes / np.maximum(sizes - 1, 1))[:, None],
+            outputs - outputs.mean(axis=0),
+        )
+        self.left_out_error = float(np.square(residuals).sum())
+
+    def from_only(self, draws: Array) -> Array:
+        count = int(self._cells.max()) + 1
+        cells = self._cells[draws]
+        outputs = self._outputs[draws]
+        sizes = np.bincount(cells, minlength=count)[:, None]
+        sums = np.stack([np.bincount(cells, column, count) for column in outputs.T], axis=1)
+        means = np.where(sizes > 0, sums / np.maximum(sizes, 1), outputs.mean(axis=0))
+        return np.asarray(means[self._cells])
 
 
 def _terms(inputs: list[Array]) -> Array:

@@ -17,12 +17,14 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.policy import Policy
 from decisionnet.model.pricing import Pair
 from decisionnet.questions.batches import Batches, over_chunks
-from decisionnet.questions.solving import solved
+from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.uncertainty.columns import Columns, Histories, Shortlist
 from decisionnet.tensor import Array
 
 SHORTLISTED_DRAWS = 24
 FEWEST_DRAWS = 10
+_DRAWS_FOR_RIVALS = 200
+_MOST_RIVALS = 40
 # If not even one chunk of draws is done in half the time, the rest goes on this many at a time.
 _DRAWS_IN_A_HURRY = 50
 _MOST_KEPT = 20_000_000
@@ -70,6 +72,7 @@ class Sampler:
         drawn: Mapping[str, Array],
         pair: Pair | None,
         strategies: Sequence[Policy],
+        prices: Array,
         budget: Budget,
     ) -> None:
         self.batches = batches
@@ -88,12 +91,42 @@ class Sampler:
             listed = _best_for_some(batches, drawn, count, budget.share(1 / 3))
             self.is_cut_short = len(listed) <= count
             self.columns = Shortlist(batches, [*listed, *rules])
+        self.rivals: list[Rules] = []
+        """Policies that are none of the strategies, and are the best for some draws."""
+        self.chunk = batches.chunk_size((entries or 0) + _ENTRIES_PER_COLUMN * self.columns.count)
+        if pair and len(prices):
+            first = {
+                name: each[: min(self.chunk, _DRAWS_FOR_RIVALS)] for name, each in drawn.items()
+            }
+            rivals = partial(self._rivals, first, pair, prices, rules)
+            self.rivals = budget.share(1 / 4).attempt(rivals) or []
         self.strategies = (
-            np.array([self.columns.weights(each) for each in rules])
+            np.array([self.columns.weights(each) for each in (*rules, *self.rivals)])
             .reshape(-1, self.columns.count)
             .T
         )
-        self.chunk = batches.chunk_size((entries or 0) + _ENTRIES_PER_COLUMN * self.columns.count)
+
+    def _rivals(
+        self, drawn: Mapping[str, Array], pair: Pair, prices: Array, known: Sequence[Rules]
+    ) -> list[Rules]:
+        """Return the other policies that beat all the known ones most often, at any price."""
+        columns = self.columns
+        scenarios = self.batches.scenarios(drawn)
+        each = {
+            name: columns.of(self.batches.problem(scenarios, name)) for name in scenarios.weights
+        }
+        rows = np.concatenate(
+            [price * pair.effect_of(each) - pair.cost_of(each) for price in prices]
+        )
+        weights = columns.best_weights(rows)
+        best = (weights * rows).sum(axis=1)
+        usual = (rows @ np.array([columns.weights(rules) for rules in known]).T).max(axis=1)
+        is_beaten = best - usual > 1e-9 * np.abs(rows * weights).sum(axis=1)
+        _, firsts, times = np.unique(
+            weights[is_beaten], axis=0, return_index=True, return_counts=True
+        )
+        commonest = firsts[np.argsort(-times, kind="stable")[:_MOST_RIVALS]]
+        return [columns.best_rules(row) for row in rows[is_beaten][commonest]]
 
     def work(self, drawn: Mapping[str, Array]) -> _Chunk:
         batches = self.batches

@@ -17,17 +17,21 @@ from decisionnet.questions.information.results import (
     TimingTable,
 )
 from decisionnet.questions.policy_tree import Branch
-from decisionnet.questions.results import Solution
+from decisionnet.questions.results import Solution, has_a_chart_of_rules
+from decisionnet.questions.risk_by_option import RiskProfiles
 from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
 from decisionnet.questions.uncertainty.results import Acceptability, Uncertainty
 from decisionnet.views.pictures import economics, graphs, information, outcomes, sensitivity
 from decisionnet.views.pictures.picture import Picture, require_pictures
+from decisionnet.views.pictures.rules import rules_picture
 
 
 def _policy(result: Solution | Evaluation, tree: Branch | None) -> Picture:
+    if has_a_chart_of_rules(result):
+        return rules_picture(result.network, result.policy)
     diagram = graphs.policy_diagram(result.network, result.policy, tree)
-    if isinstance(result, Solution) and not result.exact:
+    if isinstance(result, Solution) and not result.exact and result.confidence == 1:
         diagram.caption.append(
             f"Not proven best: the {optimum_between(result.lower, result.upper, 7)}."
         )
@@ -53,6 +57,7 @@ _KINDS: dict[type, dict[str, Callable[..., Picture]]] = {
     InformationCurve: {"curve": information.information_curve},
     InformationOrder: {"order": lambda order: Picture.of(graphs.order_diagram(order))},
     RiskProfile: {"profile": outcomes.profile_chart},
+    RiskProfiles: {"profiles": outcomes.profiles_chart},
     Tornado: {"tornado": sensitivity.tornado_chart},
     Sweep: {"sweep": sensitivity.sweep_chart},
     TwoWaySweep: {"regions": sensitivity.two_way_chart},

@@ -9,6 +9,7 @@ from decisionnet.model.nodes import Decision
 from decisionnet.phrases import in_unit, number
 from decisionnet.questions.evaluation import Evaluation
 from decisionnet.questions.results import Solution
+from decisionnet.questions.risk_by_option import RiskProfiles
 from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.views.pictures.chart import LINE, Chart, as_percent, chart, first_of, whole_numbers
 from decisionnet.views.pictures.picture import Picture
@@ -34,6 +35,13 @@ def profile_chart(on: Chart, profile: RiskProfile) -> None:
     noun = "cost" if profile.goal == "minimize" else "total"
     totals = profile.totals
     chances = profile.probabilities
+    before = 0.0
+    if profile.samples and len(totals) > _MOST_STEMS:
+        # A long thin tail would squeeze all the rest into one bar.
+        shown = central_part(profile)
+        before = float(chances[: shown.start].sum())
+        totals = totals[shown]
+        chances = chances[shown]
     top, bottom = on.panels(
         f"What the {noun} can come to ({profile.method})", in_unit(noun, profile.unit), 2, 1.5
     )
@@ -59,7 +67,7 @@ def profile_chart(on: Chart, profile: RiskProfile) -> None:
     margin = 0.03 * float(np.ptp(totals)) or 1
     bottom.step(
         [totals[0] - margin, *totals[kept], totals[-1] + margin],
-        [0, *chances.cumsum()[kept], 1],
+        [before, *(before + chances.cumsum()[kept]), before + chances.sum()],
         where="post",
         color=BLUE,
     )
@@ -68,6 +76,46 @@ def profile_chart(on: Chart, profile: RiskProfile) -> None:
         axes.set(ylabel=label, ylim=(0, None))
         as_percent(axes.yaxis)
     on.legend([mean], [f"mean, {number(profile.mean)}"])
+
+
+def central_part(profile: RiskProfile) -> slice:
+    """Return the totals that are left without a thousandth of the chance at either end."""
+    first, last = np.searchsorted(profile.probabilities.cumsum(), [0.001, 0.999])
+    return slice(int(first), int(last) + 1)
+
+
+@chart
+def profiles_chart(on: Chart, profiles: RiskProfiles) -> None:
+    first = next(iter(profiles.values()))
+    noun = "cost" if first.goal == "minimize" else "total"
+    axes = on.axes(
+        f"What the {noun} can come to, by {profiles.decision}",
+        in_unit(noun, first.unit),
+        "chance of this or less",
+    )
+    ends = [
+        each.totals[central_part(each) if each.samples else ...][[0, -1]]
+        for each in profiles.values()
+    ]
+    margin = 0.03 * float(np.ptp(ends)) or 1
+    low = np.min(ends) - margin
+    high = np.max(ends) + margin
+    lines = []
+    for place, profile in enumerate(profiles.values()):
+        steps = (
+            profile.totals
+            if len(profile.totals) <= _MOST_STEPS
+            else np.linspace(low, high, _MOST_STEPS)
+        )
+        across = np.unique(np.clip([low, *steps, high], low, high))
+        up = np.append(0, profile.probabilities.cumsum())[
+            np.searchsorted(profile.totals, across, "right")
+        ]
+        lines += axes.step(across, up, where="post", color=colour(place))
+    as_percent(axes.yaxis)
+    on.legend(
+        lines, [f"{option}: mean {number(each.mean, 4)}" for option, each in profiles.items()]
+    )
 
 
 def stages_picture(evaluation: Evaluation | Solution, nodes: list[str] | None = None) -> Picture:

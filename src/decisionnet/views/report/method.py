@@ -16,8 +16,9 @@ from decisionnet.questions.report.contents import (
     UNCERTAINTY,
     ReportContents,
 )
+from decisionnet.questions.results import Solution
 from decisionnet.views.page import heading, not_shown, say, table
-from decisionnet.views.text.policy import finding_in_words
+from decisionnet.views.text.policy import finding_in_words, how_close
 from decisionnet.views.text.stages import show_clock
 from decisionnet.views.text.structure import METHODS
 
@@ -83,7 +84,7 @@ def _sureness(contents: ReportContents) -> Iterator[tuple[str, str]]:
     results = contents.results
     yield (
         "the best value",
-        "Exact." if best.exact else f"The optimum is {between(best.lower, best.upper)}.",
+        _how_sure(best),
     )
     if best.sampled_value is not None:
         yield (
@@ -125,3 +126,9 @@ def _sureness(contents: ReportContents) -> Iterator[tuple[str, str]]:
         )
     for part, reason in contents.left_out.items():
         yield part, f"Left out, since {reason}"
+
+
+def _how_sure(best: Solution) -> str:
+    if best.confidence < 1:
+        return how_close(best, "the optimum")
+    return "Exact." if best.exact else f"The optimum is {between(best.lower, best.upper)}."

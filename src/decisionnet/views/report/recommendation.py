@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from decisionnet.model.conditions import in_words
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
+from decisionnet.model.policy import decision_of
 from decisionnet.model.staged.checks import ONCE
-from decisionnet.model.summary import runs_in_words
+from decisionnet.model.summary import NEVER_ARISES, runs_in_words
 from decisionnet.phrases import counted, names, number, percent
 from decisionnet.questions.information.results import InformationTable
 from decisionnet.questions.report.contents import (
@@ -22,7 +24,13 @@ from decisionnet.questions.report.next_best import NextBest
 from decisionnet.questions.uncertainty.results import Estimate
 from decisionnet.views.markup import escaped, tag
 from decisionnet.views.report.names import called
-from decisionnet.views.text.policy import finding_in_words, total_name
+from decisionnet.views.text.policy import (
+    BASE_CASE_NOTE,
+    estimated,
+    finding_in_words,
+    how_close,
+    total_name,
+)
 
 _MOST_RULES = 5
 
@@ -79,7 +87,14 @@ def _what_to_do(contents: ReportContents) -> Iterator[str]:
         yield "There is no decision left to take."
         return
     for key, words in runs:
-        yield f"For {_called(net, key)}, choose {tag('strong', words)}."
+        only_if = decision_of(net, key).only_if
+        if words == NEVER_ARISES:
+            yield f"The decision on {_called(net, key)} does not arise."
+        elif only_if:
+            condition = escaped(in_words(only_if))
+            yield f"If {condition}, then for {_called(net, key)} choose {tag('strong', words)}."
+        else:
+            yield f"For {_called(net, key)}, choose {tag('strong', words)}."
     if more:
         yield f"The policy has {counted(more, 'more rule')}: see below."
 
@@ -91,8 +106,14 @@ def _worth(contents: ReportContents) -> str:
         return "The model has no values, so there is nothing to gain or lose."
     sure = "" if best.sampled_value is None else "guaranteed "
     sentence = f"The {sure}{total_name(net)} is {_sum(net, best.value)}."
+    if best.base_case:
+        sentence = f"{BASE_CASE_NOTE} {sentence}"
     if best.exact:
         return sentence
+    if best.confidence < 1:
+        total = tag("strong", estimated(best, net.unit), "sum")
+        about_it = sentence.replace(_sum(net, best.value), f"about {total}")
+        return f"{about_it} {how_close(best, 'the best that any policy can do')}"
     return (
         f"{sentence} This is not proven best, but no policy can do better by more than "
         f"{_sum(net, best.upper - best.lower, 3)}."
@@ -152,10 +173,12 @@ def _best_information(net: Network, table: InformationTable) -> str:
         return f"No single uncertain event is worth paying to know before deciding {when}."
     top = min(useful, key=lambda entry: bool(entry.dependence))
     what = tag("strong", called(net, top.of[0]))
-    (low, high) = top.dependence_range
+    low, high = top.dependence_range
     if top.dependence:
         what = f"how {what} would turn out under each option"
     opening = f"Before deciding {when}, the best thing to find out is {what}."
+    if top.confidence < 1 and not top.dependence:
+        return f"{opening} Knowing it for certain is worth about {_sum(net, top.value, 3)}."
     if number(low, 4) == number(high, 4):
         return f"{opening} Pay at most {_sum(net, top.value, 4)} to know it for certain."
     worth = f"at least {_sum(net, low, 4)}"
@@ -172,8 +195,8 @@ def _cautions(contents: ReportContents) -> Iterator[str]:
     results = contents.results
     if (result := results.get(UNCERTAINTY)) and result.differs_from_base:
         yield (
-            "That advice is for the inputs' base values. Over their whole uncertainty, the best "
-            f"policy is {tag('strong', result.strategy)}."
+            "That advice allows for the inputs' whole uncertainty. At their base values alone, "
+            "another policy would look best."
         )
     if (
         (profile := results.get(RISK))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from decisionnet.budget import if_quick
 from decisionnet.model.network import Network
-from decisionnet.phrases import between, counted, in_unit, names, number, percent
+from decisionnet.phrases import between, counted, in_unit, names, number, percent, to_its_error
 from decisionnet.questions.information.control import Control
 from decisionnet.questions.information.order import InformationOrder
 from decisionnet.questions.information.prior import MostWorth
@@ -19,7 +19,7 @@ from decisionnet.questions.information.results import (
 )
 from decisionnet.questions.results import Answer
 from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
-from decisionnet.views.text.policy import show_policy, total_name
+from decisionnet.views.text.policy import estimated, how_close, show_policy, total_name
 
 _MOST_ROWS = 60
 _MOST_REPORTS = 16
@@ -36,6 +36,8 @@ def _worth(answer: Answer, unit: str | None) -> str:
 
 def _footing(answer: Answer) -> None:
     sure = "Exact." if answer.exact else "The true figure lies in this range."
+    if answer.confidence < 1:
+        sure = f"The true figure lies in this range with {answer.confidence:.0%} confidence."
     say(f"{sure} Method: {answer.method}. {recall_note(answer.recall)}", "dim")
 
 
@@ -46,7 +48,10 @@ def _more(count: int, noun: str) -> None:
 
 def show_information(net: Network, entry: Information, everything: bool = False) -> None:
     asked = f"Knowing {names(entry.of)} before {names(entry.before)}{_when(entry)} is worth"
-    if entry.standard_error is None:
+    if entry.confidence < 1:
+        say(f"{asked} {estimated(entry, net.unit)}", "answer")
+        say(f"{how_close(entry, 'it')} {recall_note(entry.recall)}", "dim")
+    elif entry.standard_error is None:
         say(f"{asked} {_worth(entry, net.unit)}", "answer")
         _footing(entry)
     else:
@@ -76,7 +81,10 @@ def show_information(net: Network, entry: Information, everything: bool = False)
 
 def _without(net: Network, entry: Information) -> str:
     found = "" if entry.baseline_is_exact else " found"
-    return f"Without it, the best {total_name(net)}{found} is {amount(entry.baseline, net.unit)}."
+    total = amount(entry.baseline, net.unit)
+    if entry.confidence < 1 and not entry.baseline_is_exact:
+        total = f"about {number(entry.baseline, 5)} {net.unit or ''}".rstrip()
+    return f"Without it, the best {total_name(net)}{found} is {total}."
 
 
 def _when(entry: Information) -> str:
@@ -124,13 +132,22 @@ def show_table(net: Network, ranked: InformationTable, everything: bool = False)
     shown = entries if everything else entries[:_MOST_ROWS]
     columns = ["node", in_unit("value", net.unit)]
     rows = [[entry.of[0], between(entry.lower, entry.upper)] for entry in shown]
+    if any(entry.confidence < 1 for entry in shown):
+        columns.append("99% interval")
+        rows = [[entry.of[0], *_with_interval(entry)] for entry in shown]
     if influenced := any(entry.dependence for entry in shown):
         columns.append("under any dependence")
         for entry, row in zip(shown, rows, strict=True):
             loose = "" if entry.range_is_tight else "within "
             row.append(loose + between(*entry.dependence_range) if entry.dependence else "")
-    table(columns, rows, right=[1, 2])
+    table(columns, rows, right=[1, 2, 3])
     _more(len(entries) - len(shown), "node")
+    if ranked.left_out:
+        say(
+            f"Left out, since they cannot be known by then or did not fit the limits: "
+            f"{names(ranked.left_out)}.",
+            "dim",
+        )
     if ranked.skipped:
         say(f"The graph ruled out {counted(ranked.skipped, 'node')} without arithmetic.", "dim")
     _table_footing(net, entries)
@@ -143,6 +160,14 @@ def show_table(net: Network, ranked: InformationTable, everything: bool = False)
         )
 
 
+def _with_interval(entry: Information) -> list[str]:
+    if entry.confidence == 1:
+        return [between(entry.lower, entry.upper), ""]
+    error = (entry.upper - entry.lower) / 4
+    ends = [to_its_error(end, error) for end in (entry.lower, entry.upper)]
+    return [estimated(entry, None), " to ".join(ends)]
+
+
 def _table_footing(net: Network, entries: Sequence[Information]) -> None:
     sure = "Exact."
     if inexact := sum(not entry.exact for entry in entries):
@@ -152,6 +177,8 @@ def _table_footing(net: Network, entries: Sequence[Information]) -> None:
         )
     if entries and inexact == len(entries):
         sure = "Each true figure lies in its range."
+    if any(entry.confidence < 1 for entry in entries):
+        sure = "The values that have an interval are estimates."
     say(
         f"{sure} {recall_note(net.recall_used)} {_without(net, entries[0]) if entries else ''}",
         "dim",

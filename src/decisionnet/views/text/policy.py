@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from decisionnet.budget import if_quick, while_time_allows
 from decisionnet.model.attitude import describe_attitude
+from decisionnet.model.conditions import MISSING, alternatives, in_words, nodes_named
 from decisionnet.model.controller import Controller, Step
 from decisionnet.model.given import Findings
+from decisionnet.model.intervals import knots_of
 from decisionnet.model.network import Network
-from decisionnet.model.policy import Policy
+from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Row, Rule, with_quick_figures
 from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.summary import runs_in_words
 from decisionnet.phrases import (
     about,
     counted,
@@ -20,6 +24,7 @@ from decisionnet.phrases import (
     number,
     optimum_between,
     percent,
+    to_its_error,
 )
 from decisionnet.questions.evaluation import Evaluation
 from decisionnet.questions.results import Solution
@@ -41,8 +46,11 @@ _MOST_STEPS = 12
 _MOST_BRANCHES = 4
 _MOST_OPTION_COLUMNS = 5
 
+BASE_CASE_NOTE = "This is the base case: the parameters' distributions are left out."
+_MOST_RUNS = 12
 
-def show_title(net: Network, given: Findings | None = None) -> None:
+
+def show_title(net: Network, given: Findings | None = None, *, base_case: bool = False) -> None:
     if net.name:
         say(net.name, "bold")
     if given:
@@ -50,6 +58,8 @@ def show_title(net: Network, given: Findings | None = None) -> None:
         say(f"Given: {names(shown)}")
     if net.attitude:
         say(f"Attitude: {describe_attitude(net.attitude)}")
+    if base_case and net.parameters.sources:
+        say(BASE_CASE_NOTE)
     for note in net.not_applied(given or {}):
         say(f"Note: {note}")
 
@@ -67,15 +77,38 @@ def total_name(net: Network) -> str:
     return "expected cost" if net.goal == "minimize" else "expected total"
 
 
+def estimated(answer: Any, unit: str | None) -> str:
+    """Return a value that is sampled or on a grid, with no more digits than are known."""
+    error = answer.standard_error or (answer.upper - answer.lower) / 4
+    return f"{to_its_error(answer.value, error)} {unit or ''}".rstrip()
+
+
+def how_close(answer: Any, what: str) -> str:
+    """Return the sentences that say how sure such a value is."""
+    error = (answer.upper - answer.lower) / 4
+    lower, upper = (to_its_error(each, error) for each in (answer.lower, answer.upper))
+    where = (
+        f"is {lower} to the digits shown" if lower == upper else f"lies between {lower} and {upper}"
+    )
+    how = "On a grid."
+    if answer.standard_error is not None:
+        how = f"Sampled, with a standard error of {number(answer.standard_error, 2)}."
+    return f"{how} With {answer.confidence:.0%} confidence {what} {where}."
+
+
 def show_solution(net: Network, best: Solution, everything: bool = False) -> None:
-    show_title(net, best.given)
+    show_title(net, best.given, base_case=best.base_case)
     if best.limits:
         say(f"Among the policies under which {' and '.join(best.limits)}")
     label = f"{'Least' if net.goal == 'minimize' else 'Best'} {total_name(net)}"
-    say(f"{label}{'' if best.exact else ' found'}: {amount(best.value, net.unit)}", "answer")
-    sure = "Exact."
-    if not best.exact:
-        sure = f"Not proven best: the {optimum_between(best.lower, best.upper, 10)}."
+    if best.confidence < 1:
+        say(f"{label}: {estimated(best, net.unit)}", "answer")
+        sure = how_close(best, "the optimum")
+    else:
+        say(f"{label}{'' if best.exact else ' found'}: {amount(best.value, net.unit)}", "answer")
+        sure = "Exact."
+        if not best.exact:
+            sure = f"Not proven best: the {optimum_between(best.lower, best.upper, 10)}."
     say(f"{sure} Method: {best.method}. {recall_note(best.recall)}", "dim")
     show_stop(best.stopped_because)
     if best.sampled_value is not None:
@@ -98,13 +131,17 @@ def show_policy(
         else:
             say("There was no time left to list the policy's steps.", "dim")
         return
+    if net.stages and net.numeric and not everything and len(policy) > len(net.decisions):
+        _show_in_words(net, policy)
+        return
     rules = [rule for name, rule in policy.items() if name not in taken]
     shown = with_quick_figures(rules if everything else rules[:_MOST_DECISIONS], patient=everything)
+    is_sampled = bool(net.numeric) or not policy.has_figures
     printed = 0
     for rule in while_time_allows(shown):
         _show_rule(net, rule, everything, most_rows)
         printed += 1
-    if net.stages and not all(rule.has_figures for rule in shown):
+    if net.stages and not is_sampled and not all(rule.has_figures for rule in shown):
         say()
         say(
             on_the_command_line("--stage K shows one stage's rules with their values and chances."),
@@ -113,6 +150,66 @@ def show_policy(
     if printed < len(rules):
         say()
         not_shown(counted(len(rules) - printed, "more decision"))
+
+
+def _show_in_words(net: Network, policy: Policy) -> None:
+    """Show rules that change from stage to stage, each on one line."""
+    runs, _ = runs_in_words(policy, len(policy))
+    places = sorted({round(n * (len(runs) - 1) / (_MOST_RUNS - 1)) for n in range(_MOST_RUNS)})
+    heading("The policy")
+    rows = [(rule_title(net, runs[place][0]), runs[place][1]) for place in places if runs]
+    table(["when", "choose"], rows)
+    if more := len(runs) - len(rows):
+        not_shown(counted(more, "rule") + " in between")
+
+
+def _show_amounts(net: Network, rule: Rule, everything: bool, most_rows: int) -> None:
+    title = rule_title(net, rule.decision)
+    if not rule.given:
+        heading(f"{title}: choose {number(rule.choose())}")
+        return
+    heading(f"{title}: depends on {names(rule.given)}")
+    rows = [row for row in rule.rows() if _can_be_seen(net, row)]
+    shown = rows if everything else rows[:: -(-len(rows) // most_rows)]
+    cells = [[*row.observed.values(), number(float(row.choice or 0))] for row in shown]
+    table([*rule.given, "choose"], cells, right=[len(rule.given)], bold=[len(rule.given)])
+    if any(knots_of(states) is not None for states in rule.states):
+        say("Between these points and beyond them, the amount follows a straight line.", "dim")
+    if len(shown) < len(rows):
+        not_shown(counted(len(rows) - len(shown), "row") + " in between")
+
+
+def _can_be_seen(net: Network, row: Row) -> bool:
+    """Return False if a node is missing where its condition holds, or there where it fails."""
+    for name, state in row.observed.items():
+        only_if = net[name].only_if if name in net.numeric else None
+        if only_if and all(node in row.observed for node in nodes_named(only_if)):
+            exists = any(
+                all(row.observed[node] in states for node, states in condition.items())
+                for condition in alternatives(only_if)
+            )
+            if exists == (state == MISSING):
+                return False
+    return True
+
+
+def _show_where_it_arises(net: Network, rule: Rule, rows: Sequence[Row]) -> None:
+    """Show a decision that has ``only_if``, with no advice where it does not arise."""
+    only_if = decision_of(net, rule.decision).only_if
+    title = rule_title(net, rule.decision)
+    rows = [row for row in rows if row.choice != MISSING and row.possible]
+    if rule.has_figures and not any(row.probability for row in rows):
+        heading(f"{title}: does not arise under this policy")
+        say(f"It arises only if {in_words(only_if)}.", "dim")
+        return
+    # A node that has one state wherever the decision arises says nothing.
+    given = [name for name in rule.given if len({row.observed[name] for row in rows}) > 1]
+    if given:
+        heading(f"{title}, if {in_words(only_if)}: depends on {names(given)}")
+    else:
+        heading(f"{title}, if {in_words(only_if)}: choose {_choice(rows[0]) if rows else 'none'}")
+    options = [option for option in rule.options if option != MISSING]
+    _show_rows(net, given, options, rows, each_option=len(options) <= _MOST_OPTION_COLUMNS)
 
 
 def _show_steps(policy: Controller, everything: bool) -> None:
@@ -138,36 +235,63 @@ def _show_steps(policy: Controller, everything: bool) -> None:
 
 
 def _show_rule(net: Network, rule: Rule, everything: bool, most_rows: int) -> None:
+    title = rule_title(net, rule.decision)
+    if rule.range:
+        _show_amounts(net, rule, everything, most_rows)
+        return
     if net.stages and not rule.has_figures and rule.choices.min() == rule.choices.max() >= 0:
-        heading(f"{rule_title(net, rule.decision)}: choose {rule.choose()}")
+        is_absent = rule.choose() == MISSING and decision_of(net, rule.decision).only_if
+        heading(f"{title}: {'does not arise' if is_absent else f'choose {rule.choose()}'}")
         return
     rows = list(while_time_allows(rule.rows(everything, None if everything else most_rows)))
-    if not rule.given:
-        heading(f"{rule_title(net, rule.decision)}: choose {_choice(rows[0])}")
-        if rows[0].values is not None:
-            totals = [(option, _total(rows[0], option)) for option in rule.options]
+    if decision_of(net, rule.decision).only_if and not everything:
+        _show_where_it_arises(net, rule, rows)
+        if more := rule.count_rows() - len(rows):
+            not_shown(counted(more, "less likely row"))
+        return
+    if rule.given:
+        heading(f"{title}: depends on {names(rule.given)}")
+    else:
+        heading(f"{title}: choose {_choice(rows[0])}")
+    each_option = everything or len(rule.options) <= _MOST_OPTION_COLUMNS
+    _show_rows(net, rule.given, rule.options, rows, each_option=each_option)
+    if rule.given:
+        _show_what_is_hidden(rule, rows, everything)
+
+
+def _show_rows(
+    net: Network,
+    given: Sequence[str],
+    options: Sequence[str],
+    rows: Sequence[Row],
+    *,
+    each_option: bool,
+) -> None:
+    has_values = bool(rows) and rows[0].values is not None
+    if not given:
+        if has_values:
+            totals = [(option, _total(rows[0], option)) for option in options]
             table(["option", total_name(net)], totals, right=[1])
         return
-
-    heading(f"{rule_title(net, rule.decision)}: depends on {names(rule.given)}")
-    columns = [*rule.given, "choose"]
-    cells = [[*row.observed.values(), _choice(row)] for row in rows]
-    if rows and rows[0].values is not None:
+    columns = [*given, "choose"]
+    cells = [[*[row.observed[name] for name in given], _choice(row)] for row in rows]
+    if has_values:
         kind = "worth" if net.attitude else total_name(net).split()[1]
-        each_option = everything or len(rule.options) <= _MOST_OPTION_COLUMNS
         if each_option:
-            columns += [f"{kind} if {option}" for option in rule.options]
+            columns += [f"{kind} if {option}" for option in options]
         else:
             columns += [kind, "next best"]
         columns.append("chance")
         for row, line in zip(rows, cells, strict=True):
             if each_option:
-                line += [_total(row, option) for option in rule.options]
+                line += [_total(row, option) for option in options]
             else:
                 line += [_total(row, row.choice), _next_best(row, net.sign)]
             line.append(percent(row.probability) if row.possible else "cannot occur")
-    chosen = len(rule.given)
-    table(columns, cells, right=range(chosen + 1, len(columns)), bold=[chosen])
+    table(columns, cells, right=range(len(given) + 1, len(columns)), bold=[len(given)])
+
+
+def _show_what_is_hidden(rule: Rule, rows: Sequence[Row], everything: bool) -> None:
     hidden = []
     if more := rule.count_rows(everything) - len(rows):
         hidden.append(counted(more, "less likely row" if rows[0].values else "more row"))
@@ -220,9 +344,11 @@ def _next_best(row: Row, sign: int) -> str:
 
 
 def show_evaluation(net: Network, result: Evaluation, everything: bool = False) -> None:
-    show_title(net, result.given)
-    say(f"This policy's {total_name(net)}: {amount(result, net.unit)}", "answer")
-    say(f"Exact. {recall_note(result.recall)}", "dim")
+    show_title(net, result.given, base_case=result.base_case)
+    total = amount(result, net.unit) if result.exact else estimated(result, net.unit)
+    say(f"This policy's {total_name(net)}: {total}", "answer")
+    sure = "Exact." if result.exact else how_close(result, "it")
+    say(f"{sure} {recall_note(result.recall)}", "dim")
     show_clock(net)
     if net.criteria:
         show_totals(net, result.totals)

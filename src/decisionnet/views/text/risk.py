@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from decisionnet.phrases import counted, number, percent
+from decisionnet.phrases import counted, in_unit, number, percent
+from decisionnet.questions.risk_by_option import RiskProfiles
 from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _MOST_TOTALS = 20
+
+_DOMINANCE = {
+    "outright": "its worst is no worse than the other's best",
+    "first-order": "it is at least as likely to do as well as any given amount",
+    "second-order": "nobody who is neutral or averse to risk would prefer the other",
+}
 
 
 def show_profile(
@@ -56,3 +63,31 @@ def show_profile(
             right=[0, 1],
         )
         not_shown(counted(len(profile.totals), noun))
+
+
+def show_profiles(profiles: RiskProfiles, share: float, level: float) -> None:
+    first = next(iter(profiles.values()))
+    noun = "cost" if first.goal == "minimize" else "total"
+    side = "above" if first.goal == "minimize" else "below"
+    say(f"The {in_unit(noun, first.unit)} under each option of {profiles.decision}", "bold")
+    columns = ["option", "mean", "standard deviation", f"mean of the worst {percent(share)}"]
+    rows = [
+        [
+            option,
+            number(each.mean),
+            number(each.standard_deviation),
+            number(each.worst_mean(share)),
+            percent(each.loss_chance(level)),
+        ]
+        for option, each in profiles.items()
+    ]
+    table([*columns, f"chance {side} {number(level)}"], rows, right=[1, 2, 3, 4])
+    for better, worse, kind in profiles.dominance:
+        say(f"{better} dominates {worse} ({kind}): {_DOMINANCE[kind]}.")
+    if not profiles.dominance:
+        say("No option dominates another, so the choice turns on the attitude to risk.")
+    for option, each in profiles.items():
+        if not each.exact:
+            say(f"{option}: {each.how_sure}", "dim")
+    sure = "Exact. " if all(each.exact for each in profiles.values()) else ""
+    say(f"{sure}{recall_note(first.recall)}", "dim")

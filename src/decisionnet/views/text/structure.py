@@ -16,6 +16,8 @@ from decisionnet.views.text.stages import show_clock
 _MOST_ROWS = 20
 
 METHODS = {
+    "sampling": "on draws of its uncertain quantities, to within a stated error",
+    "grid": "on a fine grid of its numbers, to within a stated error",
     "stepwise": "one decision at a time, exactly",
     "sliced": "one decision at a time, in slices that fit the memory, exactly if there is time",
     "limited-memory": "between bounds, with a policy that looks at only part of what is known",

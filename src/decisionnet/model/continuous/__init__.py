@@ -1,0 +1,1 @@
+"""Continuous quantities, and the passes that turn them into a discrete network."""

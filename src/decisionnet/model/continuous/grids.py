@@ -1,0 +1,81 @@
+"""A grid of points for a number that exists in every stage, and its transitions between them.
+
+A value between two points is shared between them in the proportion that keeps its mean. So the
+error falls with the square of the spacing, and a grid with half the points shows how large it is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from decisionnet.model.continuous.varying import Spread, Varying
+from decisionnet.model.intervals import between
+from decisionnet.model.parameters.families import COUNTS, share_of
+from decisionnet.tensor import Array
+
+_SCORE = "\0score"
+_FARTHEST_SCORE = 5.0
+_MOST_SCORES = 200
+_FARTHEST_POINT = 3.6
+
+
+def rounded(points: Array) -> Array:
+    """Return the different numbers, each with no more digits than tell it from its neighbours."""
+    points = np.unique(points)
+    if len(points) < 2:
+        return points
+    gaps = np.diff(points)
+    nearest = np.minimum(np.append(gaps, gaps[-1]), np.insert(gaps, 0, gaps[0]))
+    decimals = 1 - np.floor(np.log10(nearest)).astype(int)
+    return np.unique([round(p, d) for p, d in zip(points.tolist(), decimals.tolist(), strict=True)])
+
+
+def points_among(values: Array, count: int) -> Array:
+    """Return up to ``count`` points, which are evenly spaced if the values are normal."""
+    distinct = np.unique(values)
+    if len(distinct) <= count:
+        return distinct
+    shares = share_of(np.linspace(-_FARTHEST_POINT, _FARTHEST_POINT, count - 2))
+    return np.unique([distinct[0], *np.quantile(values, shares, method="nearest"), distinct[-1]])
+
+
+def onto_grid(
+    spread_with: Callable[[Sequence[Varying]], Spread], grid: Varying, *, can_be_missing: bool
+) -> Varying:
+    """Return the chance of each point of a node's grid, and last of ``n/a`` if it can be that."""
+    [name], points = grid
+    spread = spread_with([])
+    families = spread.formulas.families
+    if families and families <= set(COUNTS):
+        axes, below = spread.below(np.append((points[1:] + points[:-1]) / 2, np.inf), name)
+        is_missing = np.isnan(below[..., :1])
+        below[..., -1] = 1
+        chances = np.where(is_missing, 0.0, np.maximum(np.diff(below, prepend=0.0), 0))
+        table = np.concatenate([chances, is_missing], axis=-1)
+        return Varying(axes, table if can_be_missing else chances)
+
+    scores = np.zeros(1)
+    if families:
+        scores = np.linspace(-_FARTHEST_SCORE, _FARTHEST_SCORE, min(len(points), _MOST_SCORES) | 1)
+    weights = np.exp(-(scores**2) / 2)
+    score = Varying((_SCORE,), scores)
+    values = spread_with([score]).numbers(score)
+    rows = tuple(axis for axis in values.axes if axis != _SCORE)
+    table = _shared_out(values.over((*rows, _SCORE)), weights / weights.sum(), points)
+    return Varying((*rows, name), table if can_be_missing else table[..., :-1])
+
+
+def _shared_out(values: Array, weights: Array, points: Array) -> Array:
+    """Return the weights along the last axis, moved to the points. The last entry has NaN's."""
+    width = len(points) + 1
+    is_missing = np.isnan(values)
+    lower, upper, share = between(points, np.where(is_missing, points[0], values))
+    share = np.clip(share, 0, 1)
+    lower = np.where(is_missing, len(points), lower)
+    rows = values.size // len(weights)
+    starts = (width * np.arange(rows)).reshape(*values.shape[:-1], 1)
+    table = np.bincount((starts + lower).ravel(), (weights * (1 - share)).ravel(), rows * width)
+    table += np.bincount((starts + upper).ravel(), (weights * share).ravel(), rows * width)
+    return table.reshape(*values.shape[:-1], width)

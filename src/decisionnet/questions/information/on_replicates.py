@@ -1,0 +1,173 @@
+"""Any question about a discrete network's information, as a mean over independent sets of draws.
+
+Each replicate is solved exactly for its draws. The mean of their answers is the estimate, and their
+spread gives its error.
+"""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar, cast
+
+from decisionnet.budget import Budget, Stop
+from decisionnet.core.optimum import Method
+from decisionnet.errors import ModelError, TimeLimitError
+from decisionnet.model.given import Given
+from decisionnet.model.network import Network, require_network
+from decisionnet.questions.information.of_numbers import ONLY_BY_BARE_NAME
+from decisionnet.questions.information.results import (
+    DependenceRange,
+    Details,
+    Information,
+    InformationCurve,
+)
+from decisionnet.questions.sampled.estimates import CONFIDENCE, mean_of
+from decisionnet.questions.sampled.model import (
+    Route,
+    SampledModel,
+    is_base_case,
+    sampled_model,
+    within_valid_tails,
+)
+from decisionnet.questions.sampled.search import PolicySearch
+from decisionnet.solvers.planner import PLANNER
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Ask = Callable[[Network, Given | None, float], Any]
+
+_REPLICATES = 8
+_FEWEST_REPLICATES = 3
+_WORK = 1e7
+_LIMITS = ("time_limit", "max_memory", "cancel")
+_AVERAGED = ("baseline", "net_value", "gross_value")
+
+
+def counting_distributions(question: Callable[P, R]) -> Callable[P, R]:
+    """Make a question about a discrete network heed its ``base_case``, which it only declares."""
+
+    @wraps(question)
+    def asked(net: Network, *arguments: Any, **options: Any) -> Any:
+        require_network(net)
+        if not net.parameters and not net.numeric:
+            return cast(Any, question)(net, *arguments, **options)
+        base_case = options.get("base_case", False)
+
+        def ask(discrete: Network, given: Given | None, seconds: float) -> Any:
+            own = options | {"given": given, "time_limit": seconds}
+            return cast(Any, question)(discrete, *arguments, **own)
+
+        limits: Any = {key: options.get(key) for key in _LIMITS}
+        with Budget.start(**limits) as budget:
+            at_means, model = sampled_model(net, options.get("given"), base_case=base_case)
+            if model is None:
+                result = ask(at_means, options.get("given"), budget.limits.time_limit)
+            else:
+                result = within_valid_tails(model, lambda each: on_replicates(each, ask, budget))
+        return as_base_case(result) if is_base_case(net, base_case=base_case) else result
+
+    return cast(Callable[P, R], asked)
+
+
+def can_replicate(search: PolicySearch | None) -> bool:
+    return search is not None and search.route is Route.ON_THE_DRAWS and not search.roles.gridded
+
+
+def search_for(model: SampledModel, budget: Budget) -> PolicySearch | None:
+    if model.needs_a_model_for_each_draw(budget):
+        return None
+    return PolicySearch(model, PLANNER, budget.share(1 / 4))
+
+
+def on_replicates(model: SampledModel, ask: Ask, budget: Budget) -> Any:
+    """Return the answers on several sets of draws as one."""
+    search = search_for(model, budget)
+    if search is None or not can_replicate(search):
+        raise ModelError(ONLY_BY_BARE_NAME)
+    resolution = search.for_other_questions()
+    count = search.draws_for(resolution, _WORK)
+    replicates = _REPLICATES if search.sources.dimensions else 1
+
+    def answer(number: int) -> Any:
+        draws = model.for_valuing(search.sources, count, number, replicates)
+        discrete = model.at(draws, resolution, budget)
+        return ask(discrete.net, discrete.findings, budget.seconds_left / (replicates - number))
+
+    answers = budget.collect(map(answer, range(replicates)))
+    if len(answers) < min(_FEWEST_REPLICATES, replicates):
+        raise TimeLimitError("Too few draws were solved in time. Raise time_limit (--time-limit).")
+    return _pooled(answers, model, count * len(answers))
+
+
+def _pooled(answers: Sequence[Any], model: SampledModel, draws: int) -> Any:
+    first = answers[0]
+    if isinstance(first, Mapping):
+        keys = [key for key in first if all(key in each for each in answers)]
+        # The intervals of a number are not the number itself.
+        keys = [key for key in keys if key not in model.roles.nodes or key in model.net.decisions]
+        entries = {key: _pooled([each[key] for each in answers], model, draws) for key in keys}
+        return _with_entries(first, entries)
+    if all(each.exact and each.method == Method.GRAPH for each in answers):
+        return replace(first, **_shared_fields(answers, model))
+
+    value = mean_of([each.value for each in answers])
+    lower = mean_of([each.lower for each in answers])
+    upper = mean_of([each.upper for each in answers])
+    least = 0.0 if isinstance(first, Information) else -float("inf")
+    reasons = [each.stopped_because for each in answers if each.stopped_because]
+    changes = _shared_fields(answers, model)
+    if isinstance(first, Information):
+        changes |= {"standard_error": value.standard_error, "samples": draws}
+        changes["_detail"] = _Loose(first._detail)
+    return replace(
+        first,
+        value=value.value,
+        lower=max(lower.value - lower.margin, least),
+        upper=upper.value + upper.margin,
+        exact=False,
+        confidence=CONFIDENCE,
+        stopped_because=next(iter(reasons), str(Stop.PRECISION)),
+        **changes,
+    )
+
+
+def _shared_fields(answers: Sequence[Any], model: SampledModel) -> dict[str, Any]:
+    own = {field.name for field in fields(answers[0])}
+    changes: dict[str, Any] = {"given": model.findings, "recall": model.stated.recall_used}
+    for name in _AVERAGED:
+        if name in own:
+            changes[name] = statistics.fmean(getattr(each, name) for each in answers)
+    changes["baseline_is_exact"] = False
+    return {name: each for name, each in changes.items() if name in own}
+
+
+def _with_entries(table: Any, entries: dict[Any, Any]) -> Any:
+    if isinstance(table, InformationCurve):
+        return InformationCurve(entries, table.by)
+    return replace(table, entries=entries) if hasattr(table, "entries") else entries
+
+
+def as_base_case(result: Any) -> Any:
+    """Return an answer, or a table of them, marked as being for the base case."""
+    if isinstance(result, Mapping):
+        return _with_entries(result, {key: as_base_case(each) for key, each in result.items()})
+    return replace(result, base_case=True)
+
+
+@dataclass(frozen=True)
+class _Loose:
+    """One replicate's details, which are only estimates of the model's."""
+
+    details: Details
+
+    @property
+    def dependence_range(self) -> DependenceRange:
+        return self.details.dependence_range._replace(tight=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "details":
+            raise AttributeError(name)
+        return getattr(self.details, name)

@@ -1,0 +1,87 @@
+"""A discrete model's optimum at its base values, with the user's names and sign."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from decisionnet.budget import Budget, Limits
+from decisionnet.core.optimum import Optimum
+from decisionnet.core.problem import Problem
+from decisionnet.model.attitude import describe_attitude
+from decisionnet.model.compile.pipeline import Compiled, compile_model
+from decisionnet.model.compile.policies import name_runs, name_steps
+from decisionnet.model.controller import Controller, Step
+from decisionnet.model.given import Given
+from decisionnet.model.network import Network
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.outcomes.controller import ControllerOutcome
+from decisionnet.questions.outcomes.plain import Outcome
+from decisionnet.questions.outcomes.staged import StagedOutcome, StageFigures
+from decisionnet.questions.results import AnyOutcome, Solution
+from decisionnet.solvers.belief.alpha_vectors import PlanSet
+from decisionnet.solvers.belief.steps import steps_of
+from decisionnet.solvers.planner import PLANNER, AnyRules, Planner
+from decisionnet.solvers.staged.shortened import RulesByStage
+
+_ROWS_TOO_COSTLY = (
+    "This policy's rows are too costly to value. Use evaluate with higher limits, or simulate."
+)
+
+
+def solved(
+    net: Network, given: Given | None, budget: Budget, planner: Planner = PLANNER
+) -> Solution:
+    """Return the solution, as a part of another question."""
+    compiled = compile_model(net, given, budget)
+    return solution(compiled, planner.optimise(compiled.problem, budget), budget)
+
+
+def solution(compiled: Compiled, optimum: Optimum[AnyRules], budget: Budget) -> Solution:
+    """Return an optimum with the user's names and sign."""
+    net, findings, _ = compiled
+    outcome = _outcome(compiled, optimum, budget.limits)
+    lower, upper = net.bounds_as_written(optimum.lower, max(optimum.lower, optimum.upper))
+    exact = lower == upper
+    sampled_value, standard_error = optimum.sampled or (None, None)
+    return Solution(
+        value=net.as_written(optimum.lower),
+        lower=lower,
+        upper=upper,
+        exact=exact,
+        method=optimum.method.value,
+        recall=net.recall_used,
+        stopped_because=None if exact else budget.stopped_because(optimum.stopped),
+        sampled_value=None if sampled_value is None else net.as_written(sampled_value),
+        standard_error=standard_error,
+        goal=net.goal,
+        unit=net.unit,
+        given=findings,
+        stages=net.stages,
+        counting=(net.counting or "start") if net.stages else None,
+        attitude=describe_attitude(net.attitude),
+        limits=(),
+        notes=net.not_applied(findings),
+        policy=outcome.policy(),
+        _outcome=outcome,
+        _net=net,
+    )
+
+
+def _outcome(compiled: Compiled, optimum: Optimum[AnyRules], limits: Limits) -> AnyOutcome:
+    net, findings, problem = compiled
+    rules = optimum.rules
+    # If the policy's total could only be sampled, its rows are out of reach too.
+    refusal = _ROWS_TOO_COSTLY if optimum.sampled else None
+    if isinstance(rules, dict):
+        assert isinstance(problem, Problem)
+        return Outcome(net, findings, problem, rules, limits, refusal)
+    assert isinstance(net, StagedNetwork)
+    if isinstance(rules, RulesByStage):
+        figures = StageFigures(net, findings, rules.shortened, limits, refusal)
+        figures.policy = name_runs(net, rules.runs, figures, findings)
+        return StagedOutcome(net, findings, figures.policy, limits)
+    return ControllerOutcome(net, findings, Controller(partial(_steps, rules), findings), limits)
+
+
+def _steps(plan_set: PlanSet) -> list[Step]:
+    return name_steps(plan_set.pomdp.problem.labels, steps_of(plan_set))

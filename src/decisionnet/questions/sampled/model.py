@@ -1,0 +1,257 @@
+"""A model whose uncertainty must be drawn, and the discrete networks that stand for it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from decisionnet.budget import Budget
+from decisionnet.core.utility import Curve
+from decisionnet.errors import BadDraw, Fault, ModelError, listing, quote
+from decisionnet.model.conditions import MISSING
+from decisionnet.model.continuous.discretise import Discretised, Resolution
+from decisionnet.model.continuous.draws import FAR, NEAR, Draws, Sources
+from decisionnet.model.continuous.linearity import sources_to_draw, uses_in_weights
+from decisionnet.model.continuous.roles import Roles
+from decisionnet.model.continuous.trial import constant_curve
+from decisionnet.model.continuous.varying import Spread
+from decisionnet.model.findings import read_findings
+from decisionnet.model.given import Findings, Given
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Chance, Decision
+from decisionnet.model.parameters.correlations import correlated_names
+from decisionnet.model.parameters.families import special
+from decisionnet.model.parameters.scenarios import settings_that_use, with_tables
+from decisionnet.model.rule import Rule
+from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.solvers.staged.spreading import needs_beliefs
+from decisionnet.tensor import Array
+
+T = TypeVar("T")
+_MOST_ENTRIES = 40_000_000
+
+
+class Route(Enum):
+    """How the best policy is found."""
+
+    ON_THE_DRAWS = auto()
+    """The discrete network is solved as it stands."""
+    AVERAGED = auto()
+    """Decisions could learn about the draw from a long past. They plan on averaged tables."""
+    DRAW_BY_DRAW = auto()
+    """The draws cannot share one network, so each is a model of its own."""
+
+
+def is_base_case(net: Network, *, base_case: bool) -> bool:
+    """Return whether fixing the parameters leaves anything out."""
+    return bool(base_case and net.parameters.sources)
+
+
+@dataclass(frozen=True)
+class SampledModel:
+    """A model, what is drawn in it, and the findings.
+
+    Attributes
+    ----------
+    parameters
+        The uncertain parameters and rows that are drawn.
+    reach
+        How far into the tails the draws go, as a normal score.
+    effort
+        A factor on the usual number of draws.
+    splits_rows
+        Whether listed draws are kept apart, for choosing a policy and for valuing it.
+    """
+
+    stated: Network
+    parameters: Collection[str]
+    findings: Findings
+    seed: int = 0
+    reach: float = FAR
+    effort: float = 1.0
+    splits_rows: bool = False
+
+    @cached_property
+    def net(self) -> Network:
+        """The model with its recall stated, since the draw links what had been independent."""
+        net = self.stated
+        if not net.has_tables:
+            net.require_tables()
+        net.require_total()
+        repeats = net.stages and any(net[name].at not in ONCE for name in net.decisions)
+        if net.recall or (len(net.decisions) < 2 and not repeats):
+            return net
+        if isinstance(net, StagedNetwork):
+            is_in_line = net.written_out(2 * net.template.deepest + 2).graph.perfect_recall
+            return net.replace(recall="perfect" if is_in_line and net.in_line else "as-drawn")
+        return net.with_recall_stated()
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(self.net)
+
+    @cached_property
+    def parts(self) -> list[str]:
+        """The single parameters that are drawn."""
+        return [part for name in self.parameters for part in self.net.parameters.sources[name]]
+
+    def needs_a_model_for_each_draw(self, budget: Budget) -> bool:
+        net = self.net
+        settings = [key for key in settings_that_use(net, self.parts) if key != "duration"]
+        if attitudes := [key for key in settings if key in ("risk_tolerance", "utility")]:
+            raise ModelError(
+                f"{listing(attitudes)} is a preference, so it cannot be uncertain. Fix it with "
+                "--set, or use --base-case."
+            )
+        if uses_in_weights(net, self.parts):
+            settings.append("weight")
+        if settings and net.numeric:
+            raise ModelError(
+                f"in a model with numeric nodes, {listing(settings)} cannot be uncertain. Put it "
+                "in the value nodes' formulas, or use --base-case."
+            )
+        is_hidden = isinstance(net, StagedNetwork) and not net.numeric
+        return bool(settings) or (is_hidden and needs_beliefs(net.staged, budget))  # type: ignore[attr-defined]
+
+    def sources(self, needed: Iterable[str] = (), *, is_widened: bool = True) -> Sources:
+        """Return what to draw. The values of the nodes in ``needed`` are wanted too."""
+        nodes = self.roles.scored(set(needed), set(self.findings))
+        # Totals that must be listed one by one would be spread too thin by far tails.
+        is_widened = is_widened and not isinstance(self.net.attitude, Curve)
+        return Sources(self.net, [*self.parameters], nodes, self._known, self.reach, is_widened)
+
+    @cached_property
+    def _known(self) -> dict[str, float]:
+        """The normal score of each correlated node whose value was found."""
+        scores = {}
+        for name in correlated_names(self.net.correlations):
+            if name not in self.findings or name not in self.roles.nodes:
+                continue
+            node = self.net[name]
+            if node.given or node.table.formulas.names & set(self.parts):
+                message = "a correlated node can be a finding only if its distribution is fixed."
+                raise ModelError(Fault(message, name))
+            found = np.array([float(self.findings[name])])  # type: ignore[arg-type]
+            share = Spread(node, node.table, {}).below(found, name).array.item()
+            scores[name] = float(np.clip(special().ndtri(share), -FAR, FAR))
+        return scores
+
+    def for_choosing(self, sources: Sources, count: int, label: str = "choosing") -> Draws:
+        rows = slice(0, None, 2) if self.splits_rows else slice(None)
+        return sources.draw(count, self.seed, label, rows)
+
+    def for_valuing(self, sources: Sources, count: int, replicate: int, of: int) -> Draws:
+        """Return one of several independent sets of draws."""
+        rows = slice(1 + 2 * replicate, None, 2 * of) if self.splits_rows else slice(None)
+        return sources.draw(count, self.seed, f"valuing {replicate}", rows)
+
+    def at(self, draws: Draws, resolution: Resolution, budget: Budget) -> Discretised:
+        most = min(_MOST_ENTRIES, budget.entries / 4)
+        return Discretised(self.roles, self.findings, draws, resolution, most)
+
+    def curves_found(self) -> dict[str, Rule]:
+        """Return a rule for each numeric decision that has been taken already."""
+        return {
+            name: constant_curve(self.net[name], float(self.findings[name]))  # type: ignore[arg-type]
+            for name in self.roles.curved
+            if self.findings.get(name, MISSING) != MISSING
+        }
+
+
+def sampled_model(
+    net: Network,
+    given: Given | None,
+    *,
+    base_case: bool,
+    mean_is_enough: bool = True,
+    seed: int = 0,
+) -> tuple[Network, SampledModel | None]:
+    """Return the network with every mean put in that will do, and the rest of it to be drawn.
+
+    The second is None if nothing is left to draw, and the first then answers exactly.
+    """
+    if base_case or not net.parameters or not net.parameters.sources:
+        drawn: list[str] = []
+    else:
+        drawn, means = sources_to_draw(net, mean_is_enough=mean_is_enough and not net.attitude)
+        net = net.with_parameters(means)
+    if not drawn and not net.numeric:
+        return net, None
+    return net, SampledModel(net, drawn, read_findings(net, given), seed)
+
+
+def within_valid_tails(model: SampledModel, work: Callable[[SampledModel], T]) -> T:
+    """Do the work, with the draws held nearer if the far tails make the model invalid."""
+    try:
+        return work(model)
+    except BadDraw:
+        if model.reach == NEAR:
+            raise
+    result = work(replace(model, reach=NEAR))
+    warnings.warn(
+        "The model is not valid in the far tails of its distributions, so these were cut off at "
+        "about 1 in 75,000. Truncate them with low= and high=.",
+        stacklevel=4,
+    )
+    return result
+
+
+def averaged(discrete: Discretised) -> Network:
+    """Return the network in which each table is averaged over the draws on its own.
+
+    If the decisions see one number that depends on the draw alone, it is averaged given that.
+    """
+    draw = discrete.draw
+    weights = discrete.draws.weights
+    nodes: list[Any] = discrete.nodes[1:]
+    seen = [n for n in nodes if n.name in discrete.roles.drawn and list(n.given) == [draw]]
+    kept = seen[0] if len(seen) == 1 and isinstance(seen[0], Chance) else None
+    if kept:
+        joint = kept.table.T * weights + 1e-300
+        mixture = joint / joint.sum(axis=1, keepdims=True)
+
+    def without_draw(node: Any) -> Any:
+        if draw not in node.given:
+            return node
+        # The draw is the last parent of every table.
+        is_kept = kept is not None and node is not kept and kept.name not in node.given
+        given = [p for p in node.given if p != draw]
+
+        def mixed(table: Array) -> Array:
+            axis = table.ndim - 1 - isinstance(node, Chance)
+            if not is_kept:
+                return np.asarray(np.tensordot(weights, table, (0, axis)))
+            return np.asarray(np.tensordot(mixture, table, (1, axis)))
+
+        return replace(with_tables(node, mixed), given=[seen[0].name, *given] if is_kept else given)
+
+    return discrete.network_of([without_draw(node) for node in nodes], averaging=weights)
+
+
+def told(discrete: Discretised) -> Network:
+    """Return the network in which every decision sees the draw, which no policy can beat."""
+    return discrete.network_of(
+        [
+            replace(node, given=[discrete.draw, *node.given])
+            if isinstance(node, Decision)
+            else node
+            for node in discrete.nodes
+        ]
+    )
+
+
+def require_uncertain(net: Network, name: str) -> str:
+    parameters = net.parameters
+    parameters.require_rows_matched()
+    parts = parameters.rows.get(name) or [parameters[name].name]
+    if not any(parameters[each].uncertain for each in parameters.behind(parts)):
+        raise ModelError(f"parameter {quote(name)} is not uncertain, so there is nothing to learn.")
+    parameters.value_of(parts[0], {})
+    return name

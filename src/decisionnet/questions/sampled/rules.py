@@ -1,0 +1,168 @@
+"""A policy over numbers, as a policy of the discrete network, and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from decisionnet.core.policies import NO_CHOICE
+from decisionnet.errors import Fault, ModelError, quote
+from decisionnet.model.conditions import MISSING
+from decisionnet.model.continuous.discretise import Discretised, Resolution
+from decisionnet.model.continuous.varying import Varying
+from decisionnet.model.intervals import (
+    corners,
+    cuts_of,
+    interval_labels,
+    intervals_of,
+    knots_of,
+)
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Decision
+from decisionnet.model.policy import Policy, decision_of
+from decisionnet.model.rule import Rule, amount_rule
+from decisionnet.questions.sampled.model import SampledModel
+from decisionnet.questions.sampled.thresholds import merged
+from decisionnet.tensor import Array
+
+
+def resolution_for(model: SampledModel, policy: Policy) -> Resolution:
+    """Return the curves and thresholds with which the policy can be followed exactly."""
+    roles = model.roles
+    curves = {}
+    cuts: dict[str, list[Array]] = {}
+    for key, rule in policy.items():
+        decision = decision_of(model.net, key)
+        if bool(rule.range) != bool(decision.range):
+            kind = "a number" if decision.range else "one of its options"
+            raise ModelError(Fault(f"its rule must choose {kind}.", key))
+        for name, states in zip(rule.given, rule.states, strict=True):
+            is_numeric = roles.base_name(name) in roles.nodes
+            if is_numeric and intervals_of(states) is None and knots_of(states) is None:
+                message = f"{quote(name)} is a number, so the rule needs intervals of it."
+                raise ModelError(Fault(message, key, ("given",)))
+            if name in roles.drawn and decision.name not in roles.curved:
+                cuts.setdefault(name, []).append(cuts_of(states))
+        if decision.name in roles.curved:
+            _check_curve(model, decision, rule)
+            curves[decision.name] = rule
+    curves |= model.curves_found()
+    for name in roles.curved:
+        if name not in curves:
+            raise ModelError(Fault("the policy has no rule for this decision.", name))
+    return Resolution({n: np.unique(np.concatenate(each)) for n, each in cuts.items()}, {}, curves)
+
+
+def _check_curve(model: SampledModel, decision: Decision, rule: Rule) -> None:
+    ends: Any = decision.range
+    if not rule.given and not ends[0] <= rule.amounts <= ends[1]:
+        message = f"its range is {ends[0]:g} to {ends[1]:g}, and {rule.options[0]} is outside it."
+        raise ModelError(Fault(message, decision.name))
+    known = {*known_to(model.net, decision.name), *model.findings}
+    for name in rule.given:
+        if name not in known:
+            message = f"the rule depends on {quote(name)}, which this decision does not know."
+            raise ModelError(Fault(message, decision.name, ("given",)))
+
+
+def known_to(net: Network, decision: str) -> list[str]:
+    """Return the nodes that a decision sees or remembers. In a staged model, those of one stage."""
+    if not net.stages:
+        return [net.names[node] for node in net.graph.known(net.numbers[decision])]
+    earlier = net.decisions[: net.decisions.index(decision)] if net.recall != "as-drawn" else ()
+    return list(dict.fromkeys([*earlier, *[p for d in (*earlier, decision) for p in net[d].given]]))
+
+
+def inputs_of(resolution: Resolution) -> set[str]:
+    return {name for curve in resolution.curves.values() for name in curve.given}
+
+
+def on_states(policy: Policy, discrete: Discretised) -> Policy:
+    """Return the same policy over the states of the discrete network."""
+    if not discrete.roles.nodes:
+        return policy
+    rules: dict[str, Any] = {name: discrete.own_option(name) for name in discrete.roles.curved}
+    for key, rule in policy.items():
+        if key not in rules:
+            rules[key] = _on_states(rule, discrete)
+    return Policy(rules, discrete.net, discrete.findings)
+
+
+def _on_states(rule: Rule, discrete: Discretised) -> Rule:
+    net = discrete.net
+    given = tuple(rule.given)
+    states = list(rule.states)
+    places: list[Any] = []
+    for axis, name in enumerate(given):
+        if discrete.roles.base_name(name) in discrete.roles.nodes and name in net:
+            values = Varying((name,), _standing_for(name, discrete, rule.decision)).over(given)
+            places.append(corners(rule.states[axis], values))
+            states[axis] = net[name].states
+        else:
+            places.append([(Varying((name,), np.arange(len(states[axis]))).over(given), 1.0)])
+    if not rule.range:
+        padded = np.pad(rule.choices, (0, 1), constant_values=NO_CHOICE) if given else rule.choices
+        choices = padded[tuple(place for [(place, _)] in places)]
+        return Rule(
+            rule.decision, rule.options, given, states, np.asarray(choices), stage=rule.stage
+        )
+
+    name = decision_of(net, rule.decision).name
+    points = discrete.resolution.grids[name]
+    amounts = rule.amounts_at(places)
+    nearest = np.searchsorted((points[1:] + points[:-1]) / 2, amounts)
+    choices = np.where(np.isnan(amounts), NO_CHOICE, nearest)
+    options = net[name].options[: len(points)]
+    return Rule(rule.decision, options, given, states, choices, stage=rule.stage)
+
+
+def _standing_for(reference: str, discrete: Discretised, decision: str) -> Array:
+    """Return a number in each state of a numeric node."""
+    name = discrete.roles.base_name(reference)
+    count = len(discrete.net[name].states)
+    if name in discrete.resolution.grids:
+        return discrete.points(name)
+    if name in discrete.stated or name in discrete.roles.curved:
+        if (value := discrete.numbers[name].array).size > 1:
+            message = (
+                f"the rule depends on the amount of {quote(name)}, which follows a rule of its "
+                "own. Write it over what that one sees."
+            )
+            raise ModelError(Fault(message, decision, ("given",)))
+        return np.full(count, value.item())
+    cuts = discrete.resolution.cuts.get(name, np.zeros(0))
+    return np.array([-np.finfo(float).max, *cuts, np.nan][:count])
+
+
+def over_numbers(rule: Rule, choices: Varying, discrete: Discretised) -> Rule:
+    """Return a rule of the discrete network, with these choices, as one over thresholds."""
+    roles = discrete.roles
+    cuts = {}
+    for name in choices.axes:
+        if (base := roles.base_name(name)) in discrete.resolution.grids:
+            cuts[name] = _between_points(discrete.resolution.grids[base])
+        elif base in roles.nodes:
+            cuts[name] = discrete.resolution.cuts.get(base, np.zeros(0))
+    (given, chosen), left = merged(choices, cuts)
+    states = []
+    for name, count in zip(given, chosen.shape, strict=True):
+        listed = (
+            [*interval_labels(left[name]), MISSING] if name in left else discrete.net[name].states
+        )
+        states.append(listed[:count])
+
+    ends: Any = decision_of(discrete.model, rule.decision).range
+    if ends is None:
+        return Rule(rule.decision, rule.options, given, states, chosen, stage=rule.stage)
+    # Where the decision does not arise, any amount will do.
+    amounts = np.array([ends[0] if option == MISSING else float(option) for option in rule.options])
+    return amount_rule(rule.decision, ends, given, states, np.asarray(amounts[chosen]), rule.stage)
+
+
+def _between_points(points: Array) -> Array:
+    """Return a round number between each two neighbours."""
+    middles = (points[1:] + points[:-1]) / 2
+    decimals = np.ceil(-np.log10(np.diff(points) / 2)).astype(int)
+    pairs = zip(middles.tolist(), decimals.tolist(), strict=True)
+    return np.array([round(middle, places) for middle, places in pairs])

@@ -1,0 +1,348 @@
+"""The best policy on one set of draws, and how far it may fall short of the optimum.
+
+The discrete network is solved with what the decisions see cut into intervals. Numeric decisions are
+improved round by round, and then the intervals are cut finer where a choice changes. The policy is
+valued on other draws, so luck in these cannot flatter it.
+
+The mean of the optima on fresh draws is at least the true optimum (Mak, Morton and Wood 1999). That
+bounds the shortfall for these intervals, and half as many intervals show what finer ones could add.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from decisionnet.budget import Budget
+from decisionnet.core.optimum import Method
+from decisionnet.errors import Fault, LimitError, ModelError, listing
+from decisionnet.model.compile.pipeline import compile_model
+from decisionnet.model.continuous.discretise import Discretised, Resolution
+from decisionnet.model.continuous.draws import Draws
+from decisionnet.model.continuous.grids import rounded
+from decisionnet.model.continuous.trial import constant_curve
+from decisionnet.model.continuous.varying import Varying
+from decisionnet.model.intervals import knot_labels
+from decisionnet.model.network import Network
+from decisionnet.model.parameters.families import share_of
+from decisionnet.model.policy import Policy
+from decisionnet.model.rule import Rule
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.named_optimum import solved
+from decisionnet.questions.outcomes.of_policy import outcome_of
+from decisionnet.questions.results import AnyOutcome, Solution
+from decisionnet.questions.sampled.curves import (
+    even_offsets,
+    halving_offsets,
+    moved,
+    simpler_curves,
+    without_idle_nodes,
+)
+from decisionnet.questions.sampled.effort import TRIAL_DRAWS, Grids, cost_of
+from decisionnet.questions.sampled.estimates import mean_of
+from decisionnet.questions.sampled.model import Route, SampledModel, averaged, told
+from decisionnet.questions.sampled.rules import known_to, on_states, over_numbers, resolution_for
+from decisionnet.questions.sampled.thresholds import (
+    around,
+    choices_of,
+    following,
+    refined,
+    smoothed,
+)
+from decisionnet.solvers.planner import Planner
+from decisionnet.solvers.staged.spreading import needs_beliefs
+from decisionnet.tensor import Array
+
+_WORK_TO_CHOOSE = 1.2e8
+_WORK_TO_BOUND = 6e7
+_MOST_WORK_FOR_A_DRAW = 2e6
+_DRAWS_FOR_A_SEARCH = 256
+_PILOT_DRAWS = 2048
+_MOST_INTERVALS = 32
+_MOST_INTERVALS_IN_A_SEARCH = 8
+_MOST_CELLS = 600
+# With fewer intervals than this, halving them says too little about finer ones.
+_FEWEST_TRUSTED = 8
+_FARTHEST_CUT = 2.6
+_REFINEMENTS = 3
+_HALVINGS = [range(4, 9), range(5, 11), range(6, 13), range(8, 15), range(9, 17), range(11, 19)]
+_SIMPLICITY = 5e-5
+_BOUNDING_REPLICATES = 4
+
+
+class PolicySearch:
+    """One model's search. ``route`` and ``points`` are settled as it is made."""
+
+    def __init__(self, model: SampledModel, planner: Planner, budget: Budget) -> None:
+        self.model = model
+        self.roles = roles = model.roles
+        self.budget = budget
+        self.planner = replace(planner, condensing=False, over_beliefs=False)
+        self.curves = {name: constant_curve(model.net[name]) for name in roles.curved}
+        self.curves |= model.curves_found()
+        self.open_curves = [name for name in roles.curved if name not in model.findings]
+        self.watched = [n for n in roles.drawn if n in roles.seen and n not in roles.curved]
+        self.watched = [name for name in self.watched if name not in model.findings]
+        is_widened = not planner.risk_limits
+        needed = self.watched if self.open_curves else []
+        self.sources = model.sources(needed, is_widened=is_widened)
+        self.intervals = self._intervals_for_each()
+        self.route = Route.ON_THE_DRAWS
+
+        offsets = {name: even_offsets(model.net[name].range) for name in self.open_curves}
+        start = self._with_cuts(Resolution(curves=self.curves, offsets=offsets))
+        self._trial = model.for_choosing(self.sources, TRIAL_DRAWS)
+        self.grids = Grids(model.at(self._pilot, start, budget))
+        self.points = self.grids.finest(
+            lambda grids: self._at(self._trial, replace(start, grids=grids)), budget
+        )
+        self.resolution = replace(start, grids=self.grids.with_points(self.points))
+        self._choose_route()
+
+    def _intervals_for_each(self) -> int:
+        net = self.model.net
+        most = max(
+            (len(set(known_to(net, name)).intersection(self.watched)) for name in net.decisions),
+            default=0,
+        )
+        return int(min(max(_MOST_CELLS ** (1 / max(most, 1)), 2), _MOST_INTERVALS))
+
+    @cached_property
+    def _pilot(self) -> Draws:
+        sources = self.model.sources(self.watched)
+        is_needed = self.watched or self.roles.gridded
+        return self.model.for_choosing(sources, _PILOT_DRAWS if is_needed else 2, "pilot")
+
+    def _at(self, draws: Draws, resolution: Resolution) -> Discretised:
+        return self.model.at(draws, resolution, self.budget)
+
+    def _choose_route(self) -> None:
+        if not self.sources.dimensions:
+            return
+        trial = self._at(self._trial, self.resolution)
+        net = trial.net
+        with suppress(LimitError):
+            if not (isinstance(net, StagedNetwork) and needs_beliefs(net.staged, self.budget)):
+                cost = cost_of(trial, net, self.sources, self.planner, self.budget)
+                forecast = (
+                    self.planner.forecast(net.problem, self.budget) if not net.stages else None
+                )
+                is_bounded = forecast is not None and forecast.method is Method.LIMITED_MEMORY
+                if not is_bounded and (cost.work <= _MOST_WORK_FOR_A_DRAW or self.roles.curved):
+                    if not cost.is_quick and self.intervals > _MOST_INTERVALS_IN_A_SEARCH:
+                        self.intervals = _MOST_INTERVALS_IN_A_SEARCH
+                        self.resolution = self._with_cuts(self.resolution)
+                    return
+        self.route = Route.AVERAGED
+
+    def _with_cuts(self, resolution: Resolution) -> Resolution:
+        """Return it with fresh intervals, and note a knot in the middle of each."""
+        self.knots: dict[str, Array] = {}
+        cuts = {}
+        numbers = self._at(self._pilot, resolution).numbers if self.watched else {}
+        for name in self.watched:
+            values = numbers[name].array
+            cuts[name], self.knots[name] = _cuts_and_knots(
+                values[~np.isnan(values)], self.intervals
+            )
+        return replace(resolution, cuts=cuts)
+
+    def _network(self, discrete: Discretised) -> Network:
+        return averaged(discrete) if self.route is Route.AVERAGED else discrete.net
+
+    def draws_for(self, resolution: Resolution, work: float, *, is_told: bool = False) -> int:
+        if not self.sources.dimensions:
+            return 1
+        trial = self._at(self._trial, resolution)
+        net = told(trial) if is_told else self._network(trial)
+        cost = cost_of(trial, net, self.sources, self.planner, self.budget)
+        count = cost.draws_for(self.model.effort * work, self.budget)
+        return count if cost.is_quick else min(count, _DRAWS_FOR_A_SEARCH)
+
+    def _solve(self, draws: Draws, resolution: Resolution) -> tuple[Discretised, Solution]:
+        discrete = self._at(draws, resolution)
+        share = self.budget.share(1 / 4)
+        return discrete, solved(self._network(discrete), discrete.findings, share, self.planner)
+
+    def for_other_questions(self) -> Resolution:
+        """Return a resolution at which a better informed policy can do as well as it should."""
+        if not self.open_curves:
+            return self.resolution
+        self._fit_curves()
+        net = self.model.net
+        offsets = {name: halving_offsets(net[name].range, range(1, 9)) for name in self.open_curves}
+        return replace(self.resolution, offsets=offsets)
+
+    def best_policy(self) -> Policy:
+        if self.open_curves:
+            self._fit_curves()
+        resolution = replace(self.resolution, offsets={})
+        coarse = {name: cuts[1::4] for name, cuts in resolution.cuts.items()}
+        draws = self.model.for_choosing(self.sources, self.draws_for(resolution, _WORK_TO_CHOOSE))
+        for _ in range(_REFINEMENTS + 1):
+            discrete, best = self._solve(draws, resolution)
+            policy = self._readable(best.policy, discrete)
+            thresholds = resolution_for(self.model, policy).cuts if self.watched else {}
+            if not thresholds or self.budget.should_stop():
+                break
+            cuts = {
+                name: refined(each, thresholds[name], coarse[name]) if name in thresholds else each
+                for name, each in resolution.cuts.items()
+            }
+            if all(len(each) == len(resolution.cuts[n]) for n, each in cuts.items()) and all(
+                (each == resolution.cuts[n]).all() for n, each in cuts.items()
+            ):
+                break
+            resolution = replace(resolution, cuts=cuts)
+        return policy
+
+    def _readable(self, policy: Policy, discrete: Discretised) -> Policy:
+        if not self.roles.nodes:
+            return Policy(policy.without_figures(), given=self.model.findings)
+        # Smoothing goes by the mean, so it could break a limit on risk.
+        smoothable = [] if self.planner.risk_limits else self.watched
+        rules = {}
+        for key, rule in policy.items():
+            if key in self.curves:
+                rules[key] = self.curves[key]
+            else:
+                choices = smoothed(rule, smoothable, self.model.net.sign)
+                rules[key] = over_numbers(rule, Varying(tuple(rule.given), choices), discrete)
+        return Policy(rules, given=self.model.findings)
+
+    def _fit_curves(self) -> None:
+        net = self.model.net
+        count = self.draws_for(self.resolution, _WORK_TO_CHOOSE / 2)
+        draws = self.model.for_choosing(self.sources, count)
+        for done, halvings in enumerate([None, *_HALVINGS]):
+            if halvings:
+                offsets = {n: halving_offsets(net[n].range, halvings) for n in self.open_curves}
+                self.resolution = replace(self.resolution, offsets=offsets)
+            if done == 1:
+                self.resolution = self._with_cuts(self.resolution)
+            discrete, best = self._solve(draws, self.resolution)
+            self._move_curves(best.policy, discrete)
+            if self.budget.should_stop():
+                return
+        if not self.planner.risk_limits:
+            self._simplify_curves(draws, best.policy)
+
+    def _move_curves(self, policy: Policy, discrete: Discretised) -> None:
+        chosen: dict[str, Varying] = {}
+        for name in self.open_curves:
+            chosen[name] = following(choices_of(policy[name]), chosen)
+            known = known_to(self.model.net, name)
+            if unknown := [node for node in chosen[name].axes if node not in known]:
+                message = f"it sees an earlier amount, so it must also know {listing(unknown)}."
+                raise ModelError(Fault(message, name, ("given",)))
+            states = {}
+            for node in (*self.curves[name].given, *chosen[name].axes):
+                states[node] = list(discrete.net[node].states)
+                if node in self.knots:
+                    states[node][: len(self.knots[node])] = knot_labels(self.knots[node])
+            offsets = self.resolution.offsets[name][chosen[name].array]
+            added = Varying(chosen[name].axes, np.asarray(offsets))
+            self.curves[name] = moved(self.curves[name], added, states)
+        self.resolution = replace(self.resolution, curves=dict(self.curves))
+
+    def _simplify_curves(self, draws: Draws, policy: Policy) -> None:
+        """Give each curve as few knots as lose next to nothing."""
+
+        def worth(curves: Mapping[str, Rule]) -> tuple[float, float]:
+            resolution = replace(self.resolution, curves=curves, offsets={})
+            best = self._solve(draws, resolution)[1]
+            return best.network.sign * best.value, abs(best.value)
+
+        for name in self.open_curves:
+            rule = policy[name]
+            if any(node in self.knots for node in self.curves[name].given) and rule.has_figures:
+                full, size = worth(self.curves)
+                chances = Varying(
+                    tuple(rule.given), rule.figures().probability.reshape(rule.choices.shape)
+                )
+                for simpler in simpler_curves(self.curves[name], chances):
+                    if worth(self.curves | {name: simpler})[0] >= full - _SIMPLICITY * size:
+                        self.curves[name] = simpler
+                        break
+            self.curves[name] = without_idle_nodes(self.curves[name])
+        self.resolution = replace(self.resolution, curves=dict(self.curves))
+
+    def shortfall(self, policy: Policy) -> float:
+        """Return how much more than this policy the best may earn, at ``CONFIDENCE``."""
+        net = self.model.net
+        own = resolution_for(self.model, policy).cuts if self.roles.nodes else {}
+        offsets = {n: halving_offsets(net[n].range, range(2, 22, 2)) for n in self.open_curves}
+
+        def with_every(step: int) -> Resolution:
+            cuts = {
+                name: np.union1d(each[step - 1 :: step], around(own.get(name, np.zeros(0)), each))
+                for name, each in self.resolution.cuts.items()
+            }
+            return replace(self.resolution, cuts=cuts, offsets=offsets)
+
+        is_coarse = bool(self.watched) and self.intervals < _FEWEST_TRUSTED
+        is_told = self.route is Route.AVERAGED or (is_coarse and not self.planner.risk_limits)
+        count = self.draws_for(with_every(1), _WORK_TO_BOUND, is_told=is_told)
+
+        def gain(replicate: int, step: int) -> float:
+            draws = self.model.for_valuing(self.sources, count, replicate, _BOUNDING_REPLICATES)
+            discrete = self._at(draws, with_every(step))
+            earned = net.sign * discrete_outcome(policy, discrete, self.budget).total(self.budget)
+            bounded = told(discrete) if is_told else discrete.net
+            problem = compile_model(bounded, discrete.findings, self.budget).problem
+            try:
+                return max(
+                    self.planner.optimise(problem, self.budget.share(1 / 6)).upper - earned, 0
+                )
+            except ModelError:
+                if not self.planner.risk_limits:
+                    raise
+                # On these draws no policy keeps the limits, so none is better.
+                return 0.0
+
+        replicates = range(_BOUNDING_REPLICATES if self.sources.dimensions else 1)
+        gains = [gain(replicate, 1) for replicate in replicates]
+        mean = mean_of(gains)
+        finer = max(gains[0] - gain(0, 2), 0.0) if self.watched and not is_told else 0.0
+        # The offsets and the cuts near a threshold are four times apart, and find half the gain.
+        factor = 2 if (own or offsets) and not is_told else 1
+        return factor * mean.value + mean.margin + finer
+
+
+def discrete_outcome(policy: Policy, discrete: Discretised, budget: Budget) -> AnyOutcome:
+    return outcome_of(discrete.net, on_states(policy, discrete), discrete.findings, budget)
+
+
+def _cuts_and_knots(values: Array, count: int) -> tuple[Array, Array]:
+    """Return thresholds between up to ``count`` intervals, and a number within each."""
+    distinct, times = np.unique(values, return_counts=True)
+    if len(distinct) == 0:
+        return distinct, np.zeros(1)
+    if len(distinct) <= 2 * count:
+        is_whole = (distinct % 1 == 0).all()
+        return distinct[1:] if is_whole else (distinct[1:] + distinct[:-1]) / 2, distinct
+    is_atom = times > len(values) / (4 * count)
+    spread = values[~np.isin(values, distinct[is_atom])]
+    shares = share_of(np.linspace(-_FARTHEST_CUT, _FARTHEST_CUT, count + 1))
+    ends = rounded(np.quantile(spread if len(spread) else values, shares, method="nearest"))
+    if len(ends) < 3:
+        ends = distinct[[0, len(distinct) // 2, -1]]
+    if is_atom.any():
+        # A value that has a probability of its own gets an interval to itself.
+        width = 10.0 ** math.floor(math.log10(np.diff(ends).min() / 100))
+        atoms = distinct[is_atom]
+        ends = np.unique(
+            [
+                min(ends[0], atoms[0]) - width,
+                *ends,
+                *atoms,
+                *(atoms + width),
+                max(ends[-1], atoms[-1]) + 2 * width,
+            ]
+        )
+    return ends[1:-1], (ends[1:] + ends[:-1]) / 2

@@ -1,0 +1,99 @@
+"""A policy over numbers, as a chart: amounts as curves, and thresholds stage by stage."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisionnet.errors import ModelError
+from decisionnet.model.intervals import cuts_of, knots_of
+from decisionnet.model.network import Network
+from decisionnet.model.policy import Policy, decision_of
+from decisionnet.model.rule import Rule
+from decisionnet.tensor import Array
+from decisionnet.views.pictures.chart import Chart, chart
+from decisionnet.views.pictures.picture import Picture
+from decisionnet.views.pictures.style import colour
+
+_MOST_LINES = 7
+_STAGES_WITH_NO_END = 20
+
+
+class _Line(NamedTuple):
+    label: str
+    across: Array
+    up: Array
+
+
+def rules_picture(net: Network, policy: Policy) -> Picture:
+    """Return the chart of the first decision whose rule depends on a number."""
+    for name in net.decisions:
+        rules = [rule for key, rule in policy.items() if decision_of(net, key).name == name]
+        numbers = [n for rule in rules for n in rule.given if net[n].name in net.numeric]
+        if not numbers:
+            continue
+        if net[name].range:
+            rule = next(rule for rule in rules if numbers[0] in rule.given)
+            title = f"The amount to choose for {rule.decision}"
+            return _lines(title, numbers[0], name, list(_amounts(rule, numbers[0])))
+        lines = _thresholds(net, policy, name, numbers[0])
+        return _lines(f"Where the choice of {name} changes", "stage", numbers[0], lines)
+    raise ModelError("no rule depends on a number, so there is nothing to chart.")
+
+
+def _contexts(rule: Rule, node: str) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """Yield each combination of the rule's other observations, in words and as an index."""
+    places: list[Any] = [
+        [slice(None)] if n == node else range(len(s))
+        for n, s in zip(rule.given, rule.states, strict=True)
+    ]
+    for index in itertools.product(*places):
+        pairs = zip(rule.given, rule.states, index, strict=True)
+        yield ", ".join(f"{n} is {s[i]}" for n, s, i in pairs if n != node), index
+
+
+def _amounts(rule: Rule, node: str) -> Iterator[_Line]:
+    states = rule.states[rule.given.index(node)]
+    knots = knots_of(states)
+    for label, index in itertools.islice(_contexts(rule, node), _MOST_LINES):
+        amounts = rule.amounts[index]
+        if knots is not None:
+            yield _Line(label, knots, amounts[: len(knots)])
+        else:
+            cuts = cuts_of(states)
+            yield _Line(label, np.repeat(cuts, 2), np.repeat(amounts[: len(cuts) + 1], 2)[1:-1])
+
+
+def _thresholds(net: Network, policy: Policy, decision: str, node: str) -> list[_Line]:
+    points: dict[str, dict[int, float]] = {}
+    for stage in range(net.stages if isinstance(net.stages, int) else _STAGES_WITH_NO_END):
+        rule = policy[f"{decision}@{stage}"]
+        if node not in rule.given:
+            continue
+        cuts = cuts_of(rule.states[rule.given.index(node)])
+        for context, index in _contexts(rule, node):
+            chosen = rule.choices[index][: len(cuts) + 1]
+            for place in np.flatnonzero(np.diff(chosen)):
+                below, above = (rule.options[each] for each in chosen[place : place + 2])
+                label = f"{below} below the line, {above} above it"
+                points.setdefault(f"{label}, if {context}" if context else label, {})[stage] = cuts[
+                    place
+                ]
+    lines = [
+        _Line(label, np.array([*at]), np.array([*at.values()])) for label, at in points.items()
+    ]
+    return lines[:_MOST_LINES]
+
+
+@chart
+def _lines(on: Chart, title: str, across: str, up: str, lines: list[_Line]) -> None:
+    axes = on.axes(title, across, up)
+    drawn = [
+        axes.plot(line.across, line.up, color=colour(place), marker=".")[0]
+        for place, line in enumerate(lines)
+    ]
+    if any(line.label for line in lines):
+        on.legend(drawn, [line.label for line in lines])

@@ -1,0 +1,116 @@
+"""Models of normal quantities, whose values have closed forms that the intervals should hold."""
+
+import math
+from collections import Counter
+
+import numpy as np
+from scipy.stats import norm
+
+import decisionnet as dn
+
+
+def mean_above_zero(mean, sd):
+    """The mean of max(X, 0) for a normal X."""
+    return max(mean, 0) if sd < 1e-12 else mean * norm.cdf(mean / sd) + sd * norm.pdf(mean / sd)
+
+
+def tallied(tally, lower, upper, truth):
+    tally["intervals"] += 1
+    tally["missed"] += not lower - 1e-9 <= truth <= upper + 1e-9
+
+
+def linear_gaussian(seed):
+    """A chain of normal nodes, of which a decision to go sees one or none."""
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(2, 6))
+    arcs = np.tril(rng.normal(size=(count, count)) * (rng.random((count, count)) < 0.6), -1).round(
+        2
+    )
+    shifts = rng.normal(size=count).round(2)
+    spreads = rng.uniform(0.3, 2, count).round(2)
+    weights = rng.normal(size=count).round(2)
+    names = [f"x{i}" for i in range(count)]
+    nodes = []
+    for i, name in enumerate(names):
+        parents = np.flatnonzero(arcs[i])
+        mean = " + ".join([str(shifts[i]), *[f"({arcs[i, j]}) * x{j}" for j in parents]])
+        given = [names[j] for j in parents]
+        nodes.append(dn.Chance(name, given=given, distribution=f"normal({mean}, {spreads[i]})"))
+    seen, asked = rng.permutation(count)[:2].tolist()
+    known = [seen] if rng.random() < 0.5 else []
+    total = " + ".join(f"({weight}) * {name}" for weight, name in zip(weights, names, strict=True))
+    nodes += [
+        dn.Decision("go", ["no", "yes"], [names[i] for i in known]),
+        dn.Value("v", names, formula=total, only_if={"go": "yes"}),
+    ]
+    net = dn.Network(nodes)
+
+    mixing = np.linalg.inv(np.eye(count) - arcs)
+    covariance = mixing @ np.diag(spreads**2) @ mixing.T
+
+    def optimum(seen):
+        with_total = covariance[seen] @ weights
+        explained = with_total @ np.linalg.solve(covariance[np.ix_(seen, seen)], with_total)
+        return mean_above_zero(weights @ mixing @ shifts, math.sqrt(explained))
+
+    tally = Counter(models=1)
+    best = dn.solve(net)
+    tallied(tally, best.lower, best.upper, optimum(known))
+    worth = dn.voi(net, names[asked])
+    tallied(tally, worth.lower, worth.upper, optimum([*known, asked]) - optimum(known))
+    return tally
+
+
+def parameter_estimates(seed):
+    """Two standard errors of each of psa's figures, with steps, products and idle groups.
+
+    The keys of the tally say how many of each kind there were, and how many missed the truth.
+    """
+    rng = np.random.default_rng(seed)
+    mean = round(float(rng.choice([0, 0.1, 0.5, 1]) * rng.choice([-1, 1])), 2)
+    first, second = rng.uniform(0.3, 1.5, 2).round(2)
+    kind = ["sum", "step", "product"][seed % 3]
+    formula = {
+        "sum": f"{mean} + {first} * a + {second} * b",
+        "step": f"{mean} + 4 * {first} * ((a > 1) - {norm.sf(1)}) + {second} * b",
+        "product": f"{mean} + {first} * a * b",
+    }[kind]
+    idle = [f"z{i}" for i in range(4)]
+    net = dn.Network(
+        [dn.Decision("go", ["no", "yes"]), dn.Value("v", formula=formula, only_if={"go": "yes"})],
+        parameters=dict.fromkeys(["a", "b", *idle], "normal(0, 1)"),
+    )
+    base = max(mean, 0)
+    scores = np.linspace(-8, 8, 4001)
+    chances = norm.pdf(scores) / norm.pdf(scores).sum()
+    steps = [
+        (mean + 4 * first * (1 - norm.sf(1)), norm.sf(1)),
+        (mean - 4 * first * norm.sf(1), norm.cdf(1)),
+    ]
+    truths = {"idle": 0.0}
+    if kind == "sum":
+        truths |= {
+            "evpi": mean_above_zero(mean, math.hypot(first, second)) - base,
+            "a": mean_above_zero(mean, first) - base,
+            "evsi": mean_above_zero(mean, first / math.sqrt(1 + 4 / 5)) - base,
+        }
+    elif kind == "step":
+        truths |= {
+            "evpi": sum(p * mean_above_zero(level, second) for level, p in steps) - base,
+            "a": sum(p * max(level, 0) for level, p in steps) - base,
+        }
+    else:
+        both = chances @ [mean_above_zero(mean, first * abs(z)) for z in scores] - base
+        truths |= {"evpi": both, "a": 0.0, "both": both}
+
+    groups = {"idle": idle} | ({"both": ["a", "b"]} if kind == "product" else {})
+    studies = [dn.Study("a", [5], sd=2)] if kind == "sum" else []
+    result = dn.psa(net, 2000, seed=seed, of=["a"], groups=groups, studies=studies)
+    found = {"evpi": result.evpi, **result.evppi}
+    found |= {"evsi": result.evsi["a"][5]} if studies else {}
+    tally = Counter(models=1)
+    for name, truth in truths.items():
+        error = 1.96 * found[name].standard_error
+        tally[kind, name] += 1
+        tally[kind, name, "missed"] += abs(found[name].value - truth) > error + 1e-9
+    return tally
