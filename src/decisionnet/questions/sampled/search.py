@@ -27,8 +27,10 @@ from decisionnet.model.continuous.draws import Draws
 from decisionnet.model.continuous.grids import rounded
 from decisionnet.model.continuous.trial import constant_curve
 from decisionnet.model.continuous.varying import Varying
+from decisionnet.model.criteria import weight_of
 from decisionnet.model.intervals import knot_labels
 from decisionnet.model.network import Network
+from decisionnet.model.nodes import Value
 from decisionnet.model.parameters.families import share_of
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
@@ -73,6 +75,9 @@ _REFINEMENTS = 3
 _HALVINGS = [range(4, 9), range(5, 11), range(6, 13), range(8, 15), range(9, 17), range(11, 19)]
 _SIMPLICITY = 5e-5
 _BOUNDING_REPLICATES = 4
+# These shares of the stake are allowed for what could be gained only in the far tails.
+_BEYOND_THE_CUTS = 1e-5
+_BEYOND_THE_DRAWS = 1e-7
 
 
 class PolicySearch:
@@ -91,7 +96,8 @@ class PolicySearch:
         is_widened = not planner.risk_limits
         needed = self.watched if self.open_curves else []
         self.sources = model.sources(needed, is_widened=is_widened)
-        self.intervals = self._intervals_for_each()
+        each_way = _MOST_CELLS ** (1 / max(self._most_known, 1))
+        self.intervals = int(min(max(each_way, 2), _MOST_INTERVALS))
         self.route = Route.ON_THE_DRAWS
 
         offsets = {name: even_offsets(model.net[name].range) for name in self.open_curves}
@@ -104,13 +110,12 @@ class PolicySearch:
         self.resolution = replace(start, grids=self.grids.with_points(self.points))
         self._choose_route()
 
-    def _intervals_for_each(self) -> int:
+    @cached_property
+    def _most_known(self) -> int:
+        """The most drawn numbers that any one decision knows."""
         net = self.model.net
-        most = max(
-            (len(set(known_to(net, name)).intersection(self.watched)) for name in net.decisions),
-            default=0,
-        )
-        return int(min(max(_MOST_CELLS ** (1 / max(most, 1)), 2), _MOST_INTERVALS))
+        known = [set(known_to(net, name)).intersection(self.watched) for name in net.decisions]
+        return max(map(len, known), default=0)
 
     @cached_property
     def _pilot(self) -> Draws:
@@ -278,40 +283,66 @@ class PolicySearch:
         own = resolution_for(self.model, policy).cuts if self.roles.nodes else {}
         offsets = {n: halving_offsets(net[n].range, range(2, 22, 2)) for n in self.open_curves}
 
-        def with_every(step: int) -> Resolution:
+        def with_every(step: int, thresholds: Mapping[str, Array]) -> Resolution:
             cuts = {
-                name: np.union1d(each[step - 1 :: step], around(own.get(name, np.zeros(0)), each))
+                name: np.union1d(
+                    each[step - 1 :: step], around(thresholds.get(name, np.zeros(0)), each)
+                )
                 for name, each in self.resolution.cuts.items()
             }
             return replace(self.resolution, cuts=cuts, offsets=offsets)
 
         is_coarse = bool(self.watched) and self.intervals < _FEWEST_TRUSTED
         is_told = self.route is Route.AVERAGED or (is_coarse and not self.planner.risk_limits)
-        count = self.draws_for(with_every(1), _WORK_TO_BOUND, is_told=is_told)
+        fine = with_every(1, own)
+        count = self.draws_for(fine, _WORK_TO_BOUND, is_told=is_told)
 
-        def gain(replicate: int, step: int) -> float:
+        def at(replicate: int, resolution: Resolution) -> Discretised:
             draws = self.model.for_valuing(self.sources, count, replicate, _BOUNDING_REPLICATES)
-            discrete = self._at(draws, with_every(step))
-            earned = net.sign * discrete_outcome(policy, discrete, self.budget).total(self.budget)
+            return self._at(draws, resolution)
+
+        def optimum(discrete: Discretised) -> float:
             bounded = told(discrete) if is_told else discrete.net
             problem = compile_model(bounded, discrete.findings, self.budget).problem
             try:
-                return max(
-                    self.planner.optimise(problem, self.budget.share(1 / 6)).upper - earned, 0
-                )
+                return self.planner.optimise(problem, self.budget.share(1 / 6)).upper
             except ModelError:
                 if not self.planner.risk_limits:
                     raise
                 # On these draws no policy keeps the limits, so none is better.
-                return 0.0
+                return -math.inf
 
-        replicates = range(_BOUNDING_REPLICATES if self.sources.dimensions else 1)
-        gains = [gain(replicate, 1) for replicate in replicates]
+        gains = []
+        for replicate in reversed(range(_BOUNDING_REPLICATES if self.sources.dimensions else 1)):
+            discrete = at(replicate, fine)
+            earned = net.sign * discrete_outcome(policy, discrete, self.budget).total(self.budget)
+            best = optimum(discrete)
+            gains.append(max(best - earned, 0.0))
         mean = mean_of(gains)
-        finer = max(gains[0] - gain(0, 2), 0.0) if self.watched and not is_told else 0.0
+        if is_told:
+            return mean.value + mean.margin
+
+        finer = 0.0
+        if self.watched and math.isfinite(best):
+            # Over several numbers a boundary is a staircase, which uses nearly every cut.
+            kept = own if self._most_known == 1 else {}
+            finer = max(best - optimum(at(0, with_every(2, kept))), 0.0)
+        unreached = (_BEYOND_THE_CUTS if self.watched else _BEYOND_THE_DRAWS) * _stake_in(discrete)
         # The offsets and the cuts near a threshold are four times apart, and find half the gain.
-        factor = 2 if (own or offsets) and not is_told else 1
-        return factor * mean.value + mean.margin + finer
+        factor = 2 if own or offsets else 1
+        return factor * (mean.value + finer) + mean.margin + unreached
+
+
+def _stake_in(discrete: Discretised) -> float:
+    """Return the usual size of the amounts in the value nodes, at their largest over the rows."""
+    stake = 0.0
+    for node in discrete.nodes:
+        if isinstance(node, Value):
+            sizes = np.abs(node.table * weight_of(node, discrete.model.criteria))
+            stake += float(
+                (sizes @ discrete.draws.weights if discrete.draw in node.given else sizes).max()
+            )
+    return stake
 
 
 def discrete_outcome(policy: Policy, discrete: Discretised, budget: Budget) -> AnyOutcome:
