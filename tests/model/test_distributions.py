@@ -169,3 +169,20 @@ def test_cases_from_python_and_a_wrong_one():
     assert net["sky"].table.tolist() == [0.75, 0.25]
     with pytest.raises(dn.ModelError, match="in case 2, 'snow' is not a state"):
         dn.Network([sky], learn_from={"sky": ["sun", "snow"]})
+
+
+@pytest.mark.parametrize(
+    ("text", "reference"),
+    [
+        ("pert(1, 2, 6)", stats.beta(1.8, 4.2, 1, 5)),
+        ("beta(0.05, 0.3)", stats.beta(0.05, 0.3)),
+        ("beta(400, 3)", stats.beta(400, 3)),
+        ("gamma(0.02, rate=4)", stats.gamma(0.02, scale=0.25)),
+        ("gamma(3, scale=2)", stats.gamma(3, scale=2)),
+        ("student_t(2.5, 1, 2)", stats.t(2.5, 1, 2)),
+    ],
+)
+def test_many_quantiles_at_once_are_as_right_as_a_few(text, reference):
+    scores = np.linspace(-5.5, 5.5, 3001)
+    found = read_distribution(text).quantile(scores)
+    assert found == pytest.approx(reference.ppf(stats.norm.cdf(scores)), rel=1e-6, abs=1e-300)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisionnet.budget import import_slowly
+from decisionnet.model.parameters.splines import tabulated
 from decisionnet.tensor import Array
 
 Arguments = tuple[Any, ...]
@@ -68,8 +69,19 @@ def _gumbel_by_moments(mean: Any, sd: Any) -> Arguments:
     return mean - np.euler_gamma * scale, scale
 
 
+@tabulated
 def _beta_quantile(score: Array, alpha: Any, beta: Any) -> Any:
     return special().betaincinv(alpha, beta, share_of(score))
+
+
+@tabulated
+def _gamma_quantile(score: Array, shape: Any) -> Any:
+    return special().gammaincinv(shape, share_of(score))
+
+
+@tabulated
+def _student_quantile(score: Array, df: Any) -> Any:
+    return -np.sign(score) * special().stdtrit(df, share_of(-np.abs(score)))
 
 
 def _beta_cdf(x: Array, alpha: Any, beta: Any) -> Any:
@@ -182,7 +194,7 @@ FAMILIES = {
         },
         _both_positive,
         _POSITIVE,
-        lambda score, shape, scale: scale * special().gammaincinv(shape, share_of(score)),
+        lambda score, shape, scale: scale * _gamma_quantile(score, shape),
         lambda x, shape, scale: special().gammainc(shape, np.maximum(x, 0) / scale),
         lambda shape, scale: shape * scale,
     ),
@@ -238,9 +250,7 @@ FAMILIES = {
         {("df", "location", "scale"): None, ("df",): lambda df: (df, 0.0, 1.0)},
         lambda df, _, scale: (df > 2) & (scale > 0),
         "its scale must be above 0, and df above 2, or it has no variance",
-        lambda score, df, location, scale: (
-            location - np.sign(score) * scale * special().stdtrit(df, share_of(-np.abs(score)))
-        ),
+        lambda score, df, location, scale: location + scale * _student_quantile(score, df),
         lambda x, df, location, scale: special().stdtr(df, (x - location) / scale),
         lambda _, location, __: location,
     ),

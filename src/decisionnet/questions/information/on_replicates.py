@@ -42,6 +42,8 @@ Ask = Callable[[Network, Given | None, float], Any]
 _REPLICATES = 8
 _FEWEST_REPLICATES = 3
 _WORK = 1e7
+_FIRST_DRAWS = 64
+_CLOSE_ENOUGH = 0.01
 _LIMITS = ("time_limit", "max_memory", "cancel")
 _AVERAGED = ("baseline", "net_value", "gross_value")
 
@@ -88,18 +90,33 @@ def on_replicates(model: SampledModel, ask: Ask, budget: Budget) -> Any:
     if search is None or not can_replicate(search):
         raise ModelError(ONLY_BY_BARE_NAME)
     resolution = search.for_other_questions()
-    count = search.draws_for(resolution, _WORK)
+    most = search.draws_for(resolution, _WORK)
     replicates = _REPLICATES if search.sources.dimensions else 1
 
-    def answer(number: int) -> Any:
-        draws = model.for_valuing(search.sources, count, number, replicates)
-        discrete = model.at(draws, resolution, budget)
-        return ask(discrete.net, discrete.findings, budget.seconds_left / (replicates - number))
+    def on_draws(count: int) -> Any:
+        def answer(number: int) -> Any:
+            draws = model.for_valuing(search.sources, count, number, replicates)
+            discrete = model.at(draws, resolution, budget)
+            return ask(discrete.net, discrete.findings, budget.seconds_left / (replicates - number))
 
-    answers = budget.collect(map(answer, range(replicates)))
-    if len(answers) < min(_FEWEST_REPLICATES, replicates):
-        raise TimeLimitError("Too few draws were solved in time. Raise time_limit (--time-limit).")
-    return _pooled(answers, model, count * len(answers))
+        answers = budget.collect(map(answer, range(replicates)))
+        if len(answers) < min(_FEWEST_REPLICATES, replicates):
+            raise TimeLimitError(
+                "Too few draws were solved in time. Raise time_limit (--time-limit)."
+            )
+        return _pooled(answers, model, count * len(answers))
+
+    # A question about stages that are written out can cost far more than the solve that set the
+    # count, so a few draws are tried first.
+    if model.net.stages and most > _FIRST_DRAWS and _is_close(first := on_draws(_FIRST_DRAWS)):
+        return first
+    return on_draws(most)
+
+
+def _is_close(answer: Any) -> bool:
+    if isinstance(answer, Mapping):
+        return all(map(_is_close, answer.values()))
+    return bool(answer.exact or answer.upper - answer.lower < _CLOSE_ENOUGH * abs(answer.value))
 
 
 def _pooled(answers: Sequence[Any], model: SampledModel, draws: int) -> Any:

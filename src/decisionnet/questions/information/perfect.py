@@ -503,10 +503,14 @@ def _table_with_numbers(
     entries |= {entry.of[0]: entry for entry in budget.collect(compared())}
     if asked and not entries:
         raise TimeLimitError("No value was found in time. Raise time_limit (--time-limit).")
+    unpriced = [name for name in names if name not in entries]
+    is_told_once = not net.numeric and not _each_stage_is_told(net, comparison.told)
+    copied = [n for n in unpriced if is_told_once and n in discrete and in_every_stage(net, n)]
     return InformationTable(
         dict(sorted(entries.items(), key=lambda pair: _rank(pair[1]))),
         table.before if table else tuple(comparison.told),
-        left_out=tuple(name for name in names if name not in entries),
+        left_out=tuple(name for name in unpriced if name not in copied),
+        in_each_stage=tuple(copied),
     )
 
 
@@ -542,7 +546,7 @@ def _discrete_table(
     return InformationTable(ranked, valuation.setting.names(told), len(nodes) - len(found))
 
 
-def _each_stage_is_told(net: StagedNetwork, before: Names | None) -> bool:
+def _each_stage_is_told(net: Network, before: Names | None) -> bool:
     told = net.decisions if before is None else as_list(before)
     return any(in_every_stage(net, name) for name in told)
 

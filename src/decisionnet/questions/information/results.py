@@ -193,9 +193,7 @@ def with_cost(entry: Information, cost: float) -> Information:
 class InformationTable(ByName[Information], Drawn):
     """Each chance node's value of information, best first.
 
-    ``skipped`` counts the nodes that a search for the top few did not have to evaluate. Where
-    distributions are drawn, the table also has the uncertain parameters, and ``left_out`` names
-    what cannot be known by then, or did not fit the limits.
+    Where distributions count, the table also has the uncertain parameters.
 
     Attributes
     ----------
@@ -204,7 +202,12 @@ class InformationTable(ByName[Information], Drawn):
     before
         The decisions that are told.
     skipped
-        How many nodes did not have to be evaluated.
+        How many nodes a search for the top few did not have to evaluate.
+    left_out
+        What cannot be known by then, or did not fit the limits.
+    in_each_stage
+        The nodes that turn out anew in each stage after the decision. Where distributions are
+        drawn, ``voi`` prices one stage's copy at a time, and the table does not list them all.
 
     Examples
     --------
@@ -216,6 +219,7 @@ class InformationTable(ByName[Information], Drawn):
     before: tuple[str, ...]
     skipped: int = 0
     left_out: tuple[str, ...] = ()
+    in_each_stage: tuple[str, ...] = ()
 
     @property
     def stopped_because(self) -> str | None:

@@ -38,6 +38,7 @@ TOTALS = "totals"
 WALK = "walk through the policy"
 TREE = "picture of the policy"
 INFORMATION = "information"
+BY_STAGE = "values by stage"
 BY_DECISION = "values by decision"
 RISK = "risk"
 SENSITIVITY = "sensitivity"
@@ -156,6 +157,9 @@ class ReportContents:
             yield RISK, counting(risk_profile, policy, seed=seed)
         if is_uncertain and self.open:
             yield INFORMATION, counting(voi_table)
+            is_told_once = net.stages and net[self.open[0]].at == "start"
+            if is_told_once and best.confidence < 1 and not net.numeric:
+                yield BY_STAGE, asking(voi_table, base_case=True)
             cells = len(self.open) * len(net.chance)
             if (
                 self.can_draw

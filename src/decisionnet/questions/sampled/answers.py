@@ -68,7 +68,7 @@ def optimised(
     valuation = PolicyValuation(model, policy, budget, search.points, needed)
     earnings = valuation.earnings(budget.share(_SHARE_TO_VALUE))
     search.budget = budget
-    earnings = earnings._replace(shortfall=search.shortfall(policy))
+    earnings = earnings._replace(shortfall=search.shortfall(policy, earnings.mean.value))
     return Valued(earnings, SampledOutcome(valuation, budget.limits))
 
 

@@ -19,6 +19,7 @@ from decisionnet.model.continuous.grids import points_among
 from decisionnet.model.continuous.ranges import values_reached
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision, tables_of
+from decisionnet.model.parameters.families import COUNTS
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.outcomes.staged import stages_that_count
 from decisionnet.solvers.planner import PLANNER, Planner
@@ -33,7 +34,7 @@ _WORK_FOR_AN_ENTRY = 40
 _WORK_FOR_A_STAGE = 10
 _WORK_FOR_A_SCORE = 100
 _WORK_FOR_AN_INVERSE = 1500
-_INVERTED_NUMERICALLY = {"beta", "gamma", "dirichlet", "pert", "student_t", "binomial", "poisson"}
+_INVERTED_NUMERICALLY = ("beta", "gamma", "pert", "student_t")
 _WORK_ON_A_GRID = 2e9
 _ENTRIES_ON_A_GRID = 2_500_000
 _MOST_POINTS = 1200
@@ -90,14 +91,16 @@ def _work_to_draw(sources: Sources) -> float:
     net = sources.net
     parameters = net.parameters
     inverses = sum(
-        len(parameters.sources[name])
+        "distribution" in parameters.written[name]
+        and parameters.distribution_of(name).family in COUNTS
         for name in sources.parameters
-        if "distribution" in parameters.written[name]
-        and parameters.distribution_of(name).family in _INVERTED_NUMERICALLY
     )
+    varying = {part for name in sources.parameters for part in parameters.sources[name]}
     for name in sources.nodes:
         formulas = net[name].table.formulas
-        if formulas.families & _INVERTED_NUMERICALLY:
+        # A spline serves only a distribution that is the same in every row and draw.
+        is_fixed = not net[name].given and not formulas.names & varying
+        if formulas.families & {*COUNTS, *([] if is_fixed else _INVERTED_NUMERICALLY)}:
             inverses += formulas.formula_table.cells.size
     return _WORK_FOR_A_SCORE * len(sources.dimensions) + _WORK_FOR_AN_INVERSE * inverses
 

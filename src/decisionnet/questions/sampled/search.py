@@ -14,7 +14,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -75,6 +75,8 @@ _REFINEMENTS = 3
 _HALVINGS = [range(4, 9), range(5, 11), range(6, 13), range(8, 15), range(9, 17), range(11, 19)]
 _SIMPLICITY = 5e-5
 _BOUNDING_REPLICATES = 4
+_ROUGH_SHORTFALL = 0.02
+_MORE_DRAWS = 4
 # These shares of the stake are allowed for what could be gained only in the far tails.
 _BEYOND_THE_CUTS = 1e-5
 _BEYOND_THE_DRAWS = 1e-7
@@ -277,8 +279,23 @@ class PolicySearch:
             self.curves[name] = without_idle_nodes(self.curves[name])
         self.resolution = replace(self.resolution, curves=dict(self.curves))
 
-    def shortfall(self, policy: Policy) -> float:
+    def shortfall(self, policy: Policy, earned: float) -> float:
         """Return how much more than this policy the best may earn, at ``CONFIDENCE``."""
+        found = self._shortfall(policy, _WORK_TO_BOUND)
+        # Each interval's choice gains from luck in its draws, and more draws leave less to luck.
+        is_rough = 0 < _ROUGH_SHORTFALL * abs(earned) < found
+        if is_rough and self.watched and not self._is_told and self.model.effort >= 1:
+            again = partial(self._shortfall, policy, _MORE_DRAWS * _WORK_TO_BOUND)
+            return self.budget.attempt(again) or found
+        return found
+
+    @property
+    def _is_told(self) -> bool:
+        """Whether the bound comes from telling the decisions the draw."""
+        is_coarse = bool(self.watched) and self.intervals < _FEWEST_TRUSTED
+        return self.route is Route.AVERAGED or (is_coarse and not self.planner.risk_limits)
+
+    def _shortfall(self, policy: Policy, work: float) -> float:
         net = self.model.net
         own = resolution_for(self.model, policy).cuts if self.roles.nodes else {}
         offsets = {n: halving_offsets(net[n].range, range(2, 22, 2)) for n in self.open_curves}
@@ -292,10 +309,9 @@ class PolicySearch:
             }
             return replace(self.resolution, cuts=cuts, offsets=offsets)
 
-        is_coarse = bool(self.watched) and self.intervals < _FEWEST_TRUSTED
-        is_told = self.route is Route.AVERAGED or (is_coarse and not self.planner.risk_limits)
+        is_told = self._is_told
         fine = with_every(1, own)
-        count = self.draws_for(fine, _WORK_TO_BOUND, is_told=is_told)
+        count = self.draws_for(fine, work, is_told=is_told)
 
         def at(replicate: int, resolution: Resolution) -> Discretised:
             draws = self.model.for_valuing(self.sources, count, replicate, _BOUNDING_REPLICATES)

@@ -16,6 +16,7 @@ from decisionnet.questions.cost_effectiveness import (
 )
 from decisionnet.questions.report.contents import (
     BY_DECISION,
+    BY_STAGE,
     DERIVATIVES,
     INFORMATION,
     RISK,
@@ -154,6 +155,8 @@ def information(contents: ReportContents) -> Pieces:
         "test is worth no more than what it tests for.",
     )
     yield _part(contents, INFORMATION, partial(_ranked, contents))
+    if by_stage := _part(contents, BY_STAGE, partial(_ranked, contents)):
+        yield tag("h3", "Each stage, with the parameters at their base values") + by_stage
     if timing := _part(contents, BY_DECISION, partial(_timing, contents)):
         yield timing
 

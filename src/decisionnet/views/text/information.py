@@ -148,6 +148,12 @@ def show_table(net: Network, ranked: InformationTable, everything: bool = False)
             f"{names(ranked.left_out)}.",
             "dim",
         )
+    if ranked.in_each_stage:
+        say(
+            f"To price {names(ranked.in_each_stage)} in one stage, name it, as in --of "
+            f"{ranked.in_each_stage[0]}@1. With --base-case, the table has every stage.",
+            "dim",
+        )
     if ranked.skipped:
         say(f"The graph ruled out {counted(ranked.skipped, 'node')} without arithmetic.", "dim")
     _table_footing(net, entries)
