@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
 _UNSAFE = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
 
@@ -87,13 +88,28 @@ def short_labels(texts: Sequence[str], longest: int = 24) -> dict[str, str]:
     return {text: text if short else f"S{place}" for place, text in enumerate(texts, 1)}
 
 
-def to_its_error(value: float, error: float) -> str:
+def to_its_error(value: float, error: float, rounding: str = ROUND_HALF_EVEN) -> str:
     """Return an estimate up to the first digit that its error reaches, and to at most six.
 
     >>> to_its_error(436.1532, 0.012), to_its_error(1234.5, 300)
     ('436.15', '1230')
     """
-    if not value or not error:
+    if not value or not math.isfinite(value + error):
         return number(value)
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 1
-    return number(float(f"{value:.{min(max(digits, 3), 6)}g}"))
+    digits = 6
+    if error:
+        digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 1
+    context = Context(prec=min(max(digits, 3), 6), rounding=rounding)
+    return number(float(context.create_decimal(f"{value:.12g}")))
+
+
+def interval_ends(lower: float, value: float, upper: float) -> tuple[str, str]:
+    """Return the ends of an estimate's interval, rounded outwards so that it stays true.
+
+    >>> interval_ends(279.776, 279.81, 293.2)
+    ('279.77', '294')
+    """
+    return (
+        to_its_error(lower, abs(value - lower) / 2, ROUND_FLOOR),
+        to_its_error(upper, abs(upper - value) / 2, ROUND_CEILING),
+    )

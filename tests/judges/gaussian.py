@@ -20,7 +20,7 @@ def tallied(tally, lower, upper, truth):
 
 
 def linear_gaussian(seed):
-    """A chain of normal nodes, of which a decision to go sees one or none."""
+    """A chain of normal nodes, of which a decision to go sees none, one or several."""
     rng = np.random.default_rng(seed)
     count = int(rng.integers(2, 6))
     arcs = np.tril(rng.normal(size=(count, count)) * (rng.random((count, count)) < 0.6), -1).round(
@@ -36,8 +36,8 @@ def linear_gaussian(seed):
         mean = " + ".join([str(shifts[i]), *[f"({arcs[i, j]}) * x{j}" for j in parents]])
         given = [names[j] for j in parents]
         nodes.append(dn.Chance(name, given=given, distribution=f"normal({mean}, {spreads[i]})"))
-    seen, asked = rng.permutation(count)[:2].tolist()
-    known = [seen] if rng.random() < 0.5 else []
+    asked, *others = rng.permutation(count).tolist()
+    known = others[: rng.choice([0, 1, 2, 4], p=[0.5, 0.35, 0.07, 0.08])]
     total = " + ".join(f"({weight}) * {name}" for weight, name in zip(weights, names, strict=True))
     nodes += [
         dn.Decision("go", ["no", "yes"], [names[i] for i in known]),

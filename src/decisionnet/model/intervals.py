@@ -75,6 +75,29 @@ def intervals_of(states: Sequence[str]) -> Array | None:
     return np.array(ends).reshape(-1, 2)
 
 
+def joined_intervals(states: Sequence[str]) -> list[str]:
+    """Return the states with neighbouring intervals as one, if they are all intervals.
+
+    >>> joined_intervals(["below 4", "4 to below 9", "12 or more"])
+    ['below 9', '12 or more']
+    """
+    if (ends := intervals_of(states)) is None or not _are_as_written(states, ends):
+        return list(states)
+    starts = [low for low in ends[:, 0] if low not in ends[:, 1]]
+    stops = [high for high in ends[:, 1] if high not in ends[:, 0]]
+    labels = []
+    for low, high in zip(starts, stops, strict=True):
+        cuts = [end for end in (low, high) if math.isfinite(end)]
+        labels.append(interval_labels(cuts)[math.isfinite(low)])
+    return [*labels, *states[len(ends) :]]
+
+
+def _are_as_written(states: Sequence[str], ends: Array) -> bool:
+    """Return whether these are a rule's own intervals in order, and no states that look alike."""
+    labels = interval_labels(np.unique(ends[np.isfinite(ends)]))
+    return [label for label in labels if label in states] == [*states[: len(ends)]]
+
+
 def cuts_of(states: Sequence[str]) -> Array:
     """Return the thresholds of a list of intervals. Knots have none."""
     ends = intervals_of(states)

@@ -7,10 +7,12 @@ numbers come in when the model is discretised.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from decisionnet.errors import quote
 from decisionnet.model.cells import CellError
+from decisionnet.model.parameters.formula import Term, parse
 
 
 class _AnyNumber(tuple[str, ...]):
@@ -27,6 +29,14 @@ def is_numeric(states: Sequence[str] | None) -> bool:
 
 def holds_a_number(node: Any) -> bool:
     return is_numeric(getattr(node, "states", None))
+
+
+def index_in(observation: str) -> Term | None:
+    """Return the formula that a rule looks at, if it is written in brackets as ``(a + 2*b)``."""
+    if observation.startswith("(") and observation.endswith(")"):
+        with suppress(CellError):
+            return parse(observation).term
+    return None
 
 
 def as_ordinary(states: Sequence[str]) -> Sequence[str]:

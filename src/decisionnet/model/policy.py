@@ -21,7 +21,7 @@ from decisionnet.model.intervals import knots_of
 from decisionnet.model.intervals import written as written_number
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Decision
-from decisionnet.model.numeric import is_numeric
+from decisionnet.model.numeric import ANY_NUMBER, index_in, is_numeric
 from decisionnet.model.numeric_rules import with_numbers_listed
 from decisionnet.model.rule import FigureSource, Rule
 from decisionnet.model.shown import Shown
@@ -215,7 +215,9 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
     if not isinstance(given, Mapping):
         given = dict.fromkeys(read_names(given, "given", name, faults) or ())
         for node in given:
-            if net is not None and node not in net:
+            if net is not None and node not in net and index_in(node):
+                given[node] = ANY_NUMBER
+            elif net is not None and node not in net:
                 hint = suggestion(node, [each.name for each in net.nodes])
                 faults.append(Fault(f"{quote(node)} is not a node. {hint}", name, ("given",)))
             elif net is not None:
@@ -247,7 +249,9 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
     if limits is not None:
         options = [written_number(read_number(option)) for option in options]
     elif any(
-        knots_of(each) is not None for node, each in given.items() if net and node in net.numeric
+        knots_of(each) is not None
+        for node, each in given.items()
+        if net and (node in net.numeric or node not in net)
     ):
         message = "a choice among options goes by intervals, as in {below 10: stop, else: go}."
         raise ModelError(Fault(message, name, ("table",)))

@@ -16,6 +16,8 @@ from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.cells import CellError, read_number
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.intervals import NOWHERE, corners, intervals_of, knots_of, place_in, written
+from decisionnet.model.numeric import index_in
+from decisionnet.model.parameters.formula import Term
 from decisionnet.model.shown import Shown
 from decisionnet.model.stages import read_reference
 from decisionnet.tensor import Array
@@ -81,7 +83,8 @@ class Rule(Shown):
         Its name, and what it can choose.
     given, states
         The observations that the choice depends on, and the states of each. Those of a number are
-        intervals such as ``"below 10"``, or the knots of a curve such as ``"at 10"``.
+        intervals such as ``"below 10"``, or the knots of a curve such as ``"at 10"``. An
+        observation in brackets, such as ``"(price * volume)"``, is a formula of several numbers.
     choices, situations
         The numbers of the chosen options, with one axis for each of ``given``. A rule that lists
         only the rows that can occur has one entry for each row of ``situations`` instead.
@@ -150,6 +153,12 @@ class Rule(Shown):
         name = f"{self.decision.rpartition('@')[0] or self.decision}@{stage}"
         return self._copy(name, source or self._source, stage)
 
+    def renamed(self, labels: Mapping[str, str]) -> Rule:
+        """Return the same rule, with these other names for some of its observations."""
+        rule = self._copy(self.decision, self._source, self.stage)
+        rule.given = tuple(labels.get(name, name) for name in self.given)
+        return rule
+
     def _copy(self, name: str, source: FigureSource | None, stage: int | None) -> Rule:
         return Rule(
             name,
@@ -172,6 +181,8 @@ class Rule(Shown):
         for name in self.given:
             if name not in observed and self.placed(name) in observed:
                 observed[name] = observed[self.placed(name)]
+            if name not in observed and (formula := index_in(name)):
+                observed |= _worked_out(name, formula, observed)
         if self.range and all(name in observed for name in self.given):
             return self._amount_for(observed)
         index = [
@@ -328,6 +339,14 @@ def _place_of(seen: Any, name: str, states: Sequence[str]) -> int:
     if (place := int(place_in(states, _as_number(seen, name)))) == NOWHERE:
         raise ModelError(Fault(f"the rule has no row for {seen}.", name))
     return place
+
+
+def _worked_out(name: str, formula: Term, observed: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an index with its value, or nothing if a number in it was not observed."""
+    if not observed.keys() >= set(formula.names):
+        return {}
+    value = float(formula({each: _as_number(observed[each], each) for each in formula.names}))
+    return {name: MISSING if math.isnan(value) else value}
 
 
 def _as_number(seen: Any, name: str) -> Array:

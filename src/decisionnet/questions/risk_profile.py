@@ -51,6 +51,7 @@ from decisionnet.tensor.sparse import Nonzeros
 
 MOST_POINTS = 200_000
 DEFAULT_SAMPLES = 100_000
+_FEWEST_POINTS_SHOWN = 0.01
 _POINTS_IN_ALL = 20_000_000
 _DRAWS_IN_ALL = 60_000_000
 _WALKING_MEMORY = 1_000_000_000
@@ -163,10 +164,8 @@ class RiskProfile(Drawn):
         )
         if not self.samples:
             return f"{self.method.capitalize()}.{moved}"
-        chances = (
-            f"each chance is within {100 * (self.probability_error or 0):.2g} points with 95% "
-            "confidence"
-        )
+        points = max(100 * (self.probability_error or 0), _FEWEST_POINTS_SHOWN)
+        chances = f"each chance is within {points:.2g} points with 95% confidence"
         if self.missed:
             return (
                 f"The mean is exact. The rest is from {self.samples:,} runs, and {chances}. The "

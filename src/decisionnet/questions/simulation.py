@@ -244,9 +244,16 @@ def _named_batches(
         if discrete:
             numbers = _numbers_in(states, len(batch.totals), discrete)
             ordered = [*[n for n in numbers if n not in states], *states]
-            states = {n: numbers.get(n, states.get(n)) for n in ordered if n != discrete.draw}  # type: ignore[misc]
+            ordered = [name for name in ordered if not _is_added(name, discrete)]
+            states = {n: numbers.get(n, states.get(n)) for n in ordered}  # type: ignore[misc]
             names = {name: each for name, each in names.items() if name in states.keys() - numbers}
         yield _Batch(batch.totals, states, names)
+
+
+def _is_added(name: str, discrete: Discretised) -> bool:
+    """Return whether this is the draw, or an index that the policy looks at."""
+    is_index = name in discrete.roles.nodes and discrete.model[name].formula == name
+    return is_index or name == discrete.draw
 
 
 def _numbers_in(states: Mapping[str, Array], runs: int, discrete: Discretised) -> dict[str, Array]:

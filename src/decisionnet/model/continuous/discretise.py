@@ -123,14 +123,7 @@ class Discretised:
     def points(self, name: str) -> Array:
         """Return the number that each state of a node on a grid stands for."""
         points = self.resolution.grids[name]
-        return np.append(points, np.nan) if self.can_be_missing(name) else points
-
-    def can_be_missing(self, name: str) -> bool:
-        node = self.model[name]
-        parents = [
-            p for p in node.given if p in self.roles.nodes and not isinstance(node, Decision)
-        ]
-        return bool(node.only_if) or any(map(self.can_be_missing, parents))
+        return np.append(points, np.nan) if self.roles.can_be_missing(name) else points
 
     def _amounts(self, node: Decision) -> Varying:
         rule = self.resolution.curves[node.name]
@@ -241,7 +234,7 @@ class Discretised:
         return None
 
     def _labels(self, name: str, labels: list[str]) -> list[str]:
-        return [*labels, MISSING] if self.can_be_missing(name) else labels
+        return [*labels, MISSING] if self.roles.can_be_missing(name) else labels
 
     def _decision(self, node: Decision) -> Decision:
         if node.name in self.resolution.grids:
@@ -326,7 +319,7 @@ class Discretised:
         if (value := self._nodes.get(node.name)) is not None:
             self._require_room(node, len(cuts), [value])
             places = np.searchsorted(cuts, value.array, side="right")
-            count = len(cuts) + self.can_be_missing(node.name)
+            count = len(cuts) + self.roles.can_be_missing(node.name)
             return Varying((*value.axes, node.name), np.eye(count)[places])
         spread = self.spread(node, table)
         self._require_room(node, len(cuts) * spread.count * table.size, [])
@@ -334,7 +327,7 @@ class Discretised:
         is_missing = np.isnan(below[..., :1])
         below[..., -1] = 1
         chances = np.where(is_missing, 0.0, np.maximum(np.diff(below, prepend=0.0), 0))
-        if self.can_be_missing(node.name):
+        if self.roles.can_be_missing(node.name):
             chances = np.concatenate([chances, is_missing], axis=-1)
         return Varying(axes, chances)
 
@@ -360,7 +353,7 @@ class Discretised:
         room = Varying((node.name,), points)
         spread = partial(self.spread, node, table)
         self._require_room(node, len(points) * spread().count * table.size, [])
-        return onto_grid(spread, room, can_be_missing=self.can_be_missing(node.name))
+        return onto_grid(spread, room, can_be_missing=self.roles.can_be_missing(node.name))
 
     @cached_property
     def findings(self) -> Findings:

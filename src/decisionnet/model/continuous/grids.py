@@ -41,6 +41,15 @@ def points_among(values: Array, count: int) -> Array:
     return np.unique([distinct[0], *np.quantile(values, shares, method="nearest"), distinct[-1]])
 
 
+def resampled(values: Array, points: Array, chances: Array) -> Array:
+    """Return the values, repeated or thinned so that those near each point have its chance."""
+    values = np.sort(values)
+    nearest = np.searchsorted((points[1:] + points[:-1]) / 2, values)
+    weights = chances[nearest] / np.bincount(nearest)[nearest]
+    shares = np.cumsum(weights)
+    return np.asarray(values[np.searchsorted(shares, np.linspace(0, shares[-1], len(values)))])
+
+
 def onto_grid(
     spread_with: Callable[[Sequence[Varying]], Spread], grid: Varying, *, can_be_missing: bool
 ) -> Varying:

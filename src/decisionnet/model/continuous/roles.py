@@ -55,6 +55,11 @@ class Roles:
     def is_random(self, name: str) -> bool:
         return any(formulas.is_random for formulas in bound_formulas(self.nodes[name]))
 
+    def can_be_missing(self, name: str) -> bool:
+        node = self.net[name]
+        parents = [p for p in node.given if p in self.nodes and not isinstance(node, Decision)]
+        return bool(node.only_if) or any(map(self.can_be_missing, parents))
+
     @cached_property
     def drawn(self) -> list[str]:
         return [name for name, node in self.nodes.items() if self.exists_once(node)]

@@ -70,7 +70,7 @@ def _refuse_absent_numbers(trial: Discretised) -> None:
         formulas = None if isinstance(node, Decision) else formulas_of(node.table)
         if formulas is None or formulas.gives_a_number or node.first is not None:  # type: ignore[union-attr]
             continue
-        if absent := [name for name in formulas.numbers if trial.can_be_missing(name)]:
+        if absent := [name for name in formulas.numbers if trial.roles.can_be_missing(name)]:
             axes, lacking = trial.spread(node, node.table).lacking()  # type: ignore[union-attr]
             name = fresh_name(f"(needs of {node.name})", model)
             at = node.at if node.at in ("start", "end") else None

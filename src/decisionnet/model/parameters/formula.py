@@ -242,6 +242,11 @@ def parse(text: str) -> Formula:
         ) from None
 
 
+def in_a_formula(name: str) -> str:
+    """Return a name as a formula must spell it."""
+    return name if re.fullmatch(rf"{_WORD}[^\W\d]\w*", name) else f"`{name}`"
+
+
 def _with_placeholders(text: str) -> tuple[str, dict[str, Term]]:
     """Python's parser sees only operators and placeholders, so names can be in any script."""
     words = list[str]()

@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import Any
 
 from decisionnet.budget import Budget
+from decisionnet.core.optimum import Method
 from decisionnet.core.utility import refuse_curve
 from decisionnet.errors import (
     Fault,
@@ -42,19 +43,26 @@ from decisionnet.questions.sampled.answers import Valued, optimised, valued, why
 from decisionnet.questions.sampled.estimates import CONFIDENCE, Mean, mean_of
 from decisionnet.questions.sampled.model import (
     SampledModel,
+    known_to,
     require_uncertain,
     sampled_model,
     within_valid_tails,
 )
+from decisionnet.questions.sampled.rules import numbers_needed
 from decisionnet.questions.sampled.valuing import SampledOutcome
 from decisionnet.questions.solving import solved_in_full
 from decisionnet.solvers.planner import PLANNER
 
 _FEWEST_REPLICATES = 4
-ONLY_BY_BARE_NAME = (
-    "with this model's distributions counted, voi can only price a node or a parameter, before a "
-    "decision that is named without a stage. For other questions, use --base-case."
-)
+
+
+def only_by_bare_name(net: Network) -> ModelError:
+    """Return the refusal of a question that needs one discrete network to stand for the model."""
+    cause = "this model's numbers" if net.numeric else "this model's distributions counted"
+    return ModelError(
+        f"with {cause}, voi can only price a node or a parameter, before a decision that is named "
+        f"without a stage.{'' if net.numeric else ' For other questions, use --base-case.'}"
+    )
 
 
 @dataclass(frozen=True)
@@ -110,7 +118,7 @@ class Comparison:
             told = [str(getattr(name, "name", name)) for name in as_list(before)]
         for name in told:
             if name not in self.open and name in self.net and self.net[name].name in self.open:
-                raise ModelError(ONLY_BY_BARE_NAME)
+                raise only_by_bare_name(self.net)
             if name not in self.open:
                 hint = suggestion(name, self.open)
                 raise ModelError(f"{quote(name)} is not an open decision. {hint}")
@@ -142,6 +150,8 @@ class Comparison:
         self, items: Sequence[Any], budget: Budget, lag: int = 0, effort: float = 1.0
     ) -> Information:
         informed, price = self._informed(items, lag)
+        if self._is_known_already(items):
+            return self._worthless(items, informed)
         at_means, model = sampled_model(
             informed, self.findings, base_case=self.base_case, seed=self.seed
         )
@@ -187,6 +197,37 @@ class Comparison:
             ),
         )
 
+    def _is_known_already(self, items: Sequence[Any]) -> bool:
+        if self.net.stages or any(isinstance(item, Test) for item in items):
+            return False
+        names = set(map(node_of, items))
+        return all(names <= {*known_to(self.net, name), *self.findings} for name in self.told)
+
+    def _worthless(self, items: Sequence[Any], informed: Network) -> Information:
+        base = self.baseline
+        return Information(
+            value=0.0,
+            lower=0.0,
+            upper=0.0,
+            exact=True,
+            method=Method.GRAPH.value,
+            recall=self.stated.recall_used,
+            stopped_because=None,
+            of=tuple(_name_of(item) for item in items),
+            before=tuple(self.told),
+            given=self.findings,
+            unit=self.net.unit,
+            baseline=base.value,
+            baseline_is_exact=base.exact,
+            dependence=None,
+            lag=None,
+            cost=0.0,
+            net_value=0.0,
+            standard_error=None,
+            samples=None,
+            _detail=_Informed(informed, base.policy, DependenceRange(0.0, 0.0, tight=True)),
+        )
+
     def _gain(self, model: SampledModel, budget: Budget) -> tuple[Valued, Mean, float]:
         """Return the informed optimum, its gain over the baseline, and the error of the grid."""
         if model.needs_a_model_for_each_draw(budget):
@@ -197,7 +238,7 @@ class Comparison:
                 "This model is solved over beliefs, so its parameters cannot be priced. Use fewer "
                 "stages (--stages)."
             )
-        needed = [name for rule in usual.values() if rule.range for name in rule.given]
+        needed = numbers_needed(usual, model.stated)
         found = optimised(model, PLANNER, budget.share(3 / 4), needed)
         assert isinstance(found.outcome, SampledOutcome)
         valuation = found.outcome.valuation

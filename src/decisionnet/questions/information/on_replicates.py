@@ -14,10 +14,11 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from decisionnet.budget import Budget, Stop
 from decisionnet.core.optimum import Method
-from decisionnet.errors import ModelError, TimeLimitError
+from decisionnet.errors import TimeLimitError
+from decisionnet.model.continuous.discretise import Resolution
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
-from decisionnet.questions.information.of_numbers import ONLY_BY_BARE_NAME
+from decisionnet.questions.information.of_numbers import only_by_bare_name
 from decisionnet.questions.information.results import (
     DependenceRange,
     Details,
@@ -42,7 +43,11 @@ Ask = Callable[[Network, Given | None, float], Any]
 _REPLICATES = 8
 _FEWEST_REPLICATES = 3
 _WORK = 1e7
+_WORK_WITH_INTERVALS = 6e7
 _FIRST_DRAWS = 64
+_FEWEST_INTERVALS = 8
+# The loss falls with the square of the spacing, so this is twice what a smooth model needs.
+_SHARE_OF_THE_CHANGE = 1 / 4
 _CLOSE_ENOUGH = 0.01
 _LIMITS = ("time_limit", "max_memory", "cancel")
 _AVERAGED = ("baseline", "net_value", "gross_value")
@@ -75,7 +80,9 @@ def counting_distributions(question: Callable[P, R]) -> Callable[P, R]:
 
 
 def can_replicate(search: PolicySearch | None) -> bool:
-    return search is not None and search.route is Route.ON_THE_DRAWS and not search.roles.gridded
+    if search is None or search.roles.gridded or search.intervals < _FEWEST_INTERVALS:
+        return False
+    return search.route is Route.ON_THE_DRAWS
 
 
 def search_for(model: SampledModel, budget: Budget) -> PolicySearch | None:
@@ -88,23 +95,31 @@ def on_replicates(model: SampledModel, ask: Ask, budget: Budget) -> Any:
     """Return the answers on several sets of draws as one."""
     search = search_for(model, budget)
     if search is None or not can_replicate(search):
-        raise ModelError(ONLY_BY_BARE_NAME)
+        raise only_by_bare_name(model.net)
     resolution = search.for_other_questions()
-    most = search.draws_for(resolution, _WORK)
+    most = search.draws_for(resolution, _WORK_WITH_INTERVALS if resolution.cuts else _WORK)
     replicates = _REPLICATES if search.sources.dimensions else 1
 
-    def on_draws(count: int) -> Any:
-        def answer(number: int) -> Any:
-            draws = model.for_valuing(search.sources, count, number, replicates)
-            discrete = model.at(draws, resolution, budget)
-            return ask(discrete.net, discrete.findings, budget.seconds_left / (replicates - number))
+    # A threshold that happens to suit one of these is as far as it can be from the other's.
+    coarse = [
+        replace(resolution, cuts={name: cuts[start::4] for name, cuts in resolution.cuts.items()})
+        for start in ((0, 2) if resolution.cuts else ())
+    ]
 
+    def on_draws(count: int) -> Any:
+        def answer(number: int, fineness: Resolution = resolution) -> Any:
+            draws = model.for_valuing(search.sources, count, number, replicates)
+            discrete = model.at(draws, fineness, budget)
+            left = replicates - number + (0 if fineness is resolution else len(coarse))
+            return ask(discrete.net, discrete.findings, budget.seconds_left / left)
+
+        coarser = [answer(0, each) for each in coarse]
         answers = budget.collect(map(answer, range(replicates)))
         if len(answers) < min(_FEWEST_REPLICATES, replicates):
             raise TimeLimitError(
                 "Too few draws were solved in time. Raise time_limit (--time-limit)."
             )
-        return _pooled(answers, model, count * len(answers))
+        return _pooled(answers, coarser, model, count * len(answers))
 
     # A question about stages that are written out can cost far more than the solve that set the
     # count, so a few draws are tried first.
@@ -119,13 +134,17 @@ def _is_close(answer: Any) -> bool:
     return bool(answer.exact or answer.upper - answer.lower < _CLOSE_ENOUGH * abs(answer.value))
 
 
-def _pooled(answers: Sequence[Any], model: SampledModel, draws: int) -> Any:
+def _pooled(answers: Sequence[Any], coarser: Sequence[Any], model: SampledModel, draws: int) -> Any:
+    """Return the mean. ``coarser`` has the first again, with a quarter of the intervals."""
     first = answers[0]
     if isinstance(first, Mapping):
-        keys = [key for key in first if all(key in each for each in answers)]
+        keys = [key for key in first if all(key in each for each in (*answers, *coarser))]
         # The intervals of a number are not the number itself.
         keys = [key for key in keys if key not in model.roles.nodes or key in model.net.decisions]
-        entries = {key: _pooled([each[key] for each in answers], model, draws) for key in keys}
+        entries = {
+            key: _pooled([a[key] for a in answers], [c[key] for c in coarser], model, draws)
+            for key in keys
+        }
         return _with_entries(first, entries)
     if all(each.exact and each.method == Method.GRAPH for each in answers):
         return replace(first, **_shared_fields(answers, model))
@@ -133,6 +152,7 @@ def _pooled(answers: Sequence[Any], model: SampledModel, draws: int) -> Any:
     value = mean_of([each.value for each in answers])
     lower = mean_of([each.lower for each in answers])
     upper = mean_of([each.upper for each in answers])
+    grid_error = _SHARE_OF_THE_CHANGE * sum(_change(first, each) for each in coarser)
     least = 0.0 if isinstance(first, Information) else -float("inf")
     reasons = [each.stopped_because for each in answers if each.stopped_because]
     changes = _shared_fields(answers, model)
@@ -142,13 +162,19 @@ def _pooled(answers: Sequence[Any], model: SampledModel, draws: int) -> Any:
     return replace(
         first,
         value=value.value,
-        lower=max(lower.value - lower.margin, least),
-        upper=upper.value + upper.margin,
+        lower=max(lower.value - lower.margin - grid_error, least),
+        upper=upper.value + upper.margin + grid_error,
         exact=False,
         confidence=CONFIDENCE,
         stopped_because=next(iter(reasons), str(Stop.PRECISION)),
         **changes,
     )
+
+
+def _change(answer: Any, other: Any) -> float:
+    """Return at least how far either of the two optima that make an answer has moved."""
+    baselines = [getattr(each, "baseline", 0.0) for each in (answer, other)]
+    return float(abs(answer.value - other.value) + abs(baselines[0] - baselines[1]))
 
 
 def _shared_fields(answers: Sequence[Any], model: SampledModel) -> dict[str, Any]:

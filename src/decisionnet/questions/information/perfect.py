@@ -177,10 +177,15 @@ def _needs_comparing(model: SampledModel, look: _Look, budget: Budget) -> bool:
         return False
     if not can_replicate(search_for(model, budget)):
         return True
-    if not model.roles.curved or isinstance(model.net.attitude, Curve):
+    if not _follows_numbers(model) or isinstance(model.net.attitude, Curve):
         return False
     comparison = Comparison(model.net, look.before, look.given, budget, base_case=True)
     return all(map(comparison.can_be_known, names))
+
+
+def _follows_numbers(model: SampledModel) -> bool:
+    """Return whether some rule has thresholds or amounts, which information would move."""
+    return bool(model.watched or model.roles.curved)
 
 
 def _discrete_worth(
@@ -469,7 +474,7 @@ def _table_with_numbers(
     elif (
         discrete
         and not net.stages
-        and not model.roles.curved
+        and not _follows_numbers(model)
         and can_replicate(search_for(model, budget))
     ):
         table = within_valid_tails(

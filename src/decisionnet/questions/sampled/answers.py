@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from decisionnet.budget import Budget, Stop
 from decisionnet.core.optimum import Method
-from decisionnet.errors import ModelError
+from decisionnet.errors import LimitError, ModelError
 from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
@@ -15,6 +17,7 @@ from decisionnet.model.policy import Policy
 from decisionnet.questions.results import AnyOutcome, Solution
 from decisionnet.questions.sampled.draw_by_draw import DrawByDraw, MixedOutcome
 from decisionnet.questions.sampled.estimates import CONFIDENCE, Earnings
+from decisionnet.questions.sampled.indices import crowded_decisions, with_fitted_indices
 from decisionnet.questions.sampled.model import SampledModel, within_valid_tails
 from decisionnet.questions.sampled.search import PolicySearch
 from decisionnet.questions.sampled.valuing import PolicyValuation, SampledOutcome
@@ -22,6 +25,7 @@ from decisionnet.solvers.planner import Planner
 
 _SHARE_TO_CHOOSE = 0.4
 _SHARE_TO_VALUE = 0.5
+_MOST_NUMBERS_ON_A_GRID = 3
 
 
 class Valued(NamedTuple):
@@ -63,13 +67,74 @@ def optimised(
             earnings._replace(shortfall=method.shortfall(policy, planner, budget)), outcome
         )
 
-    search = PolicySearch(model, planner, choosing)
-    policy = search.best_policy()
-    valuation = PolicyValuation(model, policy, budget, search.points, needed)
+    crowded = {} if planner.risk_limits else crowded_decisions(model)
+    if not crowded:
+        return _bounded(PolicySearch(model, planner, choosing), budget, needed)
+    if max(map(len, model.numbers_known().values())) > _MOST_NUMBERS_ON_A_GRID:
+        return _bounded(_with_indices(model, crowded, planner, choosing), budget, needed)
+
+    gridding = budget.share(2 / 3)
+    search = PolicySearch(model, planner, gridding.share(_SHARE_TO_CHOOSE))
+    on_a_grid = _bounded(search, gridding, needed)
+
+    def by_index() -> Valued:
+        share = budget.share(_SHARE_TO_CHOOSE)
+        indexed = _with_indices(model, crowded, planner, share, on_a_grid.outcome.policy())
+        return _valued(indexed, indexed.best_policy(), budget, needed)
+
+    with suppress(LimitError):
+        if found := budget.attempt(by_index):
+            return _better(on_a_grid, found)
+    return on_a_grid
+
+
+def _valued(
+    search: PolicySearch, policy: Policy, budget: Budget, needed: Collection[str]
+) -> Valued:
+    valuation = PolicyValuation(search.model, policy, budget, search.points, needed)
     earnings = valuation.earnings(budget.share(_SHARE_TO_VALUE))
-    search.budget = budget
-    earnings = earnings._replace(shortfall=search.shortfall(policy, earnings.mean.value))
     return Valued(earnings, SampledOutcome(valuation, budget.limits))
+
+
+def _bounded(search: PolicySearch, budget: Budget, needed: Collection[str]) -> Valued:
+    policy = search.best_policy()
+    earnings, outcome = _valued(search, policy, budget, needed)
+    search.budget = budget
+    shortfall = search.shortfall(policy, earnings.mean.value)
+    return Valued(earnings._replace(shortfall=shortfall), outcome)
+
+
+def _with_indices(
+    model: SampledModel,
+    crowded: Mapping[str, Sequence[str]],
+    planner: Planner,
+    budget: Budget,
+    policy: Policy | None = None,
+) -> PolicySearch:
+    """Return a search in which these decisions look at indices, fitted under the policy.
+
+    With none, the first fit is under the best policy that ignores their numbers.
+    """
+    uncrowded = [each for name, each in model.numbers_known().items() if name not in crowded]
+    ignored = {name for numbers in crowded.values() for name in numbers}.difference(*uncrowded)
+    if policy is None:
+        policy = PolicySearch(model, planner, budget.share(1 / 4), ignored).best_policy()
+        if len(crowded) > 1:
+            # What is worth looking at early depends on what the later decisions will look at.
+            first = with_fitted_indices(model, policy, crowded, budget)
+            policy = PolicySearch(first, planner, budget.share(1 / 3), ignored).best_policy()
+    indexed = with_fitted_indices(model, policy, crowded, budget)
+    return PolicySearch(indexed, planner, budget, ignored)
+
+
+def _better(on_a_grid: Valued, by_index: Valued) -> Valued:
+    """Return the policy with indices, which is the shorter, unless it clearly earns less."""
+    usual = on_a_grid.earnings.mean
+    own = by_index.earnings.mean
+    if own.value < usual.value - 2 * math.hypot(own.standard_error, usual.standard_error):
+        return on_a_grid
+    shortfall = max(on_a_grid.earnings.bounds[1] - by_index.earnings.bounds[1], 0.0)
+    return by_index._replace(earnings=by_index.earnings._replace(shortfall=shortfall))
 
 
 def sampled_solution(model: SampledModel, planner: Planner, budget: Budget) -> Solution:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.continuous.discretise import Discretised
 from decisionnet.model.continuous.draws import Sources
-from decisionnet.model.continuous.grids import points_among
+from decisionnet.model.continuous.grids import points_among, resampled
 from decisionnet.model.continuous.ranges import values_reached
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision, tables_of
@@ -27,6 +27,8 @@ from decisionnet.tensor import Array
 
 FEWEST_DRAWS = 16
 TRIAL_DRAWS = 32
+FINE_GRID = 300
+"""A grid with fewer points than this is made again, finer where the policy goes."""
 _MOST_DRAWS = 2**16
 _MOST_MEMORY = 300_000_000
 # These are in the planner's operations, of which about a billion take a second.
@@ -112,6 +114,14 @@ class Grids:
         self._roles = start.roles
         self._findings = start.stated
         self._reached = values_reached(start)
+        self._met: dict[str, Array] = {}
+
+    def focus(self, grids: Mapping[str, Array], chances: Mapping[str, Array]) -> None:
+        """Put most points where a policy goes. ``chances`` are its own on these grids, by stage."""
+        for name, points in grids.items():
+            if name in chances and not isinstance(self._roles.nodes[name], Decision):
+                own = chances[name][:, : len(points)].sum(axis=0)
+                self._met[name] = resampled(self._reached[name], points, own)
 
     def with_points(self, count: int) -> dict[str, Array]:
         return {name: self._points(name, count) for name in self._reached}
@@ -125,7 +135,12 @@ class Grids:
             return np.unique([*steps, *[float(v) for v in taken if v != MISSING]])  # type: ignore[arg-type]
         if name not in self._roles.seen and not any(p in self._roles.net for p in node.given):
             count = min(count, _MOST_POINTS_OF_NOISE)
-        return points_among(self._reached[name], count)
+        anywhere = points_among(self._reached[name], count)
+        if name not in self._met or len(np.unique(self._reached[name])) <= count:
+            return anywhere
+        kept = max(count // 4, 3)
+        met = points_among(self._met[name], max(count - kept, 3))
+        return np.union1d(points_among(self._reached[name], kept), met)
 
     def finest(self, build: Callable[[dict[str, Array]], Discretised], budget: Budget) -> int:
         """Return the most points that the work and the memory allow."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeVar
@@ -25,9 +25,11 @@ from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision
+from decisionnet.model.numeric import index_in
 from decisionnet.model.parameters.correlations import correlated_names
 from decisionnet.model.parameters.families import special
 from decisionnet.model.parameters.scenarios import settings_that_use, with_tables
+from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.staged.checks import ONCE
 from decisionnet.model.staged.network import StagedNetwork
@@ -68,6 +70,8 @@ class SampledModel:
         A factor on the usual number of draws.
     splits_rows
         Whether listed draws are kept apart, for choosing a policy and for valuing it.
+    indices
+        For some decisions, the numbers and formulas of numbers that their rules look at.
     """
 
     stated: Network
@@ -77,10 +81,36 @@ class SampledModel:
     reach: float = FAR
     effort: float = 1.0
     splits_rows: bool = False
+    indices: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @cached_property
     def net(self) -> Network:
-        """The model with its recall stated, since the draw links what had been independent."""
+        return _with_indices(self._with_recall_stated(), self.indices, self.findings)
+
+    def following(self, policy: Policy) -> SampledModel:
+        """Return the model with just the indices that this policy's rules look at."""
+        indices = {
+            key: own
+            for key, rule in policy.items()
+            if key in self.stated.decisions and not self.stated.stages
+            if (own := [name for name in rule.given if name not in self.stated and index_in(name)])
+        }
+        return self if indices == self.indices else replace(self, indices=indices)
+
+    @cached_property
+    def watched(self) -> list[str]:
+        """The drawn numbers that some decision sees."""
+        roles = self.roles
+        seen = [name for name in roles.drawn if name in roles.seen and name not in roles.curved]
+        return [name for name in seen if name not in self.findings]
+
+    def numbers_known(self) -> dict[str, list[str]]:
+        """Return, for each decision, those of them that it sees or remembers."""
+        known = {name: set(known_to(self.net, name)) for name in self.net.decisions}
+        return {name: [n for n in self.watched if n in each] for name, each in known.items()}
+
+    def _with_recall_stated(self) -> Network:
+        """Return the model with its recall stated, since the draw links what was independent."""
         net = self.stated
         if not net.has_tables:
             net.require_tables()
@@ -163,6 +193,34 @@ class SampledModel:
             for name in self.roles.curved
             if self.findings.get(name, MISSING) != MISSING
         }
+
+
+def known_to(net: Network, decision: str) -> list[str]:
+    """Return the nodes that a decision sees or remembers. In a staged model, those of one stage."""
+    if not net.stages:
+        return [net.names[node] for node in net.graph.known(net.numbers[decision])]
+    earlier = net.decisions[: net.decisions.index(decision)] if net.recall != "as-drawn" else ()
+    return list(dict.fromkeys([*earlier, *[p for d in (*earlier, decision) for p in net[d].given]]))
+
+
+def _with_indices(net: Network, indices: Mapping[str, Sequence[str]], found: Findings) -> Network:
+    """Return the network with a calculated node for each index, which its decisions see."""
+    added = {}
+    for decision, own in indices.items():
+        known = {*known_to(net, decision), *found}
+        for index in own:
+            if index in net or (formula := index_in(index)) is None:
+                continue
+            for name in formula.names:
+                if name not in known or name not in net.numeric:
+                    message = f"{quote(name)} in its rule's formula is not a number that it knows."
+                    raise ModelError(Fault(message, decision, ("given",)))
+            added[index] = Chance(index, given=formula.names, formula=index)
+    told = [
+        replace(net[decision], given=[*net[decision].given, *[n for n in own if n in added]])
+        for decision, own in indices.items()
+    ]
+    return net.replace(*added.values(), *told) if added else net
 
 
 def sampled_model(

@@ -63,7 +63,8 @@ def replicates_of(
 
     def drawn(number: int, most: int) -> Replicate:
         count = min(valuation.count, most) if valuation.sources.dimensions else 0
-        discrete = model.at(valuation.draws(number, count), valuation.resolution, budget)
+        draws = valuation.draws(number, count)
+        discrete = valuation.model.at(draws, valuation.resolution, budget)
         followed = on_states(policy, discrete)
         return Replicate(
             [Instance(1.0, discrete.net, followed, discrete.findings, discrete)], count

@@ -20,9 +20,10 @@ from decisionnet.model.intervals import (
 )
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision
+from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Rule, amount_rule
-from decisionnet.questions.sampled.model import SampledModel
+from decisionnet.questions.sampled.model import SampledModel, known_to
 from decisionnet.questions.sampled.thresholds import merged
 from decisionnet.tensor import Array
 
@@ -66,16 +67,20 @@ def _check_curve(model: SampledModel, decision: Decision, rule: Rule) -> None:
             raise ModelError(Fault(message, decision.name, ("given",)))
 
 
-def known_to(net: Network, decision: str) -> list[str]:
-    """Return the nodes that a decision sees or remembers. In a staged model, those of one stage."""
-    if not net.stages:
-        return [net.names[node] for node in net.graph.known(net.numbers[decision])]
-    earlier = net.decisions[: net.decisions.index(decision)] if net.recall != "as-drawn" else ()
-    return list(dict.fromkeys([*earlier, *[p for d in (*earlier, decision) for p in net[d].given]]))
-
-
 def inputs_of(resolution: Resolution) -> set[str]:
     return {name for curve in resolution.curves.values() for name in curve.given}
+
+
+def numbers_needed(policy: Policy, net: Network) -> list[str]:
+    """Return the nodes whose very values the policy uses, in a curve or in an index."""
+    needed: list[str] = []
+    for rule in policy.values():
+        for name in rule.given:
+            if name not in net and (formula := index_in(name)):
+                needed += formula.names
+            elif rule.range:
+                needed.append(name)
+    return needed
 
 
 def on_states(policy: Policy, discrete: Discretised) -> Policy:

@@ -11,10 +11,10 @@ bounds the shortfall for these intervals, and half as many intervals show what f
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -45,10 +45,10 @@ from decisionnet.questions.sampled.curves import (
     simpler_curves,
     without_idle_nodes,
 )
-from decisionnet.questions.sampled.effort import TRIAL_DRAWS, Grids, cost_of
+from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of
 from decisionnet.questions.sampled.estimates import mean_of
-from decisionnet.questions.sampled.model import Route, SampledModel, averaged, told
-from decisionnet.questions.sampled.rules import known_to, on_states, over_numbers, resolution_for
+from decisionnet.questions.sampled.model import Route, SampledModel, averaged, known_to, told
+from decisionnet.questions.sampled.rules import on_states, over_numbers, resolution_for
 from decisionnet.questions.sampled.thresholds import (
     around,
     choices_of,
@@ -68,10 +68,16 @@ _PILOT_DRAWS = 2048
 _MOST_INTERVALS = 32
 _MOST_INTERVALS_IN_A_SEARCH = 8
 _MOST_CELLS = 600
+_MOST_CELLS_REFINED = 4000
 # With fewer intervals than this, halving them says too little about finer ones.
 _FEWEST_TRUSTED = 8
 _FARTHEST_CUT = 2.6
 _REFINEMENTS = 3
+# A change of choice must gain one of these shares of what is at stake.
+_PRICES_OF_A_SWITCH = (1e-2, 2e-3, 3e-4, 3e-5)
+_SHARE_BORNE_OUT = 0.6
+_CHECKS = 2
+_MOST_NUMBERS_PROBED = 2
 _HALVINGS = [range(4, 9), range(5, 11), range(6, 13), range(8, 15), range(9, 17), range(11, 19)]
 _SIMPLICITY = 5e-5
 _BOUNDING_REPLICATES = 4
@@ -83,9 +89,14 @@ _BEYOND_THE_DRAWS = 1e-7
 
 
 class PolicySearch:
-    """One model's search. ``route`` and ``points`` are settled as it is made."""
+    """One model's search. ``route`` and ``points`` are settled as it is made.
 
-    def __init__(self, model: SampledModel, planner: Planner, budget: Budget) -> None:
+    No rule looks at the numbers in ``ignored``, except through the model's indices.
+    """
+
+    def __init__(
+        self, model: SampledModel, planner: Planner, budget: Budget, ignored: Collection[str] = ()
+    ) -> None:
         self.model = model
         self.roles = roles = model.roles
         self.budget = budget
@@ -93,8 +104,10 @@ class PolicySearch:
         self.curves = {name: constant_curve(model.net[name]) for name in roles.curved}
         self.curves |= model.curves_found()
         self.open_curves = [name for name in roles.curved if name not in model.findings]
-        self.watched = [n for n in roles.drawn if n in roles.seen and n not in roles.curved]
-        self.watched = [name for name in self.watched if name not in model.findings]
+        self.ignored = set(ignored).difference(*model.indices.values())
+        self.watched = [name for name in model.watched if name not in self.ignored]
+        self._known = [set(each) - self.ignored for each in model.numbers_known().values()]
+        self._most_known = max(map(len, self._known), default=0)
         is_widened = not planner.risk_limits
         needed = self.watched if self.open_curves else []
         self.sources = model.sources(needed, is_widened=is_widened)
@@ -111,13 +124,6 @@ class PolicySearch:
         )
         self.resolution = replace(start, grids=self.grids.with_points(self.points))
         self._choose_route()
-
-    @cached_property
-    def _most_known(self) -> int:
-        """The most drawn numbers that any one decision knows."""
-        net = self.model.net
-        known = [set(known_to(net, name)).intersection(self.watched) for name in net.decisions]
-        return max(map(len, known), default=0)
 
     @cached_property
     def _pilot(self) -> Draws:
@@ -179,6 +185,10 @@ class PolicySearch:
     def for_other_questions(self) -> Resolution:
         """Return a resolution at which a better informed policy can do as well as it should."""
         if not self.open_curves:
+            # No threshold is refined for these, so they start finer where that is cheap.
+            if self.intervals == _MOST_INTERVALS and self._most_known == 1:
+                self.intervals *= 2
+                return self._with_cuts(self.resolution)
             return self.resolution
         self._fit_curves()
         net = self.model.net
@@ -188,12 +198,14 @@ class PolicySearch:
     def best_policy(self) -> Policy:
         if self.open_curves:
             self._fit_curves()
+        if 0 < self.points < FINE_GRID:
+            self._focus_grids()
         resolution = replace(self.resolution, offsets={})
         coarse = {name: cuts[1::4] for name, cuts in resolution.cuts.items()}
         draws = self.model.for_choosing(self.sources, self.draws_for(resolution, _WORK_TO_CHOOSE))
-        for _ in range(_REFINEMENTS + 1):
-            discrete, best = self._solve(draws, resolution)
-            policy = self._readable(best.policy, discrete)
+        discrete, best = self._solve(draws, resolution)
+        policy = self._without_noise(best.policy, discrete)
+        for _ in range(_REFINEMENTS):
             thresholds = resolution_for(self.model, policy).cuts if self.watched else {}
             if not thresholds or self.budget.should_stop():
                 break
@@ -201,14 +213,57 @@ class PolicySearch:
                 name: refined(each, thresholds[name], coarse[name]) if name in thresholds else each
                 for name, each in resolution.cuts.items()
             }
-            if all(len(each) == len(resolution.cuts[n]) for n, each in cuts.items()) and all(
-                (each == resolution.cuts[n]).all() for n, each in cuts.items()
-            ):
+            is_same = all(np.array_equal(each, resolution.cuts[n]) for n, each in cuts.items())
+            if is_same or self._cells_in(cuts) > _MOST_CELLS_REFINED:
                 break
             resolution = replace(resolution, cuts=cuts)
+            discrete, finer = self._solve(draws, resolution)
+            # A search that was cut short may not even match the coarser policy.
+            if finer.exact or discrete.net.sign * (finer.value - best.value) > 0:
+                best = finer
+                policy = self._without_noise(best.policy, discrete)
         return policy
 
-    def _readable(self, policy: Policy, discrete: Discretised) -> Policy:
+    def _focus_grids(self) -> None:
+        discrete, best = self._solve(self._trial, replace(self.resolution, offsets={}))
+        self.grids.focus(discrete.resolution.grids, best._outcome.by_stage(None))
+        self.resolution = replace(self.resolution, grids=self.grids.with_points(self.points))
+
+    def _cells_in(self, cuts: Mapping[str, Array]) -> int:
+        """Return the most combinations of intervals that any decision tells apart."""
+        return max(math.prod(len(cuts[name]) + 1 for name in known) for known in self._known)
+
+    def _without_noise(self, policy: Policy, discrete: Discretised) -> Policy:
+        """Return the policy over thresholds, with only the switches that other draws bear out."""
+        if not (self.watched and self.sources.dimensions) or self.model.net.stages:
+            return self._readable(policy, discrete, _PRICES_OF_A_SWITCH[-1])
+        candidates = [self._readable(policy, discrete, price) for price in _PRICES_OF_A_SWITCH]
+        by_rows = {sum(rule.size for rule in each.values()): each for each in candidates}
+        kept, *longer = by_rows.values()
+        if not longer:
+            return kept
+
+        @cache
+        def sample(number: int) -> Discretised:
+            if number == 0:
+                return discrete
+            draws = self.model.for_choosing(self.sources, discrete.draws.size, f"check {number}")
+            return self._at(draws, discrete.resolution)
+
+        def gain(candidate: Policy, number: int) -> float:
+            own, other = (
+                discrete_outcome(each, sample(number), self.budget).total(self.budget)
+                for each in (candidate, kept)
+            )
+            return discrete.net.sign * (own - other)
+
+        for candidate in longer:
+            least = max(_SHARE_BORNE_OUT * gain(candidate, 0), 0.0)
+            if all(gain(candidate, number + 1) > least for number in range(_CHECKS)):
+                kept = candidate
+        return kept
+
+    def _readable(self, policy: Policy, discrete: Discretised, price: float) -> Policy:
         if not self.roles.nodes:
             return Policy(policy.without_figures(), given=self.model.findings)
         # Smoothing goes by the mean, so it could break a limit on risk.
@@ -218,7 +273,7 @@ class PolicySearch:
             if key in self.curves:
                 rules[key] = self.curves[key]
             else:
-                choices = smoothed(rule, smoothable, self.model.net.sign)
+                choices = smoothed(rule, smoothable, self.model.net.sign, price)
                 rules[key] = over_numbers(rule, Varying(tuple(rule.given), choices), discrete)
         return Policy(rules, given=self.model.findings)
 
@@ -237,7 +292,8 @@ class PolicySearch:
             if self.budget.should_stop():
                 return
         if not self.planner.risk_limits:
-            self._simplify_curves(draws, best.policy)
+            fresh = self.model.for_choosing(self.sources, count, "simplifying")
+            self._simplify_curves(fresh, best.policy)
 
     def _move_curves(self, policy: Policy, discrete: Discretised) -> None:
         chosen: dict[str, Varying] = {}
@@ -258,7 +314,7 @@ class PolicySearch:
         self.resolution = replace(self.resolution, curves=dict(self.curves))
 
     def _simplify_curves(self, draws: Draws, policy: Policy) -> None:
-        """Give each curve as few knots as lose next to nothing."""
+        """Give each curve as few knots as lose next to nothing, on draws that did not fit it."""
 
         def worth(curves: Mapping[str, Rule]) -> tuple[float, float]:
             resolution = replace(self.resolution, curves=curves, offsets={})
@@ -292,7 +348,7 @@ class PolicySearch:
     @property
     def _is_told(self) -> bool:
         """Whether the bound comes from telling the decisions the draw."""
-        is_coarse = bool(self.watched) and self.intervals < _FEWEST_TRUSTED
+        is_coarse = bool(self.ignored or (self.watched and self.intervals < _FEWEST_TRUSTED))
         return self.route is Route.AVERAGED or (is_coarse and not self.planner.risk_limits)
 
     def _shortfall(self, policy: Policy, work: float) -> float:
@@ -301,12 +357,12 @@ class PolicySearch:
         offsets = {n: halving_offsets(net[n].range, range(2, 22, 2)) for n in self.open_curves}
 
         def with_every(step: int, thresholds: Mapping[str, Array]) -> Resolution:
-            cuts = {
-                name: np.union1d(
-                    each[step - 1 :: step], around(thresholds.get(name, np.zeros(0)), each)
-                )
-                for name, each in self.resolution.cuts.items()
-            }
+            cuts = {}
+            for name, each in self.resolution.cuts.items():
+                near = thresholds.get(name, np.zeros(0))
+                if self._most_known <= _MOST_NUMBERS_PROBED:
+                    near = around(near, each)
+                cuts[name] = np.union1d(each[step - 1 :: step], near)
             return replace(self.resolution, cuts=cuts, offsets=offsets)
 
         is_told = self._is_told

@@ -14,8 +14,6 @@ from decisionnet.model.continuous.varying import Varying
 from decisionnet.model.rule import Rule
 from decisionnet.tensor import Array
 
-# A change of choice must gain this share of what is at stake. Less is the noise of the draws.
-_PRICE_OF_A_SWITCH = 3e-5
 _MOST_THRESHOLDS_REFINED = 12
 _MOST_THRESHOLDS_PROBED = 4
 _PARTS = 12
@@ -37,10 +35,11 @@ def following(choices: Varying, earlier: Mapping[str, Varying]) -> Varying:
     return choices
 
 
-def smoothed(rule: Rule, numeric: Sequence[str], sign: int) -> Array:
+def smoothed(rule: Rule, numeric: Sequence[str], sign: int, price: float) -> Array:
     """Return the rule's choices, with no switch along a numeric node that gains next to nothing.
 
-    Along each, dynamic programming finds the best run of choices at a price for each switch.
+    Along each, dynamic programming finds the best run of choices at a price for each switch, which
+    is a share of what is at stake.
     """
     axes = [place for place, name in enumerate(rule.given) if name in numeric]
     if not axes or not rule.has_figures:
@@ -63,12 +62,10 @@ def smoothed(rule: Rule, numeric: Sequence[str], sign: int) -> Array:
     losses = np.where(allowed, losses, np.inf)
 
     longest = max(axes, key=counts.__getitem__)
-    choices = _best_runs(rule.choices, losses, stakes, longest, counts[longest])
+    choices = _best_runs(rule.choices, losses, price * stakes, longest, counts[longest])
     if len(axes) > 1:
         for axis in axes:
-            choices = _joined(
-                choices, losses, _PRICE_OF_A_SWITCH * stakes.sum(), axis, counts[axis]
-            )
+            choices = _joined(choices, losses, price * stakes.sum(), axis, counts[axis])
     return choices
 
 
@@ -79,10 +76,10 @@ def _margin(chances: Array, axis: int, count: int) -> Array:
     return np.asarray(margin if margin.ravel()[:count].any() else np.full(margin.shape, 1 / count))
 
 
-def _best_runs(choices: Array, losses: Array, stakes: Array, axis: int, count: int) -> Array:
+def _best_runs(choices: Array, losses: Array, prices: Array, axis: int, count: int) -> Array:
     """Return the choices that lose least along one axis, at a price for each switch."""
     losses = np.moveaxis(losses, axis, 0)[:count]
-    price = _PRICE_OF_A_SWITCH * stakes.sum(axis=axis)[..., None] + 1e-300
+    price = prices.sum(axis=axis)[..., None] + 1e-300
     totals = [losses[0]]
     for loss in losses[1:]:
         totals.append(loss + np.minimum(totals[-1], totals[-1].min(axis=-1, keepdims=True) + price))

@@ -18,7 +18,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Figures
 from decisionnet.questions.results import AnyOutcome
-from decisionnet.questions.sampled.effort import TRIAL_DRAWS, Grids, cost_of_following
+from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of_following
 from decisionnet.questions.sampled.estimates import Earnings, Mean, mean_of
 from decisionnet.questions.sampled.model import SampledModel
 from decisionnet.questions.sampled.rules import inputs_of, on_states, resolution_for
@@ -50,7 +50,7 @@ class PolicyValuation:
         points: int | None = None,
         needed: Collection[str] = (),
     ) -> None:
-        self.model = model
+        self.model = model = model.following(policy)
         self.policy = policy
         self.limits = budget.limits
         start = resolution_for(model, policy) if model.roles.nodes else Resolution()
@@ -66,6 +66,10 @@ class PolicyValuation:
             points = points or grids.finest(
                 lambda each: model.at(trial, replace(start, grids=each), budget), budget
             )
+            if points < FINE_GRID:
+                first = model.at(trial, replace(start, grids=grids.with_points(points)), budget)
+                chances = discrete_outcome(policy, first, budget).by_stage(None)
+                grids.focus(first.resolution.grids, chances)
             self.resolution = replace(start, grids=grids.with_points(points))
             self.coarser = replace(start, grids=grids.with_points(points // 2))
         self.cost = cost_of_following(model.at(trial, self.resolution, budget), self.sources)
@@ -82,8 +86,9 @@ class PolicyValuation:
 
     def of_another(self, policy: Policy, budget: Budget) -> list[float]:
         """Return what another policy earns on the very same draws."""
-        own = resolution_for(self.model, policy)
         other = copy.copy(self)
+        other.model = self.model.following(policy)
+        own = resolution_for(other.model, policy)
         other.policy = policy
         other.resolution = replace(own, grids=self.resolution.grids)
         return other._totals(self.count, budget)

@@ -8,6 +8,7 @@ from typing import Any
 from decisionnet.errors import Fault, ModelError
 from decisionnet.model.cells import as_list
 from decisionnet.model.controller import Controller
+from decisionnet.model.intervals import joined_intervals
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node
 from decisionnet.model.policy import Policy
@@ -185,6 +186,7 @@ def _choice(decision: str, option: str) -> tuple[str, ...]:
 
 
 def _either(states: Sequence[str]) -> str:
+    states = joined_intervals(states) if len(states) > 1 else states
     return " or ".join(states) if len(states) <= 4 else f"{states[0]} or {len(states) - 1} others"
 
 

@@ -32,7 +32,9 @@ def rules_picture(net: Network, policy: Policy) -> Picture:
     """Return the chart of the first decision whose rule depends on a number."""
     for name in net.decisions:
         rules = [rule for key, rule in policy.items() if decision_of(net, key).name == name]
-        numbers = [n for rule in rules for n in rule.given if net[n].name in net.numeric]
+        numbers = [
+            n for rule in rules for n in rule.given if n not in net or net[n].name in net.numeric
+        ]
         if not numbers:
             continue
         if net[name].range:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from decisionnet.budget import if_quick
 from decisionnet.model.network import Network
-from decisionnet.phrases import between, counted, in_unit, names, number, percent, to_its_error
+from decisionnet.phrases import between, counted, in_unit, interval_ends, names, number, percent
 from decisionnet.questions.information.control import Control
 from decisionnet.questions.information.order import InformationOrder
 from decisionnet.questions.information.prior import MostWorth
@@ -82,7 +82,7 @@ def show_information(net: Network, entry: Information, everything: bool = False)
 def _without(net: Network, entry: Information) -> str:
     found = "" if entry.baseline_is_exact else " found"
     total = amount(entry.baseline, net.unit)
-    if entry.confidence < 1 and not entry.baseline_is_exact:
+    if (entry.confidence < 1 or net.numeric) and not entry.baseline_is_exact:
         total = f"about {number(entry.baseline, 5)} {net.unit or ''}".rstrip()
     return f"Without it, the best {total_name(net)}{found} is {total}."
 
@@ -169,8 +169,7 @@ def show_table(net: Network, ranked: InformationTable, everything: bool = False)
 def _with_interval(entry: Information) -> list[str]:
     if entry.confidence == 1:
         return [between(entry.lower, entry.upper), ""]
-    error = (entry.upper - entry.lower) / 4
-    ends = [to_its_error(end, error) for end in (entry.lower, entry.upper)]
+    ends = interval_ends(entry.lower, entry.value, entry.upper)
     return [estimated(entry, None), " to ".join(ends)]
 
 

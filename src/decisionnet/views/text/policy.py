@@ -12,6 +12,7 @@ from decisionnet.model.controller import Controller, Step
 from decisionnet.model.given import Findings
 from decisionnet.model.intervals import knots_of
 from decisionnet.model.network import Network
+from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Row, Rule, with_quick_figures
 from decisionnet.model.staged.checks import ONCE
@@ -20,6 +21,7 @@ from decisionnet.phrases import (
     about,
     counted,
     digits_to_tell_apart,
+    interval_ends,
     names,
     number,
     optimum_between,
@@ -45,6 +47,8 @@ _MOST_ROWS = 24
 _MOST_STEPS = 12
 _MOST_BRANCHES = 4
 _MOST_OPTION_COLUMNS = 5
+_LONGEST_INDEX = 30
+_ORDINALS = ("first", "second", "third", "fourth")
 
 BASE_CASE_NOTE = "This is the base case: the parameters' distributions are left out."
 _MOST_RUNS = 12
@@ -85,13 +89,12 @@ def estimated(answer: Any, unit: str | None) -> str:
 
 def how_close(answer: Any, what: str) -> str:
     """Return the sentences that say how sure such a value is."""
-    error = (answer.upper - answer.lower) / 4
-    lower, upper = (to_its_error(each, error) for each in (answer.lower, answer.upper))
+    lower, upper = interval_ends(answer.lower, answer.value, answer.upper)
     where = (
         f"is {lower} to the digits shown" if lower == upper else f"lies between {lower} and {upper}"
     )
-    how = "On a grid."
-    if answer.standard_error is not None:
+    how = "On a grid." if answer.standard_error is None else "Sampled."
+    if answer.standard_error:
         how = f"Sampled, with a standard error of {number(answer.standard_error, 2)}."
     return f"{how} With {answer.confidence:.0%} confidence {what} {where}."
 
@@ -118,7 +121,7 @@ def show_solution(net: Network, best: Solution, everything: bool = False) -> Non
         say("An option that shows a better total than the one chosen would break that.", "dim")
     show_clock(net)
     if net.criteria and (totals := if_quick(lambda: best.totals, patient=True)):
-        show_totals(net, totals)
+        show_totals(net, totals, is_sampled=best.confidence < 1)
     show_policy(net, best.policy, everything, taken=best.given)
 
 
@@ -139,7 +142,10 @@ def show_policy(
     is_sampled = bool(net.numeric) or not policy.has_figures
     printed = 0
     for rule in while_time_allows(shown):
-        _show_rule(net, rule, everything, most_rows)
+        labels = _labels_of_indices(net, rule)
+        _show_rule(net, rule.renamed(labels) if labels else rule, everything, most_rows)
+        for index, label in labels.items():
+            say(f"The {label[1:-1]} is {index[1:-1]}.")
         printed += 1
     if net.stages and not is_sampled and not all(rule.has_figures for rule in shown):
         say()
@@ -152,6 +158,18 @@ def show_policy(
         not_shown(counted(len(rules) - printed, "more decision"))
 
 
+def _labels_of_indices(net: Network, rule: Rule) -> dict[str, str]:
+    """Return a label for each of the rule's formulas that is too long to head a column."""
+    long = [
+        name
+        for name in rule.given
+        if name not in net and index_in(name) and len(name) > _LONGEST_INDEX
+    ]
+    if len(long) == 1:
+        return {long[0]: "(index)"}
+    return {name: f"({ordinal} index)" for name, ordinal in zip(long, _ORDINALS, strict=False)}
+
+
 def _show_in_words(net: Network, policy: Policy) -> None:
     """Show rules that change from stage to stage, each on one line."""
     runs, _ = runs_in_words(policy, len(policy))
@@ -161,6 +179,7 @@ def _show_in_words(net: Network, policy: Policy) -> None:
     table(["when", "choose"], rows)
     if more := len(runs) - len(rows):
         not_shown(counted(more, "rule") + " in between")
+    say(on_the_command_line("--stage K shows one stage's rules in full."), "dim")
 
 
 def _show_amounts(net: Network, rule: Rule, everything: bool, most_rows: int) -> None:
@@ -351,7 +370,7 @@ def show_evaluation(net: Network, result: Evaluation, everything: bool = False) 
     say(f"{sure} {recall_note(result.recall)}", "dim")
     show_clock(net)
     if net.criteria:
-        show_totals(net, result.totals)
+        show_totals(net, result.totals, is_sampled=not result.exact)
     most = None if everything else 2 * _MOST_ROWS
     heading("Where it comes from")
     shares = [(name, number(share)) for name, share in result.shares.items()]

@@ -15,6 +15,7 @@ from decisionnet.questions.simulation import Simulation
 from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
 
 _MOST_STAGES = 24
+_DIGITS_IF_SAMPLED = 4
 _MOST_COLUMNS = 10
 _COUNTED = {
     "start": "counted at the start of each stage",
@@ -47,8 +48,10 @@ def _digits(factor: float) -> int:
     return max(6, 2 - math.floor(math.log10(1 - factor)))
 
 
-def show_totals(net: Network, totals: Mapping[str, float]) -> None:
-    heading("By criterion")
+def show_totals(net: Network, totals: Mapping[str, float], *, is_sampled: bool) -> None:
+    heading("By criterion, estimated" if is_sampled else "By criterion")
+    if is_sampled:
+        totals = {name: float(number(total, _DIGITS_IF_SAMPLED)) for name, total in totals.items()}
     rows = [
         (name, amount(total, net.criteria[name].get("unit")), number(net.criteria[name]["weight"]))
         for name, total in totals.items()
