@@ -83,7 +83,7 @@ def test_a_rule_over_a_formula_is_written_saved_and_followed(tmp_path):
     truth = 5 + 100 * 2 / math.sqrt(7.25) * stats.norm.pdf(0)
     assert dn.evaluate(net, loaded) == pytest.approx(truth, rel=2e-3)
     dn.save(net, tmp_path / "hire.yaml")
-    printed = command("simulate", tmp_path / "hire.yaml", "--policy", tmp_path / "mine.yaml").stdout
+    printed = command("simulate", tmp_path / "hire.yaml", tmp_path / "mine.yaml").stdout
     assert "a = " in printed
     assert "(a + b)" not in printed
     with pytest.raises(dn.ModelError, match="'q' in its rule's formula is not a number that it"):

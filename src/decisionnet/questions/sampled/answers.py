@@ -20,6 +20,7 @@ from decisionnet.questions.sampled.estimates import CONFIDENCE, Earnings
 from decisionnet.questions.sampled.indices import crowded_decisions, with_fitted_indices
 from decisionnet.questions.sampled.model import SampledModel, within_valid_tails
 from decisionnet.questions.sampled.search import PolicySearch
+from decisionnet.questions.sampled.shortfall import shortfall_of
 from decisionnet.questions.sampled.valuing import PolicyValuation, SampledOutcome
 from decisionnet.solvers.planner import Planner
 
@@ -100,7 +101,7 @@ def _bounded(search: PolicySearch, budget: Budget, needed: Collection[str]) -> V
     policy = search.best_policy()
     earnings, outcome = _valued(search, policy, budget, needed)
     search.budget = budget
-    shortfall = search.shortfall(policy, earnings.mean.value)
+    shortfall = shortfall_of(policy, search, earned=earnings.mean.value)
     return Valued(earnings._replace(shortfall=shortfall), outcome)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.budget import Budget
 from decisionnet.core.policies import NO_CHOICE
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.model.conditions import MISSING
@@ -23,6 +24,8 @@ from decisionnet.model.nodes import Decision
 from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Rule, amount_rule
+from decisionnet.questions.outcomes.of_policy import outcome_of
+from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.model import SampledModel, known_to
 from decisionnet.questions.sampled.thresholds import merged
 from decisionnet.tensor import Array
@@ -81,6 +84,10 @@ def numbers_needed(policy: Policy, net: Network) -> list[str]:
             elif rule.range:
                 needed.append(name)
     return needed
+
+
+def discrete_outcome(policy: Policy, discrete: Discretised, budget: Budget) -> AnyOutcome:
+    return outcome_of(discrete.net, on_states(policy, discrete), discrete.findings, budget)
 
 
 def on_states(policy: Policy, discrete: Discretised) -> Policy:

@@ -1,11 +1,8 @@
-"""The best policy on one set of draws, and how far it may fall short of the optimum.
+"""The best policy on one set of draws.
 
 The discrete network is solved with what the decisions see cut into intervals. Numeric decisions are
 improved round by round, and then the intervals are cut finer where a choice changes. The policy is
 valued on other draws, so luck in these cannot flatter it.
-
-The mean of the optima on fresh draws is at least the true optimum (Mak, Morton and Wood 1999). That
-bounds the shortfall for these intervals, and half as many intervals show what finer ones could add.
 """
 
 from __future__ import annotations
@@ -14,30 +11,24 @@ import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.core.optimum import Method
 from decisionnet.errors import Fault, LimitError, ModelError, listing
-from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.continuous.draws import Draws
-from decisionnet.model.continuous.grids import rounded
 from decisionnet.model.continuous.trial import constant_curve
 from decisionnet.model.continuous.varying import Varying
-from decisionnet.model.criteria import weight_of
 from decisionnet.model.intervals import knot_labels
 from decisionnet.model.network import Network
-from decisionnet.model.nodes import Value
-from decisionnet.model.parameters.families import share_of
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.named_optimum import solved
-from decisionnet.questions.outcomes.of_policy import outcome_of
-from decisionnet.questions.results import AnyOutcome, Solution
+from decisionnet.questions.results import Solution
 from decisionnet.questions.sampled.curves import (
     even_offsets,
     halving_offsets,
@@ -46,12 +37,11 @@ from decisionnet.questions.sampled.curves import (
     without_idle_nodes,
 )
 from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of
-from decisionnet.questions.sampled.estimates import mean_of
 from decisionnet.questions.sampled.model import Route, SampledModel, averaged, known_to, told
-from decisionnet.questions.sampled.rules import on_states, over_numbers, resolution_for
+from decisionnet.questions.sampled.rules import discrete_outcome, over_numbers, resolution_for
 from decisionnet.questions.sampled.thresholds import (
-    around,
     choices_of,
+    cuts_and_knots,
     following,
     refined,
     smoothed,
@@ -61,7 +51,6 @@ from decisionnet.solvers.staged.spreading import needs_beliefs
 from decisionnet.tensor import Array
 
 _WORK_TO_CHOOSE = 1.2e8
-_WORK_TO_BOUND = 6e7
 _MOST_WORK_FOR_A_DRAW = 2e6
 _DRAWS_FOR_A_SEARCH = 256
 _PILOT_DRAWS = 2048
@@ -69,23 +58,13 @@ _MOST_INTERVALS = 32
 _MOST_INTERVALS_IN_A_SEARCH = 8
 _MOST_CELLS = 600
 _MOST_CELLS_REFINED = 4000
-# With fewer intervals than this, halving them says too little about finer ones.
-_FEWEST_TRUSTED = 8
-_FARTHEST_CUT = 2.6
 _REFINEMENTS = 3
 # A change of choice must gain one of these shares of what is at stake.
 _PRICES_OF_A_SWITCH = (1e-2, 2e-3, 3e-4, 3e-5)
 _SHARE_BORNE_OUT = 0.6
 _CHECKS = 2
-_MOST_NUMBERS_PROBED = 2
 _HALVINGS = [range(4, 9), range(5, 11), range(6, 13), range(8, 15), range(9, 17), range(11, 19)]
 _SIMPLICITY = 5e-5
-_BOUNDING_REPLICATES = 4
-_ROUGH_SHORTFALL = 0.02
-_MORE_DRAWS = 4
-# These shares of the stake are allowed for what could be gained only in the far tails.
-_BEYOND_THE_CUTS = 1e-5
-_BEYOND_THE_DRAWS = 1e-7
 
 
 class PolicySearch:
@@ -107,11 +86,11 @@ class PolicySearch:
         self.ignored = set(ignored).difference(*model.indices.values())
         self.watched = [name for name in model.watched if name not in self.ignored]
         self._known = [set(each) - self.ignored for each in model.numbers_known().values()]
-        self._most_known = max(map(len, self._known), default=0)
+        self.most_known = max(map(len, self._known), default=0)
         is_widened = not planner.risk_limits
         needed = self.watched if self.open_curves else []
         self.sources = model.sources(needed, is_widened=is_widened)
-        each_way = _MOST_CELLS ** (1 / max(self._most_known, 1))
+        each_way = _MOST_CELLS ** (1 / max(self.most_known, 1))
         self.intervals = int(min(max(each_way, 2), _MOST_INTERVALS))
         self.route = Route.ON_THE_DRAWS
 
@@ -120,7 +99,7 @@ class PolicySearch:
         self._trial = model.for_choosing(self.sources, TRIAL_DRAWS)
         self.grids = Grids(model.at(self._pilot, start, budget))
         self.points = self.grids.finest(
-            lambda grids: self._at(self._trial, replace(start, grids=grids)), budget
+            lambda grids: self.at(self._trial, replace(start, grids=grids)), budget
         )
         self.resolution = replace(start, grids=self.grids.with_points(self.points))
         self._choose_route()
@@ -131,13 +110,13 @@ class PolicySearch:
         is_needed = self.watched or self.roles.gridded
         return self.model.for_choosing(sources, _PILOT_DRAWS if is_needed else 2, "pilot")
 
-    def _at(self, draws: Draws, resolution: Resolution) -> Discretised:
+    def at(self, draws: Draws, resolution: Resolution) -> Discretised:
         return self.model.at(draws, resolution, self.budget)
 
     def _choose_route(self) -> None:
         if not self.sources.dimensions:
             return
-        trial = self._at(self._trial, self.resolution)
+        trial = self.at(self._trial, self.resolution)
         net = trial.net
         with suppress(LimitError):
             if not (isinstance(net, StagedNetwork) and needs_beliefs(net.staged, self.budget)):
@@ -157,12 +136,10 @@ class PolicySearch:
         """Return it with fresh intervals, and note a knot in the middle of each."""
         self.knots: dict[str, Array] = {}
         cuts = {}
-        numbers = self._at(self._pilot, resolution).numbers if self.watched else {}
+        numbers = self.at(self._pilot, resolution).numbers if self.watched else {}
         for name in self.watched:
             values = numbers[name].array
-            cuts[name], self.knots[name] = _cuts_and_knots(
-                values[~np.isnan(values)], self.intervals
-            )
+            cuts[name], self.knots[name] = cuts_and_knots(values[~np.isnan(values)], self.intervals)
         return replace(resolution, cuts=cuts)
 
     def _network(self, discrete: Discretised) -> Network:
@@ -171,14 +148,14 @@ class PolicySearch:
     def draws_for(self, resolution: Resolution, work: float, *, is_told: bool = False) -> int:
         if not self.sources.dimensions:
             return 1
-        trial = self._at(self._trial, resolution)
+        trial = self.at(self._trial, resolution)
         net = told(trial) if is_told else self._network(trial)
         cost = cost_of(trial, net, self.sources, self.planner, self.budget)
         count = cost.draws_for(self.model.effort * work, self.budget)
         return count if cost.is_quick else min(count, _DRAWS_FOR_A_SEARCH)
 
     def _solve(self, draws: Draws, resolution: Resolution) -> tuple[Discretised, Solution]:
-        discrete = self._at(draws, resolution)
+        discrete = self.at(draws, resolution)
         share = self.budget.share(1 / 4)
         return discrete, solved(self._network(discrete), discrete.findings, share, self.planner)
 
@@ -186,7 +163,7 @@ class PolicySearch:
         """Return a resolution at which a better informed policy can do as well as it should."""
         if not self.open_curves:
             # No threshold is refined for these, so they start finer where that is cheap.
-            if self.intervals == _MOST_INTERVALS and self._most_known == 1:
+            if self.intervals == _MOST_INTERVALS and self.most_known == 1:
                 self.intervals *= 2
                 return self._with_cuts(self.resolution)
             return self.resolution
@@ -248,7 +225,7 @@ class PolicySearch:
             if number == 0:
                 return discrete
             draws = self.model.for_choosing(self.sources, discrete.draws.size, f"check {number}")
-            return self._at(draws, discrete.resolution)
+            return self.at(draws, discrete.resolution)
 
         def gain(candidate: Policy, number: int) -> float:
             own, other = (
@@ -334,118 +311,3 @@ class PolicySearch:
                         break
             self.curves[name] = without_idle_nodes(self.curves[name])
         self.resolution = replace(self.resolution, curves=dict(self.curves))
-
-    def shortfall(self, policy: Policy, earned: float) -> float:
-        """Return how much more than this policy the best may earn, at ``CONFIDENCE``."""
-        found = self._shortfall(policy, _WORK_TO_BOUND)
-        # Each interval's choice gains from luck in its draws, and more draws leave less to luck.
-        is_rough = 0 < _ROUGH_SHORTFALL * abs(earned) < found
-        if is_rough and self.watched and not self._is_told and self.model.effort >= 1:
-            again = partial(self._shortfall, policy, _MORE_DRAWS * _WORK_TO_BOUND)
-            return self.budget.attempt(again) or found
-        return found
-
-    @property
-    def _is_told(self) -> bool:
-        """Whether the bound comes from telling the decisions the draw."""
-        is_coarse = bool(self.ignored or (self.watched and self.intervals < _FEWEST_TRUSTED))
-        return self.route is Route.AVERAGED or (is_coarse and not self.planner.risk_limits)
-
-    def _shortfall(self, policy: Policy, work: float) -> float:
-        net = self.model.net
-        own = resolution_for(self.model, policy).cuts if self.roles.nodes else {}
-        offsets = {n: halving_offsets(net[n].range, range(2, 22, 2)) for n in self.open_curves}
-
-        def with_every(step: int, thresholds: Mapping[str, Array]) -> Resolution:
-            cuts = {}
-            for name, each in self.resolution.cuts.items():
-                near = thresholds.get(name, np.zeros(0))
-                if self._most_known <= _MOST_NUMBERS_PROBED:
-                    near = around(near, each)
-                cuts[name] = np.union1d(each[step - 1 :: step], near)
-            return replace(self.resolution, cuts=cuts, offsets=offsets)
-
-        is_told = self._is_told
-        fine = with_every(1, own)
-        count = self.draws_for(fine, work, is_told=is_told)
-
-        def at(replicate: int, resolution: Resolution) -> Discretised:
-            draws = self.model.for_valuing(self.sources, count, replicate, _BOUNDING_REPLICATES)
-            return self._at(draws, resolution)
-
-        def optimum(discrete: Discretised) -> float:
-            bounded = told(discrete) if is_told else discrete.net
-            problem = compile_model(bounded, discrete.findings, self.budget).problem
-            try:
-                return self.planner.optimise(problem, self.budget.share(1 / 6)).upper
-            except ModelError:
-                if not self.planner.risk_limits:
-                    raise
-                # On these draws no policy keeps the limits, so none is better.
-                return -math.inf
-
-        gains = []
-        for replicate in reversed(range(_BOUNDING_REPLICATES if self.sources.dimensions else 1)):
-            discrete = at(replicate, fine)
-            earned = net.sign * discrete_outcome(policy, discrete, self.budget).total(self.budget)
-            best = optimum(discrete)
-            gains.append(max(best - earned, 0.0))
-        mean = mean_of(gains)
-        if is_told:
-            return mean.value + mean.margin
-
-        finer = 0.0
-        if self.watched and math.isfinite(best):
-            # Over several numbers a boundary is a staircase, which uses nearly every cut.
-            kept = own if self._most_known == 1 else {}
-            finer = max(best - optimum(at(0, with_every(2, kept))), 0.0)
-        unreached = (_BEYOND_THE_CUTS if self.watched else _BEYOND_THE_DRAWS) * _stake_in(discrete)
-        # The offsets and the cuts near a threshold are four times apart, and find half the gain.
-        factor = 2 if own or offsets else 1
-        return factor * (mean.value + finer) + mean.margin + unreached
-
-
-def _stake_in(discrete: Discretised) -> float:
-    """Return the usual size of the amounts in the value nodes, at their largest over the rows."""
-    stake = 0.0
-    for node in discrete.nodes:
-        if isinstance(node, Value):
-            sizes = np.abs(node.table * weight_of(node, discrete.model.criteria))
-            stake += float(
-                (sizes @ discrete.draws.weights if discrete.draw in node.given else sizes).max()
-            )
-    return stake
-
-
-def discrete_outcome(policy: Policy, discrete: Discretised, budget: Budget) -> AnyOutcome:
-    return outcome_of(discrete.net, on_states(policy, discrete), discrete.findings, budget)
-
-
-def _cuts_and_knots(values: Array, count: int) -> tuple[Array, Array]:
-    """Return thresholds between up to ``count`` intervals, and a number within each."""
-    distinct, times = np.unique(values, return_counts=True)
-    if len(distinct) == 0:
-        return distinct, np.zeros(1)
-    if len(distinct) <= 2 * count:
-        is_whole = (distinct % 1 == 0).all()
-        return distinct[1:] if is_whole else (distinct[1:] + distinct[:-1]) / 2, distinct
-    is_atom = times > len(values) / (4 * count)
-    spread = values[~np.isin(values, distinct[is_atom])]
-    shares = share_of(np.linspace(-_FARTHEST_CUT, _FARTHEST_CUT, count + 1))
-    ends = rounded(np.quantile(spread if len(spread) else values, shares, method="nearest"))
-    if len(ends) < 3:
-        ends = distinct[[0, len(distinct) // 2, -1]]
-    if is_atom.any():
-        # A value that has a probability of its own gets an interval to itself.
-        width = 10.0 ** math.floor(math.log10(np.diff(ends).min() / 100))
-        atoms = distinct[is_atom]
-        ends = np.unique(
-            [
-                min(ends[0], atoms[0]) - width,
-                *ends,
-                *atoms,
-                *(atoms + width),
-                max(ends[-1], atoms[-1]) + 2 * width,
-            ]
-        )
-    return ends[1:-1], (ends[1:] + ends[:-1]) / 2

@@ -11,13 +11,45 @@ import numpy as np
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.continuous.grids import rounded
 from decisionnet.model.continuous.varying import Varying
+from decisionnet.model.parameters.families import share_of
 from decisionnet.model.rule import Rule
 from decisionnet.tensor import Array
 
 _MOST_THRESHOLDS_REFINED = 12
 _MOST_THRESHOLDS_PROBED = 4
 _PARTS = 12
+_FARTHEST_CUT = 2.6
 _WEIGHT_OFF_THE_POLICY = 0.01
+
+
+def cuts_and_knots(values: Array, count: int) -> tuple[Array, Array]:
+    """Return thresholds between up to ``count`` intervals, and a number within each."""
+    distinct, times = np.unique(values, return_counts=True)
+    if len(distinct) == 0:
+        return distinct, np.zeros(1)
+    if len(distinct) <= 2 * count:
+        is_whole = (distinct % 1 == 0).all()
+        return distinct[1:] if is_whole else (distinct[1:] + distinct[:-1]) / 2, distinct
+    is_atom = times > len(values) / (4 * count)
+    spread = values[~np.isin(values, distinct[is_atom])]
+    shares = share_of(np.linspace(-_FARTHEST_CUT, _FARTHEST_CUT, count + 1))
+    ends = rounded(np.quantile(spread if len(spread) else values, shares, method="nearest"))
+    if len(ends) < 3:
+        ends = distinct[[0, len(distinct) // 2, -1]]
+    if is_atom.any():
+        # A value that has a probability of its own gets an interval to itself.
+        width = 10.0 ** math.floor(math.log10(np.diff(ends).min() / 100))
+        atoms = distinct[is_atom]
+        ends = np.unique(
+            [
+                min(ends[0], atoms[0]) - width,
+                *ends,
+                *atoms,
+                *(atoms + width),
+                max(ends[-1], atoms[-1]) + 2 * width,
+            ]
+        )
+    return ends[1:-1], (ends[1:] + ends[:-1]) / 2
 
 
 def choices_of(rule: Rule) -> Varying:

@@ -21,8 +21,12 @@ from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of_following
 from decisionnet.questions.sampled.estimates import Earnings, Mean, mean_of
 from decisionnet.questions.sampled.model import SampledModel
-from decisionnet.questions.sampled.rules import inputs_of, on_states, resolution_for
-from decisionnet.questions.sampled.search import discrete_outcome
+from decisionnet.questions.sampled.rules import (
+    discrete_outcome,
+    inputs_of,
+    on_states,
+    resolution_for,
+)
 from decisionnet.tensor import Array
 
 _REPLICATES = 16
