@@ -169,6 +169,11 @@ def test_cases_from_python_and_a_wrong_one():
     assert net["sky"].table.tolist() == [0.75, 0.25]
     with pytest.raises(dn.ModelError, match="in case 2, 'snow' is not a state"):
         dn.Network([sky], learn_from={"sky": ["sun", "snow"]})
+    with pytest.raises(dn.ModelError, match="there are no cases"):
+        dn.Network([sky], learn_from={"sky": []})
+    coast = dn.Chance("place", ["C\u00f4te", "hill"])
+    net = dn.Network([coast], learn_from={"Place ": ["co\u0302te"]})
+    assert net["place"].table == close([2 / 3, 1 / 3])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.formats.drafts import require_room
 from decisionnet.formats.sheet_numbers import NumberReader
 from decisionnet.formats.sheets import Rows, require_calculated
-from decisionnet.model.cells import CellError
+from decisionnet.model.cells import CellError, loosely
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
@@ -46,7 +45,7 @@ class _Labels:
         self.loose: dict[str, list[int]] = {}
         for place, label in enumerate(map(_text, labels)):
             self.exact.setdefault(label, []).append(place)
-            self.loose.setdefault(_loose(label), []).append(place)
+            self.loose.setdefault(loosely(label), []).append(place)
 
     @cached_property
     def numeric(self) -> dict[str, list[int]]:
@@ -58,7 +57,7 @@ class _Labels:
 
     def places(self, label: Any) -> list[int]:
         text = _text(label)
-        if found := self.exact.get(text) or self.loose.get(_loose(text)):
+        if found := self.exact.get(text) or self.loose.get(loosely(text)):
             return found
         number = _as_number(text)
         return self.numeric.get(number, []) if number else []
@@ -75,10 +74,6 @@ def _as_number(label: str) -> str | None:
 
 def _text(cell: Any) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
-
-
-def _loose(label: str) -> str:
-    return " ".join(normalize("NFKC", label).removeprefix("'").casefold().split())
 
 
 class _Layout(NamedTuple):
@@ -163,11 +158,11 @@ def cases_from(readings: Iterable[tuple[str, Rows]]) -> dict[str, list[Any]]:
 
 def _without_summaries(rows: Rows, states: Iterable[str]) -> Rows:
     """Return the rows, less any at the foot that begin with a word such as "Total"."""
-    summaries = _SUMMARIES - {_loose(state) for state in states}
+    summaries = _SUMMARIES - {loosely(state) for state in states}
     end = len(rows)
     while end:
         first = next(cell for cell in rows[end - 1][1] if cell != "")
-        if _loose(_text(first)).rstrip(":") not in summaries:
+        if loosely(_text(first)).rstrip(":") not in summaries:
             break
         end -= 1
     return rows[:end]

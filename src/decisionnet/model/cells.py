@@ -7,6 +7,7 @@ import numbers
 import re
 from collections.abc import Container, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -123,3 +124,8 @@ def fresh_name(name: str, *taken: Container[Any]) -> str:
     while any(name in names for names in taken):
         name += "'"
     return name
+
+
+def loosely(label: str) -> str:
+    """Return a label in one form, however its case, spaces and accents were typed or saved."""
+    return " ".join(normalize("NFKC", label).removeprefix("'").casefold().split())

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
-from decisionnet.model.cells import CellError, as_list, is_list, read_number
+from decisionnet.model.cells import CellError, as_list, is_list, loosely, read_number
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.nodes import Chance, Node
 from decisionnet.model.parameters.collection import Parameters
@@ -80,6 +80,8 @@ def _counted(
     columns = [_column(cases, name, own) for name, own in zip(names, listed, strict=True)]
     if len({len(column) for column in columns}) > 1:
         raise CellError("its columns are not equally long.")
+    if not columns[0]:
+        raise CellError("there are no cases under the headings.")
     counts = Counter(zip(*columns, strict=True))
 
     def below(row: tuple[str, ...]) -> Any:
@@ -102,25 +104,21 @@ def _column(cases: Any, name: str, states: Sequence[str]) -> list[str | None]:
     """Return each case's state of one node, or None where that was not recorded."""
     if isinstance(cases, str) or not hasattr(cases, "keys"):
         raise CellError("in Python the cases are a data frame, or a mapping of columns by name.")
-    headings = {str(heading).strip().casefold(): heading for heading in cases.keys()}  # noqa: SIM118
-    if name.casefold() not in headings:
+    headings = {loosely(str(heading)): heading for heading in cases.keys()}  # noqa: SIM118
+    if loosely(name) not in headings:
         raise CellError(f"no column is headed {quote(name)}.")
-    by_text = {state.casefold(): state for state in states} | {state: state for state in states}
+    by_text = {loosely(state): state for state in states} | {state: state for state in states}
     numbers = {state: state_number(state) for state in states}
     by_number = {number: state for state, number in numbers.items() if not math.isnan(number)}
 
     def state_of(number: int, cell: Any) -> str | None:
         text = str(cell).strip()
-        found = (
-            by_text.get(text) or by_text.get(text.casefold()) or by_number.get(state_number(text))
-        )
-        if found is None and text.casefold() not in _BLANKS:
+        found = by_text.get(text) or by_text.get(loosely(text)) or by_number.get(state_number(text))
+        if found is None and loosely(text) not in _BLANKS:
             hint = suggestion(text, states)
             raise CellError(
                 f"in case {number:,}, {quote(text)} is not a state of {quote(name)}. {hint}"
             )
         return found
 
-    return [
-        state_of(number, cell) for number, cell in enumerate(cases[headings[name.casefold()]], 1)
-    ]
+    return [state_of(number, cell) for number, cell in enumerate(cases[headings[loosely(name)]], 1)]
