@@ -6,7 +6,9 @@ import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from typing import TypeVar
 
+T = TypeVar("T")
 _UNSAFE = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
 
 
@@ -62,6 +64,12 @@ def counted(count: int, noun: str) -> str:
 def names(items: Sequence[str], most: int = 12) -> str:
     shown = ", ".join(items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    """Return at most this many of the items, evenly spread from the first to the last."""
+    places = {round(n * (len(items) - 1) / (most - 1)) for n in range(most)}
+    return [items[place] for place in sorted(places)] if items else []
 
 
 def between(lower: float, upper: float) -> str:

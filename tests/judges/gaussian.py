@@ -61,6 +61,36 @@ def linear_gaussian(seed):
     return tally
 
 
+def newsvendor(seed):
+    """An order for a normal demand, after up to two free forecasts and one that may be bought."""
+    rng = np.random.default_rng(seed)
+    cost = round(rng.uniform(1, 9), 1)
+    spread, *noises = rng.uniform(5, 30, 2 + rng.integers(3)).round(1)
+
+    def optimum(noises):
+        left = (spread**-2 + sum(noise**-2 for noise in noises)) ** -0.5
+        return 100 * (10 - cost) - 10 * left * norm.pdf(norm.ppf(cost / 10))
+
+    fee = round((optimum(noises) - optimum(noises[1:])) * rng.uniform(0.5, 1.5), 2)
+    names = [f"forecast{place}" for place in range(len(noises))]
+    nodes = [
+        dn.Chance("demand", distribution=f"normal(100, {spread})"),
+        dn.Decision("buy", ["no", "yes"]),
+        dn.Decision("order", given=names, range=[-100, 300]),
+        dn.Value("fee", formula=-fee, only_if={"buy": "yes"}),
+        dn.Value("v", ["order", "demand"], formula=f"10 * min(order, demand) - {cost} * order"),
+    ]
+    for name, noise in zip(names, noises, strict=True):
+        only_if = {"buy": "yes"} if name == names[0] else None
+        reading = f"normal(demand, {noise})"
+        nodes.append(dn.Chance(name, given=["demand"], distribution=reading, only_if=only_if))
+
+    tally = Counter(models=1)
+    best = dn.solve(dn.Network(nodes, recall="perfect"))
+    tallied(tally, best.lower, best.upper, max(optimum(noises) - fee, optimum(noises[1:])))
+    return tally
+
+
 def parameter_estimates(seed):
     """Two standard errors of each of psa's figures, with steps, products and idle groups.
 

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 
 import pytest
-from judges.gaussian import linear_gaussian, parameter_estimates
+from judges.gaussian import linear_gaussian, newsvendor, parameter_estimates
 from scipy.stats import binom
 
 pytestmark = pytest.mark.slow
@@ -19,6 +19,12 @@ def too_many(missed, count, share):
 @pytest.mark.parametrize("half", [0, 1])
 def test_the_intervals_of_solve_and_voi(half):
     tally = sum(map(linear_gaussian, range(half, SEEDS, 2)), Counter())
+    print(tally)
+    assert not too_many(tally["missed"], tally["intervals"], 0.01)
+
+
+def test_the_intervals_with_a_numeric_decision():
+    tally = sum(map(newsvendor, range(SEEDS // 5)), Counter())
     print(tally)
     assert not too_many(tally["missed"], tally["intervals"], 0.01)
 

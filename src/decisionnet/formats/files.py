@@ -340,6 +340,11 @@ def load_policy(path: FilePath, net: Network | None = None) -> Policy:
     >>> policy["test"].choose()
     'yes'
     """
+    if ending_of(Path(path)) in (".csv", ".xlsx"):
+        raise ModelError(
+            f"{quote(Path(path).name)} is a spreadsheet, which is only for reading. To use a "
+            "policy again, save it as YAML or JSON."
+        )
     with placed_in_policy(path):
         return native.read_policy(_read_document(read_text(Path(path)), ending_of(Path(path))), net)
 

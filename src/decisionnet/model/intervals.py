@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from decisionnet.tensor import Array
 ANY = "any"
 NOWHERE = -1
 _KNOT = "at "
+_DIGITS_OF_A_LAST_PLACE = 3
 _PATTERNS = [
     r"(?:below|under|less than|<) ?(?P<high>\S+)",
     r"(?:at most|up to|<=) ?(?P<top>\S+)",
@@ -27,7 +27,8 @@ _PATTERNS = [
     r"(?:at least|from|>=) ?(?P<low>\S+)",
     r"(?P<low>\S+) or more",
     r"(?:above|over|more than|>) ?(?P<bottom>\S+)",
-    r"(?:from )?(?P<low>\S+) to (?:below )?(?P<high>\S+)",
+    r"(?:above (?P<bottom>\S+)|(?:from )?(?P<low>\S+)) to "
+    r"(?:at most (?P<top>\S+)|(?:below )?(?P<high>\S+))",
 ]
 
 
@@ -41,12 +42,24 @@ def interval_labels(cuts: Sequence[float] | Array) -> list[str]:
 
     >>> interval_labels([4, 10.5])
     ['below 4', '4 to below 10.5', '10.5 or more']
+    >>> interval_labels([4, math.nextafter(9, 10)])
+    ['below 4', '4 to at most 9', 'above 9']
     """
-    ends = [written(cut) for cut in cuts]
-    if not ends:
+    if not len(cuts):
         return [ANY]
-    inner = [f"{low} to below {high}" for low, high in pairwise(ends)]
-    return [f"below {ends[0]}", *inner, f"{ends[-1]} or more"]
+    lows = [f"above {written(x)}" if is_open else written(x) for x, is_open in map(_as_typed, cuts)]
+    highs = [
+        f"{'at most' if is_open else 'below'} {written(x)}" for x, is_open in map(_as_typed, cuts)
+    ]
+    inner = [f"{low} to {high}" for low, high in zip(lows, highs[1:], strict=False)]
+    return [highs[0], *inner, lows[-1] if lows[-1].startswith("above") else f"{lows[-1]} or more"]
+
+
+def _as_typed(cut: float) -> tuple[float, bool]:
+    """Return a threshold, or the round number just below it and True, as ``above 85`` makes it."""
+    before = math.nextafter(cut, -math.inf)
+    is_open = len(written(before)) + _DIGITS_OF_A_LAST_PLACE < len(written(cut))
+    return (before if is_open else cut), is_open
 
 
 def read_interval(label: str) -> tuple[float, float] | None:
@@ -56,7 +69,7 @@ def read_interval(label: str) -> tuple[float, float] | None:
     for pattern in _PATTERNS:
         if match := re.fullmatch(pattern, label.strip()):
             try:
-                ends = {key: read_number(text) for key, text in match.groupdict().items()}
+                ends = {key: read_number(text) for key, text in match.groupdict().items() if text}
             except CellError:
                 continue
             low = math.nextafter(ends["bottom"], math.inf) if "bottom" in ends else -math.inf

@@ -20,7 +20,9 @@ from decisionnet.model.nodes import Decision
 from decisionnet.model.shown import Drawn
 from decisionnet.questions.results import ByName
 from decisionnet.questions.risk_profile import RiskProfile, risk_profile
+from decisionnet.tensor import Array
 
+_STANDARD_ERRORS = 3
 _ROUNDING = 1e-10
 
 
@@ -169,10 +171,29 @@ def _dominance(first: RiskProfile, second: RiskProfile) -> str:
         return ""
     if gains[0][0] >= gains[1][-1] and not (first.samples or second.samples):
         return "outright"
-    margin = 3 * ((first.standard_error or 0) + (second.standard_error or 0))
+    # The running area is the difference in the mean shortfall below each level. Its error is least
+    # in the lower tail, where a small area is enough to put off someone who is averse to risk.
+    variances = [
+        _variance_of_shortfall(levels, chances) / each.samples
+        for each, chances in zip((first, second), below, strict=True)
+        if each.samples
+    ]
+    margin = _STANDARD_ERRORS * np.sqrt(sum(variances))
     margin += first.error + second.error + _ROUNDING * float(np.ptp(levels))
-    # The running area ends at the difference of the means, which a rare disaster can turn round.
-    is_safer = np.cumsum(lead[:-1] * np.diff(levels)).min() >= -margin
-    if is_safer and lead.min() >= -slack:
+    is_safer = (np.cumsum(lead[:-1] * np.diff(levels)) >= -margin).all()
+    spreads = [
+        np.maximum(chances * (1 - chances), 0) / each.samples
+        for each, chances in zip((first, second), below, strict=True)
+        if each.samples
+    ]
+    if is_safer and (lead >= -_STANDARD_ERRORS * np.sqrt(sum(spreads)) - _ROUNDING).all():
         return "first-order"
     return "second-order" if is_safer else ""
+
+
+def _variance_of_shortfall(levels: Array, below: Array) -> Array:
+    """Return the variance of how far the total falls short of each level but the lowest."""
+    steps = np.diff(levels)
+    mean = np.cumsum(below[:-1] * steps)
+    mean_square = np.cumsum((2 * mean - below[:-1] * steps) * steps)
+    return np.asarray(np.maximum(mean_square - mean**2, 0))

@@ -232,7 +232,8 @@ def _by_keyword(family: str, keys: Sequence[str], values: Sequence[Any]) -> dict
         for place, key in enumerate(keys)
     ]
     if "" in named or len(set(named)) < len(named):
-        raise CellError(_ways_to_write(family))
+        hint = " Numbers take no commas, as in 1000000." if len(keys) > len(usual) > 0 else ""
+        raise CellError(_ways_to_write(family) + hint)
     return dict(zip(named, values, strict=True))
 
 

@@ -198,7 +198,7 @@ class BoundFormulas:
         ]:
             hint = suggestion(name, known)
         else:
-            hint = "Write a number like 0.25, 1/4 or 25%, or add it under 'parameters'."
+            hint = "Write a number like 0.25, 1/4 or 25%, or add it to 'given' or 'parameters'."
         raise CellError(
             f"expected a number, found {quote(name)}, which is not a parameter or one of its "
             f"parents. {hint}"

@@ -486,11 +486,9 @@ def _table_with_numbers(
         return replace(table, left_out=tuple(names))
 
     comparison = Comparison(net, before, given, budget, base_case=base_case)
-    asked = [
-        n
-        for n in names
-        if n not in net or (n not in comparison.findings and comparison.can_be_known(n, lag))
-    ]
+    names = [name for name in names if name not in comparison.findings]
+    unknowable = [name for name in names if name in net and not comparison.can_be_known(name, lag)]
+    asked = [name for name in names if name not in unknowable]
 
     parameters = [name for name in asked if name not in net]
     if sum(len(net.parameters.sources[name]) for name in parameters) > _ENTRIES_IN_FULL:
@@ -508,13 +506,13 @@ def _table_with_numbers(
     entries |= {entry.of[0]: entry for entry in budget.collect(compared())}
     if asked and not entries:
         raise TimeLimitError("No value was found in time. Raise time_limit (--time-limit).")
-    unpriced = [name for name in names if name not in entries]
     is_told_once = not net.numeric and not _each_stage_is_told(net, comparison.told)
-    copied = [n for n in unpriced if is_told_once and n in discrete and in_every_stage(net, n)]
+    copied = [name for name in unknowable if is_told_once and in_every_stage(net, name)]
     return InformationTable(
         dict(sorted(entries.items(), key=lambda pair: _rank(pair[1]))),
         table.before if table else tuple(comparison.told),
-        left_out=tuple(name for name in unpriced if name not in copied),
+        left_out=tuple(name for name in asked if name not in entries),
+        unknowable=tuple(name for name in unknowable if name not in copied),
         in_each_stage=tuple(copied),
     )
 

@@ -204,7 +204,9 @@ class InformationTable(ByName[Information], Drawn):
     skipped
         How many nodes a search for the top few did not have to evaluate.
     left_out
-        What cannot be known by then, or did not fit the limits.
+        What did not fit the limits.
+    unknowable
+        The nodes beside numbers that have not turned out by then, or that the decision influences.
     in_each_stage
         The nodes that turn out anew in each stage after the decision. Where distributions are
         drawn, ``voi`` prices one stage's copy at a time, and the table does not list them all.
@@ -219,6 +221,7 @@ class InformationTable(ByName[Information], Drawn):
     before: tuple[str, ...]
     skipped: int = 0
     left_out: tuple[str, ...] = ()
+    unknowable: tuple[str, ...] = ()
     in_each_stage: tuple[str, ...] = ()
 
     @property

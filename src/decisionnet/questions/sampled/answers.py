@@ -20,7 +20,7 @@ from decisionnet.questions.sampled.estimates import CONFIDENCE, Earnings
 from decisionnet.questions.sampled.indices import crowded_decisions, with_fitted_indices
 from decisionnet.questions.sampled.model import SampledModel, within_valid_tails
 from decisionnet.questions.sampled.search import PolicySearch
-from decisionnet.questions.sampled.shortfall import shortfall_of
+from decisionnet.questions.sampled.shortfall import highest_total, shortfall_of
 from decisionnet.questions.sampled.valuing import PolicyValuation, SampledOutcome
 from decisionnet.solvers.planner import Planner
 
@@ -142,7 +142,8 @@ def sampled_solution(model: SampledModel, planner: Planner, budget: Budget) -> S
     found = within_valid_tails(model, lambda each: optimised(each, planner, budget))
     net = model.stated
     mean = found.earnings.mean
-    lower, upper = net.bounds_as_written(*found.earnings.bounds)
+    least, most = found.earnings.bounds
+    lower, upper = net.bounds_as_written(least, max(min(most, highest_total(net)), mean.value))
     return Solution(
         value=net.as_written(mean.value),
         lower=lower,

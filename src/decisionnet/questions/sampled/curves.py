@@ -12,16 +12,18 @@ from typing import Any
 
 import numpy as np
 
+from decisionnet.model.conditions import MISSING
 from decisionnet.model.continuous.grids import rounded
 from decisionnet.model.continuous.varying import Varying
 from decisionnet.model.intervals import between, corners, knot_labels, knots_of
 from decisionnet.model.rule import Rule, amount_rule
-from decisionnet.questions.sampled.thresholds import merged
+from decisionnet.questions.sampled.thresholds import FARTHEST_CUT, merged
 from decisionnet.tensor import Array
 
 _DIGITS = 6
 _KNOTS_TRIED = (1, 2, 3, 5, 9, 17)
 _EVEN_OFFSETS = 12
+_WEIGHT_IF_NOT_MET = 1e-9
 
 
 def even_offsets(ends: Sequence[float]) -> Array:
@@ -30,7 +32,7 @@ def even_offsets(ends: Sequence[float]) -> Array:
     return np.array([0, *steps, *-steps])
 
 
-def halving_offsets(ends: Sequence[float], halvings: range) -> Array:
+def halving_offsets(ends: Sequence[float], halvings: Sequence[int]) -> Array:
     steps = (ends[1] - ends[0]) * 0.5 ** np.array(halvings[::-1])
     return np.array([0, *steps, *-steps])
 
@@ -59,15 +61,45 @@ def _with_amounts(
     return amount_rule(curve.decision, ends, given, states, np.round(amounts, decimals))
 
 
+def _summed_onto(curve: Rule, figures: Varying) -> Array:
+    """Return a figure of some rule's rows, for each entry of the curve."""
+    extra = tuple(place for place, name in enumerate(figures.axes) if name not in curve.given)
+    axes = tuple(name for name in figures.axes if name in curve.given)
+    summed = Varying(axes, figures.array.sum(extra))
+    return np.broadcast_to(summed.over(curve.given), curve.choices.shape)
+
+
+def _usual_chances(curve: Rule) -> Array:
+    """Return about how likely each entry is, since knots are evenly spaced in the normal score."""
+    chances = np.ones(curve.choices.shape)
+    for name, states in zip(curve.given, curve.states, strict=True):
+        if (knots := knots_of(states)) is not None:
+            scores = np.zeros(len(states))
+            scores[: len(knots)] = np.linspace(-FARTHEST_CUT, FARTHEST_CUT, len(knots))
+            chances *= Varying((name,), np.exp(-(scores**2) / 2)).over(curve.given)
+    return chances
+
+
+def with_gaps_filled(curve: Rule, possible: Varying) -> Rule:
+    """Return the curve with a likely amount in the rows that cannot occur, beside an ``n/a``."""
+    amounts = curve.amounts
+    is_possible = _summed_onto(curve, possible) > 0
+    for axis, states in enumerate(curve.states):
+        if knots_of(states) is not None and states[-1] == MISSING:
+            along = np.moveaxis(amounts, axis, 0)
+            can_occur = np.moveaxis(is_possible, axis, 0)
+            along[-1] = np.where(can_occur[-1], along[-1], along[(len(states) - 1) // 2])
+            along[:-1] = np.where(can_occur[:-1].any(axis=0), along[:-1], along[-1])
+    return _with_amounts(curve, curve.given, curve.states, amounts)
+
+
 def simpler_curves(curve: Rule, chances: Varying) -> Iterator[Rule]:
     """Yield the nearest curves with few knots, fewest first. ``chances`` weighs its rows."""
     for count in _KNOTS_TRIED:
         given = list(curve.given)
         states = list(curve.states)
         amounts = curve.amounts
-        extra = tuple(place for place, name in enumerate(chances.axes) if name not in given)
-        weights = Varying(tuple(n for n in chances.axes if n in given), chances.array.sum(extra))
-        weight = np.broadcast_to(weights.over(given), amounts.shape) + 1e-12
+        weight = _summed_onto(curve, chances) + _WEIGHT_IF_NOT_MET * _usual_chances(curve)
         ends: Any = curve.range
         if count > 1:
             # An amount at an end of the range says little about where the line would go on.

@@ -26,7 +26,7 @@ from decisionnet.model.parameters.formula import LONGEST_FORMULA, in_a_formula
 from decisionnet.model.policy import Policy
 from decisionnet.questions.sampled.curves import even_offsets
 from decisionnet.questions.sampled.effort import TRIAL_DRAWS, cost_of_following
-from decisionnet.questions.sampled.model import SampledModel
+from decisionnet.questions.sampled.model import SampledModel, can_be_in_an_index
 from decisionnet.questions.sampled.rules import inputs_of, on_states, resolution_for
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.stakes import without_constants
@@ -68,7 +68,7 @@ def crowded_decisions(model: SampledModel) -> dict[str, list[str]]:
 
 
 def _is_usable(name: str, roles: Roles) -> bool:
-    return "`" not in name and not roles.can_be_missing(name)
+    return can_be_in_an_index(roles.net, name) and not roles.can_be_missing(name)
 
 
 def with_fitted_indices(

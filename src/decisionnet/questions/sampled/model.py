@@ -203,6 +203,13 @@ def known_to(net: Network, decision: str) -> list[str]:
     return list(dict.fromkeys([*earlier, *[p for d in (*earlier, decision) for p in net[d].given]]))
 
 
+def can_be_in_an_index(net: Network, name: str) -> bool:
+    """Return whether this is a numeric node that a formula can name."""
+    if name not in net.numeric or "`" in name:
+        return False
+    return name not in net.parameters or getattr(net[name], "formula", "") in (name, f"`{name}`")
+
+
 def _with_indices(net: Network, indices: Mapping[str, Sequence[str]], found: Findings) -> Network:
     """Return the network with a calculated node for each index, which its decisions see."""
     added = {}
@@ -212,10 +219,12 @@ def _with_indices(net: Network, indices: Mapping[str, Sequence[str]], found: Fin
             if index in net or (formula := index_in(index)) is None:
                 continue
             for name in formula.names:
-                if name not in known or name not in net.numeric:
+                if name not in known or not can_be_in_an_index(net, name):
                     message = f"{quote(name)} in its rule's formula is not a number that it knows."
                     raise ModelError(Fault(message, decision, ("given",)))
-            added[index] = Chance(index, given=formula.names, formula=index)
+            # A node that shows a parameter has its name, and the formula reads the parameter.
+            parents = [name for name in formula.names if name not in net.parameters]
+            added[index] = Chance(index, given=parents, formula=index)
     told = [
         replace(net[decision], given=[*net[decision].given, *[n for n in own if n in added]])
         for decision, own in indices.items()

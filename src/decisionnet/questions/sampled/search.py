@@ -11,7 +11,8 @@ import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,12 +35,14 @@ from decisionnet.questions.sampled.curves import (
     halving_offsets,
     moved,
     simpler_curves,
+    with_gaps_filled,
     without_idle_nodes,
 )
 from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of
 from decisionnet.questions.sampled.model import Route, SampledModel, averaged, known_to, told
 from decisionnet.questions.sampled.rules import discrete_outcome, over_numbers, resolution_for
 from decisionnet.questions.sampled.thresholds import (
+    are_whole,
     choices_of,
     cuts_and_knots,
     following,
@@ -51,6 +54,7 @@ from decisionnet.solvers.staged.spreading import needs_beliefs
 from decisionnet.tensor import Array
 
 _WORK_TO_CHOOSE = 1.2e8
+_WORK_TO_JUDGE = 3e7
 _MOST_WORK_FOR_A_DRAW = 2e6
 _DRAWS_FOR_A_SEARCH = 256
 _PILOT_DRAWS = 2048
@@ -65,6 +69,21 @@ _SHARE_BORNE_OUT = 0.6
 _CHECKS = 2
 _HALVINGS = [range(4, 9), range(5, 11), range(6, 13), range(8, 15), range(9, 17), range(11, 19)]
 _SIMPLICITY = 5e-5
+_NOISE = 3e-4
+_FEWEST_KNOTS = 4
+_WEIGHT_OFF_THE_POLICY = 0.1
+
+
+_Judging = tuple[Draws, Resolution]
+
+
+class _Fit(NamedTuple):
+    """Curves, with their score on other draws. A noisy one lost to a simpler curve there."""
+
+    curves: Mapping[str, Rule]
+    score: float
+    judging: _Judging
+    is_noisy: bool
 
 
 class PolicySearch:
@@ -135,11 +154,15 @@ class PolicySearch:
     def _with_cuts(self, resolution: Resolution) -> Resolution:
         """Return it with fresh intervals, and note a knot in the middle of each."""
         self.knots: dict[str, Array] = {}
+        self._counts: set[str] = set()
         cuts = {}
         numbers = self.at(self._pilot, resolution).numbers if self.watched else {}
         for name in self.watched:
             values = numbers[name].array
-            cuts[name], self.knots[name] = cuts_and_knots(values[~np.isnan(values)], self.intervals)
+            values = values[~np.isnan(values)]
+            cuts[name], self.knots[name] = cuts_and_knots(values, self.intervals)
+            if are_whole(values):
+                self._counts.add(name)
         return replace(resolution, cuts=cuts)
 
     def _network(self, discrete: Discretised) -> Network:
@@ -190,6 +213,7 @@ class PolicySearch:
                 name: refined(each, thresholds[name], coarse[name]) if name in thresholds else each
                 for name, each in resolution.cuts.items()
             }
+            cuts |= {name: np.unique(np.ceil(cuts[name])) for name in self._counts}
             is_same = all(np.array_equal(each, resolution.cuts[n]) for n, each in cuts.items())
             if is_same or self._cells_in(cuts) > _MOST_CELLS_REFINED:
                 break
@@ -255,9 +279,23 @@ class PolicySearch:
         return Policy(rules, given=self.model.findings)
 
     def _fit_curves(self) -> None:
+        """Fit the numeric decisions' curves, and again with fewer knots if noise shaped them."""
+        start = self.resolution
+        intervals = self.intervals
+        first = self._fitted(_WORK_TO_CHOOSE / 2)
+        if first.is_noisy and not self.budget.should_stop():
+            self.intervals = max(intervals // 4, _FEWEST_KNOTS)
+            self.curves = dict(start.curves)
+            self.resolution = self._with_cuts(start)
+            second = self.budget.attempt(partial(self._fitted, 2 * _WORK_TO_CHOOSE, first.judging))
+            self.curves = dict((second if second and second.score > first.score else first).curves)
+            self.intervals = intervals
+            self.resolution = first.judging[1]
+        self.resolution = replace(self.resolution, curves=dict(self.curves))
+
+    def _fitted(self, work: float, judging: _Judging | None = None) -> _Fit:
         net = self.model.net
-        count = self.draws_for(self.resolution, _WORK_TO_CHOOSE / 2)
-        draws = self.model.for_choosing(self.sources, count)
+        draws = self.model.for_choosing(self.sources, self.draws_for(self.resolution, work))
         for done, halvings in enumerate([None, *_HALVINGS]):
             if halvings:
                 offsets = {n: halving_offsets(net[n].range, halvings) for n in self.open_curves}
@@ -267,10 +305,16 @@ class PolicySearch:
             discrete, best = self._solve(draws, self.resolution)
             self._move_curves(best.policy, discrete)
             if self.budget.should_stop():
-                return
-        if not self.planner.risk_limits:
-            fresh = self.model.for_choosing(self.sources, count, "simplifying")
-            self._simplify_curves(fresh, best.policy)
+                break
+        has_knots = any(node in self.knots for each in self.curves.values() for node in each.given)
+        if self.planner.risk_limits or not has_knots or self.budget.should_stop():
+            self.curves = {name: without_idle_nodes(each) for name, each in self.curves.items()}
+            return _Fit(self.curves, -math.inf, (draws, self.resolution), is_noisy=False)
+        if judging is None:
+            plain = replace(self.resolution, offsets={})
+            count = self.draws_for(plain, _WORK_TO_JUDGE)
+            judging = self.model.for_choosing(self.sources, count, "judging"), plain
+        return self._simplified(best.policy, judging)
 
     def _move_curves(self, policy: Policy, discrete: Discretised) -> None:
         chosen: dict[str, Varying] = {}
@@ -290,24 +334,46 @@ class PolicySearch:
             self.curves[name] = moved(self.curves[name], added, states)
         self.resolution = replace(self.resolution, curves=dict(self.curves))
 
-    def _simplify_curves(self, draws: Draws, policy: Policy) -> None:
+    def _simplified(self, policy: Policy, judging: _Judging) -> _Fit:
         """Give each curve as few knots as lose next to nothing, on draws that did not fit it."""
+        draws, resolution = judging
 
-        def worth(curves: Mapping[str, Rule]) -> tuple[float, float]:
-            resolution = replace(self.resolution, curves=curves, offsets={})
-            best = self._solve(draws, resolution)[1]
-            return best.network.sign * best.value, abs(best.value)
+        def score_of(curves: Mapping[str, Rule]) -> float:
+            return _score(self._solve(draws, replace(resolution, curves=curves))[1], self.curves)
 
+        score = score_of(self.curves)
+        tolerance = _SIMPLICITY * abs(score)
+        is_noisy = False
         for name in self.open_curves:
-            rule = policy[name]
-            if any(node in self.knots for node in self.curves[name].given) and rule.has_figures:
-                full, size = worth(self.curves)
-                chances = Varying(
-                    tuple(rule.given), rule.figures().probability.reshape(rule.choices.shape)
-                )
-                for simpler in simpler_curves(self.curves[name], chances):
-                    if worth(self.curves | {name: simpler})[0] >= full - _SIMPLICITY * size:
-                        self.curves[name] = simpler
-                        break
-            self.curves[name] = without_idle_nodes(self.curves[name])
-        self.resolution = replace(self.resolution, curves=dict(self.curves))
+            candidates = [without_idle_nodes(self.curves[name])]
+            if (rule := policy[name]).has_figures:
+                figures = rule.figures()
+                given = tuple(rule.given)
+                possible = Varying(given, figures.possible.reshape(rule.choices.shape))
+                chances = Varying(given, figures.probability.reshape(rule.choices.shape))
+                curve = with_gaps_filled(self.curves[name], possible)
+                candidates = [*simpler_curves(curve, chances), without_idle_nodes(curve)]
+            scores = [score_of(self.curves | {name: each}) for each in candidates[:-1]] + [score]
+            is_noisy |= max(scores) > score + _NOISE * abs(score)
+            place = next(p for p, each in enumerate(scores) if each >= max(scores) - tolerance)
+            self.curves[name] = candidates[place]
+            score = scores[place]
+        return _Fit(dict(self.curves), score, judging, is_noisy=is_noisy)
+
+
+def _score(best: Solution, curved: Collection[str]) -> float:
+    """Return a solution's value, with a little for the options that it passes over.
+
+    Without that, a poor curve under such an option would never be found out.
+    """
+    sign = best.network.sign
+    value = sign * best.value
+    passed_over = 0.0
+    for name, rule in best.policy.items():
+        if name not in curved and rule.has_figures and not best.stages:
+            figures = rule.figures()
+            totals = np.nan_to_num(sign * figures.values, nan=-np.inf)
+            regrets = np.minimum(totals.max(axis=1, keepdims=True) - totals, 4 * abs(value))
+            regrets = np.where(figures.allowed, np.nan_to_num(regrets), 0.0)
+            passed_over += float(figures.probability @ regrets.mean(axis=1))
+    return value - _WEIGHT_OFF_THE_POLICY * passed_over

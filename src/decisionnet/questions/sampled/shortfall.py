@@ -18,7 +18,9 @@ from decisionnet.errors import ModelError
 from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.criteria import weight_of
+from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
+from decisionnet.model.parameters.formula_table import formulas_of
 from decisionnet.model.policy import Policy
 from decisionnet.questions.sampled.curves import halving_offsets
 from decisionnet.questions.sampled.estimates import mean_of
@@ -33,6 +35,7 @@ _REPLICATES = 4
 # With fewer intervals than this, halving them says too little about finer ones.
 _FEWEST_TRUSTED = 8
 _MOST_NUMBERS_PROBED = 2
+_HALVINGS = (1, 2, 3, 4, 5, *range(6, 22, 2))
 _ROUGH = 0.02
 _MORE_DRAWS = 4
 # These shares of the stake are allowed for what could be gained only in the far tails.
@@ -47,8 +50,16 @@ def shortfall_of(policy: Policy, search: PolicySearch, *, earned: float) -> floa
     is_rough = 0 < _ROUGH * abs(earned) < found
     if is_rough and search.watched and not _is_told(search) and search.model.effort >= 1:
         again = partial(_shortfall, policy, search, _MORE_DRAWS * _WORK)
-        return search.budget.attempt(again) or found
+        found = search.budget.attempt(again) or found
     return found
+
+
+def highest_total(net: Network) -> float:
+    """Return a total that nothing can exceed, if each value node is a plain table of numbers."""
+    values = [net[name] for name in net.values]
+    if net.stages or net.criteria or any(formulas_of(node.table) for node in values):
+        return math.inf
+    return math.fsum(float(np.max(net.sign * node.table)) for node in values)
 
 
 def _is_told(search: PolicySearch) -> bool:
@@ -96,7 +107,7 @@ def _probing(search: PolicySearch, thresholds: Mapping[str, Array], *, every: in
             near = around(near, each)
         cuts[name] = np.union1d(each[every - 1 :: every], near)
     net = search.model.net
-    offsets = {n: halving_offsets(net[n].range, range(2, 22, 2)) for n in search.open_curves}
+    offsets = {n: halving_offsets(net[n].range, _HALVINGS) for n in search.open_curves}
     return replace(search.resolution, cuts=cuts, offsets=offsets)
 
 

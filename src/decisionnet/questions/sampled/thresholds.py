@@ -18,8 +18,12 @@ from decisionnet.tensor import Array
 _MOST_THRESHOLDS_REFINED = 12
 _MOST_THRESHOLDS_PROBED = 4
 _PARTS = 12
-_FARTHEST_CUT = 2.6
+FARTHEST_CUT = 2.6
 _WEIGHT_OFF_THE_POLICY = 0.01
+
+
+def are_whole(values: Array) -> bool:
+    return bool((values % 1 == 0).all())
 
 
 def cuts_and_knots(values: Array, count: int) -> tuple[Array, Array]:
@@ -28,15 +32,16 @@ def cuts_and_knots(values: Array, count: int) -> tuple[Array, Array]:
     if len(distinct) == 0:
         return distinct, np.zeros(1)
     if len(distinct) <= 2 * count:
-        is_whole = (distinct % 1 == 0).all()
-        return distinct[1:] if is_whole else (distinct[1:] + distinct[:-1]) / 2, distinct
+        return distinct[1:] if are_whole(distinct) else (distinct[1:] + distinct[:-1]) / 2, distinct
     is_atom = times > len(values) / (4 * count)
     spread = values[~np.isin(values, distinct[is_atom])]
-    shares = share_of(np.linspace(-_FARTHEST_CUT, _FARTHEST_CUT, count + 1))
+    shares = share_of(np.linspace(-FARTHEST_CUT, FARTHEST_CUT, count + 1))
     ends = rounded(np.quantile(spread if len(spread) else values, shares, method="nearest"))
     if len(ends) < 3:
         ends = distinct[[0, len(distinct) // 2, -1]]
-    if is_atom.any():
+    if are_whole(distinct):
+        ends = np.unique([*np.ceil(ends), *distinct[is_atom], *(distinct[is_atom] + 1)])
+    elif is_atom.any():
         # A value that has a probability of its own gets an interval to itself.
         width = 10.0 ** math.floor(math.log10(np.diff(ends).min() / 100))
         atoms = distinct[is_atom]

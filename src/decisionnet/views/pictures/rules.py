@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,16 @@ from decisionnet.model.intervals import cuts_of, knots_of
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Rule
+from decisionnet.phrases import evenly
 from decisionnet.tensor import Array
 from decisionnet.views.pictures.chart import Chart, chart
 from decisionnet.views.pictures.picture import Picture
 from decisionnet.views.pictures.style import colour
+from decisionnet.views.text.policy import rule_title
 
 _MOST_LINES = 7
+_MOST_MARKERS = 60
+_MOST_CONTEXTS = 100_000
 _STAGES_WITH_NO_END = 20
 
 
@@ -38,9 +42,9 @@ def rules_picture(net: Network, policy: Policy) -> Picture:
         if not numbers:
             continue
         if net[name].range:
-            rule = next(rule for rule in rules if numbers[0] in rule.given)
-            title = f"The amount to choose for {rule.decision}"
-            return _lines(title, numbers[0], name, list(_amounts(rule, numbers[0])))
+            return _amounts_picture(
+                net, name, [r for r in rules if numbers[0] in r.given], numbers[0]
+            )
         lines = _thresholds(net, policy, name, numbers[0])
         return _lines(f"Where the choice of {name} changes", "stage", numbers[0], lines)
     raise ModelError("no rule depends on a number, so there is nothing to chart.")
@@ -57,16 +61,31 @@ def _contexts(rule: Rule, node: str) -> Iterator[tuple[str, tuple[Any, ...]]]:
         yield ", ".join(f"{n} is {s[i]}" for n, s, i in pairs if n != node), index
 
 
-def _amounts(rule: Rule, node: str) -> Iterator[_Line]:
+def _amounts_picture(net: Network, decision: str, rules: Sequence[Rule], node: str) -> Picture:
+    """Return a line for each stage's rule, or else for each context of the first rule."""
+    if len(rules) > 1 and all(len(rule.given) == 1 for rule in rules):
+        title = f"The amount to choose for {decision}"
+        cases = [(rule, rule_title(net, rule.decision), (slice(None),)) for rule in rules]
+    else:
+        title = f"The amount to choose for {rule_title(net, rules[0].decision)}"
+        contexts = itertools.islice(_contexts(rules[0], node), _MOST_CONTEXTS)
+        cases = [(rules[0], label, index) for label, index in contexts]
+    if len(cases) > _MOST_LINES:
+        title += f" ({_MOST_LINES} of {len(cases):,} lines)"
+    lines = [_line(rule, node, label, index) for rule, label, index in evenly(cases, _MOST_LINES)]
+    return _lines(title, node, decision, lines)
+
+
+def _line(rule: Rule, node: str, label: str, index: tuple[Any, ...]) -> _Line:
     states = rule.states[rule.given.index(node)]
-    knots = knots_of(states)
-    for label, index in itertools.islice(_contexts(rule, node), _MOST_LINES):
-        amounts = rule.amounts[index]
-        if knots is not None:
-            yield _Line(label, knots, amounts[: len(knots)])
-        else:
-            cuts = cuts_of(states)
-            yield _Line(label, np.repeat(cuts, 2), np.repeat(amounts[: len(cuts) + 1], 2)[1:-1])
+    amounts = rule.amounts[index]
+    if (knots := knots_of(states)) is not None:
+        return _Line(label, knots, amounts[: len(knots)])
+    cuts = cuts_of(states)
+    # The outer intervals have no end, so each is drawn as wide as its neighbour.
+    first, last = np.diff(cuts)[[0, -1]] if len(cuts) > 1 else (1, 1)
+    ends = np.array([cuts[0] - first, *np.repeat(cuts, 2), cuts[-1] + last])
+    return _Line(label, ends, np.repeat(amounts[: len(cuts) + 1], 2))
 
 
 def _thresholds(net: Network, policy: Policy, decision: str, node: str) -> list[_Line]:
@@ -93,8 +112,9 @@ def _thresholds(net: Network, policy: Policy, decision: str, node: str) -> list[
 @chart
 def _lines(on: Chart, title: str, across: str, up: str, lines: list[_Line]) -> None:
     axes = on.axes(title, across, up)
+    marker = "." if all(len(line.across) <= _MOST_MARKERS for line in lines) else ""
     drawn = [
-        axes.plot(line.across, line.up, color=colour(place), marker=".")[0]
+        axes.plot(line.across, line.up, color=colour(place), marker=marker)[0]
         for place, line in enumerate(lines)
     ]
     if any(line.label for line in lines):

@@ -49,7 +49,8 @@ def _more(count: int, noun: str) -> None:
 def show_information(net: Network, entry: Information, everything: bool = False) -> None:
     asked = f"Knowing {names(entry.of)} before {names(entry.before)}{_when(entry)} is worth"
     if entry.confidence < 1:
-        say(f"{asked} {estimated(entry, net.unit)}", "answer")
+        least = "at least about " if _is_lopsided(entry) else ""
+        say(f"{asked} {least}{estimated(entry, net.unit)}", "answer")
         say(f"{how_close(entry, 'it')} {recall_note(entry.recall)}", "dim")
     elif entry.standard_error is None:
         say(f"{asked} {_worth(entry, net.unit)}", "answer")
@@ -77,6 +78,12 @@ def show_information(net: Network, entry: Information, everything: bool = False)
             _show_reports(entry, everything)
     if entry.has_policy and everything and (policy := if_quick(lambda: entry.policy, patient=True)):
         show_policy(entry.network, policy, everything, taken=entry.given)
+
+
+def _is_lopsided(entry: Information) -> bool:
+    """Return whether a policy that uses the information better could make it worth much more."""
+    above = entry.upper - entry.value
+    return above > max(2 * (entry.value - entry.lower), entry.value / 2) and entry.value > 0
 
 
 def _without(net: Network, entry: Information) -> str:
@@ -143,11 +150,9 @@ def show_table(net: Network, ranked: InformationTable, everything: bool = False)
     table(columns, rows, right=[1, 2, 3])
     _more(len(entries) - len(shown), "node")
     if ranked.left_out:
-        say(
-            f"Left out, since they cannot be known by then or did not fit the limits: "
-            f"{names(ranked.left_out)}.",
-            "dim",
-        )
+        say(f"Left out, since they did not fit the limits: {names(ranked.left_out)}.", "dim")
+    if ranked.unknowable:
+        say(f"These cannot be known by then: {names(ranked.unknowable)}.", "dim")
     if ranked.in_each_stage:
         say(
             f"To price {names(ranked.in_each_stage)} in one stage, name it, as in --of "

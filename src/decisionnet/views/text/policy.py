@@ -10,7 +10,7 @@ from decisionnet.model.attitude import describe_attitude
 from decisionnet.model.conditions import MISSING, alternatives, in_words, nodes_named
 from decisionnet.model.controller import Controller, Step
 from decisionnet.model.given import Findings
-from decisionnet.model.intervals import knots_of
+from decisionnet.model.intervals import cuts_of, knots_of
 from decisionnet.model.network import Network
 from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
@@ -21,6 +21,7 @@ from decisionnet.phrases import (
     about,
     counted,
     digits_to_tell_apart,
+    evenly,
     interval_ends,
     names,
     number,
@@ -47,6 +48,7 @@ _MOST_ROWS = 24
 _MOST_STEPS = 12
 _MOST_BRANCHES = 4
 _MOST_OPTION_COLUMNS = 5
+_SHOWN_BOTH_WAYS = (12, 7)
 _LONGEST_INDEX = 30
 _ORDINALS = ("first", "second", "third", "fourth")
 
@@ -173,9 +175,8 @@ def _labels_of_indices(net: Network, rule: Rule) -> dict[str, str]:
 def _show_in_words(net: Network, policy: Policy) -> None:
     """Show rules that change from stage to stage, each on one line."""
     runs, _ = runs_in_words(policy, len(policy))
-    places = sorted({round(n * (len(runs) - 1) / (_MOST_RUNS - 1)) for n in range(_MOST_RUNS)})
     heading("The policy")
-    rows = [(rule_title(net, runs[place][0]), runs[place][1]) for place in places if runs]
+    rows = [(rule_title(net, key), words) for key, words in evenly(runs, _MOST_RUNS)]
     table(["when", "choose"], rows)
     if more := len(runs) - len(rows):
         not_shown(counted(more, "rule") + " in between")
@@ -188,6 +189,9 @@ def _show_amounts(net: Network, rule: Rule, everything: bool, most_rows: int) ->
         heading(f"{title}: choose {number(rule.choose())}")
         return
     heading(f"{title}: depends on {names(rule.given)}")
+    if not everything and rule.size > most_rows and (values := _values_to_show(rule)):
+        _show_amounts_both_ways(rule, *values)
+        return
     rows = [row for row in rule.rows() if _can_be_seen(net, row)]
     shown = rows if everything else rows[:: -(-len(rows) // most_rows)]
     cells = [[*row.observed.values(), number(float(row.choice or 0))] for row in shown]
@@ -196,6 +200,31 @@ def _show_amounts(net: Network, rule: Rule, everything: bool, most_rows: int) ->
         say("Between these points and beyond them, the amount follows a straight line.", "dim")
     if len(shown) < len(rows):
         not_shown(counted(len(rows) - len(shown), "row") + " in between")
+
+
+def _values_to_show(rule: Rule) -> list[list[float]]:
+    """Return some values of each number, if the rule depends on just two and they always exist."""
+    if len(rule.given) != len(_SHOWN_BOTH_WAYS) or any(MISSING in each for each in rule.states):
+        return []
+    values = []
+    for states, most in zip(rule.states, _SHOWN_BOTH_WAYS, strict=True):
+        knots = knots_of(states)
+        points = cuts_of(states) if knots is None else knots
+        if not len(points):
+            return []
+        values.append(evenly(points.tolist(), most))
+    return values
+
+
+def _show_amounts_both_ways(rule: Rule, down: Sequence[float], across: Sequence[float]) -> None:
+    first, second = rule.given
+    cells = [
+        [number(one), *[number(rule.choose({first: one, second: other})) for other in across]]
+        for one in down
+    ]
+    columns = [first, f"if {second} is {number(across[0])}", *map(number, across[1:])]
+    table(columns, cells, right=range(len(columns)))
+    not_shown("the amounts at other values")
 
 
 def _can_be_seen(net: Network, row: Row) -> bool:
