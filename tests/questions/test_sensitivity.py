@@ -30,7 +30,8 @@ def test_sweeps_against_enumeration(recall):
         assert (net.sign * sweep.earned).max(axis=0) == close(net.sign * sweep.values), seed
         for switch in sweep.switches:
             switches += 1
-            policy = dn.solve(net.with_parameters({name: switch.at - 1e-5}), given=given).policy
+            before = net.with_parameters({name: switch.at - 1e-5})
+            policy = dn.solve(before, given=given, base_case=True).policy
             here, beyond = judge(switch.at), judge(switch.at + 1e-3)
             assert (here.earns(policy), switch.value) == close((here.optimum(),) * 2, 1e-6), seed
             assert abs(beyond.earns(policy) - beyond.optimum()) > 1e-10, seed

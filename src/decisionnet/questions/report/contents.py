@@ -139,11 +139,12 @@ class ReportContents:
             discrete, followed = in_states(best._outcome)
             return replace(best, _net=discrete, policy=followed, given=followed.given)
 
-        if best.confidence == 1 or not (net.stages and net.numeric):
+        is_on_a_grid = net.stages and net.numeric
+        if not is_on_a_grid:
             yield NEXT_BEST, lambda budget: next_best(on_states(), budget)
         if net.criteria:
             yield TOTALS, lambda _: best.totals
-        if self.open:
+        if self.open and not (is_on_a_grid and has_a_chart_of_rules(best)):
             yield WALK, lambda budget: walk_through(*in_states(best._outcome), budget)
         if self.open and self.can_draw and has_rules and not has_a_chart_of_rules(best):
             yield (

@@ -152,7 +152,8 @@ def _what_to_find_out(contents: ReportContents) -> Iterator[str]:
     if (result := contents.results.get(UNCERTAINTY)) and result.evpi.value:
         name, top = next(iter(result.evppi.items()), ("", Estimate(0.0, 0.0)))
         most = ""
-        if top.value:
+        # The sentence before has the figure of an input that leads the table.
+        if top.value and name != next(iter(table or ()), None):
             most = (
                 f"Of the uncertain inputs, research on {tag('strong', name)} is worth the most: "
                 f"about {_sum(net, top.value, 3)} at most. "

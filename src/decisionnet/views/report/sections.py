@@ -101,7 +101,8 @@ def policy(contents: ReportContents) -> Pieces:
     net = contents.net
     best = contents.best
     if net.criteria:
-        yield _part(contents, TOTALS, partial(written, show_totals, net))
+        shown = partial(written, show_totals, net, is_sampled=best.confidence < 1)
+        yield _part(contents, TOTALS, shown)
     if not contents.open:
         return
     yield _part(contents, WALK, lambda walk: _walker(net, walk_data(net, walk)))
