@@ -41,7 +41,7 @@ GRACE = 1.0
 # Searches stop a little early, so that the answer is usually in by the limit itself.
 _SHARE_FOR_WORK = 0.97
 # The rest of the allowed overrun is for the step under way to end.
-_SHARE_OF_GRACE = 0.75
+_SHARE_OF_GRACE = 0.65
 _SECONDS_AFTER_A_STOP = 0.5
 # A question that is asked inside another leaves it the rest of the overrun, for its printing.
 _SHARE_OF_OVERTIME = 0.7

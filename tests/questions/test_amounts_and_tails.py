@@ -7,6 +7,7 @@ import pytest
 from scipy import optimize, stats
 
 import decisionnet as dn
+from decisionnet.questions.sampled import answers
 
 from support import command
 
@@ -119,3 +120,9 @@ def test_a_rule_keeps_the_words_for_an_open_end_and_a_spreadsheet_is_not_a_polic
     assert policy["later"].choose({"invest": "yes", "price": 9}) == "abandon"
     dn.save(policy, tmp_path / "rule.csv")
     assert "save it as YAML" in command("evaluate", "example:pilot", tmp_path / "rule.csv").stderr
+
+
+def test_a_valuation_that_has_lost_its_share_of_the_time_still_gives_a_true_interval(monkeypatch):
+    monkeypatch.setattr(answers, "_SHARE_TO_VALUE", 0.0)
+    best = dn.solve(dn.load("example:pilot"))
+    assert best.lower <= 436.1575 <= best.upper < 500

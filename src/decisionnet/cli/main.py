@@ -27,8 +27,6 @@ COMMANDS = (
     *("simulate", "ladder", "check", "convert", "examples"),
 )
 _MOST_FAULTS = 50
-# At Python's default of 700, listing a large policy spends half its time in the collector.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
@@ -53,7 +51,6 @@ def _app(commands: Sequence[str]) -> click.Group:
 def main() -> None:
     # The collector need not go through all that was imported, least of all as the command ends.
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if sys.stdout is None:
         # The caller has closed the output, and wants only the status and the files.
         sys.stdout = io.StringIO()

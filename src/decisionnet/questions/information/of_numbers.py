@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from decisionnet.budget import Budget
@@ -20,7 +20,6 @@ from decisionnet.errors import (
     Fault,
     LimitError,
     ModelError,
-    TimeLimitError,
     listing,
     quote,
     suggestion,
@@ -52,8 +51,6 @@ from decisionnet.questions.sampled.rules import numbers_needed
 from decisionnet.questions.sampled.valuing import SampledOutcome
 from decisionnet.questions.solving import solved_in_full
 from decisionnet.solvers.planner import PLANNER
-
-_FEWEST_REPLICATES = 4
 
 
 def only_by_bare_name(net: Network) -> ModelError:
@@ -243,19 +240,15 @@ class Comparison:
         assert isinstance(found.outcome, SampledOutcome)
         valuation = found.outcome.valuation
 
-        def gain_of(totals: Sequence[float]) -> Mean | None:
+        def gain_of(totals: Sequence[float]) -> Mean:
             without = valuation.of_another(usual, budget)
-            gains = [own - other for own, other in zip(totals, without, strict=False)]
-            return mean_of(gains) if len(gains) >= min(_FEWEST_REPLICATES, len(totals)) else None
+            return mean_of([own - other for own, other in zip(totals, without, strict=False)])
 
-        if (gain := gain_of(found.earnings.replicates)) is None:
-            raise TimeLimitError(
-                "Too few draws were valued in time. Raise time_limit (--time-limit)."
-            )
+        gain = gain_of(found.earnings.replicates)
         if valuation.is_too_rough(gain) and (
             more := valuation.with_more_draws(budget.share(1 / 3))
         ):
-            gain = gain_of(more) or gain
+            gain = budget.attempt(partial(gain_of, more)) or gain
         return found, gain, 2 * found.earnings.grid_error
 
     def _between_bounds(self, model: SampledModel, budget: Budget) -> tuple[Valued, Mean, float]:

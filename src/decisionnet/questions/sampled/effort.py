@@ -1,4 +1,4 @@
-"""How many draws and how fine a grid a model gets. It follows the plan's cost, never the clock."""
+"""How many draws and how fine a grid a model gets. With time enough, it follows the cost alone."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ TRIAL_DRAWS = 32
 FINE_GRID = 300
 """A grid with fewer points than this is made again, finer where the policy goes."""
 _MOST_DRAWS = 2**16
+_SECONDS_FOR_THE_USUAL_DRAWS = 1.0
 _MOST_MEMORY = 300_000_000
 # These are in the planner's operations, of which about a billion take a second.
 _WORK_FOR_AN_ENTRY = 40
@@ -57,6 +58,11 @@ class Cost(NamedTuple):
         memory = min(_MOST_MEMORY, budget.max_memory / 4)
         count = min(work / self.work, memory / self.memory, most)
         return max(2 ** math.floor(math.log2(max(count, 1))), FEWEST_DRAWS)
+
+
+def is_late(budget: Budget) -> bool:
+    """Return whether work has been cut short already, and the usual draws may not fit either."""
+    return budget.was_cut_short and budget.seconds_left < _SECONDS_FOR_THE_USUAL_DRAWS
 
 
 def cost_of(

@@ -23,6 +23,7 @@ from decisionnet.model.nodes import Value
 from decisionnet.model.parameters.formula_table import formulas_of
 from decisionnet.model.policy import Policy
 from decisionnet.questions.sampled.curves import halving_offsets
+from decisionnet.questions.sampled.effort import is_late
 from decisionnet.questions.sampled.estimates import mean_of
 from decisionnet.questions.sampled.model import Route, told
 from decisionnet.questions.sampled.rules import discrete_outcome, resolution_for
@@ -45,7 +46,7 @@ _BEYOND_THE_DRAWS = 1e-7
 
 def shortfall_of(policy: Policy, search: PolicySearch, *, earned: float) -> float:
     """Return how much more than this policy the best may earn, at ``CONFIDENCE``."""
-    found = _shortfall(policy, search, _WORK)
+    found = _shortfall(policy, search, _WORK / _MORE_DRAWS if is_late(search.budget) else _WORK)
     # Each interval's choice gains from luck in its draws, and more draws leave less to luck.
     is_rough = 0 < _ROUGH * abs(earned) < found
     if is_rough and search.watched and not _is_told(search) and search.model.effort >= 1:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from decisionnet.budget import Budget, Limits, deferred
 from decisionnet.core.utility import Curve
-from decisionnet.errors import TimeLimitError
 from decisionnet.model.compile.policies import name_rule, number_policy
 from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.continuous.draws import Draws, joined
@@ -18,7 +19,14 @@ from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Figures
 from decisionnet.questions.results import AnyOutcome
-from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of_following
+from decisionnet.questions.sampled.effort import (
+    FEWEST_DRAWS,
+    FINE_GRID,
+    TRIAL_DRAWS,
+    Grids,
+    cost_of_following,
+    is_late,
+)
 from decisionnet.questions.sampled.estimates import Earnings, Mean, mean_of
 from decisionnet.questions.sampled.model import SampledModel
 from decisionnet.questions.sampled.rules import (
@@ -37,6 +45,7 @@ _MOST_DRAWS = 2**15
 _DRAWS_ON_A_CURVE = 256
 _ACCURACY = 1e-3
 _MORE_DRAWS = 4
+_FEWER_DRAWS = 8
 _WORK_FOR_FIGURES = 4e8
 
 
@@ -98,11 +107,9 @@ class PolicyValuation:
         return other._totals(self.count, budget)
 
     def earnings(self, budget: Budget) -> Earnings:
+        if is_late(budget):
+            self.count = max(self.count // _FEWER_DRAWS, FEWEST_DRAWS)
         totals = self._totals(self.count, budget)
-        if len(totals) < min(_FEWEST_REPLICATES, self.replicates):
-            raise TimeLimitError(
-                "Too few draws were valued in time. Raise time_limit (--time-limit)."
-            )
         if self.is_too_rough(mean_of(totals)):
             totals = self.with_more_draws(budget.share(1 / 2)) or totals
         grid_error = 0.0
@@ -117,17 +124,20 @@ class PolicyValuation:
 
     def with_more_draws(self, budget: Budget) -> list[float] | None:
         """Return the totals on the most draws, which hold from now on, unless time runs out."""
-        totals = [] if budget.should_stop() else self._totals(self._most, budget)
-        if len(totals) < self.replicates:
+        totals = budget.attempt(partial(self._totals, self._most, budget))
+        if totals is None or len(totals) < self.replicates:
             return None
         self.count = self._most
         return totals
 
     def _totals(self, count: int, budget: Budget) -> list[float]:
-        return budget.collect(
+        """Return the total on each replicate. The first few are needed, even if they are late."""
+        totals = (
             self._total(self.draws(replicate, count), self.resolution, budget)
             for replicate in range(self.replicates)
         )
+        first = list(islice(totals, _FEWEST_REPLICATES))
+        return first if len(first) == self.replicates else first + budget.collect(totals)
 
     def _total(self, draws: Draws, resolution: Resolution, budget: Budget) -> float:
         discrete = self.model.at(draws, resolution, budget)
