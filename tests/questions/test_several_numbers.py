@@ -72,6 +72,19 @@ def test_a_product_is_found_and_a_corner_keeps_its_own_thresholds():
     assert set(corner.policy["go"].given) == {"x", "y"}
 
 
+def test_what_matters_may_differ_with_a_state_that_is_seen_and_a_constant_never_does():
+    nodes = [dn.Chance(name, distribution="normal(0, 1)") for name in "abc"]
+    seen = ["a", "b", "c", "five", "kind"]
+    nodes += [
+        dn.Chance("five", formula="5"),
+        dn.Chance("kind", ["p", "q"], table=[0.5, 0.5]),
+        dn.Decision("go", GO, seen),
+        dn.Value("v", seen, formula="a + b if kind == p else c + five - 5", only_if={"go": "yes"}),
+    ]
+    truth = (mean_above_zero(0, math.sqrt(2)) + mean_above_zero(0, 1)) / 2
+    assert dn.solve(dn.Network(nodes)).value == pytest.approx(truth, rel=0.01)
+
+
 def test_a_rule_over_a_formula_is_written_saved_and_followed(tmp_path):
     net, _ = hiring(2)
     rule = {"given": ["(a + b)"], "table": {"below 0": "no", "else": "yes"}}

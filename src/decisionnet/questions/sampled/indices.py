@@ -8,6 +8,7 @@ proposes the formula. The thresholds on it are found and valued like those on an
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,12 +22,12 @@ from decisionnet.model.conditions import MISSING
 from decisionnet.model.continuous.discretise import Discretised
 from decisionnet.model.continuous.roles import Roles
 from decisionnet.model.continuous.trial import constant_curve
-from decisionnet.model.continuous.varying import sizes_of
+from decisionnet.model.continuous.varying import Varying, sizes_of
 from decisionnet.model.parameters.formula import LONGEST_FORMULA, in_a_formula
 from decisionnet.model.policy import Policy
 from decisionnet.questions.sampled.curves import even_offsets
 from decisionnet.questions.sampled.effort import TRIAL_DRAWS, cost_of_following
-from decisionnet.questions.sampled.model import SampledModel, can_be_in_an_index
+from decisionnet.questions.sampled.model import SampledModel, can_be_in_an_index, known_to
 from decisionnet.questions.sampled.rules import inputs_of, on_states, resolution_for
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.stakes import without_constants
@@ -34,12 +35,23 @@ from decisionnet.tensor import Array
 
 _WORK = 1e8
 _MOST_DRAWS = 2**15
+_MOST_INDICES = 3
+_MOST_CONTEXTS = 8
 _MOST_TERMS = 30
 _MOST_IN_PRODUCTS = 10
 # A term must explain this share of what the others do, and this many times what noise would.
 _LEAST_SHARE = 1e-3
 _TIMES_THE_NOISE = 12
 _LEAST_SHARE_OF_A_SECOND_INDEX = 0.03
+
+
+class _Cases(NamedTuple):
+    """For each case the numbers, which states are seen, its chance, and each option's total."""
+
+    seen: Mapping[str, Array]
+    contexts: Array
+    weights: Array
+    totals: Array
 
 
 class _Factor(NamedTuple):
@@ -79,9 +91,10 @@ def with_fitted_indices(
     indices = {}
     for decision, numbers in crowded.items():
         discrete = _discretised(following, policy, decision, numbers, budget)
-        seen, weights, totals = _totals_by_option(discrete, policy, decision, numbers, budget)
-        most = 1 if decision in model.roles.curved else 2
-        indices[decision] = tuple(itertools.islice(_indices(seen, weights, totals), most))
+        cases = _cases(discrete, policy, decision, numbers, budget)
+        most = _MOST_INDICES if len(crowded) == 1 else _MOST_INDICES - 1
+        most = 1 if decision in model.roles.curved else most
+        indices[decision] = tuple(itertools.islice(_indices(cases), most))
     return replace(model, indices=indices)
 
 
@@ -102,10 +115,10 @@ def _discretised(
     return model.at(model.for_choosing(sources, count, "fitting"), resolution, budget)
 
 
-def _totals_by_option(
+def _cases(
     discrete: Discretised, policy: Policy, decision: str, numbers: Sequence[str], budget: Budget
-) -> tuple[dict[str, Array], Array, Array]:
-    """Return the numbers, the weight and each option's total, in every case that can arise.
+) -> _Cases:
+    """Return every case that can arise.
 
     The earlier decisions take all their options, so that this one is met whatever the policy does.
     """
@@ -114,6 +127,8 @@ def _totals_by_option(
     problem = without_constants(problem, problem.constants)
     rules = number_policy(net, on_states(policy, discrete), discrete.findings)
     sizes = sizes_of(discrete.numbers[name] for name in numbers)
+    context = _context_of(decision, discrete)
+    sizes |= context
     own = net.numbers[decision]
     earlier = [each for each in rules if net.graph.turn[each] <= net.graph.turn[own]]
     keep = (*[net.numbers[axis] for axis in sizes], own)
@@ -123,22 +138,45 @@ def _totals_by_option(
     chances = chances[..., options].reshape(-1, len(options))
     weighted = weighted[..., options].reshape(-1, len(options))
     arises = (chances > 0).all(axis=1)
-    seen = {
-        name: np.broadcast_to(discrete.numbers[name].over([*sizes]), [*sizes.values()]).ravel()
-        for name in numbers
-    }
-    return (
-        {name: values[arises] for name, values in seen.items()},
+
+    def listed(quantity: Varying) -> Array:
+        return np.asarray(
+            np.broadcast_to(quantity.over([*sizes]), [*sizes.values()]).ravel()[arises]
+        )
+
+    places = np.arange(math.prod(context.values())).reshape([*context.values()])
+    return _Cases(
+        {name: listed(discrete.numbers[name]) for name in numbers},
+        listed(Varying(tuple(context), places)),
         chances[arises].mean(axis=1),
         weighted[arises] / chances[arises],
     )
 
 
-def _indices(seen: Mapping[str, Array], weights: Array, totals: Array) -> Iterator[str]:
+def _context_of(decision: str, discrete: Discretised) -> dict[str, int]:
+    """Return the sizes of the chance nodes with states that the decision knows, up to a few."""
+    model = discrete.model
+    context: dict[str, int] = {}
+    for name in known_to(model, decision):
+        if name in model.chance and name not in model.numeric and name not in discrete.stated:
+            wider = context | {name: len(model[name].states)}
+            context = wider if math.prod(wider.values()) <= _MOST_CONTEXTS else context
+    return context
+
+
+def _indices(cases: _Cases) -> Iterator[str]:
     """Yield the formulas along which the options' totals differ, the most telling first."""
+    seen, contexts, weights, totals = cases
     weights = weights / weights.sum()
     advantages = totals - totals.mean(axis=1, keepdims=True)
-    targets = np.sqrt(weights)[:, None] * (advantages - weights @ advantages)
+    # What matters may differ with what else is seen, so each context has its own columns.
+    columns_by_context = []
+    for context in np.unique(contexts):
+        own = weights * (contexts == context)
+        columns_by_context.append(
+            np.sqrt(own)[:, None] * (advantages - own @ advantages / own.sum())
+        )
+    targets = np.hstack(columns_by_context)
     candidates = _candidates(seen, weights, targets)
     draws = 1 / np.square(weights).sum()
     columns, coefficients = _fitted(_chosen(candidates, targets, draws), targets)
@@ -165,6 +203,7 @@ def _candidates(seen: Mapping[str, Array], weights: Array, targets: Array) -> li
         scale = float(np.linalg.norm(column))
         return _Term(text, column / (scale or 1.0), scale)
 
+    seen = {name: values for name, values in seen.items() if np.ptp(values) > 0}
     linear = {name: term(in_a_formula(name), values) for name, values in seen.items()}
     ranked = sorted(seen, key=lambda name: -np.square(linear[name].column @ targets).sum())
     leading = [name for name in seen if name in ranked[:_MOST_IN_PRODUCTS]]
@@ -191,6 +230,8 @@ def _centred(name: str, values: Array, weights: Array, spread: float) -> _Factor
 
 def _chosen(candidates: Sequence[_Term], targets: Array, draws: float) -> list[_Term]:
     """Return the terms that matter, by adding the best in turn and then dropping any idle one."""
+    if not candidates:
+        return []
     columns = np.stack([term.column for term in candidates], axis=1)
     gram = columns.T @ columns
     moments = columns.T @ targets
