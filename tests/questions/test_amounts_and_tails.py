@@ -11,6 +11,7 @@ from decisionnet.questions.sampled import answers
 
 from support import command
 
+pytestmark = pytest.mark.slow
 PLANT = """
 recall: perfect
 risk_tolerance: 50

@@ -262,6 +262,7 @@ def test_a_finding_of_a_correlated_node_moves_the_other():
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_linear_gaussian_models_against_their_closed_forms(seed):
     assert linear_gaussian(seed)["missed"] == 0
 

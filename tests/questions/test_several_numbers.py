@@ -11,6 +11,7 @@ import decisionnet as dn
 
 from support import command
 
+pytestmark = pytest.mark.slow
 NOISES = {"a": 1, "b": 1.5, "c": 2, "unit d": 1, "e": 3}
 GO = ["no", "yes"]
 
