@@ -47,19 +47,21 @@ def interval_labels(cuts: Sequence[float] | Array) -> list[str]:
     """
     if not len(cuts):
         return [ANY]
-    lows = [f"above {written(x)}" if is_open else written(x) for x, is_open in map(_as_typed, cuts)]
-    highs = [
-        f"{'at most' if is_open else 'below'} {written(x)}" for x, is_open in map(_as_typed, cuts)
-    ]
-    inner = [f"{low} to {high}" for low, high in zip(lows, highs[1:], strict=False)]
-    return [highs[0], *inner, lows[-1] if lows[-1].startswith("above") else f"{lows[-1]} or more"]
+    starts, ends = zip(*map(_words_for, cuts), strict=True)
+    inner = [f"{start} to {end}" for start, end in zip(starts, ends[1:], strict=False)]
+    last = starts[-1] if starts[-1].startswith("above") else f"{starts[-1]} or more"
+    return [ends[0], *inner, last]
 
 
-def _as_typed(cut: float) -> tuple[float, bool]:
-    """Return a threshold, or the round number just below it and True, as ``above 85`` makes it."""
-    before = math.nextafter(cut, -math.inf)
-    is_open = len(written(before)) + _DIGITS_OF_A_LAST_PLACE < len(written(cut))
-    return (before if is_open else cut), is_open
+def _words_for(cut: float) -> tuple[str, str]:
+    """Return how the interval that starts at a threshold begins, and how the one before it ends.
+
+    "Above 85" is held as the next float after 85, which would otherwise print with every digit.
+    """
+    before = written(math.nextafter(cut, -math.inf))
+    if len(before) + _DIGITS_OF_A_LAST_PLACE < len(written(cut)):
+        return f"above {before}", f"at most {before}"
+    return written(cut), f"below {written(cut)}"
 
 
 def read_interval(label: str) -> tuple[float, float] | None:

@@ -1,7 +1,7 @@
 """Quantile functions that have no closed form, read from a spline where that is as good.
 
 Inverting a distribution function numerically takes microseconds for each draw. Against the normal
-score a quantile is smooth, so a cubic spline gives the same draws some thirty times faster.
+score a quantile is smooth, so a cubic spline gives the same draws much faster.
 """
 
 from __future__ import annotations

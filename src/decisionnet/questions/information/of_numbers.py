@@ -143,6 +143,20 @@ class Comparison:
         parents = [[place[p] for p in node.given if p in place] for node in net.nodes]
         return {names[each] for each in reachable(parents, [place[name]])}.isdisjoint(later)
 
+    def information(self, of: Sequence[str], **figures: Any) -> Information:
+        """Return an answer with these figures, and the fields that all its answers share."""
+        return Information(
+            of=tuple(of),
+            before=tuple(self.told),
+            given=self.findings,
+            unit=self.net.unit,
+            recall=self.stated.recall_used,
+            baseline=self.baseline.value,
+            baseline_is_exact=self.baseline.exact,
+            dependence=None,
+            **figures,
+        )
+
     def worth(
         self, items: Sequence[Any], budget: Budget, lag: int = 0, effort: float = 1.0
     ) -> Information:
@@ -168,22 +182,15 @@ class Comparison:
         is_standing = any(
             in_every_stage(self.net, item) for item in items if node_of(item) in self.net
         )
-        return Information(
+        return self.information(
+            [_name_of(item) for item in items],
             value=value,
             lower=lower,
             upper=upper,
             exact=False,
             confidence=CONFIDENCE,
             method=found.method.value,
-            recall=self.stated.recall_used,
             stopped_because=why_inexact(self.budget),
-            of=tuple(_name_of(item) for item in items),
-            before=tuple(self.told),
-            given=self.findings,
-            unit=self.net.unit,
-            baseline=base.value,
-            baseline_is_exact=base.exact,
-            dependence=None,
             lag=lag if is_standing else None,
             cost=price,
             net_value=value - price,
@@ -201,28 +208,21 @@ class Comparison:
         return all(names <= {*known_to(self.net, name), *self.findings} for name in self.told)
 
     def _worthless(self, items: Sequence[Any], informed: Network) -> Information:
-        base = self.baseline
-        return Information(
+        policy = self.baseline.policy
+        return self.information(
+            [_name_of(item) for item in items],
             value=0.0,
             lower=0.0,
             upper=0.0,
             exact=True,
             method=Method.GRAPH.value,
-            recall=self.stated.recall_used,
             stopped_because=None,
-            of=tuple(_name_of(item) for item in items),
-            before=tuple(self.told),
-            given=self.findings,
-            unit=self.net.unit,
-            baseline=base.value,
-            baseline_is_exact=base.exact,
-            dependence=None,
             lag=None,
             cost=0.0,
             net_value=0.0,
             standard_error=None,
             samples=None,
-            _detail=_Informed(informed, base.policy, DependenceRange(0.0, 0.0, tight=True)),
+            _detail=_Informed(informed, policy, DependenceRange(0.0, 0.0, tight=True)),
         )
 
     def _gain(self, model: SampledModel, budget: Budget) -> tuple[Valued, Mean, float]:
@@ -241,8 +241,7 @@ class Comparison:
         valuation = found.outcome.valuation
 
         def gain_of(totals: Sequence[float]) -> Mean:
-            without = valuation.of_another(usual, budget)
-            return mean_of([own - other for own, other in zip(totals, without, strict=False)])
+            return _mean_gain(totals, valuation.of_another(usual, budget))
 
         gain = gain_of(found.earnings.replicates)
         if valuation.is_too_rough(gain) and (
@@ -255,10 +254,7 @@ class Comparison:
         """Do the same where each draw is a model of its own."""
         found = optimised(model, PLANNER, budget.share(3 / 4))
         without = valued(model, self.baseline.policy, budget).earnings.replicates
-        gains = [
-            own - other for own, other in zip(found.earnings.replicates, without, strict=False)
-        ]
-        return found, mean_of(gains), 0.0
+        return found, _mean_gain(found.earnings.replicates, without), 0.0
 
     def _informed(self, items: Sequence[Any], lag: int) -> tuple[Network, float]:
         """Return the model in which the decisions are told, and the cost of the tests."""
@@ -327,6 +323,11 @@ class Comparison:
         ]
         for part in parts[:-1] or [name]:
             yield Chance(part, formula=f"`{part}`", at=at)
+
+
+def _mean_gain(informed: Sequence[float], without: Sequence[float]) -> Mean:
+    """Return the mean difference, over the replicates that there was time for on both sides."""
+    return mean_of([own - other for own, other in zip(informed, without, strict=False)])
 
 
 def _name_of(item: Any) -> str:

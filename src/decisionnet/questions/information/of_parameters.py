@@ -91,22 +91,15 @@ def by_regression(
         if found.shortlist is not None:
             # The regression chose among some policies only, so only the EVPI bounds it.
             upper = max(upper, found.evpi.value + _STANDARD_ERRORS * found.evpi.standard_error)
-        return Information(
+        return comparison.information(
+            groups[name],
             value=value,
             lower=lower,
             upper=upper,
             exact=False,
             confidence=CONFIDENCE,
             method=Method.REGRESSION.value,
-            recall=comparison.stated.recall_used,
             stopped_because=found.stopped_because or str(Stop.PRECISION),
-            of=groups[name],
-            before=tuple(comparison.told),
-            given=comparison.findings,
-            unit=net.unit,
-            baseline=comparison.baseline.value,
-            baseline_is_exact=comparison.baseline.exact,
-            dependence=None,
             lag=None,
             cost=0.0,
             net_value=value,

@@ -172,7 +172,7 @@ def _pooled(answers: Sequence[Any], coarser: Sequence[Any], model: SampledModel,
 
 
 def _change(answer: Any, other: Any) -> float:
-    """Return at least how far either of the two optima that make an answer has moved."""
+    """Return a bound on how far the optimum differs, with the information or without it."""
     baselines = [getattr(each, "baseline", 0.0) for each in (answer, other)]
     return float(abs(answer.value - other.value) + abs(baselines[0] - baselines[1]))
 

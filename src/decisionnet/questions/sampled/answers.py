@@ -17,7 +17,7 @@ from decisionnet.model.policy import Policy
 from decisionnet.questions.results import AnyOutcome, Solution
 from decisionnet.questions.sampled.draw_by_draw import DrawByDraw, MixedOutcome
 from decisionnet.questions.sampled.estimates import CONFIDENCE, Earnings
-from decisionnet.questions.sampled.indices import crowded_decisions, with_fitted_indices
+from decisionnet.questions.sampled.indices import numbers_to_combine, with_fitted_indices
 from decisionnet.questions.sampled.model import SampledModel, within_valid_tails
 from decisionnet.questions.sampled.search import PolicySearch
 from decisionnet.questions.sampled.shortfall import highest_total, shortfall_of
@@ -68,11 +68,11 @@ def optimised(
             earnings._replace(shortfall=method.shortfall(policy, planner, budget)), outcome
         )
 
-    crowded = {} if planner.risk_limits else crowded_decisions(model)
-    if not crowded:
+    combined = {} if planner.risk_limits else numbers_to_combine(model)
+    if not combined:
         return _bounded(PolicySearch(model, planner, choosing), budget, needed)
     if max(map(len, model.numbers_known().values())) > _MOST_NUMBERS_ON_A_GRID:
-        return _bounded(_with_indices(model, crowded, planner, choosing), budget, needed)
+        return _bounded(_with_indices(model, combined, planner, choosing), budget, needed)
 
     gridding = budget.share(2 / 3)
     search = PolicySearch(model, planner, gridding.share(_SHARE_TO_CHOOSE))
@@ -80,7 +80,7 @@ def optimised(
 
     def by_index() -> Valued:
         share = budget.share(_SHARE_TO_CHOOSE)
-        indexed = _with_indices(model, crowded, planner, share, on_a_grid.outcome.policy())
+        indexed = _with_indices(model, combined, planner, share, on_a_grid.outcome.policy())
         return _valued(indexed, indexed.best_policy(), budget, needed)
 
     with suppress(LimitError):
@@ -107,7 +107,7 @@ def _bounded(search: PolicySearch, budget: Budget, needed: Collection[str]) -> V
 
 def _with_indices(
     model: SampledModel,
-    crowded: Mapping[str, Sequence[str]],
+    combined: Mapping[str, Sequence[str]],
     planner: Planner,
     budget: Budget,
     policy: Policy | None = None,
@@ -116,15 +116,19 @@ def _with_indices(
 
     With none, the first fit is under the best policy that ignores their numbers.
     """
-    uncrowded = [each for name, each in model.numbers_known().items() if name not in crowded]
-    ignored = {name for numbers in crowded.values() for name in numbers}.difference(*uncrowded)
+    known_to_the_rest = [
+        each for name, each in model.numbers_known().items() if name not in combined
+    ]
+    ignored = {name for numbers in combined.values() for name in numbers}.difference(
+        *known_to_the_rest
+    )
     if policy is None:
         policy = PolicySearch(model, planner, budget.share(1 / 4), ignored).best_policy()
-        if len(crowded) > 1:
+        if len(combined) > 1:
             # What is worth looking at early depends on what the later decisions will look at.
-            first = with_fitted_indices(model, policy, crowded, budget)
+            first = with_fitted_indices(model, policy, combined, budget)
             policy = PolicySearch(first, planner, budget.share(1 / 3), ignored).best_policy()
-    indexed = with_fitted_indices(model, policy, crowded, budget)
+    indexed = with_fitted_indices(model, policy, combined, budget)
     return PolicySearch(indexed, planner, budget, ignored)
 
 

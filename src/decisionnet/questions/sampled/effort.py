@@ -141,9 +141,9 @@ class Grids:
             return np.unique([*steps, *[float(v) for v in taken if v != MISSING]])  # type: ignore[arg-type]
         if name not in self._roles.seen and not any(p in self._roles.net for p in node.given):
             count = min(count, _MOST_POINTS_OF_NOISE)
-        anywhere = points_among(self._reached[name], count)
         if name not in self._met or len(np.unique(self._reached[name])) <= count:
-            return anywhere
+            return points_among(self._reached[name], count)
+        # A quarter of the points still cover where any other policy could go.
         kept = max(count // 4, 3)
         met = points_among(self._met[name], max(count - kept, 3))
         return np.union1d(points_among(self._reached[name], kept), met)

@@ -67,16 +67,16 @@ class _Term(NamedTuple):
     scale: float
 
 
-def crowded_decisions(model: SampledModel) -> dict[str, list[str]]:
+def numbers_to_combine(model: SampledModel) -> dict[str, list[str]]:
     """Return, for each decision that knows two or more numbers that always exist, those numbers."""
     if model.net.stages:
         return {}
-    crowded = {}
+    combined = {}
     for decision, numbers in model.numbers_known().items():
         usable = [name for name in numbers if _is_usable(name, model.roles)]
         if len(usable) > 1 and decision not in model.findings:
-            crowded[decision] = usable
-    return crowded
+            combined[decision] = usable
+    return combined
 
 
 def _is_usable(name: str, roles: Roles) -> bool:
@@ -84,16 +84,19 @@ def _is_usable(name: str, roles: Roles) -> bool:
 
 
 def with_fitted_indices(
-    model: SampledModel, policy: Policy, crowded: Mapping[str, Sequence[str]], budget: Budget
+    model: SampledModel, policy: Policy, combined: Mapping[str, Sequence[str]], budget: Budget
 ) -> SampledModel:
     """Return the model with indices for these decisions. The later ones follow the policy."""
     following = model.following(policy)
     indices = {}
-    for decision, numbers in crowded.items():
+    for decision, numbers in combined.items():
         discrete = _discretised(following, policy, decision, numbers, budget)
         cases = _cases(discrete, policy, decision, numbers, budget)
-        most = _MOST_INDICES if len(crowded) == 1 else _MOST_INDICES - 1
-        most = 1 if decision in model.roles.curved else most
+        if decision in model.roles.curved:
+            most = 1
+        else:
+            # A later decision remembers the earlier ones' indices, so several must each have fewer.
+            most = _MOST_INDICES if len(combined) == 1 else _MOST_INDICES - 1
         indices[decision] = tuple(itertools.islice(_indices(cases), most))
     return replace(model, indices=indices)
 
