@@ -299,6 +299,12 @@ def test_rules_by_hand_and_saved(tmp_path):
         dn.evaluate(net, {"go": {"given": ["x"], "table": {"below 1": "no", "above 2": "yes"}}})
 
 
+def test_simulated_histories_have_the_amount_that_was_chosen():
+    net = dn.load("example:newsvendor")
+    done = dn.simulate(net, dn.Policy({"order": 90}, net), runs=10)
+    assert done.states["order"].tolist() == [90] * 10
+
+
 def test_simulated_histories_have_numbers():
     net = dn.load("example:pilot")
     policy = {"invest": "yes", "later": "continue"}

@@ -23,6 +23,8 @@ from decisionnet.model.controller import Controller, as_policy
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
+from decisionnet.model.nodes import Chance
+from decisionnet.model.numeric import index_in
 from decisionnet.model.parameters.collection import stream
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Shown
@@ -252,7 +254,8 @@ def _named_batches(
 
 def _is_added(name: str, discrete: Discretised) -> bool:
     """Return whether this is the draw, or an index that the policy looks at."""
-    is_index = name in discrete.roles.nodes and discrete.model[name].formula == name
+    node = discrete.roles.nodes.get(name)
+    is_index = isinstance(node, Chance) and node.formula == name and bool(index_in(name))
     return is_index or name == discrete.draw
 
 

@@ -204,7 +204,8 @@ class InformationTable(ByName[Information], Drawn):
     skipped
         How many nodes a search for the top few did not have to evaluate.
     left_out
-        What did not fit the limits.
+        What did not fit the limits. Under a utility curve, or before one stage's decision, also
+        the parameters.
     unknowable
         The nodes beside numbers that have not turned out by then, or that the decision influences.
     in_each_stage

@@ -150,7 +150,8 @@ def show_table(net: Network, ranked: InformationTable, everything: bool = False)
     table(columns, rows, right=[1, 2, 3])
     _more(len(entries) - len(shown), "node")
     if ranked.left_out:
-        say(f"Left out, since they did not fit the limits: {names(ranked.left_out)}.", "dim")
+        cause = "did not fit the limits, or cannot be priced for this question"
+        say(f"Left out, since they {cause}: {names(ranked.left_out)}.", "dim")
     if ranked.unknowable:
         say(f"These cannot be known by then: {names(ranked.unknowable)}.", "dim")
     if ranked.in_each_stage:
