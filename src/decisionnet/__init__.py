@@ -34,7 +34,8 @@ _HOMES = {
     "questions.information.imperfect": "Test",
     "questions.information.inspection": "inspection_bounds",
     "questions.information.order": "InformationOrder voi_order",
-    "questions.information.perfect": "voi voi_table voi_timing",
+    "questions.information.perfect": "voi",
+    "questions.information.tables": "voi_table voi_timing",
     "questions.information.prior": "MostWorth max_voi",
     "questions.information.purchase": "Purchase what_to_buy",
     "questions.information.results": (

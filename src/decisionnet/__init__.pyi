@@ -39,8 +39,6 @@ from decisionnet.questions.information.inspection import inspection_bounds as in
 from decisionnet.questions.information.order import InformationOrder as InformationOrder
 from decisionnet.questions.information.order import voi_order as voi_order
 from decisionnet.questions.information.perfect import voi as voi
-from decisionnet.questions.information.perfect import voi_table as voi_table
-from decisionnet.questions.information.perfect import voi_timing as voi_timing
 from decisionnet.questions.information.prior import MostWorth as MostWorth
 from decisionnet.questions.information.prior import max_voi as max_voi
 from decisionnet.questions.information.purchase import Purchase as Purchase
@@ -50,6 +48,8 @@ from decisionnet.questions.information.results import InformationCurve as Inform
 from decisionnet.questions.information.results import InformationTable as InformationTable
 from decisionnet.questions.information.results import Report as Report
 from decisionnet.questions.information.results import TimingTable as TimingTable
+from decisionnet.questions.information.tables import voi_table as voi_table
+from decisionnet.questions.information.tables import voi_timing as voi_timing
 from decisionnet.questions.ladder import Rung as Rung
 from decisionnet.questions.ladder import ladder as ladder
 from decisionnet.questions.results import Solution as Solution

@@ -1,22 +1,19 @@
-"""The main questions: what one thing is worth, what each is worth, and when."""
+"""The main question: what it is worth to know one thing, or one set of things."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 from typing import Any, NamedTuple
 
-from decisionnet.budget import Budget, Limits, checked, deferred
-from decisionnet.chunks import Counter
+from decisionnet.budget import Budget, Limits, deferred
 from decisionnet.core.optimum import Method
 from decisionnet.core.utility import Curve, refuse_curve
-from decisionnet.errors import LimitError, ModelError, TimeLimitError, listing
-from decisionnet.graph import Nodes
-from decisionnet.graph.dominance import find_dominance
+from decisionnet.errors import LimitError, ModelError, listing
 from decisionnet.model.cells import as_list, read_count
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
@@ -25,17 +22,14 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.information.detail import Detail
 from decisionnet.questions.information.first_stages import (
     as_plain,
-    every_copy,
     in_every_stage,
     node_of,
 )
 from decisionnet.questions.information.imperfect import Test, read_cost, with_tests
 from decisionnet.questions.information.of_numbers import Comparison, is_a_quantity
-from decisionnet.questions.information.of_parameters import by_regression, by_regression_if_many
+from decisionnet.questions.information.of_parameters import by_regression_if_many
 from decisionnet.questions.information.on_replicates import (
-    as_base_case,
     can_replicate,
-    counting_distributions,
     on_replicates,
     search_for,
 )
@@ -44,14 +38,11 @@ from decisionnet.questions.information.results import (
     DependenceRange,
     Details,
     Information,
-    InformationTable,
     Report,
-    TimingTable,
-    why_stopped,
     with_cost,
 )
 from decisionnet.questions.information.sampling import DEFAULT_SAMPLES, sampled_gain
-from decisionnet.questions.information.setting import Names, read_nodes
+from decisionnet.questions.information.setting import Names
 from decisionnet.questions.information.standing import Standing, looks_in_place, one_look
 from decisionnet.questions.information.valuation import MEMORY_FOR_A_FEW, Valuation
 from decisionnet.questions.sampled.model import (
@@ -62,11 +53,6 @@ from decisionnet.questions.sampled.model import (
 )
 from decisionnet.solvers.shared_pass import Question
 from decisionnet.solvers.staged.spreading import needs_beliefs
-
-# Even with no arithmetic, this many cells take a noticeable time to fill in.
-_CELLS_AT_ONCE = 4000
-# A table with more entries than this shares out their draws.
-_ENTRIES_IN_FULL = 3
 
 
 def voi(
@@ -177,15 +163,10 @@ def _needs_comparing(model: SampledModel, look: _Look, budget: Budget) -> bool:
         return False
     if not can_replicate(search_for(model, budget)):
         return True
-    if not _follows_numbers(model) or isinstance(model.net.attitude, Curve):
+    if not model.has_rules_over_numbers or isinstance(model.net.attitude, Curve):
         return False
     comparison = Comparison(model.net, look.before, look.given, budget, base_case=True)
     return all(map(comparison.can_be_known, names))
-
-
-def _follows_numbers(model: SampledModel) -> bool:
-    """Return whether some rule has thresholds or amounts, which information would move."""
-    return bool(model.watched or model.roles.curved)
 
 
 def _discrete_worth(
@@ -369,325 +350,3 @@ def _sampled(
         standard_error=min(error, max(result.upper, mean)),
         samples=count,
     )
-
-
-def voi_table(
-    net: Network,
-    before: Names | None = None,
-    *,
-    given: Given | None = None,
-    top: int | None = None,
-    lag: int = 0,
-    time_limit: float | None = None,
-    max_memory: float | None = None,
-    cancel: Event | None = None,
-    progress: Counter | None = None,
-    base_case: bool = False,
-) -> InformationTable:
-    """Return what it is worth to know each chance node before a decision, best first.
-
-    An entry that is too costly for the limits has bounds, and does not hold up the others.
-    With ``top``, only that many are returned, and the order without numbers saves evaluations.
-    ``progress`` hears how many entries are done, and of how many.
-
-    In a staged model with a bare ``before``, each entry is a standing observation, ``lag`` stages
-    late. Before one stage's decision, there is an entry for every stage's copy.
-
-    Parameters
-    ----------
-    net
-        The model.
-    before
-        The decision that is told, or several. The default is the first that is still open.
-    given
-        Findings, as for ``solve``.
-    top
-        Return only this many of the best.
-    lag
-        How many stages late a standing observation comes.
-    time_limit
-        Seconds for the whole question. The default is 60.
-    max_memory
-        Bytes for the computation's tables. The default is half of this machine's memory.
-    cancel
-        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
-    progress
-        Called with how much is done, and of how much.
-    base_case
-        Fix each uncertain parameter at its base value. By default its distribution counts.
-
-    Returns
-    -------
-    InformationTable
-        A mapping from each chance node to its ``Information``.
-
-    Raises
-    ------
-    ModelError
-        If the input is wrong. The message says where, and how to fix it.
-    LimitError
-        If the limits leave no answer at all.
-
-    Examples
-    --------
-    >>> import decisionnet as dn
-    >>> round(dn.voi_table(dn.load("example:oil"))["oil"].value, 6)
-    32.5
-    """
-    require_network(net)
-    top = None if top is None else read_count(top, "top", 1)
-    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        if not net.numeric and (base_case or not net.parameters.sources):
-            table = _discrete_table(net, before, given, top, lag, budget, progress)
-        else:
-            table = _table_with_numbers(
-                net, before, given, lag, budget, progress, base_case=base_case
-            )
-            table = replace(table, entries=dict(list(table.items())[:top]))
-    return as_base_case(table) if is_base_case(net, base_case=base_case) else table
-
-
-def _table_with_numbers(
-    net: Network,
-    before: Names | None,
-    given: Given | None,
-    lag: int,
-    budget: Budget,
-    progress: Counter | None,
-    *,
-    base_case: bool,
-) -> InformationTable:
-    """Return the table of the discrete nodes, the numeric ones and the uncertain parameters."""
-    at_means, model = sampled_model(net, given, base_case=base_case)
-    discrete = [name for name in _observable(net) if name not in net.numeric]
-    quantities = [name for name in _observable(net) if name in net.numeric]
-    quantities += [] if base_case else [name for name in net.parameters.sources if name not in net]
-
-    def ask(plain: Network, findings: Given | None, seconds: float) -> InformationTable:
-        return _discrete_table(
-            plain, before, findings, None, lag, budget.share(seconds=seconds), None
-        )
-
-    table = None
-    if model is None:
-        table = ask(at_means, given, budget.seconds_left / 2)
-    elif (
-        discrete
-        and not net.stages
-        and not _follows_numbers(model)
-        and can_replicate(search_for(model, budget))
-    ):
-        table = within_valid_tails(
-            model, lambda each: on_replicates(each, ask, budget.share(1 / 2))
-        )
-    entries = {} if table is None else dict(table)
-    names = [*([] if table else discrete), *quantities]
-    if table and (isinstance(net.attitude, Curve) or any("@" in name for name in table.before)):
-        return replace(table, left_out=tuple(names))
-
-    comparison = Comparison(net, before, given, budget, base_case=base_case)
-    names = [name for name in names if name not in comparison.findings]
-    unknowable = [name for name in names if name in net and not comparison.can_be_known(name, lag)]
-    asked = [name for name in names if name not in unknowable]
-
-    parameters = [name for name in asked if name not in net]
-    if sum(len(net.parameters.sources[name]) for name in parameters) > _ENTRIES_IN_FULL:
-        entries |= by_regression(comparison, {name: (name,) for name in parameters}, budget)
-        asked = [name for name in asked if name not in entries]
-
-    def compared() -> Iterator[Information]:
-        for done, name in enumerate(asked):
-            with suppress(LimitError):
-                share = budget.share(min(3 / (len(asked) - done), 1))
-                yield comparison.worth([name], share, lag, min(_ENTRIES_IN_FULL / len(asked), 1))
-            if progress:
-                progress(done + 1, len(asked))
-
-    entries |= {entry.of[0]: entry for entry in budget.collect(compared())}
-    if asked and not entries:
-        raise TimeLimitError("No value was found in time. Raise time_limit (--time-limit).")
-    is_told_once = not net.numeric and not _each_stage_is_told(net, comparison.told)
-    copied = [name for name in unknowable if is_told_once and in_every_stage(net, name)]
-    return InformationTable(
-        dict(sorted(entries.items(), key=lambda pair: _rank(pair[1]))),
-        table.before if table else tuple(comparison.told),
-        left_out=tuple(name for name in asked if name not in entries),
-        unknowable=tuple(name for name in unknowable if name not in copied),
-        in_each_stage=tuple(copied),
-    )
-
-
-def _discrete_table(
-    net: Network,
-    before: Names | None,
-    given: Given | None,
-    top: int | None,
-    lag: int,
-    budget: Budget,
-    progress: Counter | None,
-) -> InformationTable:
-    if isinstance(net, StagedNetwork) and _each_stage_is_told(net, before):
-        standing = Standing(net, before, given, budget)
-        names = [n for n in net.chance if net[n].at != "end"]
-        entries = [
-            standing.worth([name], lag, share=1 / (len(names) - i)) for i, name in enumerate(names)
-        ]
-        return InformationTable(
-            {e.of[0]: e for e in sorted(entries, key=_rank)[:top]}, tuple(standing.told)
-        )
-    if lag:
-        raise ModelError("'lag' is for standing observations, in a model with stages.")
-    net, before, given = as_plain(net, None, before, given, budget)
-    valuation = Valuation(net, given, budget, progress)
-    told = valuation.setting.decisions(before)
-    nodes = [net.numbers[name] for name in _observable(net)]
-    if top is None or net.attitude:
-        found = valuation.answers([Question((node,), told) for node in nodes])
-    else:
-        found = _best_few(valuation, nodes, told, top)
-    ranked = {entry.of[0]: entry for entry in sorted(found, key=_rank)[:top]}
-    return InformationTable(ranked, valuation.setting.names(told), len(nodes) - len(found))
-
-
-def _each_stage_is_told(net: Network, before: Names | None) -> bool:
-    told = net.decisions if before is None else as_list(before)
-    return any(in_every_stage(net, name) for name in told)
-
-
-def _observable(net: Network) -> list[str]:
-    return [name for name in net.chance if not net[name].helper]
-
-
-def _rank(entry: Information) -> tuple[float, float]:
-    # Values that differ only by rounding keep the model's order.
-    return -float(f"{entry.value:.12g}"), -float(f"{entry.upper:.12g}")
-
-
-def _best_few(valuation: Valuation, nodes: list[int], told: Nodes, count: int) -> list[Information]:
-    """Xu 6.4.2: a node is evaluated only once all that are above it are among the best."""
-    setting = valuation.setting
-    candidates = [node for node in nodes if node not in setting.influenced(told)]
-    above, zero = find_dominance(
-        setting.problem.graph, tuple(setting.remembering(told)), candidates
-    )
-    waiting = {node: set(above.get(node, ())) for node in nodes if node not in set(zero)}
-    found: dict[int, Information] = {}
-    best: set[int] = set()
-    while len(best) < count:
-        ready = [node for node, higher in waiting.items() if node not in found and higher <= best]
-        if not ready and len(found) == len(best):
-            ready = [node for node in zero if node not in found][: count - len(best)]
-        found.update(
-            zip(ready, valuation.answers([Question((n,), told) for n in ready]), strict=True)
-        )
-        if not (unplaced := [node for node in found if node not in best]):
-            break
-        best.add(min(unplaced, key=lambda node: _rank(found[node])))
-    return list(found.values())
-
-
-@counting_distributions
-def voi_timing(
-    net: Network,
-    of: Names | None = None,
-    before: Names | None = None,
-    *,
-    given: Given | None = None,
-    time_limit: float | None = None,
-    max_memory: float | None = None,
-    cancel: Event | None = None,
-    progress: Counter | None = None,
-    base_case: bool = False,
-) -> TimingTable:
-    """Return what each node is worth before each decision, and so what delay costs.
-
-    By default it covers every chance node and every open decision. In a staged model, a bare name
-    stands for every stage's copy.
-
-    Parameters
-    ----------
-    net
-        The model.
-    of
-        The nodes to ask about.
-    before
-        The decisions to ask about.
-    given
-        Findings, as for ``solve``.
-    time_limit
-        Seconds for the whole question. The default is 60.
-    max_memory
-        Bytes for the computation's tables. The default is half of this machine's memory.
-    cancel
-        A ``threading.Event``. Setting it stops the question at once, as Ctrl-C does.
-    progress
-        Called with how much is done, and of how much.
-    base_case
-        Fix each uncertain parameter at its base value. By default its distribution counts.
-
-    Returns
-    -------
-    TimingTable
-        An ``Information`` for each node and decision.
-
-    Raises
-    ------
-    ModelError
-        If the input is wrong. The message says where, and how to fix it.
-    LimitError
-        If the limits leave no answer at all.
-
-    Examples
-    --------
-    >>> import decisionnet as dn
-    >>> round(dn.voi_timing(dn.load("example:oil"))["oil"]["drill"].value, 6)
-    32.5
-    """
-    require_network(net)
-    with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        plain, _, given = as_plain(net, None, None, given, budget)
-        valuation = Valuation(plain, given, budget, progress)
-        setting = valuation.setting
-
-        def copies(names: Names) -> list[Any]:
-            return [copy for name in as_list(names) for copy in every_copy(net, plain, name)]
-
-        told = setting.decisions(setting.names(setting.open) if before is None else copies(before))
-        columns = sorted(told, key=plain.graph.turn.__getitem__)
-        rows = (
-            _observable(plain) if of is None else setting.names(read_nodes(plain, copies(of), "of"))
-        )
-        entries = _timing_rows(valuation, rows, columns)
-        unfinished = tuple(name for name in rows if name not in entries)
-        cells = (entry for row in entries.values() for entry in row.values())
-        stopped_because = budget.stopped_because() if unfinished else why_stopped(cells)
-
-    later = [d for d in columns if setting.comes_no_later((columns[0],), (d,))]
-    return TimingTable(
-        dict(sorted(entries.items(), key=lambda row: min(map(_rank, row[1].values())))),
-        decisions=setting.names(columns),
-        unfinished=unfinished,
-        stopped_because=stopped_because,
-        _remembering=frozenset(setting.names(later)),
-    )
-
-
-def _timing_rows(
-    valuation: Valuation, rows: Sequence[str], columns: Sequence[int]
-) -> dict[str, dict[str, Information]]:
-    """Return the rows that there is time for. Those that are asked together share their work."""
-    setting = valuation.setting
-    decisions = setting.names(columns)
-    at_once = max(_CELLS_AT_ONCE // len(columns), 1)
-    entries: dict[str, dict[str, Information]] = {}
-    for start in range(0, len(rows), at_once):
-        if start and valuation.budget.should_stop():
-            break
-        some = rows[start : start + at_once]
-        cells = iter(
-            valuation.answers(
-                [setting.question(name, (d,)) for name in checked(some) for d in columns]
-            )
-        )
-        entries |= {name: {decision: next(cells) for decision in decisions} for name in some}
-    return entries

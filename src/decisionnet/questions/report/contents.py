@@ -19,7 +19,7 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.questions.cost_effectiveness import cost_effectiveness, has_a_pair
-from decisionnet.questions.information.perfect import voi_table, voi_timing
+from decisionnet.questions.information.tables import voi_table, voi_timing
 from decisionnet.questions.policy_tree import policy_tree
 from decisionnet.questions.report.next_best import next_best
 from decisionnet.questions.report.walk import walk_through

@@ -104,6 +104,11 @@ class SampledModel:
         seen = [name for name in roles.drawn if name in roles.seen and name not in roles.curved]
         return [name for name in seen if name not in self.findings]
 
+    @property
+    def has_rules_over_numbers(self) -> bool:
+        """Whether some rule has thresholds or amounts, which information would move."""
+        return bool(self.watched or self.roles.curved)
+
     def numbers_known(self) -> dict[str, list[str]]:
         """Return, for each decision, those of them that it sees or remembers."""
         known = {name: set(known_to(self.net, name)) for name in self.net.decisions}
