@@ -14,6 +14,7 @@ from typing import Any
 from decisionnet.errors import BadDraw, Fault, ModelError, listing, quote, suggestion
 from decisionnet.formats import native
 from decisionnet.formats.document import read_json, read_yaml, write_json, write_yaml
+from decisionnet.formats.from_sheets import Sheets
 from decisionnet.formats.source import Source
 from decisionnet.formats.storage import (
     FilePath,
@@ -25,11 +26,9 @@ from decisionnet.formats.storage import (
 )
 from decisionnet.model.checks import NO_TABLE
 from decisionnet.model.frozen import frozen
-from decisionnet.model.network import Network
-from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.network import Network, read_parameters
+from decisionnet.model.parameters.fits import with_fits_apart
 from decisionnet.model.policy import Policy
-from decisionnet.model.tables import Frame
-from decisionnet.tensor import Array
 
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
 _YAML = (".yaml", ".yml")
@@ -151,9 +150,10 @@ def load_with(
         settings = source.settings | overrides
         faults = list(source.faults)
         if changes:
-            own = Parameters(settings.get("parameters"), faults)
-            if faults:
-                raise ModelError(*faults)
+            written, settings["correlations"] = with_fits_apart(
+                settings.get("parameters"), settings.get("correlations")
+            )
+            own = read_parameters(written, settings.get("tables"), faults)
             settings["parameters"] = own.with_changes(changes)
         try:
             net = Network(source.nodes, **settings)
@@ -198,7 +198,7 @@ def draws_placed_in(path: FilePath) -> Iterator[None]:
             raise error from None
 
 
-def _read_source(path: Path, text: str, suffix: str, sheets: native.Sheets) -> Source:
+def _read_source(path: Path, text: str, suffix: str, sheets: Sheets) -> Source:
     if suffix in _BY_GRAMMAR:
         module, reader = _BY_GRAMMAR[suffix]
         return getattr(import_module(f"decisionnet.formats.{module}"), reader)(text)  # type: ignore[no-any-return]
@@ -241,31 +241,14 @@ class _Sheets:
     def files(self) -> list[Path]:
         return [path for path, _ in self._read.values()]
 
-    def table(self, named: str, frame: Frame) -> Array:
-        from decisionnet.formats.sheet_tables import table_from
-
+    @contextmanager
+    def opened(self, named: str) -> Iterator[list[Any]]:
+        """Yield a sheet's readings. The faults that are raised meanwhile are placed in it."""
         path, readings = self._open(named)
         with placed(path):
-            return table_from(readings, frame)
-
-    def column(self, named: str, heading: str) -> Array:
-        from decisionnet.formats.sheet_tables import column_from
-
-        path, readings = self._open(named)
-        with placed(path):
-            return column_from(readings, heading)
-
-    def cases(self, named: str) -> dict[str, list[Any]]:
-        from decisionnet.formats.sheet_tables import cases_from
-
-        path, readings = self._open(named)
-        with placed(path):
-            return cases_from(readings)
+            yield readings
 
     def _open(self, named: str) -> tuple[Path, list[Any]]:
-        from decisionnet.formats.sheets import csv_readings
-        from decisionnet.formats.workbooks import workbook_rows
-
         if named in self._read:
             return self._read[named]
         if not (match := _SHEET_NAME.fullmatch(named)):
@@ -279,12 +262,18 @@ class _Sheets:
             )
         if not os.path.isfile(path):
             raise ModelError(f"there is no file {quote(os.fspath(path))}.")
-        with placed(path):
-            if match[1]:
-                readings = list(csv_readings(read_text(path)))
-            else:
-                readings = [("", workbook_rows(read_bytes(path), match[3] or ""))]
-            return self._read.setdefault(named, (path, readings))
+        return self._read.setdefault(named, (path, sheet_readings(path, match[3] or "")))
+
+
+def sheet_readings(path: Path, sheet: str) -> list[Any]:
+    """Return a workbook's sheet, or a text file as each usual separator splits it."""
+    from decisionnet.formats.sheets import csv_readings
+    from decisionnet.formats.workbooks import workbook_rows
+
+    with placed(path):
+        if path.suffix.lower() in (".csv", ".tsv"):
+            return list(csv_readings(read_text(path)))
+        return [("", workbook_rows(read_bytes(path), sheet))]
 
 
 @contextmanager

@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import math
-import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from decisionnet.errors import Fault, ModelError, Path, quote, suggestion
 from decisionnet.formats.controller import read_steps, steps_document
 from decisionnet.formats.document import Lines, plain_number
+from decisionnet.formats.from_sheets import (
+    STAGE_COLUMN,
+    TABLE_FROM,
+    Sheets,
+    look_up_table_from,
+    parameter_from,
+    with_cases,
+    with_sheet_tables,
+)
 from decisionnet.formats.source import Locator, Source
 from decisionnet.model.cells import describe, is_list
-from decisionnet.model.checks import read_names
+from decisionnet.model.compile.counters import as_stated
+from decisionnet.model.compile.events import moves_in
 from decisionnet.model.conditions import (
     MISSING,
     Implied,
@@ -30,31 +39,17 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import holds_a_number, is_numeric
-from decisionnet.model.parameters.collection import SameFile, parameter_fault
 from decisionnet.model.parameters.formula_table import FIXED, REST, formulas_of
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.stages import read_reference, read_stages
-from decisionnet.model.tables import MOST_PARENTS, Frame
 from decisionnet.tensor import Array
 
 FORMAT = 1
-_SHEET = "table_from"
 _CONTROLLER = "controller"
 _SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
-_DRAWS = "draws_from"
 _LEARNING = ("learn_from", "prior")
-
-
-class Sheets(Protocol):
-    """Reads from the spreadsheets that a model names."""
-
-    def table(self, named: str, frame: Frame) -> Array: ...
-
-    def column(self, named: str, heading: str) -> Array: ...
-
-    def cases(self, named: str) -> dict[str, list[Any]]: ...
 
 
 def read_model(document: Any, text: str, sheets: Sheets) -> Source:
@@ -82,63 +77,27 @@ def read_model(document: Any, text: str, sheets: Sheets) -> Source:
         and all(isinstance(state, str) for state in each)
     }
     for place, node in enumerate(nodes):
-        if (
-            isinstance(entry := document[section_of[node.name]].get(node.name), dict)
-            and _SHEET in entry
-            and not isinstance(node, Decision)
-        ):
+        entry = document[section_of[node.name]].get(node.name)
+        if isinstance(entry, dict) and not isinstance(node, Decision):
             try:
-                nodes[place] = replace(
-                    node, table=sheets.table(*_sheet_wanted(node, entry[_SHEET], states))
-                )
+                nodes[place] = with_sheet_tables(node, entry, states, sheets)
             except ModelError as error:
-                faults += [
-                    replace(f, node=node.name, path=f.path or (_SHEET,)) for f in error.faults
-                ]
+                key = TABLE_FROM if TABLE_FROM in entry else "by_stage"
+                faults += [replace(f, node=node.name, path=f.path or (key,)) for f in error.faults]
+                nodes[place] = replace(node, by_stage=None)
     settings = {key: document[key] for key in (*SETTINGS, *_LEARNING) if document.get(key)}
     if "learn_from" in settings:
-        settings |= _cases(settings["learn_from"], None, sheets)
+        settings |= with_cases(settings["learn_from"], None, sheets)
     nodes = [
-        replace(node, **_cases(node.learn_from, node.name, sheets))
+        replace(node, **with_cases(node.learn_from, node.name, sheets))
         if isinstance(node, Chance) and node.learn_from is not None
         else node
         for node in nodes
     ]
-    if isinstance(written := settings.get("parameters"), dict):
-        settings["parameters"] = {n: _with_draws(n, each, sheets) for n, each in written.items()}
+    for key, read in (("tables", look_up_table_from), ("parameters", parameter_from)):
+        if isinstance(written := settings.get(key), dict):
+            settings[key] = {name: read(name, entry, sheets) for name, entry in written.items()}
     return Source(nodes, settings, locator(text, section_of), faults)
-
-
-def _cases(written: Any, node: str | None, sheets: Sheets) -> dict[str, Any]:
-    """Return the columns that ``learn_from`` names, and its prior if that is given with it."""
-    entry = written if isinstance(written, dict) else {"file": written}
-    try:
-        if not isinstance(entry.get("file"), str) or entry.keys() - {"file", "prior"}:
-            raise ModelError("'learn_from' names a file, as in cases.csv or book.xlsx#Cases.")
-        prior = {"prior": entry["prior"]} if "prior" in entry else {}
-        return {"learn_from": sheets.cases(entry["file"]), **prior}
-    except ModelError as error:
-        raise ModelError(
-            *[replace(f, node=node, path=("learn_from",)) for f in error.faults]
-        ) from None
-
-
-def _with_draws(name: str, entry: Any, sheets: Sheets) -> Any:
-    if not isinstance(entry, dict) or _DRAWS not in entry:
-        return entry
-    entry = dict(entry)
-    named = str(entry.pop(_DRAWS))
-    heading = str(entry.pop("column", name))
-    try:
-        return {
-            "joint": SameFile(posixpath.normpath(named).casefold()),
-            **entry,
-            "draws": sheets.column(named, heading),
-        }
-    except ModelError as error:
-        raise ModelError(
-            *[f if f.file else parameter_fault(name, f.message) for f in error.faults]
-        ) from None
 
 
 def _read_node(kind: type[Node], name: str, entry: Any, faults: list[Fault]) -> Node:
@@ -146,29 +105,10 @@ def _read_node(kind: type[Node], name: str, entry: Any, faults: list[Fault]) -> 
     if entry and not isinstance(entry, dict):
         faults.append(Fault(f"expected {', '.join(keys)} here, found {describe(entry)}.", name))
     entry = entry if isinstance(entry, dict) else {}
-    faults.extend(_unknown_keys(entry, keys + ([_SHEET] if kind is not Decision else []), name))
+    from_sheets = [] if kind is Decision else [TABLE_FROM, STAGE_COLUMN]
+    faults.extend(_unknown_keys(entry, keys + from_sheets, name))
     written: Any = {key: None if entry.get(key) == "" else entry.get(key) for key in keys}
     return kind(name, **written)
-
-
-def _sheet_wanted(
-    node: Chance | Value, named: Any, states: Mapping[str, list[str]]
-) -> tuple[str, Frame]:
-    if not isinstance(named, str) or not named or node.table is not None:
-        raise ModelError(
-            f"{quote(_SHEET)} names a file, as in costs.csv or book.xlsx#Costs, in place of "
-            "'table'."
-        )
-    axes = [
-        *(read_names(node.given, "given", node.name, []) or ()),
-        *([node.name] if isinstance(node, Chance) else []),
-    ]
-    listed = [states.get(name) or states.get(read_reference(name).name) or [] for name in axes]
-    if isinstance(node, Chance) and node.only_if:
-        listed[-1] = listed[-1][:-1]
-    if not all(listed) or len(axes) > MOST_PARENTS:
-        raise ModelError("its table cannot be looked up until its states and parents are right.")
-    return named, Frame(node.name, axes, listed)
 
 
 def _unknown_keys(entry: dict[str, Any], keys: Sequence[str], node: str | None) -> list[Fault]:
@@ -214,7 +154,7 @@ def model_document(net: Network) -> dict[str, Any]:
     for key, setting in net.settings.items():
         if setting and (key, setting) != ("goal", "maximize"):
             document[key] = _setting(net, key, setting)
-    for node in net.nodes:
+    for node in as_stated(net.nodes):
         section = next(key for key, kind in _SECTIONS.items() if isinstance(node, kind))
         document.setdefault(section, {})[node.name] = _node_entry(net, node)
     # Sections regroup the nodes, which must not change the sequence of unordered decisions.
@@ -226,6 +166,10 @@ def model_document(net: Network) -> dict[str, Any]:
 def _setting(net: Network, key: str, setting: Any) -> Any:
     if key == "duration":
         return _node_entry(net, Value(key, **setting))
+    if key == "tables":
+        return {name: _setting(net, "", table.written) for name, table in setting.items()}
+    if isinstance(setting, Policy):
+        return policy_document(setting)["policy"]
     if key == "parameters":
         return {
             name: _setting(
@@ -316,8 +260,13 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
         elif key == "range":
             entry[key] = [plain_number(end) for end in content]
         elif key == "only_if":
+            moves = getattr(node, "on", None)
+            if moves and list(alternatives(content)) == moves_in(moves, net.nodes):
+                continue
             listed = [_situation(each) for each in alternatives(content)]
             entry[key] = listed if len(listed) > 1 else listed[0]
+        elif key == "on":
+            entry[key] = {name: _situation(ends) for name, ends in content.items()}
         elif key in ("table", "first"):
             entry[key] = table(content, 0 if key == "first" else math.inf)
         elif key == "by_stage":

@@ -6,10 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from decisionnet.errors import quote
 from decisionnet.formats.drafts import read_decimal
 from decisionnet.formats.sheets import require_calculated
-from decisionnet.model.cells import CellError
+from decisionnet.model.cells import LARGEST_NUMBER, CellError
+from decisionnet.tensor import Array
 
 # Only known codes are taken, so that a multiplier such as "5 MIO" is never dropped.
 _CODES = (
@@ -67,6 +70,18 @@ class NumberReader:
         if amount.count(",") == 1 and "." not in amount:
             amount = amount.replace(",", ".")
         return read_decimal(amount)
+
+
+def plain_numbers(cells: Sequence[Any], separator: str) -> Array | None:
+    """Return the cells at once, if all are bare decimals whose point cannot mean thousands."""
+    try:
+        numbers = np.array(cells, dtype=float)
+    except ValueError:
+        return None
+    pointed = (cell for cell in cells if isinstance(cell, str) and "." in cell)
+    first_clear = next((cell for cell in pointed if not _EITHER_WAY.fullmatch(cell)), None)
+    is_clear = separator == "," or first_clear is not None
+    return numbers if is_clear and (np.abs(numbers) <= LARGEST_NUMBER).all() else None
 
 
 def _currency_of(text: str) -> str | None:

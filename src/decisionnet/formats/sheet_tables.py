@@ -22,7 +22,7 @@ from decisionnet.model.cells import CellError, loosely
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
-_MOST_TITLE_ROWS = 20
+MOST_TITLE_ROWS = 20
 _SUMMARIES = {
     "total",
     "totals",
@@ -37,13 +37,13 @@ _SUMMARIES = {
 }
 
 
-class _Labels:
+class Labels:
     """Finds a label as typed, or else in another letter case, or else as the same number."""
 
     def __init__(self, labels: Iterable[Any]) -> None:
         self.exact: dict[str, list[int]] = {}
         self.loose: dict[str, list[int]] = {}
-        for place, label in enumerate(map(_text, labels)):
+        for place, label in enumerate(map(cell_text, labels)):
             self.exact.setdefault(label, []).append(place)
             self.loose.setdefault(loosely(label), []).append(place)
 
@@ -56,7 +56,7 @@ class _Labels:
         return numeric
 
     def places(self, label: Any) -> list[int]:
-        text = _text(label)
+        text = cell_text(label)
         if found := self.exact.get(text) or self.loose.get(loosely(text)):
             return found
         number = _as_number(text)
@@ -67,12 +67,12 @@ class _Labels:
 def _as_number(label: str) -> str | None:
     """Return one spelling for all labels of a number: a workbook holds 5% as 0.05."""
     try:
-        return _text(NumberReader([label], ",").read(label))
+        return cell_text(NumberReader([label], ",").read(label))
     except CellError:
         return None
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
@@ -90,10 +90,10 @@ def table_from(readings: list[tuple[str, Rows]], frame: Frame) -> Array:
         for start, (line, header) in enumerate(rows):
             if (layout := _layout(header, frame, line, len(rows) - start - 1)) is not None:
                 states = [state for states in frame.states for state in states]
-                body = _without_summaries(rows[start + 1 :], states)
+                body = without_summaries(rows[start + 1 :], states)
                 return _filled(body, layout, frame, separator, header)
     for _, rows in readings:
-        for line, row in rows[:_MOST_TITLE_ROWS]:
+        for line, row in rows[:MOST_TITLE_ROWS]:
             try:
                 for cell in row:
                     require_calculated(cell)
@@ -109,67 +109,20 @@ def table_from(readings: list[tuple[str, Rows]], frame: Frame) -> Array:
     )
 
 
-def column_from(readings: Iterable[tuple[str, Rows]], heading: str) -> Array:
-    """Return the numbers under one heading."""
-    # The separator that finds the heading among the most columns is the file's own.
-    found = [
-        (len(header), separator, places, rows[start + 1 :], line)
-        for separator, rows in readings
-        for start, (line, header) in enumerate(rows[:_MOST_TITLE_ROWS])
-        if (places := _Labels(header).places(heading))
-    ]
-    if not found:
-        raise ModelError(f"no column is headed {quote(heading)}.")
-    width, separator, places, rows, line = max(found, key=lambda each: each[0])
-    if len(places) > 1:
-        raise ModelError(Fault(f"two columns are headed {quote(heading)}.", line=line))
-    rows = _without_summaries(rows, states=())
-    cells = [row[places[0]] if places[0] < len(row) else "" for _, row in rows]
-    reader = NumberReader(cells, separator)
-    numbers = []
-    for (line, row), cell in zip(rows, cells, strict=True):
-        try:
-            if any(cell != "" for cell in row[width:]):
-                raise CellError("this row has more cells than the header has.")
-            numbers.append(reader.read(cell))
-        except CellError as error:
-            raise ModelError(Fault(f"column {quote(heading)}: {error}", line=line)) from None
-    return np.array(numbers)
-
-
-def cases_from(readings: Iterable[tuple[str, Rows]]) -> dict[str, list[Any]]:
-    """Return the cells under each heading. The header is the first of the fullest rows on top."""
-    headers = [
-        (sum(cell != "" for cell in header), header, rows[start + 1 :])
-        for _, rows in readings
-        for start, (_, header) in enumerate(rows[:_MOST_TITLE_ROWS])
-    ]
-    if not headers:
-        raise ModelError("the sheet is empty.")
-    _, header, rows = max(headers, key=lambda each: each[0])
-    for line, row in rows:
-        if any(cell != "" for cell in row[len(header) :]):
-            raise ModelError(Fault("this row has more cells than the header has.", line=line))
-    return {
-        str(heading): [row[place] if place < len(row) else "" for _, row in rows]
-        for place, heading in enumerate(header)
-    }
-
-
-def _without_summaries(rows: Rows, states: Iterable[str]) -> Rows:
+def without_summaries(rows: Rows, states: Iterable[str]) -> Rows:
     """Return the rows, less any at the foot that begin with a word such as "Total"."""
     summaries = _SUMMARIES - {loosely(state) for state in states}
     end = len(rows)
     while end:
         first = next(cell for cell in rows[end - 1][1] if cell != "")
-        if loosely(_text(first)).rstrip(":") not in summaries:
+        if loosely(cell_text(first)).rstrip(":") not in summaries:
             break
         end -= 1
     return rows[:end]
 
 
 def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Layout | None:
-    headings = _Labels(header)
+    headings = Labels(header)
     found = {
         axis: places for axis, name in enumerate(frame.given) if (places := headings.places(name))
     }
@@ -205,7 +158,7 @@ def _layout(header: list[Any], frame: Frame, line: int, rows_below: int) -> _Lay
 
 def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, header: list[Any]) -> Array:
     table = np.full(frame.shape, np.nan)
-    labels = [_Labels(states) for states in frame.states]
+    labels = [Labels(states) for states in frame.states]
     width = len(header)
     rows = [(line, row + [""] * (width - len(row))) for line, row in rows]
     reader = NumberReader([row[column] for _, row in rows for column in layout.numbers], separator)
@@ -241,10 +194,10 @@ def _filled(rows: Rows, layout: _Layout, frame: Frame, separator: str, header: l
     return table
 
 
-def _state_of(cell: Any, labels: _Labels, frame: Frame, axis: int) -> int:
+def _state_of(cell: Any, labels: Labels, frame: Frame, axis: int) -> int:
     require_calculated(cell)
     places = labels.places(cell)
     if len(places) != 1:
-        hint = "Label this row." if cell == "" else suggestion(_text(cell), frame.states[axis])
+        hint = "Label this row." if cell == "" else suggestion(cell_text(cell), frame.states[axis])
         raise CellError(f"{quote(cell)} is not one state of {quote(frame.given[axis])}. {hint}")
     return places[0]

@@ -52,7 +52,7 @@ from decisionnet.tensor import Array
 
 NO_TABLE = "it has no table. Give it one."
 _MOST_SUGGESTIONS = 50
-_TIMING = ("first", "by_stage", "at", "otherwise", "counting")
+_TIMING = ("first", "by_stage", "at", "otherwise", "counting", "on", "per")
 
 
 class _Checked(tuple[str, ...]):
@@ -207,7 +207,7 @@ class NodeChecker:
         states = fields.get(own, ())
         key = "formula"
         try:
-            fields |= _formula_fields(node, is_numeric=is_numeric(states))
+            fields |= _formula_fields(node, self.parameters, is_numeric=is_numeric(states))
             if node.only_if is None:
                 return
             key = "only_if"
@@ -388,7 +388,12 @@ class NodeChecker:
             whole.formula_table = frame.formula_table._replace(constants=table, cells=cells)
         return table
 
-    def _worked_out(self, formulas: BoundFormulas, frame: Frame, stage: int | None = None) -> Any:
+    def _worked_out(self, formulas: BoundFormulas, frame: Frame) -> Any:
+        return self._at_base_values(formulas, frame)
+
+    def _at_base_values(
+        self, formulas: BoundFormulas, frame: Frame, stage: int | None = None
+    ) -> Any:
         values = self.parameters.inputs({})
         try:
             return Computed.of(formulas.at_base_values(1, stage)[..., 0].copy(), formulas, stage)
@@ -425,7 +430,7 @@ def _law_of(node: Node) -> Any:
     return getattr(node, "formula", None) if distribution is None else distribution
 
 
-def _formula_fields(node: Node, *, is_numeric: bool) -> dict[str, Any]:
+def _formula_fields(node: Node, parameters: Parameters, *, is_numeric: bool) -> dict[str, Any]:
     """Return the fields that put a node's formula or distribution in the place of its table."""
     if isinstance(node, Decision) or _law_of(node) is None:
         return {}
@@ -439,7 +444,7 @@ def _formula_fields(node: Node, *, is_numeric: bool) -> dict[str, Any]:
         return {"distribution": frozen(node.distribution), "table": node.distribution}
     if has_table or (text := as_text(node.formula)) is None:
         raise CellError("it is one formula, in place of 'table'.")
-    return {"formula": text if is_numeric else None, "table": parse(text)}
+    return {"formula": text if is_numeric else None, "table": parameters.parse(text)}
 
 
 def table_key(node: Chance | Value) -> Path:

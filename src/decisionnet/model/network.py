@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from decisionnet.core.problem import Problem
 from decisionnet.core.recall import RECALLS
 from decisionnet.core.utility import Attitude, Curve, Exponential
-from decisionnet.errors import Fault, ModelError, Path, listing, quote, suggestion
+from decisionnet.errors import Fault, LimitError, ModelError, Path, listing, quote, suggestion
 from decisionnet.graph import Graph
 from decisionnet.model.attitude import read_attitude, written_curve
 from decisionnet.model.cells import as_list, as_text, describe, is_list
@@ -26,12 +26,14 @@ from decisionnet.model.compile.numbering import (
     refuse_cycles,
 )
 from decisionnet.model.criteria import Criteria, read_criteria
-from decisionnet.model.frozen import FrozenDict, read_only
+from decisionnet.model.frozen import FrozenDict, frozen, read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.numeric import holds_a_number
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.correlations import Correlations, read_correlations
+from decisionnet.model.parameters.fits import with_fits_apart
 from decisionnet.model.parameters.formula_table import STAGE, numbers_of
+from decisionnet.model.parameters.lookups import LookUp, read_tables
 from decisionnet.model.parameters.settings import with_formulas, with_numbers
 from decisionnet.model.pricing import read_pair, read_price, reweighted
 from decisionnet.model.shown import Drawn
@@ -51,8 +53,10 @@ SETTINGS = (
     "risk_tolerance",
     "utility",
     "criteria",
+    "tables",
     "parameters",
     "correlations",
+    "strategies",
 )
 _GOALS = {
     "maximize": "maximize",
@@ -83,6 +87,10 @@ class Network(Drawn):
         ``role`` of ``"cost"`` or ``"effect"`` with no weight makes a model that has no total.
     parameters
         Named numbers that formulas can use, each with a value, a range or a distribution.
+    tables
+        Look-up tables that formulas can call, each with its keys under ``by`` and its ``rows``.
+    strategies
+        Named policies. ``cost_effectiveness`` and ``psa`` then compare just these.
     correlations
         Triples of two uncertain parameters or continuous nodes, and the correlation of their
         normal scores.
@@ -91,14 +99,14 @@ class Network(Drawn):
     risk_tolerance, utility
         Exponential utility of the total; or any other, as a formula over ``total`` or a function.
     stages
-        A number, or ``"infinite"``. The nodes are then those of one stage, and ``"x@-1"`` is a
-        parent one stage back.
+        A number, a formula, or ``"infinite"``. The nodes are then those of one stage, and
+        ``"x@-1"`` is a parent one stage back.
     discount, discount_rate, stage_length
         A factor for each stage; or a yearly rate, with a stage's length in years.
     duration
         ``{"given": ..., "table": ...}``: how many stage lengths pass, if that varies.
     counting
-        When a stage's reward counts: ``"start"``, ``"end"`` or ``"half-cycle"``.
+        When a stage's reward counts: ``"start"``, ``"end"``, ``"half-cycle"`` or ``"simpson"``.
 
     Raises
     ------
@@ -124,6 +132,8 @@ class Network(Drawn):
     criteria: Criteria
     parameters: Parameters
     correlations: Correlations = ()
+    strategies: Mapping[str, Any] = FrozenDict()
+    """The named policies, as they were written."""
     numeric: tuple[str, ...] = ()
     """The nodes that hold a number and not a state."""
     risk_tolerance: float | None
@@ -152,6 +162,8 @@ class Network(Drawn):
     """In stages that are written out, the nodes that stand for their random lengths."""
     _by_name: dict[str, Node]
     has_tables: bool
+    has_short_counters = False
+    """Whether ``time_in`` would make its tables too large, so that they hold only its start."""
     skeleton: Problem
     """The problem's axes and sizes, which are enough to plan with. A sketch's arrays are empty."""
 
@@ -173,6 +185,8 @@ class Network(Drawn):
         order: Sequence[str] = (),
         criteria: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
+        tables: Mapping[str, Any] | None = None,
+        strategies: Mapping[str, Any] | None = None,
         correlations: Sequence[Sequence[Any]] | None = None,
         learn_from: Any = None,
         prior: float | None = None,
@@ -195,8 +209,10 @@ class Network(Drawn):
         timing = (stages, discount, discount_rate, stage_length, duration, counting)
         written: dict[str, Any] = dict(zip(TIMING, timing, strict=True))
         written |= {"criteria": criteria, "risk_tolerance": risk_tolerance}
+        state["strategies"] = _read_strategies(strategies, faults)
+        parameters, correlations = with_fits_apart(parameters, correlations)
         nodes, parameters = with_learnt_tables(nodes, parameters, learn_from, prior, faults)
-        self._read_parameters(parameters, written, utility, faults)
+        self._read_parameters(read_parameters(parameters, tables, faults), written, utility, faults)
         nodes = with_noisy_tables(nodes, faults)
         self._build(nodes, {key: written[key] for key in TIMING}, written["criteria"], faults)
         if correlations is not None and (not is_list(correlations) or len(correlations)):
@@ -219,13 +235,8 @@ class Network(Drawn):
         return [*random, *single]
 
     def _read_parameters(
-        self, parameters: Any, written: dict[str, Any], utility: Any, faults: list[Fault]
+        self, parameters: Parameters, written: dict[str, Any], utility: Any, faults: list[Fault]
     ) -> None:
-        known = len(faults)
-        if not isinstance(parameters, Parameters):
-            parameters = Parameters(parameters, faults)
-        if len(faults) > known:
-            raise ModelError(*faults)
         formulas = with_numbers(written, parameters)
         attitude = read_attitude(written["risk_tolerance"], utility, parameters, self.sign, faults)
         vars(self).update(
@@ -317,6 +328,11 @@ class Network(Drawn):
         return tuple(node.name for node in self.nodes if isinstance(node, Value))
 
     @property
+    def tables(self) -> Mapping[str, LookUp]:
+        """The look-up tables, each of which can be called with its keys."""
+        return self.parameters.tables
+
+    @property
     def settings(self) -> dict[str, Any]:
         return with_formulas({key: getattr(self, key) for key in SETTINGS}, self.setting_formulas)
 
@@ -373,7 +389,16 @@ class Network(Drawn):
         self.require_total()
         self.require_discrete()
 
+    def require_whole_counters(self) -> None:
+        if self.has_short_counters:
+            raise LimitError(
+                "With time_in over this many stages, the model can only be followed as a cohort. "
+                "solve, evaluate, cea, psa, sensitivity, breakdown and calibrate do that, if every "
+                "decision is at the start or settled by 'strategies'. Otherwise use fewer stages."
+            )
+
     def require_discrete(self) -> None:
+        self.require_whole_counters()
         if self.numeric:
             raise ModelError(
                 f"this needs a model whose nodes all have states, and {listing(self.numeric)} "
@@ -520,6 +545,35 @@ def require_network(net: object) -> None:
     if not isinstance(net, Network):
         hint = " Open a file with load() first." if isinstance(net, str | os.PathLike) else ""
         raise ModelError(f"expected a Network, found {type(net).__name__}.{hint}")
+
+
+def read_parameters(written: Any, tables: Any, faults: list[Fault]) -> Parameters:
+    """Return the parameters with their look-up tables, or raise all the faults so far."""
+    known = len(faults)
+    lookups = read_tables(tables, faults)
+    if isinstance(written, Parameters):
+        if tables is None or lookups == written.tables:
+            return written
+        written = written.written
+    parameters = Parameters(written, faults if len(faults) == known else [], lookups)
+    if len(faults) > known:
+        raise ModelError(*faults)
+    return parameters
+
+
+def _read_strategies(written: Any, faults: list[Fault]) -> Mapping[str, Any]:
+    """Return the named policies. Their rules are checked against the network when they are used."""
+    if written is None:
+        return FrozenDict()
+    if not isinstance(written, Mapping) or not all(
+        isinstance(p, Mapping) for p in written.values()
+    ):
+        message = "'strategies' maps each name to a policy, as in {watch: {treat: no}}."
+        faults.append(Fault(message, path=("strategies",)))
+        return FrozenDict()
+    return FrozenDict(
+        {str(name): frozen(each) if type(each) is dict else each for name, each in written.items()}
+    )
 
 
 def _read_text(written: object, key: str, faults: list[Fault]) -> str | None:

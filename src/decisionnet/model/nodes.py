@@ -142,6 +142,11 @@ class Value:
         The kind of value that it is.
     first, by_stage, at, counting
         When it counts, in a staged model.
+    on
+        A move, such as ``{"health": {"from": "well", "to": "ill"}}``. It then counts each time
+        that this happens.
+    per
+        ``"year"``, ``"quarter"``, ``"month"``, ``"week"`` or ``"day"``, if its amounts are rates.
     title, position
         As for ``Chance``.
 
@@ -163,6 +168,8 @@ class Value:
     by_stage: Any = None
     at: Any = None
     counting: str | None = None
+    on: Mapping[str, Mapping[str, Any]] | None = None
+    per: str | None = None
     title: str | None = None
     position: Sequence[float] | None = None
 

@@ -56,11 +56,15 @@ class Frame:
     key: Path = ("table",)
     parameters: Parameters | None = None
     formula_table: FormulaTable | None = None
-    parse: Callable[[str], Formula] = parse
+    parse: Callable[..., Formula] = parse
 
     @property
     def shape(self) -> Row:
         return tuple(map(len, self.states))
+
+    def formula(self, text: str) -> Formula:
+        tables = () if self.parameters is None else tuple(self.parameters.tables.values())
+        return self.parse(text, tables)
 
     def label(self, row: Sequence[int]) -> str | None:
         pairs = zip(self.given, self.states, row, strict=False)
@@ -196,7 +200,7 @@ class _NumberTable(NestedTable):
         self.walk(table)
         if self.formulas:
             self.frame.formula_table = FormulaTable(
-                self.array, self.cells, tuple(map(self.frame.parse, self.formulas))
+                self.array, self.cells, tuple(map(self.frame.formula, self.formulas))
             )
         return self.array
 
@@ -206,7 +210,7 @@ class _NumberTable(NestedTable):
             read_number(cell)
         if parameters and cell in parameters and not cell.replace(" ", "").isidentifier():
             cell = f"`{cell}`"
-        self.frame.parse(cell)
+        self.frame.formula(cell)
         return self.formulas.setdefault(cell, len(self.formulas))
 
     def put(self, item: Any, row: Row) -> None:

@@ -41,9 +41,10 @@ class WrittenOut:
         self.plain = net.written_out(self.stages)
 
 
-def _most_per_stage(net: Network) -> float:
+def _most_per_stage(net: StagedNetwork) -> float:
     return sum(
         abs(weight_of(net[name], net.criteria))
+        * net.clock.periods_in_a_stage(net[name].per)
         * max(float(np.abs(table).max()) for table in tables_of(net[name]) if table is not None)
         for name in net.values
     )

@@ -51,7 +51,7 @@ def with_constants_apart(net: N, *, varying: bool = False) -> N:
     for rest in rests:
         if _weight(net, rest) * abs(constant := constants.get(rest.name, 0.0)) > swamping:
             name = fresh_name(f"{rest.name} (constant)", net)
-            timing = {"at": rest.at, "counting": rest.counting}
+            timing = {"at": rest.at, "counting": rest.counting, "per": rest.per}
             changed += [rest, Value(name, table=constant, criterion=rest.criterion, **timing)]
     return _replaced(net, changed, ())
 

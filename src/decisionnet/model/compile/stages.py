@@ -69,9 +69,10 @@ class NumberedTemplate:
 
     def written_tables(self) -> Iterator[tuple[int, Any]]:
         for node in self.template.nodes.values():
+            periods = self.template.clock.periods_in_a_stage(getattr(node, "per", None))
             for table in tables_of(node):
                 if table is not None:
-                    yield self.numbers[node.name], table
+                    yield self.numbers[node.name], table if periods == 1 else periods * table
 
     def reference(self, text: str) -> Lagged:
         """Return a parent such as ``x@-1`` in numbers."""

@@ -10,7 +10,7 @@ is at the end, and the chance nodes which that needs.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,11 +25,12 @@ from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import as_ordinary
 from decisionnet.model.parameters.formula_table import numbers_of
 from decisionnet.model.staged.checks import ONCE, lag_of
-from decisionnet.model.staged.clock import Clock
+from decisionnet.model.staged.clock import SIMPSON, Clock
 from decisionnet.model.staged.counting import (
     chosen_within_a_stage,
     counting_of,
     first_whole_stage,
+    share_at_start,
 )
 from decisionnet.model.stages import Schedule, lagged, read_reference
 
@@ -67,7 +68,8 @@ class Template:
             node.name: Schedule([node.at]) for node in self.each if node.at is not None
         }
         self._schedules = [*self._tables.values(), *self._present.values()]
-        self.skips = any(schedule.skips for schedule in self._schedules)
+        self._has_simpson = any(self._counting(node) == SIMPSON for node in self.each)
+        self.skips = self._has_simpson or any(schedule.skips for schedule in self._schedules)
         factors = sorted(set(clock.factors.values()) - {1.0}) if duration else []
         self.running = {
             factor: fresh_name(f"(running {place})" if factors[1:] else "(running)", nodes)
@@ -89,10 +91,14 @@ class Template:
 
     def kind(self, stage: int) -> Hashable:
         """Stages of the same kind hold the same nodes and tables."""
-        if not self._schedules:
+        if not self._schedules and not self._has_simpson:
             return min(stage, self.deepest)
         stages = (stage, stage - 1) if self._late else (stage,)
-        return (min(stage, self.deepest), *[s.find(t) for s in self._schedules for t in stages])
+        tables = [schedule.find(each) for schedule in self._schedules for each in stages]
+        horizon = self.clock.horizon
+        weighed = [each for each in stages if self._has_simpson and 0 <= each < (horizon or 0)]
+        shares = [share_at_start(SIMPSON, each, horizon) for each in weighed]
+        return (min(stage, self.deepest), *tables, *shares)
 
     def same_since(self, stage: int) -> int:
         """Return a stage from which all up to this one are of one kind."""
@@ -124,7 +130,8 @@ class Template:
             self._sighted(self._existing(n, stage)) if isinstance(n, Decision) else n for n in ends
         ]
         nodes += self._carried(stage)
-        following = {n.name: n for n in (*self._running(stage), *self._own(stage))}
+        nodes += self._rewards([n for n in self.each if isinstance(n, Value) and n.on], stage)
+        following = {n.name: n for n in (*self._running(stage), *self._own(stage, closing=True))}
         needed = [(node, parent) for node in nodes for parent in node.given]
         while needed:
             user, parent = needed.pop()
@@ -154,24 +161,30 @@ class Template:
         """Whether a stage's value node has gained *running* as its first parent."""
         return any(read_reference(p).name in self.running.values() for p in node.given[:1])
 
-    def _counting(self, node: Value) -> str:
+    def _counting(self, node: Node) -> str:
         return counting_of(node, self.clock.counting)
 
-    def _own(self, stage: int) -> Iterator[Node]:
+    def _own(self, stage: int, *, closing: bool = False) -> Iterator[Node]:
         for node in self.each:
             if isinstance(node, Decision):
                 yield self._sighted(self._existing(node, stage))
             elif isinstance(node, Chance):
                 yield self._tabled(node, stage)
-            elif (counting := self._counting(node)) != "end":
-                yield self._discounted(
-                    _scaled(self._tabled(node, stage), 1 if counting == "start" else 0.5)
-                )
+            elif not closing:
+                yield from self._rewards([node], stage)
+
+    def _rewards(self, values: Iterable[Value], stage: int) -> Iterator[Node]:
+        """Yield the part of each of these that counts at the start of the stage."""
+        for node in values:
+            if share := share_at_start(self._counting(node), stage, self.clock.horizon):
+                share *= self.clock.periods_in_a_stage(node.per)
+                yield self._discounted(_scaled(self._tabled(node, stage), share))
 
     def _carried(self, stage: int) -> Iterator[Node]:
         """Yield the last stage's rewards that count now, on the states that it has led to."""
         for node in self._late if stage else ():
-            share = 1 if self._counting(node) == "end" else 0.5
+            share = 1 - share_at_start(self._counting(node), stage - 1, self.clock.horizon)
+            share *= self.clock.periods_in_a_stage(node.per)
             earned = _scaled(self._tabled(node, stage - 1, late=True), share)
             given = tuple(self._from_the_next(parent) for parent in earned.given)
             yield self._discounted(replace(earned, name=self._late_names[node.name], given=given))

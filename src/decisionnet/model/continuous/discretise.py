@@ -90,6 +90,7 @@ class Discretised:
     ) -> None:
         self.roles = roles
         self.model = model = roles.net
+        model.require_whole_counters()
         self.stated = findings
         self.draws = draws
         self.resolution = resolution

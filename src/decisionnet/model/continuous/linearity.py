@@ -14,7 +14,7 @@ from typing import Any
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Value, tables_of
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.formula import NONLINEAR, parse
+from decisionnet.model.parameters.formula import NONLINEAR
 from decisionnet.model.parameters.formula_table import formulas_of
 from decisionnet.model.parameters.scenarios import settings_that_use
 from decisionnet.model.staged.checks import MOST_LAG, ONCE, lag_of
@@ -116,7 +116,7 @@ def _degree_of_weight(net: Network, node: Value, parts: Collection[str]) -> int:
     text = net.setting_formulas.get(("criteria", node.criterion or "", "weight"))
     if text is None:
         return 0
-    term = parse(text).term
+    term = net.parameters.parse(text).term
     degrees = dict.fromkeys(parts, 1)
     for name in net.parameters.behind(term.names):
         if formula := net.parameters[name].formula:

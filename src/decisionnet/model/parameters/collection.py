@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -30,12 +30,16 @@ from decisionnet.model.parameters.distributions import (
     read_distribution,
 )
 from decisionnet.model.parameters.formula import (
+    CALL,
     QUOTE_HINT,
     Formula,
+    Term,
     as_numbers,
+    counted_by,
     parse,
     read_constant,
 )
+from decisionnet.model.parameters.lookups import LookUp
 from decisionnet.model.rounding import sums_to_one, without_slight_negatives
 from decisionnet.model.shown import Shown
 from decisionnet.tensor import Array
@@ -85,9 +89,15 @@ class SameFile(str):
 
 
 class Parameters(Mapping[str, Parameter], Shown):
-    """By name. ``written`` is what a file holds, and ``rows`` has the parts of each row."""
+    """By name. ``written`` is what a file holds, and ``rows`` has the parts of each row.
 
-    def __init__(self, written: Any, faults: list[Fault]) -> None:
+    ``tables`` are the look-up tables that formulas can call.
+    """
+
+    def __init__(
+        self, written: Any, faults: list[Fault], tables: Mapping[str, LookUp] = FrozenDict()
+    ) -> None:
+        self.tables = tables
         self.written: dict[str, dict[str, Any]] = {}
         self.rows: dict[str, tuple[str, ...]] = {}
         self.shaping: set[str] = set()
@@ -127,6 +137,10 @@ class Parameters(Mapping[str, Parameter], Shown):
     def __repr__(self) -> str:
         return f"<Parameters: {listing(self._each) or 'none'}>"
 
+    def parse(self, text: str) -> Formula:
+        """Return a formula that can call the look-up tables."""
+        return parse(text, tuple(self.tables.values()))
+
     def _read(self, name: str, entry: dict[str, Any]) -> None:
         text = entry.get("distribution")
         distribution = None if text is None else read_distribution(str(text), self.constant)
@@ -135,7 +149,7 @@ class Parameters(Mapping[str, Parameter], Shown):
         if is_list(entry.get("value")) or (distribution and distribution.family == "dirichlet"):
             added = self._read_row(name, entry, distribution)
         else:
-            added = [_read_single(name, entry, distribution)]
+            added = [_read_single(name, entry, distribution, self.parse)]
         for parameter in added:
             if parameter.name in self._each or parameter.name in self.rows:
                 raise CellError(f"the name {quote(parameter.name)} is used twice.")
@@ -146,10 +160,12 @@ class Parameters(Mapping[str, Parameter], Shown):
 
     @cached_property
     def _certain(self) -> Parameters:
-        stated = self._stated.items()
-        return Parameters(
-            {n: e for n, e in stated if e.keys().isdisjoint(("distribution", "draws"))}, []
-        )
+        certain = {
+            name: entry
+            for name, entry in self._stated.items()
+            if entry.keys().isdisjoint(("distribution", "draws"))
+        }
+        return Parameters(certain, [], self.tables)
 
     def constant(self, name: str) -> float:
         """Return a parameter that is not uncertain, for use in a distribution or a range."""
@@ -218,16 +234,17 @@ class Parameters(Mapping[str, Parameter], Shown):
             }
             try:
                 if None not in inputs.values():
-                    value = read_number(as_numbers(parameter.formula.term(inputs)))
+                    value = number_from(parameter.formula.term, inputs)
                     self._each[parameter.name] = replace(parameter, value=value)
-            except CellError:
-                faults.append(parameter_fault(parameter.name, "its formula gives no number."))
+            except CellError as error:
+                faults.append(parameter_fault(parameter.name, str(error)))
 
     def check_names(self, others: Collection[str], faults: list[Fault]) -> None:
         """``others`` are all the names, besides the parameters, that a formula could mean."""
         for parameter in self._each.values():
             for name in parameter.formula.term.names if parameter.formula else ():
-                if name not in self and name.partition("@")[0] not in others and name not in others:
+                node = (counted_by(name) or name).partition("@")[0]
+                if name not in self and node not in others and name not in others:
                     message = f"{quote(name)} is not a parameter. {suggestion(name, self._names)}"
                     faults.append(parameter_fault(parameter.name, message))
 
@@ -301,6 +318,15 @@ class Parameters(Mapping[str, Parameter], Shown):
             if "distribution" in entry or "draws" in entry
         }
 
+    @property
+    def fits(self) -> dict[str, tuple[str, ...]]:
+        """The coefficients of each multivariate normal, which one study would teach together."""
+        fits: dict[str, tuple[str, ...]] = {}
+        for name, entry in self.written.items():
+            if "joint" in entry and "distribution" in entry:
+                fits[str(entry["joint"])] = (*fits.get(str(entry["joint"]), ()), name)
+        return fits
+
     def distribution_of(self, source: str) -> Distribution:
         """Return the distribution of an uncertain parameter, or of a whole row."""
         if source in self.rows:
@@ -343,6 +369,22 @@ class Parameters(Mapping[str, Parameter], Shown):
         return drawn
 
 
+def number_from(term: Term, values: Values) -> float:
+    try:
+        return read_number(as_numbers(term(values)))
+    except CellError:
+        raise CellError(missing_row([term], values) or "its formula gives no number.") from None
+
+
+def missing_row(terms: Iterable[Term], values: Values) -> str | None:
+    """Return what is wrong, if one of these terms looks up a row that its table does not have."""
+    for call in (each for term in terms for each in term.walk() if each.kind == CALL):
+        table = call.parts[0].parts[0]
+        if complaint := table.complaint(*[np.squeeze(key(values)) for key in call.parts[1:]]):
+            return str(complaint)
+    return None
+
+
 def stream(seed: int, *labels: str) -> np.random.Generator:
     codes = [zlib.crc32(label.encode(errors="replace")) for label in labels]
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=codes))
@@ -358,7 +400,12 @@ def _as_entry(written: Any) -> dict[str, Any]:
     return {str(key): each for key, each in written.items() if each is not None}
 
 
-def _read_single(name: str, entry: dict[str, Any], distribution: Distribution | None) -> Parameter:
+def _read_single(
+    name: str,
+    entry: dict[str, Any],
+    distribution: Distribution | None,
+    parse: Callable[[str], Formula],
+) -> Parameter:
     for key in entry.keys() - set(KEYS):
         hint = QUOTE_HINT if key.endswith(")") else suggestion(key, [*KEYS, "draws_from"])
         raise CellError(f"unknown key {quote(key)}. {hint}")
@@ -387,7 +434,7 @@ def _read_single(name: str, entry: dict[str, Any], distribution: Distribution | 
             value = None
             formula = parse(entry["value"])
             if not formula.term.names:
-                value = read_constant(entry["value"])
+                value = number_from(formula.term, {})
                 formula = None
             elif distribution or draws is not None:
                 raise CellError(

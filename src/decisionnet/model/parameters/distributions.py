@@ -24,14 +24,15 @@ from decisionnet.model.parameters.families import (
 )
 from decisionnet.model.parameters.formula import (
     DISTRIBUTION,
-    FUNCTIONS,
     QUOTE_HINT,
     Formula,
     Term,
     as_numbers,
+    is_built_in,
     parse,
     read_constant,
 )
+from decisionnet.model.parameters.lookups import LookUp
 from decisionnet.model.parameters.percentiles import fitted
 from decisionnet.tensor import Array
 
@@ -162,24 +163,24 @@ def read_distribution(text: str, known: Callable[[str], float] | None = None) ->
 
 
 @lru_cache(maxsize=1024)
-def parse_distribution(text: str) -> Formula:
+def parse_distribution(text: str, tables: tuple[LookUp, ...] = ()) -> Formula:
     """Return a continuous node's cell: a distribution over formulas, or one that is certain."""
     call = _CALL.fullmatch(text)
-    if call is None or call[1].lower() in FUNCTIONS:
-        return parse(text)
+    if call is None or is_built_in(call[1]) or any(each.name == call[1] for each in tables):
+        return parse(text, tables)
     family, keys, texts = _split(text)
     if family == "dirichlet":
         raise CellError("a dirichlet is a row of probabilities, so it must be a parameter.")
     parts = [Term("text", (family,)), Term("text", (",".join(keys),))]
-    parts += [_argument(each) for each in texts]
+    parts += [_argument(each, tables) for each in texts]
     return Formula(text, Term(DISTRIBUTION, tuple(parts)))
 
 
-def _argument(text: str) -> Term:
+def _argument(text: str, tables: tuple[LookUp, ...]) -> Term:
     try:
         return Term("number", (read_number(text),))
     except CellError:
-        return parse(text.strip()).term
+        return parse(text.strip(), tables).term
 
 
 def distribution_at(term: Term, known: Mapping[str, Any], *, absent: Any) -> Distribution:

@@ -10,20 +10,27 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, reduce
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from decisionnet.budget import import_slowly
 from decisionnet.errors import quote, suggestion
 from decisionnet.model.cells import CellError, may_be_formula, read_number
+from decisionnet.model.parameters.survival import CUMULATIVE_HAZARDS
 from decisionnet.tensor import Array
+
+if TYPE_CHECKING:
+    from decisionnet.model.parameters.lookups import LookUp
 
 LONGEST_FORMULA = 2000
 DEEPEST_FORMULA = 100
 NONLINEAR = 2
 DISTRIBUTION = "distribution"
 """The kind of term whose parts are a family, its keywords, and then their arguments."""
+CALL = "call"
+"""The kind of term whose parts are a ``function`` of the model's own, and then its arguments."""
+TIME_IN = "time_in"
 QUOTE_HINT = 'Inside [ ] or { }, put quotes round anything with a comma, as in "min(a, b)".'
 _KEYWORDS = "if|else|and|or|not|in"
 _WORD = rf"(?!(?:{_KEYWORDS})\b)"
@@ -36,6 +43,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_COUNTER = re.compile(rf"{TIME_IN}\((.+)\)(@-\d+)?", re.DOTALL)
+_LEAVES = ("number", "text", "name", "function")
 _GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2},\d{3}(?!\d)")
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00d7": "*", "\u2264": "<=", "\u2265": ">="})
 _SPELLINGS = {"^": "**", "=": "==", "<>": "!="}
@@ -55,14 +64,14 @@ _OPERATORS: dict[type, str] = {
 
 
 class Term(NamedTuple):
-    """A ``number``, ``text`` or ``name`` with its content; or a function with its arguments."""
+    """A ``number``, ``text``, ``name`` or ``function``; or an operation with its arguments."""
 
     kind: str
     parts: tuple[Any, ...]
 
     @property
     def arguments(self) -> tuple[Term, ...]:
-        return () if self.kind in ("number", "text", "name") else self.parts
+        return () if self.kind in _LEAVES else self.parts
 
     def walk(self) -> Iterator[Term]:
         yield self
@@ -97,11 +106,16 @@ class Term(NamedTuple):
             return np.asarray(values[self.parts[0]])
         if not self.arguments:
             return np.asarray(self.parts[0])
-        arguments = [argument(values) for argument in self.parts]
+        if self.kind == CALL:
+            function = self.parts[0].parts[0]
+            arguments = [argument(values) for argument in self.parts[1:]]
+        else:
+            function = operation(self.kind)
+            arguments = [argument(values) for argument in self.parts]
+        if self.kind not in ON_STATES:
+            arguments = [as_numbers(argument) for argument in arguments]
         with np.errstate(all="ignore"):
-            if self.kind in _ON_STATES:
-                return _ON_STATES[self.kind](*arguments)
-            return np.asarray(_ON_NUMBERS[self.kind][0](*map(as_numbers, arguments)))
+            return np.asarray(function(*arguments))
 
 
 class Formula(NamedTuple):
@@ -168,8 +182,10 @@ def _present_value(rate: Array, *amounts: Array) -> Array:
     return np.asarray(sum(amount * factor**period for period, amount in enumerate(amounts, 1)))
 
 
-_ON_STATES: dict[str, Callable[..., Array]] = {"==": equal, "if": _choose}
+ON_STATES = ("==", "if", CALL)
+"""The operations that take text as it is. The others take a state's name as a number."""
 _ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {
+    "==": (equal, 2),
     "+": (np.add, 2),
     "-": (np.subtract, 2),
     "*": (np.multiply, 2),
@@ -212,14 +228,47 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "beta_quantile": (lambda p, a, b: _special().betaincinv(a, b, p), 3),
     "npv": (_present_value, 0),
     "if": (_choose, 3),
+    **{
+        f"{family}_cumhaz": (hazard, 1 + len(arguments))
+        for family, (hazard, arguments) in CUMULATIVE_HAZARDS.items()
+    },
 }
 """Each with its number of arguments, where 0 means two or more."""
-_ON_NUMBERS = FUNCTIONS | _ARITHMETIC
+_OPERATIONS = FUNCTIONS | _ARITHMETIC
+_CURVES = {
+    f"{family}_{form}": (family, times)
+    for family in CUMULATIVE_HAZARDS
+    for form, times in (("survival", ("time",)), ("prob", ("start", "end")))
+}
+
+
+def operation(kind: str) -> Callable[..., Any]:
+    return _OPERATIONS[kind][0]
+
+
+def is_built_in(name: str) -> bool:
+    return name.lower() in (*FUNCTIONS, *_CURVES, TIME_IN)
+
+
+def counter_name(parent: str) -> str:
+    """Return the name under which formulas know the time that a parent has spent in its state.
+
+    >>> counter_name("health@-1")
+    'time_in(health)@-1'
+    """
+    node, at, lag = parent.partition("@")
+    return f"{TIME_IN}({node}){at}{lag}"
+
+
+def counted_by(counter: str) -> str | None:
+    """Return the parent whose time a name stands for, if it is that kind of name."""
+    match = _COUNTER.fullmatch(counter)
+    return match and match[1] + (match[2] or "")
 
 
 @lru_cache(maxsize=4096)
-def parse(text: str) -> Formula:
-    """Return the formula that the text stands for.
+def parse(text: str, tables: tuple[LookUp, ...] = ()) -> Formula:
+    """Return the formula that the text stands for. It can call these look-up tables.
 
     >>> float(parse("2 * unit cost ^ 2 if t < 3 else 10%").term({"unit cost": 3.0, "t": 1.0}))
     18.0
@@ -235,7 +284,8 @@ def parse(text: str) -> Formula:
         )
     source, leaves = _with_placeholders(text.translate(_TYPOGRAPHY).strip().removeprefix("="))
     try:
-        return Formula(text, _term(ast.parse(source, mode="eval").body, leaves, 0))
+        tree = ast.parse(source, mode="eval").body
+        return Formula(text, _term(tree, leaves, {each.name: each for each in tables}, 0))
     except (SyntaxError, RecursionError, MemoryError):
         raise CellError(
             f"expected a number, found {quote(text)}, which is not a formula either."
@@ -275,12 +325,14 @@ def _with_placeholders(text: str) -> tuple[str, dict[str, Term]]:
     return " ".join(words), leaves
 
 
-def _term(part: ast.expr, leaves: Mapping[str, Term], depth: int) -> Term:
+def _term(
+    part: ast.expr, leaves: Mapping[str, Term], tables: Mapping[str, LookUp], depth: int
+) -> Term:
     if depth > DEEPEST_FORMULA:
         raise CellError(f"a formula can be at most {DEEPEST_FORMULA} steps deep. Name its parts.")
 
     def inner(each: ast.expr, steps: int = 1) -> Term:
-        return _term(each, leaves, depth + steps)
+        return _term(each, leaves, tables, depth + steps)
 
     match part:
         case ast.Name(id=leaf):
@@ -300,7 +352,7 @@ def _term(part: ast.expr, leaves: Mapping[str, Term], depth: int) -> Term:
             pairs = zip([first, *others], signs, others, strict=False)
             return _joined("and", [_comparison(inner(a), sign, b, inner) for a, sign, b in pairs])
         case ast.Call(func=ast.Name(id=leaf), args=arguments, keywords=[]):
-            return _call(leaves[leaf], tuple(map(inner, arguments)))
+            return _call(leaves[leaf], tuple(map(inner, arguments)), tables)
     raise SyntaxError
 
 
@@ -326,18 +378,50 @@ def _comparison(
     return same if isinstance(sign, ast.Eq | ast.In) else Term("not", (same,))
 
 
-def _call(function: Term, arguments: tuple[Term, ...]) -> Term:
+def _call(function: Term, arguments: tuple[Term, ...], tables: Mapping[str, LookUp]) -> Term:
     if function.kind != "name":
         raise CellError("write * to multiply by something in brackets.")
-    if (name := function.parts[0].lower()) not in FUNCTIONS:
+    if table := tables.get(function.parts[0]):
+        if len(arguments) != len(table.by):
+            raise CellError(f"write {table.name}({', '.join(table.by)}), with each of its keys.")
+        return Term(CALL, (Term("function", (table,)), *arguments))
+    name = function.parts[0].lower()
+    if name == TIME_IN:
+        if [each.kind for each in arguments] != ["name"]:
+            raise CellError(f"{TIME_IN} takes one parent, as in {TIME_IN}(health@-1).")
+        return Term("name", (counter_name(arguments[0].parts[0]),))
+    if name in _CURVES:
+        return _from_a_hazard(name, arguments)
+    if name == "rate_to_prob" and len(arguments) == 2:
+        return Term(name, (Term("*", arguments),))
+    if name == "prob_to_rate" and len(arguments) == 2:
+        return Term("/", (Term(name, arguments[:1]), arguments[1]))
+    if name not in FUNCTIONS:
+        hint = suggestion(name, [*tables, *FUNCTIONS, *_CURVES, TIME_IN])
         raise CellError(
-            f"there is no function {quote(name)}. {suggestion(name, [*FUNCTIONS])} To multiply, "
-            "write *. A distribution needs a parameter or a node of its own."
+            f"there is no function {quote(name)}. {hint} To multiply, write *. A distribution "
+            "needs a parameter or a node of its own."
         )
     wanted = FUNCTIONS[name][1]
     if len(arguments) != wanted if wanted else len(arguments) < 2:
         raise CellError(f"{name} takes {wanted or '2 or more'}, not {len(arguments)} arguments.")
     return Term(name, arguments)
+
+
+def _from_a_hazard(name: str, arguments: tuple[Term, ...]) -> Term:
+    """Return a survival curve or a cycle's probability, in terms of the cumulative hazard."""
+    family, times = _CURVES[name]
+    needed = (*times, *CUMULATIVE_HAZARDS[family][1])
+    if len(arguments) - len(needed) not in (0, 1):
+        raise CellError(f"write {name}({', '.join(needed)}), with any hazard ratio last.")
+    own = arguments[len(times) : len(needed)]
+    hazards = [Term(f"{family}_cumhaz", (time, *own)) for time in arguments[: len(times)]]
+    hazard = hazards[0] if len(times) == 1 else Term("-", (hazards[1], hazards[0]))
+    for ratio in arguments[len(needed) :]:
+        hazard = Term("*", (hazard, ratio))
+    if len(times) == 2:
+        return Term("rate_to_prob", (hazard,))
+    return Term("exp", (Term("*", (Term("number", (-1.0,)), hazard)),))
 
 
 def read_constant(written: Any, known: Callable[[str], float] | None = None) -> float:

@@ -12,16 +12,19 @@ import numpy as np
 from decisionnet.errors import listing, quote, suggestion
 from decisionnet.model.cells import LARGEST_NUMBER, ROW_SUM_TOLERANCE, CellError
 from decisionnet.model.numeric import is_numeric
-from decisionnet.model.parameters.collection import Parameters, Values
+from decisionnet.model.parameters.collection import Parameters, Values, missing_row
 from decisionnet.model.parameters.formula import (
     DISTRIBUTION,
     NONLINEAR,
+    TIME_IN,
     Formula,
     Term,
     as_numbers,
+    counted_by,
     equal,
     state_number,
 )
+from decisionnet.model.parameters.lookups import LookUp
 from decisionnet.tensor import Array
 
 STAGE = "t"
@@ -99,8 +102,11 @@ class BoundFormulas:
     """A formula table with its names resolved, for one node.
 
     ``own`` has a discrete chance node's states, and is otherwise empty. ``numbers`` lists the
-    numeric parents that the formulas use.
+    numeric parents that the formulas use, and ``counters`` the names that ``time_in`` gave. Once
+    those have been made parents, ``stated`` is the table as it was before.
     """
+
+    stated: BoundFormulas | None = None
 
     def __init__(
         self,
@@ -118,6 +124,7 @@ class BoundFormulas:
         self.parameters = parameters
         self.gives_a_number = gives_a_number
         self._staged = staged
+        self.counters: list[str] = []
         self._derived: dict[str, Term] = {}
         self._terms: list[Term] = []
         self._needs: list[list[str]] = []
@@ -152,6 +159,12 @@ class BoundFormulas:
         """Return the term with the names of states turned into text, and other names checked."""
         if term.kind == "name":
             return self._name(term)
+        if term.kind == "function" and isinstance(table := term.parts[0], LookUp):
+            # The formula may have been read for a network that had other tables.
+            own = self.parameters.tables.get(table.name)
+            if own is None or len(own.by) != len(table.by):
+                raise CellError(f"there is no table {quote(table.name)} by {listing(table.by)}.")
+            return Term("function", (own,))
         if term.kind == "==":
             for node, other in (term.parts, term.parts[::-1]):
                 states = self.parents.get(node.parts[0]) if node.kind == "name" else None
@@ -187,6 +200,8 @@ class BoundFormulas:
             )
         if self.formula_table.picks_state and name in self.own:
             return Term("text", (name,))
+        if parent := counted_by(name):
+            return self._counter(term, parent)
         if name in self.parameters.rows:
             hint = f"It is a whole row. Its parts are {listing(self.parameters.rows[name])}."
         elif name == STAGE:
@@ -203,6 +218,61 @@ class BoundFormulas:
             f"expected a number, found {quote(name)}, which is not a parameter or one of its "
             f"parents. {hint}"
         )
+
+    def _counter(self, term: Term, parent: str) -> Term:
+        if not self._staged:
+            raise CellError(f"{TIME_IN} is for a model over time. Add 'stages' to the model.")
+        if parent not in self.parents or is_numeric(self.parents[parent]):
+            raise CellError(
+                f"{TIME_IN} needs a parent that has states, and {quote(parent)} is not one here. "
+                f"{suggestion(parent, list(self.parents))}"
+            )
+        if term.parts[0] not in self.counters:
+            self.counters.append(term.parts[0])
+        return term
+
+    def with_counters(
+        self, counters: Mapping[str, Sequence[str]], longest: Mapping[str, Term]
+    ) -> BoundFormulas:
+        """Return the same table with these counters as its last parents.
+
+        No formula sees one that is above its ``longest``, since such rows cannot occur.
+        """
+
+        def spread(table: Array) -> Array:
+            rows = table.shape[: len(self.parents)]
+            own = table.shape[len(rows) :]
+            shape = (*rows, *map(len, counters.values()), *own)
+            return np.broadcast_to(table.reshape(*rows, *[1] * len(counters), *own), shape)
+
+        def held(term: Term) -> Term:
+            if term.kind == "name" and term.parts[0] in self.counters:
+                return Term("min", (term, longest[term.parts[0]]))
+            return Term(term.kind, tuple(map(held, term.parts))) if term.arguments else term
+
+        constants, cells, *rest = self.formula_table
+        wider = BoundFormulas(
+            FormulaTable(spread(constants), spread(cells), *rest),  # type: ignore[arg-type]
+            {**self.parents, **counters},
+            self.own,
+            self.parameters,
+            staged=True,
+            gives_a_number=self.gives_a_number,
+        )
+        wider.stated = self
+        wider._terms = [held(term) for term in wider._terms]
+        wider._derived = {name: held(term) for name, term in wider._derived.items()}
+        return wider
+
+    @property
+    def terms(self) -> Sequence[Term]:
+        """Each formula, with its names resolved."""
+        return self._terms
+
+    @property
+    def derived(self) -> Mapping[str, Term]:
+        """The same for each parameter that they use, and that is a formula."""
+        return self._derived
 
     @cached_property
     def _places(self) -> list[Array]:
@@ -332,7 +402,7 @@ class BoundFormulas:
             table = np.where(is_lacking, np.where(is_rest, 0.0, 1 / len(self.own)), table)
         elif has_absent_numbers:
             table = np.where(self.lacking(values, count, stage), 0.0, table)
-        self.require_usable(~(np.abs(table) <= LARGEST_NUMBER))
+        self._require_usable(~(np.abs(table) <= LARGEST_NUMBER), values, stage)
         return self._as_probabilities(table) if self.own else table
 
     def lacking(self, values: Values, count: int, stage: Any = None) -> Array:
@@ -345,12 +415,29 @@ class BoundFormulas:
         flags = flags.reshape(*shape, count)
         return np.asarray(flags.any(axis=-2)) if self.own else flags
 
-    def require_usable(self, is_unusable: Array) -> None:
+    def _require_usable(self, is_unusable: Array, values: Values, stage: Any) -> None:
         """Refuse the first flagged entry of a table that has been worked out."""
-        if is_unusable.any():
-            cell = np.argwhere(is_unusable)[0].tolist()
-            text = self.formula_table.formulas[self.formula_table.cells[tuple(cell[:-1])]].text
-            raise self.bad(f"{quote(text)} gives no usable number.", cell)
+        if not is_unusable.any():
+            return
+        # The earliest scenario comes first, since stages are scenarios too.
+        scenario, *cell = np.argwhere(np.moveaxis(is_unusable, -1, 0))[0].tolist()
+        number = self.formula_table.cells[tuple(cell)]
+        known = self._known_at(cell, scenario, values, stage)
+        used = [self._derived[name] for name in self._needs[number] if name in self._derived]
+        complaint = None if self.numbers else missing_row([*used, self._terms[number]], known)
+        text = self.formula_table.formulas[number].text
+        raise self.bad(complaint or f"{quote(text)} gives no usable number.", [*cell, scenario])
+
+    def _known_at(self, cell: Sequence[int], scenario: int, values: Values, stage: Any) -> Values:
+        """Return what one cell's formula knows in one scenario, unless it has numeric parents."""
+        known = {**values, STAGE: stage} if self._staged else dict(values)
+        known = {n: np.ravel(each)[scenario % np.size(each)] for n, each in known.items()}
+        for (name, states), place in zip(self.parents.items(), cell, strict=False):
+            known.setdefault(name, states[place])
+        for name in self._needs[self.formula_table.cells[tuple(cell)]]:
+            if name not in known:
+                known[name] = self._derived[name](known)
+        return known
 
     def _is_state(self, result: Array, states: Array) -> Array:
         same = equal(result, states)
@@ -368,12 +455,14 @@ class BoundFormulas:
         table[rest] = 1 - sums[has_rest]
         sums[has_rest] = 1
         if (lowest := table.min()) < -_ROUNDING:
-            cell = np.argwhere(table < -_ROUNDING)[0].tolist()
+            scenario, *cell = np.argwhere(np.moveaxis(table < -_ROUNDING, -1, 0))[0].tolist()
+            crossing = self._crossing(cell)
+            cell.append(scenario)
             row = table[(*cell[:-2], slice(None), cell[-1])]
             message = f"the probability of {quote(self.own[cell[-2]])} comes to {row[cell[-2]]:.6g}"
             if row.max() > 1:
                 message += f", and that of {quote(self.own[int(row.argmax())])} to {row.max():.6g}"
-            raise self.bad(f"{message}.", cell)
+            raise self.bad(f"{message}.{crossing}", cell)
         if lowest < 0:
             np.maximum(table, 0, out=table)
         # A row with no formula may be all zero, if it cannot occur.
@@ -388,6 +477,19 @@ class BoundFormulas:
                 message = f"its formula must give just one of its states, {listing(self.own)}."
             raise self.bad(message, cell)
         return table / sums[..., None, :] if worst > 1e-15 else table
+
+    def _crossing(self, cell: Sequence[int]) -> str:
+        """Return a further sentence, if a negative share is the gap between two curves."""
+        number = self.formula_table.cells[tuple(cell)]
+        if number < 0 or not self.varies_by_stage or self._terms[number].kind != "-":
+            return ""
+        curves = [term.parts[0] for term in self._terms[number].parts if term.kind == "name"]
+        if len(curves) < 2:
+            return ""
+        return (
+            f" The curves cross: {quote(curves[0])} falls below {quote(curves[1])}. Check their "
+            "fits, or cap the second with min."
+        )
 
     def bad(self, message: str, cell: list[int]) -> BadCell:
         row = cell[: len(self.parents)]

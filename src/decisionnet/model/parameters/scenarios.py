@@ -51,7 +51,7 @@ def unrolled_tables(net: Network, stages: int | None, change: Any) -> dict[str, 
 def settings_that_use(net: Network, names: Collection[str]) -> list[str]:
     """Return the keys, other than weights, whose formulas need one of these parameters."""
     uses = {
-        str(path[-1]): net.parameters.behind(parse(text).term.names)
+        str(path[-1]): net.parameters.behind(net.parameters.parse(text).term.names)
         for path, text in net.setting_formulas.items()
         if path[-1] != "weight"
     }

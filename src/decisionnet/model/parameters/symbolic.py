@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import ModelError
-from decisionnet.model.parameters.formula import FUNCTIONS, LONGEST_FORMULA, Term
+from decisionnet.model.parameters.formula import CALL, FUNCTIONS, LONGEST_FORMULA, Term
 from decisionnet.model.parameters.formula_table import REST, STAGE, formulas_of, numbers_of
 from decisionnet.tensor import Array
 
@@ -110,7 +110,11 @@ def _written(term: Term) -> str:
         return f"`{term.parts[0]}`"
     if term.kind == "text":
         return f"'{term.parts[0]}'" if '"' in term.parts[0] else f'"{term.parts[0]}"'
+    if term.kind == "function":
+        return f"`{term.parts[0].name}`"
     parts = [_written(part) for part in term.parts]
+    if term.kind == CALL:
+        return f"{parts[0]}({', '.join(parts[1:])})"
     if term.kind in FUNCTIONS:
         return f"{term.kind}({', '.join(parts)})"
     return f"(not {parts[0]})" if term.kind == "not" else f"({parts[0]} {term.kind} {parts[1]})"

@@ -10,14 +10,26 @@ from typing import Any
 import numpy as np
 
 from decisionnet.budget import checked
+from decisionnet.core.stages import ENDLESS
 from decisionnet.errors import Fault, Path, listing, quote, suggestion
-from decisionnet.model.cells import CellError, describe, is_list
+from decisionnet.model.cells import CellError, describe, fresh_name, is_list
 from decisionnet.model.checks import NodeChecker, table_key
+from decisionnet.model.compile.counters import counter_states, counting_nodes
 from decisionnet.model.conditions import alternatives, nodes_named, renamed
 from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Chance, Decision, Node, Value
+from decisionnet.model.numeric import holds_a_number
 from decisionnet.model.parameters.collection import Parameters
-from decisionnet.model.parameters.formula_table import BadCell, BoundFormulas, Computed
+from decisionnet.model.parameters.formula import Term, counted_by, parse
+from decisionnet.model.parameters.formula_table import (
+    FIXED,
+    STAGE,
+    BadCell,
+    BoundFormulas,
+    Computed,
+    FormulaTable,
+    formulas_of,
+)
 from decisionnet.model.parameters.staging import (
     MOST_STAGES_WITH_T,
     TablesByStage,
@@ -25,8 +37,13 @@ from decisionnet.model.parameters.staging import (
     as_written,
     stage_tables,
 )
-from decisionnet.model.staged.clock import Clock, read_counting
-from decisionnet.model.staged.counting import chosen_within_a_stage, counting_of, first_whole_stage
+from decisionnet.model.staged.clock import IN_YEARS, SIMPSON, Clock, read_counting
+from decisionnet.model.staged.counting import (
+    chosen_within_a_stage,
+    counting_of,
+    first_whole_stage,
+    lasts_to_the_close,
+)
 from decisionnet.model.stages import (
     Schedule,
     Stages,
@@ -38,6 +55,8 @@ from decisionnet.model.stages import (
 from decisionnet.model.tables import MOST_ENTRIES, Frame
 
 MOST_LAG = 100
+_MOST_ENTRIES_WITH_COUNTERS = 8_000_000
+_SHORT_COUNT = 2
 ONCE = ("start", "end")
 
 
@@ -58,11 +77,21 @@ class StagedChecker(NodeChecker):
         self.horizon = clock.horizon
         self._counting = clock.counting
         self._frames: dict[BoundFormulas, Frame] = {}
+        self._counted: dict[str, None] = {}
+        """The nodes whose time in a state is needed."""
+        self._waiting: dict[str, dict[BoundFormulas, Frame]] = {}
+        """The tables of each node that uses such a time. They wait until its range is known."""
+        self.has_short_counters = False
         super().__init__(written, parameters, faults)
 
     @cached_property
     def _chosen(self) -> set[str]:
         return chosen_within_a_stage([n for n in self.nodes.values() if n.at not in ONCE])
+
+    def read_tables(self) -> None:
+        super().read_tables()
+        if self._waiting or self._counted:
+            self._add_counters()
 
     def _complain(self, node: Node, message: str, *path: str | int) -> None:
         self.faults.append(Fault(message, node.name, path))
@@ -77,7 +106,7 @@ class StagedChecker(NodeChecker):
         standard = dict(zip(node.given, given, strict=True))
         node = replace(node, given=given)
         if not isinstance(node, Decision):
-            node = replace(node, by_stage=as_written(node.by_stage))
+            node = self._with_usual_table(replace(node, by_stage=as_written(node.by_stage)))
         if node.only_if and node.name not in self._unsound:
             node = replace(node, only_if=renamed(node.only_if, standard))
         if isinstance(node, Decision) and isinstance(node.forbidden, Mapping):
@@ -93,6 +122,26 @@ class StagedChecker(NodeChecker):
             stages = self._stages(node, node.at, ("at",))
             node = replace(node, at=stages and str(stages))
         return self._check_own_keys(node)
+
+    def _with_usual_table(self, node: Chance | Value) -> Chance | Value:
+        """Return the node with its last table as ``table``, if ``by_stage`` covers every stage."""
+        if node.table is not None or not isinstance(node.by_stage, Mapping) or not node.by_stage:
+            return node
+        sets = [self._stages(node, key, ("by_stage",)) for key in node.by_stage]
+        listed = {
+            str(stages): key for stages, key in zip(sets, node.by_stage, strict=True) if stages
+        }
+        if len(listed) < len(sets):
+            return node
+        schedule = Schedule(list(listed))
+        end = min(self.horizon or ENDLESS, schedule.last_named + 2)
+        for stage in checked(range(max(map(lag_of, node.given), default=0), end)):
+            if schedule.find(stage) is None:
+                message = f"it has no table for stage {stage}. Add one, or a 'table' for the rest."
+                self._complain(node, message, "by_stage")
+                return node
+        last = max(listed, key=lambda stages: read_stages(stages).last_named)
+        return replace(node, table=node.by_stage[listed[last]])
 
     def _check_own_keys(self, node: Node) -> Node:
         once = node.at in ONCE
@@ -118,13 +167,26 @@ class StagedChecker(NodeChecker):
                     raise CellError("an amount with 'at' is one-off, and is counted only then.")
             except CellError as error:
                 self._complain(node, f"'counting': {error}", "counting")
+        if isinstance(node, Value) and node.per is not None:
+            if not isinstance(node.per, str) or node.per not in IN_YEARS:
+                hint = suggestion(str(node.per), list(IN_YEARS))
+                self._complain(node, f"'per' cannot be {describe(node.per)}. {hint}", "per")
+            elif once:
+                self._complain(node, "it exists once, so it is an amount and not a rate.", "per")
+        if counting_of(node, self._counting) == SIMPSON and self.horizon is None:
+            self._complain(node, "Simpson's rule needs a model with an end.", "counting")
         return node
 
     def _reference(self, node: Node, text: str, path: Path) -> str:
         """Return the parent in standard form, with its states filed under that."""
         name, lag, stage = read_reference(text)
         if (parent := self.nodes.get(name)) is None:
-            return name
+            counted = counted_by(name)
+            if counted is None or stage is not None or not self._can_count(node, counted, path):
+                return name
+            self._counted[counted] = None
+            parent = self.nodes[counted]
+            self.states[name] = counter_states((self.horizon or 0) + 1)
         message = None
         if lag < 0:
             message = (
@@ -161,8 +223,8 @@ class StagedChecker(NodeChecker):
             self._complain(
                 node, "a model with no end must settle, so it cannot skip stages for ever.", *path
             )
-        elif self.horizon is not None and stages.last_named >= self.horizon + isinstance(
-            node, Chance
+        elif self.horizon is not None and stages.last_named >= self.horizon + lasts_to_the_close(
+            node
         ):
             message = (
                 f"there is no stage {stages.last_named}: the {self.horizon:,} stages are 0 to "
@@ -213,18 +275,116 @@ class StagedChecker(NodeChecker):
             )
         table = self._read_table(node, node.table, node.given, table_key(node))
         node = replace(node, table=table, first=first, by_stage=FrozenDict(by_stage) or None)
-        return self._over_the_stages(node, deepest) if self._frames else node
+        frames = self._frames
+        self._frames = {}
+        if any(formulas.counters for formulas in frames):
+            self._waiting[node.name] = frames
+            return node
+        return self._over_the_stages(node, frames) if frames else node
 
-    def _worked_out(self, formulas: BoundFormulas, frame: Frame, stage: int | None = None) -> Any:
-        """Return the table's numbers. A formula that uses ``t`` waits until its stage is known."""
-        if stage is not None or not formulas.varies_by_stage:
-            return super()._worked_out(formulas, frame, stage)
+    def _can_count(self, user: Node, name: str, path: Path) -> bool:
+        """Return whether the time that a node spends in a state can be counted."""
+        if (
+            name not in self.states
+            or self.nodes[name].at in ONCE
+            or holds_a_number(self.nodes[name])
+        ):
+            message = f"time_in needs a node with states in every stage, and not {quote(name)}."
+        elif not self.horizon or self.horizon > MOST_STAGES_WITH_T:
+            message = (
+                f"time_in needs a model with an end, and at most {MOST_STAGES_WITH_T:,} stages."
+            )
+        else:
+            return True
+        self._complain(user, message, *path)
+        return False
+
+    def _add_counters(self) -> None:
+        """Add the counters, and finish the tables that waited for them."""
+        count = (self.horizon or 0) + 1
+        entries = 2 * count**2
+        for formulas in (each for frames in self._waiting.values() for each in frames):
+            tables = count if formulas.varies_by_stage else 1
+            entries += tables * formulas.formula_table.cells.size * count ** len(formulas.counters)
+        if entries > _MOST_ENTRIES_WITH_COUNTERS and not self._counted:
+            self.has_short_counters = True
+            count = _SHORT_COUNT
+        for name, frames in self._waiting.items():
+            self.nodes[name] = self._with_counters(self.nodes[name], frames, count)
+        if 2 * count**2 > MOST_ENTRIES:
+            message = "a counter that is listed under 'given' cannot run to this many stages."
+            self.faults.append(Fault(message, path=("stages",)))
+            return
+        for name in self._counted:
+            stayed = fresh_name(f"({name} stayed)", self.nodes)
+            helpers = counting_nodes(name, len(self.states[name]), count, stayed)
+            self.nodes |= {helper.name: helper for helper in helpers}
+
+    def _with_counters(self, node: Any, frames: Mapping[BoundFormulas, Frame], count: int) -> Node:
+        """Return the node with the counters that its formulas use as its last parents."""
+        counters = list(dict.fromkeys(name for formulas in frames for name in formulas.counters))
+        for counted in {read_reference(str(counted_by(name))).name for name in counters}:
+            if self._can_count(node, counted, table_key(node)):
+                self._counted[counted] = None
+        if node.name in self._unsound or self.faults:
+            return replace(node, table=np.zeros(()), first=None, by_stage=None)  # type: ignore[no-any-return]
+        self.states |= dict.fromkeys(counters, counter_states(count))
+        wider_frames = {}
+
+        def wider(table: Any, given: Sequence[str], key: Path) -> Any:
+            formulas = table if isinstance(table, BoundFormulas) else formulas_of(table)
+            formulas = formulas or self._without_formulas(node, table, given)
+            own = {name: self.states[name] for name in counters if counted_by(name) in given}
+            longest = {name: self._longest(node, name, formulas) for name in own}
+            formulas = formulas.with_counters(own, longest)
+            frame = Frame(node.name, [*formulas.parents], [*formulas.parents.values()], key=key)
+            wider_frames[formulas] = frame
+            return formulas if formulas.varies_by_stage else self._at_base_values(formulas, frame)
+
+        by_stage = {
+            key: wider(table, _existing(node.given, read_stages(key).spans[0].start), ("by_stage",))
+            for key, table in (node.by_stage or {}).items()
+        }
+        first = node.first
+        node = replace(
+            node,
+            given=(*node.given, *counters),
+            table=wider(node.table, node.given, table_key(node)),
+            first=None if first is None else wider(first, _existing(node.given, 0), ("first",)),
+            by_stage=FrozenDict(by_stage) or None,
+        )
+        if any(formulas.varies_by_stage for formulas in wider_frames):
+            return self._over_the_stages(node, wider_frames)
+        self.faults.extend(fault for frame in wider_frames.values() for fault in frame.faults)
+        return node  # type: ignore[no-any-return]
+
+    def _without_formulas(self, node: Node, table: Any, given: Sequence[str]) -> BoundFormulas:
+        return BoundFormulas(
+            FormulaTable(np.asarray(table), np.full(table.shape, FIXED), ()),
+            {name: self.states[name] for name in given},
+            tuple(getattr(node, "states", ())),
+            self.parameters,
+            staged=True,
+        )
+
+    def _longest(self, node: Node, counter: str, formulas: BoundFormulas) -> Term:
+        """Return the most stages that a counter can show when these formulas read it."""
+        is_late = counting_of(node, self._counting) != "start"
+        ahead = 1 + is_late - lag_of(counter)
+        if formulas.varies_by_stage:
+            return parse(f"max({STAGE} + {ahead}, 1)").term
+        last = (self.horizon or 0) - (not lasts_to_the_close(node) and node.at != "end")
+        return Term("number", (float(max(last + ahead, 1)),))
+
+    def _worked_out(self, formulas: BoundFormulas, frame: Frame) -> Any:
+        """Return the table's numbers. One with ``t`` or ``time_in`` waits for their values."""
+        if not formulas.varies_by_stage and not formulas.counters:
+            return self._at_base_values(formulas, frame)
         self._frames[formulas] = replace(frame, faults=[])
         return formulas
 
-    def _over_the_stages(self, node: Chance | Value, deepest: int) -> Node:
-        frames = self._frames
-        self._frames = {}
+    def _over_the_stages(self, node: Chance | Value, frames: Mapping[BoundFormulas, Frame]) -> Node:
+        deepest = 0 if node.at in ONCE else max(map(lag_of, node.given), default=0)
         if not self.horizon or self.horizon > MOST_STAGES_WITH_T:
             most = f"an end, and at most {MOST_STAGES_WITH_T:,} stages"
             self._complain(
@@ -239,10 +399,10 @@ class StagedChecker(NodeChecker):
         if node.name in self._unsound or not self.horizon:
             return replace(node, table=np.zeros(()), first=None, by_stage=None)
         if isinstance(node.first, BoundFormulas):
-            node = replace(node, first=self._worked_out(node.first, frames[node.first], 0))
+            node = replace(node, first=self._at_base_values(node.first, frames[node.first], 0))
         if node.at in ONCE:
             stage = self.horizon * (node.at == "end")
-            node = replace(node, table=self._worked_out(node.table, frames[node.table], stage))
+            node = replace(node, table=self._at_base_values(node.table, frames[node.table], stage))
         else:
             node = self._with_stage_tables(node, deepest, self.horizon, frames)
         self.faults.extend(fault for frame in frames.values() for fault in frame.faults)
@@ -266,7 +426,7 @@ class StagedChecker(NodeChecker):
         whole = deepest
         if counting_of(node, self._counting) != "start":
             whole = first_whole_stage(node, self._chosen)
-        for stage in checked(range(horizon + isinstance(node, Chance))):
+        for stage in checked(range(horizon + lasts_to_the_close(node))):
             if present.find(stage) is None:
                 continue
             if (found := schedule.find(stage)) is not None:

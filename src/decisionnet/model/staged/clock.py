@@ -11,10 +11,11 @@ from decisionnet.errors import Fault, Path, quote, suggestion
 from decisionnet.model.cells import CellError, describe, read_number
 from decisionnet.model.criteria import Criteria
 
-COUNTINGS = ("start", "end", "half-cycle")
+SIMPSON = "simpson"
+COUNTINGS = ("start", "end", "half-cycle", SIMPSON)
 
-_IN_YEARS = {"year": 1.0, "quarter": 1 / 4, "month": 1 / 12, "week": 7 / 365.25, "day": 1 / 365.25}
-_LENGTH = re.compile(rf"(.*?)\s*({'|'.join(_IN_YEARS)})s?", re.IGNORECASE | re.DOTALL)
+IN_YEARS = {"year": 1.0, "quarter": 1 / 4, "month": 1 / 12, "week": 7 / 365.25, "day": 1 / 365.25}
+_LENGTH = re.compile(rf"(.*?)\s*({'|'.join(IN_YEARS)})s?", re.IGNORECASE | re.DOTALL)
 
 
 class Clock:
@@ -36,6 +37,7 @@ class Clock:
         stages = self.settings["stages"]
         self.horizon: int | None = None if stages == "infinite" else stages or 1
         self.counting: str = self.settings["counting"] or "start"
+        self.stage_length: float = self.settings["stage_length"] or 1.0
         self.own = own = self._factor(self.settings, (), 1.0)
         self.factors: dict[str | None, float] = {None: own} if not criteria else {}
         for name, criterion in criteria.items():
@@ -45,6 +47,10 @@ class Clock:
                 which = "its total" if kind is None else f"the total of {quote(kind)}"
                 message = f"a model with no end needs a discount, or {which} has no limit."
                 self._complain(f"{message} Add 'discount' or 'discount_rate'.", ("stages",))
+
+    def periods_in_a_stage(self, period: str | None) -> float:
+        """Return what turns a rate for this period into the amount for one stage."""
+        return 1.0 if period is None else self.stage_length / IN_YEARS[period]
 
     def _complain(self, message: str, path: Path) -> None:
         self._faults.append(Fault(message, path=path))
@@ -64,7 +70,7 @@ class Clock:
             message = f"'discount_rate' is a yearly rate such as 3% or 0.03, not {rate:g}."
             self._complain(message, (*path, "discount_rate"))
         elif rate is not None:
-            return float((1 + rate) ** -(self.settings["stage_length"] or 1))
+            return float((1 + rate) ** -self.stage_length)
         return default if factor is None else float(factor)
 
 
@@ -78,7 +84,7 @@ def _read_horizon(written: Any) -> int | str:
     if count % 1 or not 1 <= count <= MOST_STAGES:
         raise CellError(
             f"expected 'infinite' or a whole number from 1 to {MOST_STAGES:,}, found "
-            f"{describe(written)}."
+            f"{describe(written)}. A formula here can use only parameters."
         )
     return int(count)
 
@@ -93,7 +99,7 @@ def _read_factor(written: Any) -> float:
 def _read_length(written: Any) -> float:
     match = _LENGTH.fullmatch(written.strip()) if isinstance(written, str) else None
     years = (
-        read_number(match[1] or 1) * _IN_YEARS[match[2].lower()] if match else read_number(written)
+        read_number(match[1] or 1) * IN_YEARS[match[2].lower()] if match else read_number(written)
     )
     if years <= 0:
         raise CellError("a stage lasts a positive number of years, or say '3 months'.")

@@ -22,6 +22,8 @@ from decisionnet.core.stages import (
 from decisionnet.errors import Fault, ModelError, quote, suggestion
 from decisionnet.graph import topological_order
 from decisionnet.model.cells import as_text, describe, fresh_name, read_count
+from decisionnet.model.compile.counters import as_stated
+from decisionnet.model.compile.events import with_events_as_conditions
 from decisionnet.model.compile.numbering import TOO_LARGE_TO_PROVE, named_numbers
 from decisionnet.model.compile.stages import NumberedTemplate, numbered_stages
 from decisionnet.model.compile.template import Template
@@ -66,7 +68,7 @@ class StagedNetwork(Network):
     def _build(
         self, nodes: Iterable[Node], timing: dict[str, Any], criteria: Any, faults: list[Fault]
     ) -> None:
-        nodes = list(nodes)
+        nodes = with_events_as_conditions(as_stated(nodes), faults)
         state = vars(self)
         state["criteria"] = read_criteria(criteria, nodes, faults, staged=True)
         state["clock"] = clock = Clock(timing, self.criteria, faults)
@@ -74,10 +76,13 @@ class StagedNetwork(Network):
         nodes += _duration_node(lengths, timing["duration"], faults)
         checker = StagedChecker(nodes, clock, self.parameters, faults)
         checker.read_tables()
+        state["has_short_counters"] = checker.has_short_counters
         duration: Any = checker.nodes.pop(lengths, None)
         self._adopt(checker.nodes, faults)
         if duration and not faults:
             _check_duration(duration, clock, faults)
+            message = "with a 'duration' the stages differ in length. Multiply the rate yourself."
+            faults += [Fault(message, n.name, ("per",)) for n in self if getattr(n, "per", None)]
         if self.attitude and (duration or clock.horizon is None) and not faults:
             key = "duration" if duration else "stages"
             message = "an attitude to risk needs a fixed number of stages, of fixed length."
@@ -261,6 +266,7 @@ class StagedNetwork(Network):
 
         Its nodes have the numbers that they have in ``staged.unroll``.
         """
+        self.require_whole_counters()
         layout = self.staged.layout(count, closing=closing)
         nodes = self.placed(self.template, count, closing=closing)
         by_number = [node for _, node in sorted(zip(layout.places, nodes, strict=True))]

@@ -12,7 +12,7 @@ from decisionnet.model.parameters.scenarios import settings_that_use, unrolled_t
 from decisionnet.model.parameters.symbolic import IN_NUMBERS, as_cells, with_formulas_kept
 from decisionnet.model.staged.network import StagedNetwork
 
-_DISCOUNTS = ("discount", "discount_rate", "duration")
+_DISCOUNTS = ("discount", "discount_rate", "duration", "stages", "stage_length")
 
 
 def with_parameters_kept(net: StagedNetwork, plain: Network, stages: int | None) -> Network:
@@ -47,6 +47,7 @@ def with_parameters_kept(net: StagedNetwork, plain: Network, stages: int | None)
     return plain.replace(
         *nodes,
         parameters=kept,
+        tables=net.tables,
         criteria=criteria,
         correlations=net.correlations,
         risk_tolerance=settings["risk_tolerance"],

@@ -6,7 +6,9 @@ import math
 from collections.abc import Mapping
 
 from decisionnet.budget import while_time_allows
+from decisionnet.model.compile.counters import Counting
 from decisionnet.model.network import Network
+from decisionnet.model.staged.clock import IN_YEARS
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.phrases import counted, number, percent
@@ -21,6 +23,7 @@ _COUNTED = {
     "start": "counted at the start of each stage",
     "end": "counted at the end of each stage",
     "half-cycle": "counted half at the start of each stage and half at its end",
+    "simpson": "counted by Simpson's rule",
 }
 
 
@@ -40,7 +43,28 @@ def show_clock(net: Network) -> None:
     unit = "unit of duration" if net.duration else "stage"
     discount = f"discounted by {', '.join(factors)} per {unit}" if factors else "not discounted"
     length = counted(clock.horizon, "stage") if clock.horizon else "No end"
+    if (
+        net.stage_length
+        or net.discount_rate
+        or any("discount_rate" in c for c in net.criteria.values())
+    ):
+        length += (
+            f"{' of' if clock.horizon else ', and stages of'} {span_of_time(clock.stage_length)}"
+        )
     say(f"{length}. Rewards are {_COUNTED[clock.counting]}, and {discount}.", "dim")
+
+
+def span_of_time(years: float) -> str:
+    """Return a length of time in the largest unit of which it is a whole number.
+
+    >>> span_of_time(0.25), span_of_time(14 / 365.25), span_of_time(0.3)
+    ('3 months', '2 weeks', '0.3 years')
+    """
+    for unit in ("year", "month", "week", "day"):
+        count = years / IN_YEARS[unit]
+        if math.isclose(count, round(count)):
+            return counted(round(count), unit)
+    return f"{number(years)} years"
 
 
 def _digits(factor: float) -> int:
@@ -62,6 +86,8 @@ def show_totals(net: Network, totals: Mapping[str, float], *, is_sampled: bool) 
 def show_course(net: Network, result: Evaluation, everything: bool = False) -> None:
     """Each node's probabilities, stage by stage."""
     for name, rows in result.by_stage(None if everything else _MOST_STAGES + 1).items():
+        if isinstance(net[name], Counting):
+            continue
         heading(f"{name}, by stage" if len(rows) > 1 else name)
         likeliest = sorted(
             rows.max(axis=0).argsort()[::-1][: None if everything else _MOST_COLUMNS]
