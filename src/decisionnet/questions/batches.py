@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import cache, partial
@@ -14,7 +15,10 @@ from decisionnet.chunks import Counter, in_order
 from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.graph import DECISION
+from decisionnet.model.cohort.folding import cohort_in, folded
 from decisionnet.model.compile.pipeline import conditioned
+from decisionnet.model.given import Given
+from decisionnet.model.network import Network
 from decisionnet.model.parameters.collection import Values
 from decisionnet.model.parameters.scenarios import Scenarios, require_filled_rows
 from decisionnet.model.policy import Policy
@@ -27,15 +31,19 @@ from decisionnet.tensor import SCENARIO, Array
 T = TypeVar("T")
 _ENTRIES_PER_CHUNK = 16_000_000
 _LARGEST_CHUNK = 10_000
+_WORK_PER_CHUNK = 2e9
 
 
 class Batches:
-    """It goes to the workers with each chunk, so it holds no clock and no executor."""
+    """It goes to the workers with each chunk, so it holds no clock and no executor.
 
-    def __init__(self, model: WrittenOut, varied: Collection[str]) -> None:
-        self.model = model
-        parameters = model.net.parameters
-        require_filled_rows(model.net, parameters.moved_by(varied))
+    A cohort's stages are summed out, and any other model's are written out.
+    """
+
+    def __init__(self, net: Network, given: Given | None, varied: Collection[str]) -> None:
+        self.model = WrittenOut(folded(net, given, varied), given)
+        parameters = net.parameters
+        require_filled_rows(net, parameters.moved_by(varied))
         self.probe = {name: np.full(2, parameters[name].value or 0.0) for name in varied}
         """Two scenarios at the base values, which show what any number of them will take."""
 
@@ -75,7 +83,9 @@ class Batches:
         tables = [t for n, t in problem.tables.items() if problem.graph.kinds[n] != DECISION]
         each = working + 2 * sum(t.array.size for t in tables if SCENARIO in t.axes) + 20
         room = min(_ENTRIES_PER_CHUNK, self.budget.entries / 2)
-        return int(min(max(room / each, 1), _LARGEST_CHUNK))
+        cohort = cohort_in(self.model.net)
+        in_time = _WORK_PER_CHUNK / cohort.work if cohort else math.inf
+        return int(max(min(room / each, in_time, _LARGEST_CHUNK), 1))
 
 
 def over_chunks(

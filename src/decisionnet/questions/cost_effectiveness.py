@@ -15,6 +15,7 @@ from decisionnet.budget import Budget, Limits
 from decisionnet.core.utility import refuse_attitude
 from decisionnet.errors import LimitError, ModelError, TimeLimitError
 from decisionnet.graph import Peeling
+from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.constants import only_at_stake
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
@@ -28,7 +29,6 @@ from decisionnet.questions.evaluation import evaluated
 from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.strategies import every_policy
-from decisionnet.questions.written_out import WrittenOut
 
 MOST_STRATEGIES = 64
 MOST_EFFICIENT = 500
@@ -226,7 +226,7 @@ def cost_effectiveness(
     if not net.has_total:
         # A strategy's cost and effect are the same at every price, so any will do.
         net = reweighted(net, pair, per_cost=1.0, per_effect=1.0)
-    net.require_tables()
+    folded(net, given).require_tables()
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         return _compared(net, pair, given, budget)
 
@@ -278,8 +278,8 @@ def _in_full(strategy: Strategy, net: Network, pair: Pair, budget: Budget) -> St
 def _every_strategy(
     net: Network, pair: Pair, given: Given | None, budget: Budget
 ) -> list[Strategy] | None:
-    model = WrittenOut(net, given)
-    batches = Batches(model, ())
+    batches = Batches(net, given, ())
+    model = batches.model
     base = batches.scenarios({})
     whole = batches.problem(base)
     parts = {name: batches.problem(base, name) for name in (*pair.costs, *pair.effects)}

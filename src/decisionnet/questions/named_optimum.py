@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from decisionnet.budget import Budget, Limits
-from decisionnet.core.optimum import Optimum
+from decisionnet.core.optimum import Optimum, Progress
 from decisionnet.core.problem import Problem
 from decisionnet.model.attitude import describe_attitude
+from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.pipeline import Compiled, compile_model
 from decisionnet.model.compile.policies import name_runs, name_steps
 from decisionnet.model.controller import Controller, Step
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.outcomes.cohort import CohortOutcome
 from decisionnet.questions.outcomes.controller import ControllerOutcome
 from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.outcomes.staged import StagedOutcome, StageFigures
@@ -29,11 +32,20 @@ _ROWS_TOO_COSTLY = (
 
 
 def solved(
-    net: Network, given: Given | None, budget: Budget, planner: Planner = PLANNER
+    net: Network,
+    given: Given | None,
+    budget: Budget,
+    planner: Planner = PLANNER,
+    progress: Progress | None = None,
 ) -> Solution:
     """Return the solution, as a part of another question."""
-    compiled = compile_model(net, given, budget)
-    return solution(compiled, planner.optimise(compiled.problem, budget), budget)
+    can_fold = net.has_short_counters and not planner.risk_limits
+    compiled = compile_model(folded(net, given) if can_fold else net, given, budget)
+    best = solution(compiled, planner.optimise(compiled.problem, budget, progress), budget)
+    if not (isinstance(net, StagedNetwork) and isinstance(best._outcome, Outcome)):
+        return best
+    outcome = CohortOutcome(net, best._outcome)
+    return replace(best, stages=net.stages, counting=net.clock.counting, _net=net, _outcome=outcome)
 
 
 def solution(compiled: Compiled, optimum: Optimum[AnyRules], budget: Budget) -> Solution:

@@ -17,12 +17,11 @@ from decisionnet.core.optimum import BELIEF_METHODS, DEFAULT_GAP, Method, Progre
 from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.model.attitude import TOTAL
 from decisionnet.model.cells import CellError, read_number
-from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.phrases import optimum_between
-from decisionnet.questions.named_optimum import solution
+from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.results import Solution
 from decisionnet.questions.risk_limits import read_limits
 from decisionnet.questions.sampled.answers import sampled_solution
@@ -192,8 +191,7 @@ def solved_in_full(
     if model:
         best = sampled_solution(model, planner, budget)
     else:
-        compiled = compile_model(at_means, given, budget)
-        best = solution(compiled, planner.optimise(compiled.problem, budget, progress), budget)
+        best = solved(at_means, given, budget, planner, progress)
     return replace(best, base_case=True) if is_base_case(net, base_case=base_case) else best
 
 

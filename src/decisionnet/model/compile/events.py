@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from decisionnet.errors import Fault, quote, suggestion
 from decisionnet.model.cells import CellError, as_list, as_text, describe, is_list
 from decisionnet.model.conditions import MISSING, Condition, alternatives, read_condition
@@ -34,9 +36,10 @@ def with_events_as_conditions(nodes: Iterable[Node], faults: list[Fault]) -> lis
 
 
 def _conditioned(event: Value, nodes: Sequence[Node]) -> Value:
-    for key in ("at", "counting", "per", "first"):
-        # An event that has been read before has a first table, in which nothing moves.
-        if getattr(event, key) is not None and (key != "first" or not event.only_if):
+    # An event that has been read before has a first table, in which nothing moves.
+    is_read = isinstance(event.first, np.ndarray)
+    for key in ("at", "counting", "per", *([] if is_read else ["first"])):
+        if getattr(event, key) is not None:
             raise CellError(f"an event counts once for each move, so it takes no {quote(key)}.")
     on = _read_moves(event.on, nodes)
     conditions = moves_in(on, nodes)

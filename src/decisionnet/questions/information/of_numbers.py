@@ -168,7 +168,7 @@ class Comparison:
         )
         model = model or SampledModel(at_means, (), self.findings)
         is_listed = any("draws" in self.net.parameters.written[name] for name in model.parameters)
-        model = replace(model, effort=effort, splits_rows=is_listed)
+        model = replace(model, effort=effort, splits_rows=is_listed, may_fold=True)
         base = self.baseline
         found, gain, slack = within_valid_tails(model, lambda each: self._gain(each, budget))
 

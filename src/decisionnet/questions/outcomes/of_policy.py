@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from decisionnet.budget import Budget
+from decisionnet.model.cohort.folding import folded
 from decisionnet.model.controller import Controller
 from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.outcomes.cohort import CohortOutcome
 from decisionnet.questions.outcomes.controller import ControllerOutcome, with_beliefs
 from decisionnet.questions.outcomes.plain import follow
 from decisionnet.questions.outcomes.staged import StagedOutcome
@@ -20,6 +22,8 @@ def outcome_of(net: Network, policy: Policy, findings: Findings, budget: Budget)
         policy.require_start(staged, findings)
         return ControllerOutcome(staged, findings, policy, budget.limits)
     if isinstance(net, StagedNetwork):
+        if net.has_short_counters and (summed := folded(net, findings)) is not net:
+            return CohortOutcome(net, follow(summed, policy, findings, budget))
         net.require_tables()
         return StagedOutcome(net, findings, policy, budget.limits)
     return follow(net, policy, findings, budget)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -125,11 +126,18 @@ class StagedOutcome:
 
     @deferred
     def probabilities(self, budget: Budget) -> dict[str, dict[str, float]]:
-        return {
-            self.net.copy_name(name, stage): dict(zip(self.net[name].states, row, strict=True))
-            for name, rows in self.by_stage().items()
-            for stage, row in enumerate(checked(rows.tolist()))
-        }
+        return named_probabilities(self.net, self.by_stage())
+
+
+def named_probabilities(
+    net: StagedNetwork, by_stage: Mapping[str, Array]
+) -> dict[str, dict[str, float]]:
+    """Return the same figures under the name of each stage's copy, and of each state."""
+    return {
+        net.copy_name(name, stage): dict(zip(net[name].states, row, strict=True))
+        for name, rows in by_stage.items()
+        for stage, row in enumerate(checked(rows.tolist()))
+    }
 
 
 class StageFigures:

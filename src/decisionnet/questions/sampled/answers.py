@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from decisionnet.budget import Budget, Stop
@@ -42,6 +43,7 @@ class Valued(NamedTuple):
 
 def valued(model: SampledModel, policy: Policy, budget: Budget) -> Valued:
     """Return what the policy earns."""
+    model = replace(model, may_fold=not isinstance(policy, Controller))
     if isinstance(policy, Controller) or model.needs_a_model_for_each_draw(budget):
         model.net.require_discrete()
         method = DrawByDraw(model)
@@ -54,6 +56,7 @@ def optimised(
     model: SampledModel, planner: Planner, budget: Budget, needed: Collection[str] = ()
 ) -> Valued:
     """Return the best policy found, with how far it may fall short."""
+    model = replace(model, may_fold=not planner.risk_limits)
     choosing = budget.share(_SHARE_TO_CHOOSE)
     if model.needs_a_model_for_each_draw(budget):
         if planner.risk_limits:

@@ -11,6 +11,7 @@ import numpy as np
 from decisionnet.budget import BYTES_PER_ENTRY, Budget
 from decisionnet.core.optimum import Method
 from decisionnet.core.utility import Curve
+from decisionnet.model.cohort.folding import cohort_in
 from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.continuous.discretise import Discretised
@@ -110,7 +111,9 @@ def _work_to_draw(sources: Sources) -> float:
         is_fixed = not net[name].given and not formulas.names & varying
         if formulas.families & {*COUNTS, *([] if is_fixed else _INVERTED_NUMERICALLY)}:
             inverses += formulas.formula_table.cells.size
-    return _WORK_FOR_A_SCORE * len(sources.dimensions) + _WORK_FOR_AN_INVERSE * inverses
+    cohort = cohort_in(net)
+    drawing = _WORK_FOR_A_SCORE * len(sources.dimensions) + _WORK_FOR_AN_INVERSE * inverses
+    return drawing + (cohort.work if cohort else 0.0)
 
 
 class Grids:

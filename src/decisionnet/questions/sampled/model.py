@@ -14,6 +14,7 @@ import numpy as np
 from decisionnet.budget import Budget
 from decisionnet.core.utility import Curve
 from decisionnet.errors import BadDraw, Fault, ModelError, listing, quote
+from decisionnet.model.cohort.folding import folded
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.continuous.draws import FAR, NEAR, Draws, Sources
@@ -72,6 +73,8 @@ class SampledModel:
         Whether listed draws are kept apart, for choosing a policy and for valuing it.
     indices
         For some decisions, the numbers and formulas of numbers that their rules look at.
+    may_fold
+        Whether a cohort's stages may be summed out, because only expected totals are wanted.
     """
 
     stated: Network
@@ -82,17 +85,22 @@ class SampledModel:
     effort: float = 1.0
     splits_rows: bool = False
     indices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    may_fold: bool = False
 
     @cached_property
     def net(self) -> Network:
         return _with_indices(self._with_recall_stated(), self.indices, self.findings)
+
+    @property
+    def _summed(self) -> Network:
+        return folded(self.stated, self.findings, self.parts) if self.may_fold else self.stated
 
     def following(self, policy: Policy) -> SampledModel:
         """Return the model with just the indices that this policy's rules look at."""
         indices = {
             key: own
             for key, rule in policy.items()
-            if key in self.stated.decisions and not self.stated.stages
+            if key in self.stated.decisions and not self._summed.stages
             if (own := [name for name in rule.given if name not in self.stated and index_in(name)])
         }
         return self if indices == self.indices else replace(self, indices=indices)
@@ -116,7 +124,7 @@ class SampledModel:
 
     def _with_recall_stated(self) -> Network:
         """Return the model with its recall stated, since the draw links what was independent."""
-        net = self.stated
+        net = self._summed
         if not net.has_tables:
             net.require_tables()
         net.require_total()
@@ -135,7 +143,7 @@ class SampledModel:
     @cached_property
     def parts(self) -> list[str]:
         """The single parameters that are drawn."""
-        return [part for name in self.parameters for part in self.net.parameters.sources[name]]
+        return [part for name in self.parameters for part in self.stated.parameters.sources[name]]
 
     def needs_a_model_for_each_draw(self, budget: Budget) -> bool:
         net = self.net

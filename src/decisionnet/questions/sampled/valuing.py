@@ -18,6 +18,9 @@ from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Figures
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.questions.outcomes.cohort import CohortOutcome
+from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.effort import (
     FEWEST_DRAWS,
@@ -173,6 +176,14 @@ class SampledOutcome:
     def discrete(self, budget: Budget) -> AnyOutcome:
         return discrete_outcome(self.valuation.policy, self.valuation.pooled, budget)
 
+    @deferred
+    def _over_time(self, budget: Budget) -> AnyOutcome:
+        if not (isinstance(self.net, StagedNetwork) and isinstance(self.discrete, Outcome)):
+            return self.discrete
+        pooled = self.valuation.pooled
+        draw = pooled.draw if pooled.draw in pooled.net else None
+        return CohortOutcome(self.net, self.discrete, draw, pooled.draws.parameters)
+
     def total(self, budget: Budget) -> float:
         return self.discrete.total(budget)
 
@@ -186,10 +197,10 @@ class SampledOutcome:
 
     @property
     def probabilities(self) -> dict[str, dict[str, float]]:
-        return self._with_states(self.discrete.probabilities)
+        return self._with_states(self._over_time.probabilities)
 
     def by_stage(self, stages: int | None = None) -> dict[str, Array]:
-        return self._with_states(self.discrete.by_stage(stages))
+        return self._with_states(self._over_time.by_stage(stages))
 
     def _with_states(self, by_node: dict[str, Any]) -> dict[str, Any]:
         """Return the entries of the user's own discrete nodes."""

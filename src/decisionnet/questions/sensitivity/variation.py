@@ -15,6 +15,7 @@ from decisionnet.chunks import Counter
 from decisionnet.core.problem import Problem
 from decisionnet.core.utility import Curve
 from decisionnet.errors import LimitError
+from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.constants import only_at_stake
 from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.given import Given
@@ -26,7 +27,6 @@ from decisionnet.questions.batches import Batches, over_chunks
 from decisionnet.questions.evaluation import evaluated
 from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.results import Solution
-from decisionnet.questions.written_out import WrittenOut
 from decisionnet.solvers.planner import PLANNER
 from decisionnet.solvers.staged.spreading import needs_beliefs
 from decisionnet.solvers.stakes import centred_by_scenario
@@ -58,13 +58,14 @@ class Variation:
         self.given = given
         self.centred = centred
         self._varied = list(varied)
+        self._summed = folded(net, given, varied)
         self.seconds = max(seconds, _LEAST_SECONDS)
         """What a search at one point may take."""
         self.batches: Batches | None = None
         self.chunk = 1
         with suppress(LimitError):
-            if _suits_a_batch(net, varied, running_budget()):
-                batches = Batches(WrittenOut(net, given), varied)
+            if _suits_a_batch(self._summed, varied, running_budget()):
+                batches = Batches(net, given, varied)
                 entries = batches.plan_entries(batches.problem(batches.scenarios(batches.probe)))
                 if entries is not None and entries <= _LARGEST_BATCHED:
                     self.batches = batches
@@ -80,7 +81,7 @@ class Variation:
         return Variation(smaller, self._varied, self.given, self.seconds, centred=centred)
 
     def _at(self, point: Mapping[str, float]) -> Network:
-        net = self.net.with_parameters(point)
+        net = folded(self._summed.with_parameters(point), self.given)
         return only_at_stake(net) if self.centred else net
 
     def _problem(self, batches: Batches, points: Points) -> Problem:

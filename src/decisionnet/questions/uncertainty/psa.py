@@ -44,7 +44,6 @@ from decisionnet.questions.uncertainty.columns import Shortlist
 from decisionnet.questions.uncertainty.partial import Group, PartialValues, estimate
 from decisionnet.questions.uncertainty.results import Acceptability, Estimate, Study, Uncertainty
 from decisionnet.questions.uncertainty.sampling import FEWEST_DRAWS, Sample, Sampler
-from decisionnet.questions.written_out import WrittenOut
 from decisionnet.tensor import Array
 
 DEFAULT_DRAWS = 10_000
@@ -423,7 +422,7 @@ def _batches(net: Network, given: Given | None) -> Batches:
             f"{listing(keys)} cannot depend on an uncertain parameter. Fix it with --set, or sweep "
             "it."
         )
-    batches = Batches(WrittenOut(net, given), varied)
+    batches = Batches(net, given, varied)
     plain = batches.model.plain
     uncertain = batches.scenarios(batches.probe).tables
     for name in batches.model.findings:

@@ -1,0 +1,175 @@
+"""What a cohort earns, from each combination of the states of the nodes at the start."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from decisionnet.errors import BadDraw, Fault
+from decisionnet.model.cells import LARGEST_NUMBER
+from decisionnet.model.cohort.expressions import Expression
+from decisionnet.model.cohort.running import Block, Chunk, Invalid, Runner
+from decisionnet.model.cohort.steps import Account, Steps
+from decisionnet.model.nodes import tables_of
+from decisionnet.model.parameters.collection import Values
+from decisionnet.model.parameters.formula import counted_by
+from decisionnet.model.parameters.formula_table import BadCell, BoundFormulas, formulas_of
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.stages import read_reference
+from decisionnet.model.tables import Frame
+from decisionnet.tensor import Array
+
+
+class Cohort:
+    """One model's stages. Making it raises ``NotACohort`` if they cannot be followed so.
+
+    With ``by``, its ``course`` keeps the amounts apart by the state of that node.
+
+    Attributes
+    ----------
+    starts, shape
+        The nodes at the start that the stages depend on, and how many states each has.
+    inputs
+        The parameters that the stages depend on.
+    values
+        The value nodes that are not at the start.
+    """
+
+    def __init__(self, net: StagedNetwork, by: str | None = None) -> None:
+        self.net = net
+        self.by = by
+        steps = self._runner.steps
+        self.starts = steps.starts
+        self.shape = [len(net[name].states) for name in self.starts]
+        self.inputs = list(steps.tables.inputs)
+        self.work = self._runner.work
+        self.values = [name for name in net.values if net[name].at != "start"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: each for key, each in vars(self).items() if key not in ("_runner", "_latest")}
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return Runner(Steps(self.net, self.by))
+
+    @cached_property
+    def _latest(self) -> threading.local:
+        """The last inputs with their totals, since each value node asks for them in turn."""
+        return threading.local()
+
+    def totals(self, *inputs: Array) -> Array:
+        """Return the discounted sums, by value node, by the states at the start, and by draw."""
+        own = [np.array(each, dtype=float).ravel() for each in inputs]
+        known, totals = getattr(self._latest, "entry", (None, None))
+        if known is None or not all(map(np.array_equal, known, own)):
+            totals = self._totals(dict(zip(self.inputs, own, strict=True)))
+            self._latest.entry = (own, totals)
+        return np.asarray(totals)
+
+    def _totals(self, inputs: Mapping[str, Array]) -> Array:
+        count = max(map(len, inputs.values()), default=1)
+        totals = np.zeros((len(self.values), math.prod(self.shape), count))
+        with np.errstate(all="ignore"):
+            for draws, chunk in self._runner.chunks(inputs):
+                with self._placing_faults(inputs, draws):
+                    self._add_up(chunk, totals[..., draws])
+        is_unusable = ~(np.abs(totals) <= LARGEST_NUMBER)
+        if is_unusable.any():
+            value, _, draw = np.argwhere(is_unusable)[0].tolist()
+            raise self._bad_amount(self.values[value], inputs, draw)
+        return totals.reshape(len(self.values), *self.shape, count)
+
+    def _add_up(self, chunk: Chunk, totals: Array) -> None:
+        factors = {name: self.net.template.factor(self.net[name]) for name in self.values}
+        sums: dict[int, dict[tuple[Expression, Expression, float], Any]] = {}
+        steps = {}
+        for block in chunk.blocks():
+            step = steps[id(block.step)] = block.step
+            if id(step) not in sums:
+                keys = [(t.mass, t.by_stage, factors[t.account.node]) for t in step.tallies]
+                sums[id(step)] = dict.fromkeys(keys, 0.0)
+            own = sums[id(step)]
+            discounts = {factor: factor**block.stages for factor in set(factors.values())}
+            for key in own:
+                own[key] += _summed_over_stages(block, key[0], key[1], discounts[key[2]])
+        places = {name: place for place, name in enumerate(self.values)}
+        for number, step in steps.items():
+            for account, start, mass, by_stage, steady in step.tallies:
+                summed = sums[number][mass, by_stage, factors[account.node]]
+                totals[places[account.node], start] += summed * chunk.steady[steady]
+
+    def course(self, values: Values, weights: Array) -> dict[Account, Array]:
+        """Return each account's mean in each stage, not discounted.
+
+        ``weights`` are the probabilities of the states at the start together with each draw.
+        """
+        parameters = self.net.parameters
+        inputs = {name: np.ravel(parameters.value_of(name, values)) for name in self.inputs}
+        weights = weights.reshape(math.prod(self.shape), -1)
+        if all(len(each) == 1 for each in inputs.values()):
+            weights = weights.sum(axis=1, keepdims=True)
+        stages = len(self._runner.steps.by_stage)
+        course: dict[Account, Array] = defaultdict(lambda: np.zeros(stages))
+        with np.errstate(all="ignore"):
+            for draws, chunk in self._runner.chunks(inputs):
+                with self._placing_faults(inputs, draws):
+                    for step, at, traces in chunk.blocks():
+                        for account, start, mass, by_stage, steady in step.tallies:
+                            shares = weights[start, draws] * traces[steady]
+                            course[account][at] += (traces[mass] * traces[by_stage]) @ shares
+        return dict(course)
+
+    @contextmanager
+    def _placing_faults(self, inputs: Mapping[str, Array], draws: slice) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as invalid:
+            _, node, formulas = invalid.failed
+            point = self._point(inputs, draws.start + invalid.draw)
+            fault = _fault_in(node, formulas, point, invalid.stage)
+            message = f"at stage {invalid.stage}, one of its rows is not a row of probabilities."
+            raise BadDraw(fault or Fault(message, node, ("table",))) from None
+
+    def _point(self, inputs: Mapping[str, Array], draw: int) -> Values:
+        own = {name: float(each[draw % len(each)]) for name, each in inputs.items()}
+        return {**self.net.parameters.inputs({}), **own}
+
+    def _bad_amount(self, name: str, inputs: Mapping[str, Array], draw: int) -> BadDraw:
+        point = self._point(inputs, draw)
+        for table in tables_of(self.net[name]):
+            if (formulas := formulas_of(table)) and table.stage != -1:
+                stage = self.net.clock.horizon if table.stage is None else table.stage
+                if fault := _fault_in(name, formulas.stated or formulas, point, stage or 0):
+                    return BadDraw(fault)
+        return BadDraw(Fault("its total is not a usable number.", name, ("table",)))
+
+
+def _summed_over_stages(
+    block: Block, mass: Expression, by_stage: Expression, discounts: Array
+) -> Any:
+    factor = block.values[by_stage]
+    if factor.shape[-1] == 1:
+        return (discounts * factor.ravel()) @ block.values[mass]
+    return discounts @ (factor * block.values[mass])
+
+
+def _fault_in(node: str, formulas: BoundFormulas, point: Values, stage: int) -> Fault | None:
+    """Return what is wrong with a table in one draw and stage, in the words of any other check."""
+    values = dict(point)
+    for counter in formulas.counters:
+        longest = max(stage + 1 - read_reference(str(counted_by(counter))).lag, 1)
+        values[counter] = np.minimum(np.arange(1.0, stage + 2), longest)
+    try:
+        formulas.work_out(values, stage + 1 if formulas.counters else 1, stage)
+    except BadCell as error:
+        frame = Frame(node, [*formulas.parents], [*formulas.parents.values()])
+        frame.complain(f"{formulas.circumstances(error, values, stage)}{error}", error.row)
+        return frame.faults[0]
+    return None
