@@ -85,9 +85,13 @@ def _strategy(variant, drawn, rates, *, has_a, has_b):
     sicker, all_sick, cost, qalys, falling_ill, dying = np.zeros((6, count))
     for stage in range(STAGES):
         weight = (1 / 3 if stage in (0, 75) else 2 / 3 if stage % 2 else 4 / 3) / 1.03**stage
-        cost += weight * (healthy * drawn["care healthy"] + all_sick * care_sick + sicker * care_sicker)
+        cost += weight * (
+            healthy * drawn["care healthy"] + all_sick * care_sick + sicker * care_sicker
+        )
         qalys += weight * (
-            healthy * drawn["utility healthy"] + all_sick * utility_sick + sicker * drawn["utility sicker"]
+            healthy * drawn["utility healthy"]
+            + all_sick * utility_sick
+            + sicker * drawn["utility sicker"]
         )
         if variant != "constant rates":
             cost += weight * (falling_ill * drawn["onset cost"] + dying * drawn["death cost"])
@@ -130,7 +134,7 @@ def _plain(variant, count):
 
 
 def long_model(states=40, stages=720, timed=3):
-    """Return a chain of ever worse states. In the first few, worsening depends on the time there."""
+    """Return a chain of ever worse states. In the first few, the time there matters."""
     names = [f"stage {number}" for number in range(1, states)]
     table = {"dead": "dead"}
     for place, name in enumerate(names):

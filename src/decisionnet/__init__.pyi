@@ -4,6 +4,8 @@ from decisionnet.errors import LimitError as LimitError
 from decisionnet.errors import ModelError as ModelError
 from decisionnet.formats.agrum import from_pyagrum as from_pyagrum
 from decisionnet.formats.agrum import to_pyagrum as to_pyagrum
+from decisionnet.formats.data_files import load_draws as load_draws
+from decisionnet.formats.data_files import load_targets as load_targets
 from decisionnet.formats.files import examples as examples
 from decisionnet.formats.files import load as load
 from decisionnet.formats.files import load_policy as load_policy
@@ -22,11 +24,19 @@ from decisionnet.model.transform import prune as prune
 from decisionnet.model.transform import reverse_arc as reverse_arc
 from decisionnet.model.transform import smooth as smooth
 from decisionnet.present.report import report as report
+from decisionnet.questions.calibration.calibrate import Calibration as Calibration
+from decisionnet.questions.calibration.calibrate import calibrate as calibrate
+from decisionnet.questions.calibration.targets import Target as Target
 from decisionnet.questions.condensation import Condensation as Condensation
 from decisionnet.questions.condensation import condense as condense
-from decisionnet.questions.cost_effectiveness import CostEffectiveness as CostEffectiveness
-from decisionnet.questions.cost_effectiveness import Strategy as Strategy
-from decisionnet.questions.cost_effectiveness import cost_effectiveness as cost_effectiveness
+from decisionnet.questions.economics.breakdown import Breakdown as Breakdown
+from decisionnet.questions.economics.breakdown import breakdown as breakdown
+from decisionnet.questions.economics.cost_effectiveness import (
+    cost_effectiveness as cost_effectiveness,
+)
+from decisionnet.questions.economics.results import CostEffectiveness as CostEffectiveness
+from decisionnet.questions.economics.results import Increment as Increment
+from decisionnet.questions.economics.results import Strategy as Strategy
 from decisionnet.questions.episode import Episode as Episode
 from decisionnet.questions.evaluation import Evaluation as Evaluation
 from decisionnet.questions.evaluation import evaluate as evaluate
@@ -60,10 +70,10 @@ from decisionnet.questions.risk_profile import RiskProfile as RiskProfile
 from decisionnet.questions.risk_profile import risk_profile as risk_profile
 from decisionnet.questions.sensitivity.derivatives import Derivatives as Derivatives
 from decisionnet.questions.sensitivity.derivatives import derivatives as derivatives
-from decisionnet.questions.sensitivity.sweeps import Sweep as Sweep
-from decisionnet.questions.sensitivity.sweeps import Switch as Switch
-from decisionnet.questions.sensitivity.sweeps import Tornado as Tornado
-from decisionnet.questions.sensitivity.sweeps import TwoWaySweep as TwoWaySweep
+from decisionnet.questions.sensitivity.results import Sweep as Sweep
+from decisionnet.questions.sensitivity.results import Switch as Switch
+from decisionnet.questions.sensitivity.results import Tornado as Tornado
+from decisionnet.questions.sensitivity.results import TwoWaySweep as TwoWaySweep
 from decisionnet.questions.sensitivity.sweeps import sensitivity as sensitivity
 from decisionnet.questions.sensitivity.sweeps import sweep as sweep
 from decisionnet.questions.simulation import Simulation as Simulation
@@ -71,10 +81,13 @@ from decisionnet.questions.simulation import simulate as simulate
 from decisionnet.questions.solving import solve as solve
 from decisionnet.questions.structure import Analysis as Analysis
 from decisionnet.questions.structure import analyze as analyze
+from decisionnet.questions.uncertainty.elsewhere import psa_of_draws as psa_of_draws
 from decisionnet.questions.uncertainty.psa import psa as psa
 from decisionnet.questions.uncertainty.results import Acceptability as Acceptability
+from decisionnet.questions.uncertainty.results import AtPrice as AtPrice
 from decisionnet.questions.uncertainty.results import Estimate as Estimate
 from decisionnet.questions.uncertainty.results import Study as Study
+from decisionnet.questions.uncertainty.results import Trial as Trial
 from decisionnet.questions.uncertainty.results import Uncertainty as Uncertainty
 from decisionnet.views.pictures.picture import Picture as Picture
 

@@ -86,6 +86,18 @@ def about(value: float, error: float) -> str:
     return " ± ".join(f"{round(each, places) + 0.0:.{max(places, 0)}f}" for each in (value, error))
 
 
+def span(ends: tuple[float, float] | None, digits: int = 4) -> str:
+    """Return an interval, with the digits that its width needs.
+
+    >>> span((19.71234, 19.71412))
+    '19.712 to 19.714'
+    """
+    if ends is None:
+        return ""
+    digits = digits_to_tell_apart(ends, digits)
+    return " to ".join(number(float(f"{end:.{digits}g}"), digits) for end in ends)
+
+
 def in_unit(title: str, unit: str | None) -> str:
     return f"{title} ({unit})" if unit else title
 

@@ -18,6 +18,7 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule, with_quick_figures
 from decisionnet.questions.information.results import Information
 from decisionnet.questions.results import Solution
+from decisionnet.questions.sensitivity.results import Tornado
 from decisionnet.views.page import stop_in_words
 
 MOST_ROWS = 10_000
@@ -69,6 +70,8 @@ class _Writer:
             rules = with_quick_figures(list(item.values()), patient=self.everything)
             most = None if self.everything else _rows_for_each(rules)
             return {key: self._rule(rule, most) for key, rule in zip(item, rules, strict=True)}
+        if isinstance(item, Tornado):
+            return self.plain(vars(item))
         if isinstance(item, Mapping):
             return {key: self.plain(part) for key, part in item.items()}
         if is_dataclass(item):
@@ -78,6 +81,8 @@ class _Writer:
             return {name: self.plain(getattr(item, name)) for name in public}
         if isinstance(item, np.ndarray):
             self.entries += item.size
+            if item.dtype.kind == "f" and np.isnan(item).any():
+                item = np.where(np.isnan(item), np.array(None), item)
             return item.tolist()
         return [self.plain(part) for part in item] if isinstance(item, list | tuple) else item
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -50,6 +51,14 @@ scheduler = click.option("--scheduler", metavar="ADDRESS", help="Of a Dask clust
 save = click.option(
     "--save", type=PATH, metavar="FILE", help="Write the figures to a .csv or .xlsx file."
 )
+picture = click.option(
+    "--picture",
+    "pictures",
+    multiple=True,
+    metavar="[KIND=]FILE",
+    help="Draw it in an .svg or .png file. Repeatable.",
+)
+by = click.option("--by", metavar="NODE", help="A subgroup for each state of this chance node.")
 force = click.option("--force", is_flag=True, help="Replace a file that is already there.")
 long_lists = click.option("--all", "everything", is_flag=True, help="Do not cut long lists short.")
 given = click.option(
@@ -109,7 +118,7 @@ _OVERRIDES = (
     click.option(
         "--wtp",
         metavar="AMOUNT",
-        help="Willingness to pay for a unit of effect. In psa, A,B,... for the curves.",
+        help="Willingness to pay for a unit of effect. psa takes several: A,B,...",
     ),
 )
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
@@ -177,6 +186,11 @@ def policy_or_best(
         return load_policy(path, net)
     with Budget.start(max_memory=memory, time_limit=running_budget().limits.time_limit) as budget:
         return best_policy(net, findings, budget, base_case=base_case)
+
+
+def split_list(text: str) -> list[str]:
+    """Return the names in A,B,... One that has a comma in it is written in double quotes."""
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
 
 
 def split_pair(text: str, option: str, form: str) -> tuple[str, str]:

@@ -9,14 +9,15 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from decisionnet.cli.as_json import print_json
-from decisionnet.errors import ModelError
+from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.formats.files import POLICY_ENDINGS, SHEETS
 from decisionnet.model.network import Network
+from decisionnet.model.shown import Drawn
 from decisionnet.views.page import say
 
 
@@ -40,22 +41,68 @@ def report_written(path: Path, as_json: bool, *notes: str) -> None:
         say(f"Note: {note}")
 
 
+class Outputs:
+    """The tables and pictures that a command was asked to write, checked before it starts."""
+
+    def __init__(self, read: Iterable[os.PathLike[str]], kind_of_result: type) -> None:
+        self._read = list(read)
+        self._kind_of_result = kind_of_result
+        self._pictures: list[tuple[str | None, Path]] = []
+        self._named: set[str] = set()
+
+    def table(self, path: Path | None, option: str = "--save") -> None:
+        if path is not None:
+            if path.suffix.lower() not in SHEETS:
+                raise ModelError(f"{path}: {option} writes a .csv or .xlsx file.")
+            self._claim(path)
+
+    def pictures(self, asked: Iterable[str], *, lacking: Mapping[str, str] | None = None) -> None:
+        """Take each ``[KIND=]FILE``. ``lacking`` says what some kinds need, and do not have."""
+        for text in asked:
+            from decisionnet.views.pictures.catalogue import kinds_of
+            from decisionnet.views.pictures.picture import require_pictures
+
+            kinds = kinds_of(self._kind_of_result)
+            kind, sign, name = text.partition("=")
+            if not sign or not kind.isalpha():
+                kind, name = kinds[0], text
+            if kind not in kinds:
+                raise ModelError(f"there is no picture {quote(kind)}. {suggestion(kind, kinds)}")
+            if lacking and kind in lacking:
+                raise ModelError(f"the picture {quote(kind)} needs {lacking[kind]}.")
+            if Path(name).suffix.lower() not in (".svg", ".png"):
+                raise ModelError(f"{name}: --picture writes an .svg or .png file.")
+            require_pictures()
+            self._claim(Path(name))
+            self._pictures.append((kind, Path(name)))
+
+    def _claim(self, path: Path) -> None:
+        _check_place(path, self._read)
+        if os.path.realpath(path) in self._named:
+            raise ModelError(f"{path} is named for two things. Give each a file of its own.")
+        self._named.add(os.path.realpath(path))
+
+    def draw(self, result: Drawn) -> None:
+        for kind, path in self._pictures:
+            result.draw(path, kind)
+
+
 def check_output(path: Path, net: Network) -> None:
+    _check_place(path, net.files)
+
+
+def _check_place(path: Path, read: Iterable[os.PathLike[str]]) -> None:
     """Refuse a place where no file can go, and any file that the model reads."""
     if os.path.isdir(path):
         raise ModelError(f"{path} is a folder. Name a file.")
     if not os.path.isdir(path.parent):
         raise ModelError(f"{path}: there is no folder {path.parent}.")
-    if os.path.exists(path) and any(path.samefile(file) for file in net.files):
+    if os.path.exists(path) and any(path.samefile(file) for file in read):
         raise ModelError(f"{path} is a file that the model is read from. Use another name.")
 
 
 def check_table_output(path: Path | None, net: Network) -> None:
-    if path is None:
-        return
-    if path.suffix.lower() not in SHEETS:
-        raise ModelError(f"{path}: --save writes a .csv or .xlsx file.")
-    check_output(path, net)
+    Outputs(net.files, Network).table(path)
 
 
 def check_policy_output(path: Path | None, net: Network, *, force: bool) -> None:

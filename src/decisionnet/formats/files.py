@@ -159,6 +159,10 @@ def load_with(
             net = Network(source.nodes, **settings)
             if need_tables and not net.has_tables:
                 net.require_tables()
+            if net.strategies and net.has_tables:
+                from decisionnet.model.compile.strategies import named_policies
+
+                named_policies(net)
         except ModelError as error:
             # A table that could not be read is not also missing.
             reported = {fault.node for fault in faults}
@@ -251,9 +255,7 @@ class _Sheets:
     def _open(self, named: str) -> tuple[Path, list[Any]]:
         if named in self._read:
             return self._read[named]
-        if not (match := _SHEET_NAME.fullmatch(named)):
-            raise ModelError(f"{quote(named)} must be a .csv, .tsv or .xlsx file.")
-        path = self._folder / (match[1] or match[2])
+        path = self._folder / sheet_file(named)
         inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self._folder))
         if not inside and not self._allow_outside:
             raise ModelError(
@@ -262,10 +264,28 @@ class _Sheets:
             )
         if not os.path.isfile(path):
             raise ModelError(f"there is no file {quote(os.fspath(path))}.")
-        return self._read.setdefault(named, (path, sheet_readings(path, match[3] or "")))
+        return self._read.setdefault(named, (path, _sheet_readings(path, named)))
 
 
-def sheet_readings(path: Path, sheet: str) -> list[Any]:
+def names_a_sheet(path: FilePath) -> bool:
+    return _SHEET_NAME.fullmatch(os.fspath(path)) is not None
+
+
+def sheet_file(named: FilePath) -> Path:
+    """Return the file in a name such as ``book.xlsx#Costs``."""
+    if not (match := _SHEET_NAME.fullmatch(os.fspath(named))):
+        raise ModelError(f"{quote(os.fspath(named))} must be a .csv, .tsv or .xlsx file.")
+    return Path(match[1] or match[2])
+
+
+@contextmanager
+def opened_sheet(named: FilePath) -> Iterator[list[Any]]:
+    """Yield the readings of a sheet that the user named. Faults are placed in it meanwhile."""
+    with placed(sheet_file(named)):
+        yield _sheet_readings(sheet_file(named), named)
+
+
+def _sheet_readings(path: Path, named: FilePath) -> list[Any]:
     """Return a workbook's sheet, or a text file as each usual separator splits it."""
     from decisionnet.formats.sheets import csv_readings
     from decisionnet.formats.workbooks import workbook_rows
@@ -273,7 +293,8 @@ def sheet_readings(path: Path, sheet: str) -> list[Any]:
     with placed(path):
         if path.suffix.lower() in (".csv", ".tsv"):
             return list(csv_readings(read_text(path)))
-        return [("", workbook_rows(read_bytes(path), sheet))]
+        match = _SHEET_NAME.fullmatch(os.fspath(named))
+        return [("", workbook_rows(read_bytes(path), (match and match[3]) or ""))]
 
 
 @contextmanager
@@ -405,10 +426,11 @@ def _written(subject: Any, suffix: str) -> tuple[bytes, list[str]]:
     if is_model and suffix in _WRITERS:
         return getattr(import_module("decisionnet.formats.writers"), _WRITERS[suffix])(subject)  # type: ignore[no-any-return]
     if not is_model and suffix in SHEETS:
-        from decisionnet.formats.frames import rows_of
+        from decisionnet.formats.frames import each_row
         from decisionnet.formats.sheets import write_csv, write_workbook
 
-        return (write_csv if suffix == ".csv" else write_workbook)(rows_of(subject)), []
+        rows = each_row(subject)
+        return write_csv(rows) if suffix == ".csv" else write_workbook(list(rows)), []
     endings = (
         (*_YAML, *_JSON, *_WRITERS, *_CASSANDRA)
         if is_model

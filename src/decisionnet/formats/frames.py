@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import LimitError, ModelError
+from decisionnet.formats.economics import breakdown_rows, strategy_rows, uncertainty_rows
 from decisionnet.formats.extras import require_extra
 from decisionnet.formats.sheets import MOST_CELLS, csv_readings
 from decisionnet.formats.storage import read_bytes, read_text
@@ -17,12 +19,18 @@ from decisionnet.formats.workbooks import workbook_rows
 from decisionnet.model.controller import Controller
 from decisionnet.model.nodes import Value
 from decisionnet.model.policy import Policy
-from decisionnet.questions.cost_effectiveness import CostEffectiveness
+from decisionnet.questions.calibration.calibrate import Calibration
+from decisionnet.questions.economics.breakdown import Breakdown
+from decisionnet.questions.economics.results import CostEffectiveness
 from decisionnet.questions.information.results import Information
 from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.questions.sensitivity.derivatives import Derivatives, Entry
-from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
-from decisionnet.questions.uncertainty.results import Acceptability, Estimate, Uncertainty
+from decisionnet.questions.sensitivity.results import Sweep, Tornado, TwoWaySweep
+from decisionnet.questions.uncertainty.results import (
+    Acceptability,
+    Draws,
+    Uncertainty,
+)
 
 _FIGURES = (
     "value",
@@ -36,6 +44,7 @@ _FIGURES = (
     "method",
 )
 _CONTROLLER_HEADER = ["step", "decision", "choose", "sees", "seen", "next step"]
+_DRAWS_AT_ONCE = 10_000
 _RULE_COLUMNS = ["choose", "expected total", "probability"]
 
 
@@ -65,6 +74,18 @@ def to_frame(subject: Any) -> Any:
     """
     header, *rows = rows_of(subject)
     return require_extra("pandas", "frames").DataFrame(rows, columns=header)
+
+
+def each_row(subject: Any) -> Iterator[list[Any]]:
+    """Yield the same as ``rows_of``, without holding all the rows of very many draws."""
+    draws = subject.columns if isinstance(subject, Calibration) else subject
+    if not isinstance(draws, Draws):
+        yield from rows_of(subject)
+        return
+    yield list(draws)
+    for first in range(0, max(map(len, draws.values()), default=0), _DRAWS_AT_ONCE):
+        rows = slice(first, first + _DRAWS_AT_ONCE)
+        yield from np.column_stack([column[rows] for column in draws.values()]).tolist()
 
 
 def rows_of(subject: Any) -> list[list[Any]]:
@@ -142,6 +163,10 @@ def _profile_rows(profile: RiskProfile) -> list[list[Any]]:
     ]
 
 
+def _with_blanks(figures: Any) -> Any:
+    return [[None if math.isnan(cell) else cell for cell in row] for row in figures.tolist()]
+
+
 def _sweep_rows(*sweeps: Sweep) -> list[list[Any]]:
     def policy(sweep: Sweep, at: float) -> str | None:
         passed = sum(switch.at < at for switch in sweep.switches)
@@ -150,7 +175,7 @@ def _sweep_rows(*sweeps: Sweep) -> list[list[Any]]:
     return [["parameter", "at", "value", "lower", "upper", "policy"]] + [
         [each.parameter, *row, policy(each, row[0])]
         for each in sweeps
-        for row in np.stack([each.points, each.values, each.lower, each.upper], 1).tolist()
+        for row in _with_blanks(np.stack([each.points, each.values, each.lower, each.upper], 1))
     ]
 
 
@@ -159,42 +184,8 @@ def _grid_rows(grid: TwoWaySweep) -> list[list[Any]]:
     figures = np.stack(columns, -1).reshape(-1, len(columns))
     policies = [*grid.policies, None]
     return [[*grid.parameters, "value", "lower", "upper", "policy"]] + [
-        [*row, policies[best]] for row, best in zip(figures.tolist(), grid.best.flat, strict=True)
-    ]
-
-
-def _strategy_rows(table: CostEffectiveness) -> list[list[Any]]:
-    return [["strategy", table.cost, table.effect, "status", "against", "icer"]] + [
-        [each.name, each.cost, each.effect, each.status, " and ".join(each.against), each.icer]
-        for each in table.strategies
-    ]
-
-
-def _uncertainty_rows(result: Uncertainty) -> list[list[Any]]:
-    """``at`` is a study's size, or a willingness to pay."""
-    by_strategy = []
-    if curves := result.acceptability:
-        for place, name in enumerate(curves.strategies):
-            by_strategy.append(["cost", name, None, *astuple(curves.cost[place])])
-            by_strategy.append(["effect", name, None, *astuple(curves.effect[place])])
-            columns = (
-                curves.willingness_to_pay,
-                curves.probabilities[:, place],
-                curves.standard_errors[:, place],
-            )
-            by_strategy += [
-                ["acceptability", name, *row, None, None] for row in np.stack(columns, 1).tolist()
-            ]
-    return [
-        ["measure", "of", "at", *[field.name for field in fields(Estimate)]],
-        ["EVPI", None, None, *astuple(result.evpi)],
-        *[["EVPPI", name, None, *astuple(each)] for name, each in result.evppi.items()],
-        *[
-            ["EVSI", name, n, *astuple(e)]
-            for name, by in result.evsi.items()
-            for n, e in by.items()
-        ],
-        *by_strategy,
+        [*row, policies[best]]
+        for row, best in zip(_with_blanks(figures), grid.best.flat, strict=True)
     ]
 
 
@@ -214,8 +205,11 @@ _TABLES: dict[type, Callable[[Any], list[list[Any]]]] = {
     Sweep: _sweep_rows,
     Tornado: lambda tornado: _sweep_rows(*tornado.values()),
     TwoWaySweep: _grid_rows,
-    CostEffectiveness: _strategy_rows,
-    Uncertainty: _uncertainty_rows,
+    CostEffectiveness: strategy_rows,
+    Uncertainty: uncertainty_rows,
+    Breakdown: breakdown_rows,
+    Draws: lambda draws: list(each_row(draws)),
+    Calibration: lambda result: list(each_row(result)),
     Derivatives: _derivative_rows,
     Acceptability: _curve_rows,
 }

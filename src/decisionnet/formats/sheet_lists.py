@@ -71,14 +71,22 @@ class Columns:
         cells = self.cells(heading)
         if (plain := plain_numbers(cells, self._separator)) is not None:
             return plain
+        return np.array(self._read(heading, allow_blanks=False))
+
+    def optional_numbers(self, heading: str) -> list[float | None]:
+        return self._read(heading, allow_blanks=True)
+
+    def _read(self, heading: str, *, allow_blanks: bool) -> list[float | None]:
+        cells = self.cells(heading)
         reader = NumberReader(cells, self._separator)
-        numbers = []
+        numbers: list[float | None] = []
         for line, cell in zip(self.lines, cells, strict=True):
             try:
-                numbers.append(reader.read(cell))
+                is_blank = allow_blanks and cell in ("", "NA")
+                numbers.append(None if is_blank else reader.read(cell))
             except CellError as error:
                 raise ModelError(Fault(f"column {quote(heading)}: {error}", line=line)) from None
-        return np.array(numbers)
+        return numbers
 
     def labels(self, heading: str) -> list[str]:
         """Return a column as text, with numbers in one spelling. A blank repeats the one above."""

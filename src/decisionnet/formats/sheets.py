@@ -7,7 +7,7 @@ import errno
 import io
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from decisionnet.errors import Fault, ModelError, quote
@@ -47,17 +47,19 @@ def csv_readings(text: str) -> Iterator[tuple[str, Rows]]:
         yield separator, [(line, row) for line, row in rows if any(row)]
 
 
-def write_csv(rows: Sequence[Sequence[Any]]) -> bytes:
+def write_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
-    out = io.StringIO()
-    csv.writer(out).writerows(
+    out = io.BytesIO()
+    text = io.TextIOWrapper(out, encoding="utf-8-sig", newline="")
+    csv.writer(text).writerows(
         [
             f"'{cell}" if isinstance(cell, str) and _STARTS_A_FORMULA.match(cell) else cell
             for cell in row
         ]
         for row in rows
     )
-    return out.getvalue().encode("utf-8-sig")
+    text.flush()
+    return out.getvalue()
 
 
 def write_workbook(rows: Sequence[Sequence[Any]]) -> bytes:

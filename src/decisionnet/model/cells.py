@@ -90,6 +90,15 @@ def read_number(cell: Any) -> float:
     return number
 
 
+def read_numbers(cells: Any) -> np.ndarray[Any, Any]:
+    """Return a list of cells as a new array."""
+    given = np.asarray(cells) if hasattr(cells, "dtype") else None
+    is_plain = given is not None and given.ndim == 1 and given.dtype.kind in "iuf"
+    if is_plain and (np.abs(cells) <= LARGEST_NUMBER).all():
+        return np.array(cells, dtype=float)
+    return np.array([read_number(cell) for cell in cells])
+
+
 def may_be_formula(cell: object) -> bool:
     """Return whether a cell is meant as something other than a number, even a faulty one."""
     if not isinstance(cell, str) or _NUMBER.fullmatch(cell.strip()):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from decisionnet.errors import ModelError, listing, quote, suggestion
 from decisionnet.model.cells import CellError, read_number
 from decisionnet.model.criteria import COST, EFFECT, Criteria
+from decisionnet.model.parameters.collection import Values
+from decisionnet.model.parameters.settings import setting_value
 
 if TYPE_CHECKING:
     from decisionnet.model.network import Network
@@ -77,6 +80,12 @@ def read_pair(net: Network, cost: str | None = None, effect: str | None = None) 
     return Pair(costs, effects, cost_sign, effect_sign, price)
 
 
+def has_a_pair(net: Network) -> bool:
+    with suppress(ModelError):
+        return read_pair(net).willingness_to_pay is not None
+    return False
+
+
 def _with_role(criteria: Criteria, names: Sequence[str], role: str) -> tuple[str, ...]:
     return tuple(name for name in names if criteria[name].get("role") == role)
 
@@ -94,6 +103,17 @@ def reweighted(net: Network, pair: Pair, *, per_cost: float, per_effect: float) 
         for name, entry in net.settings["criteria"].items()
     }
     return net.replace(criteria=criteria)
+
+
+def price_under(net: Network, pair: Pair, changes: Values) -> Any:
+    """Return the willingness to pay when some parameters change, which the weights may use."""
+
+    def weight(name: str) -> Any:
+        text = net.setting_formulas.get(("criteria", name, "weight"))
+        stated = net.criteria[name]["weight"]
+        return stated if text is None else setting_value(text, net.parameters, changes)
+
+    return abs(weight(pair.effects[0]) / weight(pair.costs[0]))
 
 
 def read_price(written: Any) -> float:

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import decisionnet as dn
+from decisionnet.budget import in_background
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
-from decisionnet.cli.saving import check_table_output
+from decisionnet.cli.saving import Outputs
 from decisionnet.cli.workers import executor_for
-from decisionnet.views.text.economics import show_uncertainty
+from decisionnet.errors import quote
+from decisionnet.formats.files import names_a_sheet, sheet_file
+from decisionnet.model.pricing import has_a_pair
 from decisionnet.views.text.policy import show_title
+from decisionnet.views.text.uncertainty import show_uncertainty
 
 EXAMPLES = (
     "psa example:two-unknowns --draws 100000 --seed 1",
     "psa example:two-unknowns --study benefit=10,100 --sd benefit=1",
     "psa example:hiv --group 'care A,care B,care C' --population 5000 --years 10",
+    "psa example:chemotherapy --trial p1,p2=50,100,300 --of p2",
     "psa example:hip --workers 2",
 )
 
@@ -51,6 +57,15 @@ EXAMPLES = (
     help="A study's sizes, for EVSI. Repeatable.",
 )
 @click.option(
+    "--trial",
+    multiple=True,
+    callback=opt.listed,
+    metavar="A,B=N,N,...",
+    help="The same with an arm for each parameter, and the sizes of an arm. Repeatable.",
+)
+@click.option("--setup-cost", metavar="AMOUNT", help="Of each study, for its net gain.")
+@click.option("--cost-per-participant", metavar="AMOUNT", help="Likewise.")
+@click.option(
     "--sd",
     multiple=True,
     callback=opt.listed,
@@ -73,6 +88,9 @@ EXAMPLES = (
     metavar="RATE",
     help="Yearly, as in 3%.",
 )
+@opt.by
+@click.option("--costs", metavar="A,B,...", help="In a file of draws, each strategy's column.")
+@click.option("--effects", metavar="A,B,...", help="Likewise, in the same order.")
 @opt.cost_name
 @opt.effect_name
 @opt.given
@@ -81,6 +99,8 @@ EXAMPLES = (
 @opt.workers
 @opt.scheduler
 @opt.save
+@click.option("--save-draws", type=opt.PATH, metavar="FILE", help="Write every draw there too.")
+@opt.picture
 @opt.long_lists
 @opt.as_json
 @opt.overrides
@@ -92,10 +112,16 @@ def psa(
     of: list[str] | None,
     group: list[str] | None,
     study: list[str] | None,
+    trial: list[str] | None,
+    setup_cost: str | None,
+    cost_per_participant: str | None,
     sd: list[str] | None,
     population: float | None,
     years: int,
     population_discount: str,
+    by: str | None,
+    costs: str | None,
+    effects: str | None,
     cost: str | None,
     effect: str | None,
     given: list[str] | None,
@@ -104,6 +130,8 @@ def psa(
     workers: int | None,
     scheduler: str | None,
     save: Path | None,
+    save_draws: Path | None,
+    pictures: Sequence[str],
     everything: bool,
     as_json: bool,
 ) -> None:
@@ -111,49 +139,98 @@ def psa(
 
     \b
     Arguments:
-      MODEL     A model file, or example:NAME.
+      MODEL     A model file, example:NAME, or a spreadsheet of draws made elsewhere.
+
+    \b
+    Pictures: bars (EVPPI), studies, gain, acceptability, loss, evpi, plane.
     """
+    prices = None if model.wtp is None else _listed(model.wtp, "--wtp")
+    studies = _studies(study or [], trial or [], sd or [], (setup_cost, cost_per_participant))
+    asked: dict[str, Any] = {
+        "seed": seed,
+        "of": of,
+        "groups": [opt.split_list(each) for each in group or ()],
+        "studies": studies,
+        "population": population,
+        "years": years,
+        "population_discount": population_discount,
+        "willingness_to_pay": prices,
+        "time_limit": time_limit,
+    }
+    is_of_draws = names_a_sheet(model.path)
+    for_a_model = [
+        draws,
+        by,
+        cost,
+        effect,
+        given,
+        workers,
+        scheduler,
+        *model._replace(wtp=None)[1:],
+    ]
+    if is_of_draws and (not costs or not effects or any(for_a_model)):
+        raise dn.ModelError(
+            "a file of draws needs --costs and --effects, and takes no option about a model."
+        )
+    if not is_of_draws and (costs or effects):
+        raise dn.ModelError("--costs and --effects name the columns of a file of draws.")
+
     with opt.deadline(time_limit):
-        net = model._replace(wtp=None).open()
-        prices = None if model.wtp is None else _listed(model.wtp, "--wtp")
-        if prices and not net.has_total:
-            if len(prices) > 1:
-                raise dn.ModelError(
-                    "the model has no total, so give --wtp one amount. The curves run to "
-                    "twice that."
+        net = None if is_of_draws else model._replace(wtp=None).open()
+        outputs = Outputs(net.files if net else [sheet_file(model.path)], dn.Uncertainty)
+        outputs.table(save)
+        outputs.table(save_draws, "--save-draws")
+        has_curves = bool(net is None or cost or effect or prices or has_a_pair(net))
+        outputs.pictures(pictures, lacking=_lacking(studies, has_curves=has_curves))
+        if net is None:
+            result = _of_a_file(model.path, str(costs), str(effects), asked)
+        else:
+            with (
+                executor_for(workers, scheduler, time_limit=time_limit) as executor,
+                count_bar() as progress,
+            ):
+                result = dn.psa(
+                    net,
+                    draws,
+                    by=by,
+                    cost=cost,
+                    effect=effect,
+                    given=opt.read_given(net, given),
+                    max_memory=opt.read_size(max_memory),
+                    executor=executor,
+                    progress=progress,
+                    **asked,
                 )
-            net = net.with_willingness_to_pay(prices[0])
-            prices = None
-        check_table_output(save, net)
-        with (
-            executor_for(workers, scheduler, time_limit=time_limit) as executor,
-            count_bar() as progress,
-        ):
-            result = dn.psa(
-                net,
-                draws,
-                seed=seed,
-                of=of,
-                groups=[[name.strip() for name in each.split(",")] for each in group or ()],
-                studies=_studies(study or [], sd or []),
-                population=population,
-                years=years,
-                population_discount=population_discount,
-                cost=cost,
-                effect=effect,
-                willingness_to_pay=prices,
-                given=opt.read_given(net, given),
-                time_limit=time_limit,
-                max_memory=opt.read_size(max_memory),
-                executor=executor,
-                progress=progress,
-            )
         if save:
             dn.save(result, save)
+        if save_draws:
+            dn.save(result.columns, save_draws)
+        outputs.draw(result)
         if as_json:
             return print_json(result)
-        show_title(net, result.given)
-        return show_uncertainty(net, result, everything or prices is not None)
+        if net:
+            show_title(net, result.given)
+        return show_uncertainty(net, result, everything)
+
+
+def _of_a_file(path: str, costs: str, effects: str, asked: dict[str, Any]) -> dn.Uncertainty:
+    cost_columns = opt.split_list(costs)
+    effect_columns = opt.split_list(effects)
+    draws = in_background(dn.load_draws, path, *cost_columns, *effect_columns)
+    return dn.psa_of_draws(draws, cost_columns, effect_columns, **asked)
+
+
+def _lacking(studies: list[dn.Study], *, has_curves: bool) -> dict[str, str]:
+    """Return what each picture that cannot be drawn would need."""
+    lacking: dict[str, str] = {}
+    if not has_curves:
+        kinds = ("acceptability", "loss", "evpi", "plane")
+        lacking |= dict.fromkeys(kinds, "a model with a cost and an effect")
+    if not studies:
+        lacking["studies"] = "--study or --trial"
+    if all((each.setup_cost, each.cost_per_participant) == (None, None) for each in studies):
+        lacking["gain"] = "a study with --setup-cost or --cost-per-participant"
+    return lacking
 
 
 def _listed(text: str, option: str) -> list[str]:
@@ -164,15 +241,24 @@ def _listed(text: str, option: str) -> list[str]:
     return text.split(",")
 
 
-def _studies(studies: list[str], sds: list[str]) -> list[dn.Study]:
+def _studies(
+    studies: list[str], trials: list[str], sds: list[str], costs: tuple[Any, Any]
+) -> list[dn.Study]:
     spreads: Any = dict(opt.split_pair(text, "--sd", "NAME=SD") for text in sds)
+    asked = [("--study", "NAME", text) for text in studies]
+    asked += [("--trial", "A,B", text) for text in trials]
     found = []
-    for name, sizes in (opt.split_pair(text, "--study", "NAME=N,N,...") for text in studies):
+    for option, form, text in asked:
+        named, sign, sizes = text.rpartition("=")
+        if not sign:
+            raise dn.ModelError(f"{option} takes {form}=N,N,..., not {quote(text)}.")
+        arms = opt.split_list(named) if option == "--trial" else [named.strip()]
         counts: Any = [
-            int(n) if n.strip().isdecimal() and len(n) < 19 else n
-            for n in _listed(sizes, "--study")
+            int(n) if n.strip().isdecimal() and len(n) < 19 else n for n in _listed(sizes, option)
         ]
-        found.append(dn.Study(name, counts, spreads.pop(name, None)))
-    if spreads:
-        raise dn.ModelError("--sd goes with a --study of the same parameter.")
+        found.append(dn.Study(arms, counts, {a: spreads[a] for a in arms if a in spreads}, *costs))
+    if spreads.keys() - {arm for each in found for arm in each.of}:
+        raise dn.ModelError("--sd goes with a --study or --trial of the same parameter.")
+    if not found and costs != (None, None):
+        raise dn.ModelError("--setup-cost and --cost-per-participant go with --study or --trial.")
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
-from decisionnet.cli.saving import check_table_output
+from decisionnet.cli.saving import Outputs
 from decisionnet.cli.workers import executor_for
 from decisionnet.questions.sensitivity.sweeps import DEFAULT_POINTS
 from decisionnet.views.text import sensitivity as show
@@ -21,6 +22,7 @@ EXAMPLES = (
     "sensitivity example:hiv",
     "sensitivity example:hiv --of lamivudine=0:5000",
     "sensitivity example:hiv --of lamivudine --of 'relative risk'",
+    "sensitivity example:sick-sicker --compare B,usual --outcome icer",
     "sensitivity example:oil --derivatives",
 )
 
@@ -46,12 +48,17 @@ EXAMPLES = (
 @click.option(
     "--derivatives", is_flag=True, help="By every table entry. The default with no parameters."
 )
+@click.option("--compare", metavar="B,A", help="Show strategy B less strategy A.")
+@click.option(
+    "--outcome", metavar="NAME", help="Of those: icer (default), net-benefit, cost, effect."
+)
 @opt.given
 @opt.time_limit
 @opt.max_memory
 @opt.workers
 @opt.scheduler
 @opt.save
+@opt.picture
 @opt.long_lists
 @opt.as_json
 @opt.overrides
@@ -62,12 +69,15 @@ def sensitivity(
     points: int,
     spread: str | None,
     derivatives: bool,
+    compare: str | None,
+    outcome: str | None,
     given: list[str] | None,
     time_limit: float | None,
     max_memory: str | None,
     workers: int | None,
     scheduler: str | None,
     save: Path | None,
+    pictures: Sequence[str],
     everything: bool,
     as_json: bool,
 ) -> None:
@@ -81,7 +91,13 @@ def sensitivity(
         raise dn.ModelError("give only one of --of, --spread and --derivatives.")
     with opt.deadline(time_limit):
         net = model.open()
-        check_table_output(save, net)
+        derivatives = derivatives or not (net.parameters or of or spread or compare)
+        if derivatives and (compare or outcome or pictures):
+            raise dn.ModelError("derivatives do not go with --compare, --outcome or --picture.")
+        kind = dn.Tornado if not of else dn.Sweep if len(of) == 1 else dn.TwoWaySweep
+        outputs = Outputs(net.files, kind)
+        outputs.table(save)
+        outputs.pictures(pictures)
         findings = opt.read_given(net, given)
         common: Any = {
             "given": findings,
@@ -89,7 +105,7 @@ def sensitivity(
             "max_memory": opt.read_size(max_memory),
         }
         result: Any
-        if derivatives or not (net.parameters or of or spread):
+        if derivatives:
             result = dn.derivatives(net, **common)
         else:
             with (
@@ -97,6 +113,7 @@ def sensitivity(
                 count_bar() as progress,
             ):
                 common.update(points=points, executor=executor, progress=progress)
+                common.update(compare=compare and opt.split_list(compare), outcome=outcome)
                 result = (
                     dn.sweep(net, _ranges(of), **common)
                     if of
@@ -104,8 +121,9 @@ def sensitivity(
                 )
         if save:
             dn.save(result, save)
+        outputs.draw(result)
         if as_json:
-            return print_json(vars(result) if isinstance(result, dn.Tornado) else result)
+            return print_json(result)
         show_title(net, findings)
         return show.SHOWS[type(result)](net, result, everything)
 

@@ -15,7 +15,7 @@ import numpy as np
 from decisionnet.errors import BadDraw, Fault
 from decisionnet.model.cells import LARGEST_NUMBER
 from decisionnet.model.cohort.expressions import Expression
-from decisionnet.model.cohort.running import Block, Chunk, Invalid, Runner
+from decisionnet.model.cohort.running import Chunk, Invalid, Runner
 from decisionnet.model.cohort.steps import Account, Steps
 from decisionnet.model.nodes import tables_of
 from decisionnet.model.parameters.collection import Values
@@ -25,6 +25,8 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
+
+_Summand = tuple[Expression, Expression, Expression, float]
 
 
 class Cohort:
@@ -53,7 +55,7 @@ class Cohort:
         self.values = [name for name in net.values if net[name].at != "start"]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: each for key, each in vars(self).items() if key not in ("_runner", "_latest")}
+        return {key: each for key, each in vars(self).items() if not key.startswith("_")}
 
     @cached_property
     def _runner(self) -> Runner:
@@ -67,10 +69,13 @@ class Cohort:
     def totals(self, *inputs: Array) -> Array:
         """Return the discounted sums, by value node, by the states at the start, and by draw."""
         own = [np.array(each, dtype=float).ravel() for each in inputs]
-        known, totals = getattr(self._latest, "entry", (None, None))
+        own = [each[:1] if each[-1] == each[0] and not np.ptp(each) else each for each in own]
+        # The base values are asked for again and again, between the chunks of draws.
+        kind = "one" if all(len(each) == 1 for each in own) else "many"
+        known, totals = getattr(self._latest, kind, (None, None))
         if known is None or not all(map(np.array_equal, known, own)):
             totals = self._totals(dict(zip(self.inputs, own, strict=True)))
-            self._latest.entry = (own, totals)
+            setattr(self._latest, kind, (own, totals))
         return np.asarray(totals)
 
     def _totals(self, inputs: Mapping[str, Array]) -> Array:
@@ -87,23 +92,35 @@ class Cohort:
         return totals.reshape(len(self.values), *self.shape, count)
 
     def _add_up(self, chunk: Chunk, totals: Array) -> None:
-        factors = {name: self.net.template.factor(self.net[name]) for name in self.values}
-        sums: dict[int, dict[tuple[Expression, Expression, float], Any]] = {}
-        steps = {}
-        for block in chunk.blocks():
-            step = steps[id(block.step)] = block.step
-            if id(step) not in sums:
-                keys = [(t.mass, t.by_stage, factors[t.account.node]) for t in step.tallies]
-                sums[id(step)] = dict.fromkeys(keys, 0.0)
-            own = sums[id(step)]
-            discounts = {factor: factor**block.stages for factor in set(factors.values())}
-            for key in own:
-                own[key] += _summed_over_stages(block, key[0], key[1], discounts[key[2]])
+        steps = self._runner.steps.steps
+        sums = [np.zeros((len(summands), chunk.width)) for summands, _ in self._summands]
+        for number, stages, values in chunk.blocks():
+            for total, summand in zip(sums[number], self._summands[number][0], strict=True):
+                mass, by_stage, by_both, discount = summand
+                weights = values[by_stage].ravel() * discount**stages
+                if values[by_both].shape[-1] == 1:
+                    total += (weights * values[by_both].ravel()) @ values[mass]
+                else:
+                    total += weights @ (values[by_both] * values[mass])
         places = {name: place for place, name in enumerate(self.values)}
-        for number, step in steps.items():
-            for account, start, mass, by_stage, steady in step.tallies:
-                summed = sums[number][mass, by_stage, factors[account.node]]
-                totals[places[account.node], start] += summed * chunk.steady[steady]
+        for step, (_, rows), own in zip(steps, self._summands, sums, strict=True):
+            for tally, row in zip(step.tallies, rows, strict=True):
+                amount = own[row] * chunk.steady[tally.steady]
+                totals[places[tally.account.node], tally.start] += amount
+
+    @cached_property
+    def _summands(self) -> list[tuple[list[_Summand], list[int]]]:
+        """For each step, the distinct sums over its stages, and which of them each tally needs."""
+        discounts = {name: self.net.template.factor(self.net[name]) for name in self.values}
+        found = []
+        for step in self._runner.steps.steps:
+            rows: dict[_Summand, int] = {}
+            keys = [
+                (t.mass, t.by_stage, t.by_both, discounts[t.account.node]) for t in step.tallies
+            ]
+            needed = [rows.setdefault(key, len(rows)) for key in keys]
+            found.append((list(rows), needed))
+        return found
 
     def course(self, values: Values, weights: Array) -> dict[Account, Array]:
         """Return each account's mean in each stage, not discounted.
@@ -120,10 +137,11 @@ class Cohort:
         with np.errstate(all="ignore"):
             for draws, chunk in self._runner.chunks(inputs):
                 with self._placing_faults(inputs, draws):
-                    for step, at, traces in chunk.blocks():
-                        for account, start, mass, by_stage, steady in step.tallies:
-                            shares = weights[start, draws] * traces[steady]
-                            course[account][at] += (traces[mass] * traces[by_stage]) @ shares
+                    for number, at, traces in chunk.blocks():
+                        for tally in self._runner.steps.steps[number].tallies:
+                            amounts = traces[tally.mass] * traces[tally.by_stage]
+                            shares = weights[tally.start, draws] * traces[tally.steady]
+                            course[tally.account][at] += (amounts * traces[tally.by_both]) @ shares
         return dict(course)
 
     @contextmanager
@@ -149,15 +167,6 @@ class Cohort:
                 if fault := _fault_in(name, formulas.stated or formulas, point, stage or 0):
                     return BadDraw(fault)
         return BadDraw(Fault("its total is not a usable number.", name, ("table",)))
-
-
-def _summed_over_stages(
-    block: Block, mass: Expression, by_stage: Expression, discounts: Array
-) -> Any:
-    factor = block.values[by_stage]
-    if factor.shape[-1] == 1:
-        return (discounts * factor.ravel()) @ block.values[mass]
-    return discounts @ (factor * block.values[mass])
 
 
 def _fault_in(node: str, formulas: BoundFormulas, point: Values, stage: int) -> Fault | None:

@@ -7,8 +7,9 @@ expression knows what it still varies with, and so how often it must be worked o
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +25,15 @@ PARAMETER = "parameter"
 LEAF = "leaf"
 DOT = "dot"
 SHIFT = "shift"
+EXTREME = "extreme"
 _AS_NUMBERS = "as numbers"
+_EXTREMES = (np.minimum, np.maximum)
 
 
 class Expression:
     """``content`` is a constant's value, a parameter's name, or the table that is called."""
 
-    __slots__ = ("arguments", "content", "graph", "kind", "number", "varies")
+    __slots__ = ("arguments", "content", "graph", "has_parameter", "kind", "number", "varies")
 
     def __init__(
         self, graph: Graph, kind: str, content: Any, arguments: tuple[Expression, ...], varies: int
@@ -41,6 +44,7 @@ class Expression:
         self.content = content
         self.arguments = arguments
         self.varies = varies
+        self.has_parameter: bool = kind == PARAMETER or any(a.has_parameter for a in arguments)
 
     def __mul__(self, other: Expression | float) -> Expression:
         return self.graph.apply("*", self, self.graph.of(other))
@@ -56,6 +60,14 @@ class Expression:
             return
         for argument in self.arguments:
             yield from argument.factors()
+
+
+class Linear(NamedTuple):
+    """``level + slope * timed``, of which only the last varies with the time in a state."""
+
+    level: Expression
+    slope: Expression
+    timed: Expression
 
 
 def _function(kind: str, content: Any) -> Callable[..., Any]:
@@ -102,19 +114,42 @@ class Graph:
         return self._make(DOT, None, (by_time, factor), BY_MASS)
 
     def shift(self, entering: Expression, *staying: Expression) -> Expression:
-        """Return a mass by time in state. ``staying`` has masses, each before its probability."""
+        """Return a mass by time in state. ``staying`` has masses, each before a ``Linear``."""
         return self._make(SHIFT, None, (entering, *staying), BY_MASS | BY_TIME_IN_STATE)
 
+    def extremes(self, timed: Expression, stage: Expression) -> list[Expression]:
+        """Return the least and the most that this is, over the times that a stage can meet."""
+        return [self._make(EXTREME, pick, (timed, stage), BY_STAGE) for pick in _EXTREMES]
+
+    def linear(self, whole: Expression) -> Linear:
+        """Return an expression with as little as can be left to work out for each time in state."""
+        if not whole.varies & BY_TIME_IN_STATE:
+            return Linear(whole, self.zero, self.one)
+        if whole.varies & BY_STAGE and whole.kind in ("+", "-", "*"):
+            first, second = map(self.linear, whole.arguments)
+            timed = {first.timed, second.timed} - {self.one}
+            if whole.kind != "*" and len(timed) == 1:
+                level = self.apply(whole.kind, first.level, second.level)
+                return Linear(level, self.apply(whole.kind, first.slope, second.slope), *timed)
+            for factor, other in ((first, second), (second, first)):
+                if whole.kind == "*" and factor.timed is self.one:
+                    return Linear(factor.level * other.level, factor.level * other.slope, *timed)
+        return Linear(self.zero, self.one, whole)
+
     def sum(self, terms: Iterable[Expression]) -> Expression:
-        """Return the sum, adding first the terms that vary with least."""
-        ordered = sorted(terms, key=lambda term: (term.varies, term.number))
-        return reduce(lambda total, term: self.apply("+", total, term), ordered, self.zero)
+        return self._joined("+", terms, self.zero)
 
     def product(self, factors: Iterable[Expression]) -> Expression:
-        ordered = sorted(factors, key=lambda factor: (factor.varies, factor.number))
-        return reduce(Expression.__mul__, ordered, self.one)
+        return self._joined("*", factors, self.one)
+
+    def _joined(self, kind: str, parts: Iterable[Expression], idle: Expression) -> Expression:
+        """Return a sum or a product, which takes first the parts that vary with least."""
+        ordered = sorted(parts, key=attrgetter("varies", "number"))
+        return reduce(partial(self.apply, kind), ordered or [idle])
 
     def apply(self, kind: str, *arguments: Expression, content: Any = None) -> Expression:
+        if (made := self._made.get((kind, content, arguments))) is not None:
+            return made
         if kind not in (*ON_STATES, _AS_NUMBERS):
             arguments = tuple(map(self.as_number, arguments))
         if all(each.kind == CONSTANT for each in arguments):
@@ -140,6 +175,8 @@ class Graph:
             return self.zero
         if kind in ("*", "+") and (idle := self.one if kind == "*" else self.zero) in arguments:
             return arguments[1] if first is idle else first
+        if kind == "-" and arguments[1] is self.zero:
+            return first
         if kind == "if" and first in (self.zero, self.one):
             return arguments[1 if first is self.one else 2]
         if (kind, first) in (("and", self.zero), ("or", self.one)):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from decisionnet.model.cohort.expressions import (
     BY_TIME_IN_STATE,
     CONSTANT,
     DOT,
+    EXTREME,
     PARAMETER,
     SHIFT,
     Expression,
@@ -29,11 +31,11 @@ from decisionnet.model.cohort.tables import Check
 from decisionnet.tensor import Array
 
 _ROUNDING = 1e-12
-_WIDEST_CHUNK = 2500
+_WIDEST_CHUNK = 5000
 _ENTRIES_IN_AN_ARRAY = 32_000
 _ENTRIES_BY_TIME_IN_AN_ARRAY = 64_000
-_NARROWEST_FOR_THE_CACHE = 500
-_MOST_ENTRIES = 12_000_000
+_NARROWEST_FOR_THE_CACHE = 1000
+_MOST_ENTRIES = 25_000_000
 
 
 class Invalid(Exception):
@@ -48,7 +50,7 @@ class Invalid(Exception):
 class Block(NamedTuple):
     """Some stages of one step. ``values`` has a row for each, for what the tallies need."""
 
-    step: Step
+    step: int
     stages: Array
     values: Mapping[Expression, Array]
 
@@ -59,7 +61,7 @@ class _Schedule:
     def __init__(self, step: Step) -> None:
         self.step = step
         self.traced = list(dict.fromkeys(tally.mass for tally in step.tallies))
-        factors = [each for tally in step.tallies for each in (tally.by_stage, tally.steady)]
+        factors = [each for t in step.tallies for each in (t.by_stage, t.by_both, t.steady)]
         checked = [each.expression for each in step.checks]
         every = in_order([*step.masses, *self.traced, *factors, *checked])
         self.steady = [each for each in every if not each.varies & (BY_STAGE | BY_MASS)]
@@ -71,8 +73,17 @@ class _Schedule:
         self.reads_times = [each for each in read if each.varies == BY_TIME_IN_STATE]
         self.reads_steady = [each for each in read if not each.varies]
         self.stage_checks = [each for each in step.checks if _is_for_one_stage(each.expression)]
-        self.block_checks = [each for each in step.checks if not _is_for_one_stage(each.expression)]
-        self.timed = sum(bool(each.varies & BY_TIME_IN_STATE) for each in every)
+        self.steady_checks = [each for each in step.checks if not each.expression.varies]
+        self.block_checks = {each.expression: each for each in step.checks}
+        # An array that is freed at once leaves its place in the cache to the next one.
+        last_reader = {argument: each for each in self.by_block for argument in each.arguments}
+        kept = {*read, *factors}
+        self.frees: dict[Expression, list[Expression]] = {each: [] for each in self.by_block}
+        for each in self.by_block:
+            if each not in kept:
+                self.frees[last_reader.get(each, each)].append(each)
+        self.ends = [each for each in self.by_block if each.kind == EXTREME]
+        self.timed = sum(bool(each.varies & BY_TIME_IN_STATE) for each in every) + len(self.ends)
 
 
 def _is_for_one_stage(expression: Expression) -> bool:
@@ -127,7 +138,8 @@ class Runner:
         values = self.steady_values({name: each[:2] for name, each in inputs.items()}, horizon)
         drawn = [each for each in self.steady if values[each].shape[-1] > 1]
         read = {argument for each in drawn for argument in each.arguments}
-        read.update(each for schedule in self.schedules for each in schedule.reads_times)
+        for schedule in self.schedules:
+            read.update([*schedule.reads_times, *[each.arguments[0] for each in schedule.ends]])
         longest = 1
         for each in read:
             if each.varies and values[each].shape[-1] == 1:
@@ -147,6 +159,11 @@ class Chunk:
         self._times = 0
         self._masses: list[Array] = [np.ones(1)]
         self._now: dict[Expression, Any] = {}
+        self._values: dict[int, dict[Expression, Any]] = {}
+        self._so_far: dict[Expression, Array] = {}
+        self._spare: list[Array] = []
+        self._held: list[Array] = []
+        self._filled: list[Array] = []
         self._programs: dict[int, list[Any]] = {}
 
     def blocks(self) -> Iterator[Block]:
@@ -173,21 +190,33 @@ class Chunk:
     def _begun(self, number: int, stages: Array) -> Block:
         """Return a block with all that does not depend on the masses, and room for those."""
         schedule = self._runner.schedules[number]
-        values = dict(self.steady)
+        if number not in self._values:
+            self._values[number] = {each: self.steady[each] for each in schedule.steady}
+            for failed in schedule.steady_checks:
+                _require(failed, self.steady[failed.expression], stages)
+        values = self._values[number]
         for each in schedule.by_block:
-            if each.arguments:
+            if each.kind == EXTREME:
+                values[each] = self._extreme(each, stages)
+            elif each.arguments:
                 values[each] = each.function(*[values[argument] for argument in each.arguments])
             else:
                 values[each] = stages[:, None].astype(float)
-        for failed in schedule.block_checks:
-            if failed.expression.varies == BY_TIME_IN_STATE:
-                _require(failed, values[failed.expression][: max(stages[-1], 1)], stages[-1:])
-            else:
-                _require(failed, values[failed.expression], stages)
-        values |= {
-            each: np.empty((len(stages), self.width)) for each in schedule.traced if each.varies
-        }
-        return Block(schedule.step, stages, values)
+            if each in schedule.block_checks:
+                _require(schedule.block_checks[each], values[each], stages)
+            for done in schedule.frees[each]:
+                del values[done]
+        for each in schedule.traced:
+            values[each] = np.empty((len(stages), self.width))
+        return Block(number, stages, values)
+
+    def _extreme(self, extreme: Expression, stages: Array) -> Array:
+        if extreme not in self._so_far:
+            so_far = self._so_far[extreme] = self.steady[extreme.arguments[0]].copy()
+            # This is many times quicker than accumulating along the first axis.
+            for before, row in pairwise(so_far):
+                extreme.content(before, row, out=row)
+        return self._so_far[extreme].take(np.minimum(stages, self._longest) - 1, axis=0)
 
     def _follow(self, stage: int, number: int, block: Mapping[Expression, Array], row: int) -> None:
         schedule = self._runner.schedules[number]
@@ -215,6 +244,9 @@ class Chunk:
         for each in schedule.traced:
             block[each][row] = now[each]
         self._masses = [now[each] for each in schedule.step.masses]
+        self._spare += self._held
+        self._held = self._filled
+        self._filled = []
 
     def _function_of(self, expression: Expression) -> Callable[..., Any]:
         if expression.kind == SHIFT:
@@ -223,18 +255,38 @@ class Chunk:
 
     def _shift(self, entering: Array, *staying: Array) -> Array:
         """Return a mass by time in state, a stage on. The last row holds all longer times too."""
-        mass = np.empty((self._times + 1, self.width))
+        self._filled.append(
+            self._spare.pop() if self._spare else np.empty((self._longest + 1, self.width))
+        )
+        mass = self._filled[-1][: self._times + 1]
         mass[0] = entering
-        if staying:
-            np.multiply(staying[0], staying[1], out=mass[1:])
-        else:
+        if not staying:
             mass[1:] = 0
-        for by_time, probability in zip(staying[2::2], staying[3::2], strict=True):
-            mass[1:] += by_time * probability
+        for first in range(0, len(staying), 4):
+            stayed = np.empty_like(mass[1:]) if first else mass[1:]
+            by_time, level, slope, timed = staying[first : first + 4]
+            _multiply_by_linear(by_time, level, slope, timed, out=stayed)
+            if first:
+                mass[1:] += stayed
         if self._times < self._longest:
             return mass
         mass[-2] += mass[-1]
         return mass[:-1]
+
+
+def _multiply_by_linear(
+    by_time: Array, level: Array, slope: Array, timed: Array, *, out: Array
+) -> None:
+    if timed.ndim == 1:
+        np.multiply(by_time, level, out=out)
+        return
+    # A few rows at a time stay in the cache for all three steps.
+    height = max(_ENTRIES_IN_AN_ARRAY // out.shape[1], 1)
+    for first in range(0, len(out), height):
+        rows = slice(first, first + height)
+        part = np.multiply(timed[rows], slope, out=out[rows])
+        part += level
+        part *= by_time[rows]
 
 
 def _dot(by_time: Array, factor: Array) -> Any:

@@ -19,7 +19,13 @@ import numpy as np
 
 from decisionnet.budget import check, checked
 from decisionnet.graph import topological_order
-from decisionnet.model.cohort.expressions import BY_MASS, BY_TIME_IN_STATE, Expression, Graph
+from decisionnet.model.cohort.expressions import (
+    BY_MASS,
+    BY_TIME_IN_STATE,
+    Expression,
+    Graph,
+    in_order,
+)
 from decisionnet.model.cohort.tables import Check, CohortTables, NotACohort
 from decisionnet.model.compile.counters import Counting, as_stated
 from decisionnet.model.compile.template import Template
@@ -55,12 +61,16 @@ class Account(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """In each stage, an account gains the product of a mass and two factors."""
+    """In each stage, an account gains the product of a mass and three factors.
+
+    Those vary with the stage alone, with the stage and the draw, and with the draw alone.
+    """
 
     account: Account
     start: int
     mass: Expression
     by_stage: Expression
+    by_both: Expression
     steady: Expression
 
 
@@ -114,6 +124,7 @@ class Steps:
         self._start_states = list(itertools.product(*map(range, sizes)))
         self._carried = self._what_is_carried()
         self._paths: dict[Hashable, tuple[list[_Path], list[Check]]] = {}
+        self._factors: dict[Expression, list[Expression]] = {}
         self._room = {"paths": _MOST_PATHS, "moves": _MOST_MOVES}
 
         self.steps: list[Step] = []
@@ -129,6 +140,31 @@ class Steps:
                 self.steps.append(step)
             number, layout = made[kind, layout]
             self.by_stage.append(number)
+        self._drop_idle_masses()
+
+    def _drop_idle_masses(self) -> None:
+        """Leave out the masses that no amount depends on, such as that of the dead."""
+        following = set(zip(self.by_stage, self.by_stage[1:], strict=False))
+        needed: list[set[int]] = [set() for _ in self.steps]
+        waiting = set(range(len(self.steps)))
+        while waiting:
+            check()
+            waiting.remove(number := max(waiting))
+            step = self.steps[number]
+            wanted = [
+                *[each.mass for each in step.tallies],
+                *[step.masses[s] for s in needed[number]],
+            ]
+            used = set(in_order(wanted))
+            read = {slot for slot, leaf in enumerate(step.slots) if leaf in used}
+            for earlier in (first for first, second in following if second == number):
+                if not read <= needed[earlier]:
+                    needed[earlier] |= read
+                    waiting.add(earlier)
+        for step, slots in zip(self.steps, needed, strict=True):
+            step.masses[:] = [
+                m if s in slots else self.graph.zero for s, m in enumerate(step.masses)
+            ]
 
     def _require_plain_counting(self, nodes: Sequence[Node], net: StagedNetwork) -> None:
         """Refuse to count a node that a reward at a stage's end would see a stage further back."""
@@ -200,16 +236,18 @@ class Steps:
             probability = graph.one if len(each) == source.paths else graph.sum(each)
             if stays:
                 assert source.by_time is not None
-                staying += [source.by_time, probability]
+                staying += [source.by_time, *graph.linear(probability)]
             (stayed if stays else entering).append(self._flow(source, probability))
         total = graph.sum([graph.sum(entering), *stayed])
         return total, graph.shift(graph.sum(entering), *staying) if is_timed else None
 
     def _flow(self, source: _Source, share: Expression) -> Expression:
-        if not share.varies & BY_TIME_IN_STATE:
-            return source.total * share
+        graph = self.graph
+        level, slope, timed = graph.linear(share)
+        if slope is graph.zero:
+            return source.total * level
         assert source.by_time is not None
-        return self.graph.dot(source.by_time, share)
+        return graph.apply("+", source.total * level, slope * graph.dot(source.by_time, timed))
 
     def _is_timed(self, compartment: Compartment) -> bool:
         if (counted := self.tables.counted) is None:
@@ -231,16 +269,23 @@ class Steps:
                 continue
             for (source, path), amount in zip(arrivals, amounts, strict=True):
                 if amount is not None:
-                    factors = [*path.probability.factors(), *amount.factors()]
-                    timed = [each for each in factors if each.varies & BY_TIME_IN_STATE]
-                    others = self.graph.product(each for each in factors if each not in timed)
-                    flow = self._flow(source, self.graph.product(timed))
-                    yield self._tally(account, target[0], flow, others)
+                    yield self._tally_of_a_path(account, source, path.probability * amount)
+
+    def _tally_of_a_path(self, account: Account, source: _Source, amount: Expression) -> Tally:
+        start = source.compartment[0]
+        if not amount.varies & BY_TIME_IN_STATE:
+            return self._tally(account, start, source.total, amount)
+        timed = [each for each in amount.factors() if each.varies & BY_TIME_IN_STATE]
+        others = self.graph.product(each for each in amount.factors() if each not in timed)
+        return self._tally(account, start, self._flow(source, self.graph.product(timed)), others)
 
     def _tally(self, account: Account, start: int, mass: Expression, amount: Expression) -> Tally:
-        by_stage = self.graph.product(each for each in amount.factors() if each.varies)
-        steady = self.graph.product(each for each in amount.factors() if not each.varies)
-        return Tally(account, start, mass, by_stage, steady)
+        if amount not in self._factors:
+            parts: tuple[list[Expression], ...] = ([], [], [])
+            for each in amount.factors():
+                parts[each.has_parameter if each.varies else 2].append(each)
+            self._factors[amount] = [self.graph.product(each) for each in parts]
+        return Tally(account, start, mass, *self._factors[amount])
 
     def _paths_from(self, compartment: Compartment, stage: int) -> tuple[list[_Path], list[Check]]:
         """Return the ways in which a stage can turn out, and what must hold for its rows."""
@@ -255,9 +300,7 @@ class Steps:
             longer = []
             for states, probability in branches:
                 outcomes, own_checks = self.tables.row(node, _row_in(node, states))
-                checks += [
-                    c._replace(expression=self._timed(c.expression, states)) for c in own_checks
-                ]
+                checks += [each for own in own_checks for each in self._at_its_worst(own, states)]
                 longer += [
                     (states | {(node.name, 0): state}, probability * self._timed(chance, states))
                     for state, chance in outcomes
@@ -275,6 +318,16 @@ class Steps:
             for states, probability in branches
         ]
         return paths, checks
+
+    def _at_its_worst(self, own: Check, states: dict[Lagged, Any]) -> list[Check]:
+        """Return a check for only the times in a state at which it could first fail."""
+        graph = self.graph
+        whole = self._timed(own.expression, states)
+        level, slope, timed = graph.linear(whole)
+        if timed.varies != BY_TIME_IN_STATE:
+            return [own._replace(expression=whole)]
+        ends = graph.extremes(timed, self.tables.stage)
+        return [own._replace(expression=graph.apply("+", level, slope * end)) for end in ends]
 
     def _stays(self, states: dict[Lagged, Any]) -> bool:
         counted = self.tables.counted or ""

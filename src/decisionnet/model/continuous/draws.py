@@ -100,7 +100,11 @@ class Sources:
         # Half of the engine's last digit keeps a point from being 0.
         independent = widening * special().ndtri(engine.random(count).T + 2.0**-31)
         weights = np.exp(-(1 - widening**-2) / 2 * np.square(independent).sum(axis=0))
-        scores = self._correlated(dict(zip(dimensions, independent, strict=True)))
+        return self.at(independent, rows)._replace(weights=weights / weights.sum())
+
+    def at(self, independent: Array, rows: slice = slice(None)) -> Draws:
+        """Return equally likely draws, from a row of independent scores for each dimension."""
+        scores = self._correlated(dict(zip(self.dimensions, independent, strict=True)))
         scores = {key: np.clip(score, -self.reach, self.reach) for key, score in scores.items()}
 
         values: dict[str, Array] = {}
@@ -109,7 +113,8 @@ class Sources:
             parts = self.net.parameters.sources[name]
             own = [scores[self._key(name), part] for part in range(len(parts))]
             values.update(zip(parts, self._values(name, own, rows), strict=True))
-        return Draws(weights / weights.sum(), values, {n: scores[n, 0] for n in self.nodes})
+        count = independent.shape[1]
+        return Draws(np.full(count, 1 / count), values, {n: scores[n, 0] for n in self.nodes})
 
     def _correlated(self, scores: dict[tuple[str, int], Array]) -> dict[tuple[str, int], Array]:
         linked = [name for name in correlated_names(self.net.correlations) if (name, 0) in scores]

@@ -20,6 +20,7 @@ from decisionnet.model.cells import (
     is_list,
     may_be_formula,
     read_number,
+    read_numbers,
 )
 from decisionnet.model.frozen import FrozenDict, frozen
 from decisionnet.model.parameters.correlations import Correlations, correlated_names, mixing
@@ -335,6 +336,16 @@ class Parameters(Mapping[str, Parameter], Shown):
         assert found is not None
         return found
 
+    def require_uncertain(self, name: str) -> None:
+        """Refuse a name unless it is of a row or a single number about which one could learn."""
+        self.require_rows_matched()
+        parts = self.rows.get(name) or [self[name].name]
+        if not any(self[each].uncertain for each in self.behind(parts)):
+            raise ModelError(
+                f"parameter {quote(name)} is not uncertain, so there is nothing to learn."
+            )
+        self.value_of(parts[0], {})
+
     def require_rows_matched(self) -> None:
         """Refuse draws from several files, if nothing says whether their rows go together."""
         joints = {name: entry.get("joint") for name, entry in self.written.items()}
@@ -422,7 +433,7 @@ def _read_single(
     if "draws" in entry:
         if not is_list(entry["draws"]) or len(entry["draws"]) < 2:
             raise CellError("'draws' must list two or more numbers.")
-        entry["draws"] = draws = np.array([read_number(cell) for cell in entry["draws"]])
+        entry["draws"] = draws = read_numbers(entry["draws"])
         value = float(draws.mean())
     if "value" in entry:
         try:

@@ -65,12 +65,12 @@ def stage_tables(formulas: BoundFormulas, groups: list[list[int]]) -> dict[str, 
     firsts = np.array([group[0] for group in groups])
     tables = formulas.at_base_values(len(groups), firsts)
     return {
-        _runs(group): Computed.of(tables[..., place].copy(), formulas, group[0])
+        as_runs(group): Computed.of(tables[..., place].copy(), formulas, group[0])
         for place, group in enumerate(groups)
     }
 
 
-def _runs(stages: list[int]) -> str:
+def as_runs(stages: list[int]) -> str:
     runs = np.split(stages, np.flatnonzero(np.diff(stages) > 1) + 1)
     return str(Stages(tuple(range(run[0], run[-1] + 1) for run in checked(runs))))
 
@@ -85,6 +85,6 @@ def stages_of_tables(by_stage: Any, *, without: int | None) -> Iterator[tuple[st
         stages = read_stages(key)
         if getattr(table, "stage", None) is not None:
             if kept := [t for span in checked(stages.spans) for t in span if t not in left_out]:
-                yield _runs(kept), table, kept[0]
+                yield as_runs(kept), table, kept[0]
         else:
             yield key, table, min(span.start for span in stages.spans)

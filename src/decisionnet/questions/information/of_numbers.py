@@ -43,7 +43,6 @@ from decisionnet.questions.sampled.estimates import CONFIDENCE, Mean, mean_of
 from decisionnet.questions.sampled.model import (
     SampledModel,
     known_to,
-    require_uncertain,
     sampled_model,
     within_valid_tails,
 )
@@ -304,7 +303,7 @@ class Comparison:
         name = node_of(item)
         at = net[name].at if name in net else "start" if net.stages else None
         if name not in net:
-            require_uncertain(net, name)
+            net.parameters.require_uncertain(name)
             if self.base_case:
                 raise ModelError(f"in the base case {quote(name)} is fixed, so it is known.")
         if isinstance(item, Test):

@@ -11,7 +11,6 @@ from decisionnet.core.optimum import Method
 from decisionnet.errors import DecisionNetError, LimitError
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.questions.cost_effectiveness import has_a_pair
 from decisionnet.questions.information.of_numbers import Comparison
 from decisionnet.questions.information.results import DependenceRange, Information, Report
 from decisionnet.questions.sampled.estimates import CONFIDENCE
@@ -68,13 +67,12 @@ def by_regression(
     keys = {f"({place})": name for place, name in enumerate(groups)}
     try:
         found = psa(
-            net,
+            net.replace(strategies=None) if net.strategies else net,
             None if listed else _DRAWS,
             seed=comparison.seed,
             of=[],
             groups={key: groups[name] for key, name in keys.items()},
             given=comparison.findings,
-            willingness_to_pay=[] if has_a_pair(net) else None,
             time_limit=budget.seconds_left / 2,
             max_memory=budget.max_memory,
         )

@@ -53,9 +53,8 @@ class CohortOutcome:
     def total(self, budget: Budget) -> float:
         return self.folded.total(budget)
 
-    def course(self, by: str, budget: Budget) -> dict[Account, Array]:
-        """Return the probabilities in each stage, and the amounts by the state of one node."""
-        cohort = Cohort(self.net, by)
+    def course(self, cohort: Cohort, budget: Budget) -> dict[Account, Array]:
+        """Return the probabilities and amounts that this cohort keeps apart, in each stage."""
         names = [*cohort.starts, *([self.draw] if self.draw else [])]
         problem = self.folded.problem
         nodes = tuple(self.folded.net.numbers[name] for name in names)
@@ -71,7 +70,7 @@ class CohortOutcome:
             for name, row in self.folded.probabilities.items()
             if name in net and name not in net.numeric
         }
-        for account, chances in self.course("", budget).items():
+        for account, chances in self.course(Cohort(net, by=""), budget).items():
             if account.node in net.chance:
                 shape = (len(chances), len(net[account.node].states))
                 margins.setdefault(account.node, np.zeros(shape))[:, account.state] = chances

@@ -18,7 +18,8 @@ from decisionnet.errors import DecisionNetError, LimitError, TimeLimitError
 from decisionnet.model.controller import Controller
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
-from decisionnet.questions.cost_effectiveness import cost_effectiveness, has_a_pair
+from decisionnet.model.pricing import has_a_pair
+from decisionnet.questions.economics.cost_effectiveness import cost_effectiveness
 from decisionnet.questions.information.tables import voi_table, voi_timing
 from decisionnet.questions.policy_tree import policy_tree
 from decisionnet.questions.report.next_best import next_best
@@ -173,7 +174,7 @@ class ReportContents:
         if net.numeric:
             return
         if has_a_pair(net) and self.open:
-            yield STRATEGIES, asking(cost_effectiveness)
+            yield STRATEGIES, counting(cost_effectiveness, draws=draws, seed=seed)
         if any(each.range for each in net.parameters.values()):
             yield SENSITIVITY, asking(sensitivity)
         elif net.values and has_rules and not isinstance(net.attitude, Curve):

@@ -325,13 +325,3 @@ def told(discrete: Discretised) -> Network:
             for node in discrete.nodes
         ]
     )
-
-
-def require_uncertain(net: Network, name: str) -> str:
-    parameters = net.parameters
-    parameters.require_rows_matched()
-    parts = parameters.rows.get(name) or [parameters[name].name]
-    if not any(parameters[each].uncertain for each in parameters.behind(parts)):
-        raise ModelError(f"parameter {quote(name)} is not uncertain, so there is nothing to learn.")
-    parameters.value_of(parts[0], {})
-    return name

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from threading import Event
 from typing import Any
@@ -17,13 +17,14 @@ from decisionnet.budget import Budget, Stop
 from decisionnet.chunks import Counter
 from decisionnet.errors import ModelError, TimeLimitError, quote
 from decisionnet.model.cells import CellError, as_list, is_list, read_count, read_number
+from decisionnet.model.cohort.folding import folded
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
-from decisionnet.model.shown import Drawn
 from decisionnet.model.summary import each_in_words
 from decisionnet.questions.named_optimum import solved
-from decisionnet.questions.results import ByName
+from decisionnet.questions.sensitivity.gauges import Gauged, gauged
+from decisionnet.questions.sensitivity.results import Sweep, Switch, Tornado, TwoWaySweep
 from decisionnet.questions.sensitivity.switches import (
     MOST_POLICIES,
     SwitchSearch,
@@ -42,174 +43,14 @@ _TOO_FEW_POINTS = "Too few points were solved in time. Raise time_limit (--time-
 _Span = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Switch:
-    """Where the best policy changes: the parameter, the value there, and the policy either side.
-
-    Attributes
-    ----------
-    at, value
-        The parameter's value at the switch, and the optimum there.
-    below, above
-        The best policy on each side, in words.
-
-    Examples
-    --------
-    >>> import decisionnet as dn
-    >>> bet = dn.Network(
-    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
-    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
-    ... )
-    >>> [switch] = dn.sweep(bet, "p").switches
-    >>> switch.at, switch.below, switch.above
-    (2.0, 'no', 'yes')
-    """
-
-    at: float
-    value: float
-    below: str
-    above: str
-
-
-@dataclass(frozen=True)
-class Sweep(Drawn):
-    """The optimum as one parameter runs through its range.
-
-    Attributes
-    ----------
-    parameter
-        Its name.
-    base, points
-        The parameter's base value, and those that were tried.
-    swing
-        The highest of ``values`` less the lowest.
-    values, lower, upper, exact
-        At each point the best value found, and the optimum's bounds.
-    switches, complete
-        Where the best policy changes, and whether the search reached the end of the range. It stops
-        after 12 policies, and does not start unless every point is exact.
-    unit
-        The unit of the model's values.
-    policies, earned
-        The policies in turn, in words, and what each earns at every point.
-    stopped_because
-        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
-        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
-
-    Examples
-    --------
-    >>> import decisionnet as dn
-    >>> bet = dn.Network(
-    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
-    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
-    ... )
-    >>> dn.sweep(bet, "p").policies
-    ('no', 'yes')
-    """
-
-    parameter: str
-    base: float | None
-    swing: float
-    exact: bool
-    complete: bool
-    unit: str | None
-    switches: tuple[Switch, ...]
-    policies: tuple[str, ...]
-    points: Array = field(repr=False)
-    values: Array = field(repr=False)
-    lower: Array = field(repr=False)
-    upper: Array = field(repr=False)
-    earned: Array = field(repr=False)
-    stopped_because: str | None = None
-
-
-@dataclass(frozen=True)
-class TwoWaySweep(Drawn):
-    """The optimum over a grid, with an axis for each parameter.
-
-    ``best`` holds the place in ``policies`` of the best policy, or -1 where it is not among the
-    12 listed, or not proven.
-
-    Attributes
-    ----------
-    parameters, base, points
-        Their names, their base values, and the values that were tried.
-    values, lower, upper, exact
-        The best value found at each point, the optimum's bounds, and whether they meet.
-    unit
-        The unit of the model's values.
-    policies, best
-        The policies in words, and which is best at each point.
-    stopped_because
-        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
-        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
-
-    Examples
-    --------
-    >>> import decisionnet as dn
-    >>> bet = dn.Network(
-    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
-    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
-    ... )
-    >>> dn.sweep(bet, ["p", "q"], points=2).values.tolist()
-    [[0.0, 0.0], [4.0, 2.0]]
-    """
-
-    parameters: tuple[str, ...]
-    base: tuple[float | None, ...]
-    exact: bool
-    unit: str | None
-    policies: tuple[str, ...]
-    points: tuple[Array, ...] = field(repr=False)
-    values: Array = field(repr=False)
-    lower: Array = field(repr=False)
-    upper: Array = field(repr=False)
-    best: Array = field(repr=False)
-    stopped_because: str | None = None
-
-
-@dataclass(frozen=True)
-class Tornado(ByName[Sweep], Drawn):
-    """Each parameter's sweep, widest swing first. ``skipped`` are those that have no range.
-
-    Attributes
-    ----------
-    entries
-        The same mapping as a plain dict.
-    value
-        The optimum at the base values.
-    unit
-        The unit of the model's values.
-    skipped, unfinished
-        The parameters that have no range, and those that there was no time for.
-    stopped_because
-        None if nothing cut the answer short. Otherwise ``"time_limit"``, ``"max_memory"``,
-        ``"cancel"``, ``"interrupt"``, ``"gap"`` or ``"precision"``.
-
-    Examples
-    --------
-    >>> import decisionnet as dn
-    >>> bet = dn.Network(
-    ...     [dn.Decision("bet", ["yes", "no"]), dn.Value("gain", ["bet"], ["p - 2 * q", 0])],
-    ...     parameters={"p": {"value": 1, "range": [0, 4]}, "q": {"value": 1, "range": [0, 1]}},
-    ... )
-    >>> list(dn.sensitivity(bet))
-    ['p', 'q']
-    """
-
-    value: float
-    unit: str | None
-    skipped: tuple[str, ...]
-    unfinished: tuple[str, ...] = ()
-    stopped_because: str | None = None
-
-
 def sensitivity(
     net: Network,
     of: str | Sequence[str] | None = None,
     *,
     points: int = DEFAULT_POINTS,
     spread: float | str | None = None,
+    compare: Sequence[str] | None = None,
+    outcome: str | None = None,
     given: Given | None = None,
     time_limit: float | None = None,
     max_memory: float | None = None,
@@ -232,6 +73,9 @@ def sensitivity(
         How many values to try along each range.
     spread
         A share such as ``"20%"``, for parameters that have no range.
+    compare, outcome
+        Two strategies, and what to show of the first less the second: ``"icer"``, which is the
+        default, ``"net-benefit"``, ``"cost"`` or ``"effect"``.
     given
         Findings, as for ``solve``.
     time_limit
@@ -288,11 +132,12 @@ def sensitivity(
     with Budget.start(
         max_memory=max_memory, time_limit=time_limit, cancel=cancel, executor=executor
     ) as budget:
-        return _tornado(net, grids, given, skipped, budget, budget.listener(progress))
+        model = gauged(net, compare, outcome, given, budget, with_lead=True)
+        return _tornado(model, grids, given, skipped, budget, budget.listener(progress))
 
 
 def _tornado(
-    net: Network,
+    model: Gauged,
     grids: Mapping[str, Array],
     given: Given | None,
     skipped: tuple[str, ...],
@@ -300,16 +145,18 @@ def _tornado(
     progress: Counter | None,
 ) -> Tornado:
     """Find every bar before any switch point, since the bars cost less and say more."""
-    base = solved(net, given, budget.share(1 / 4))
+    net, gauge = model
+    base = solved(folded(net, given), given, budget.share(1 / 4))
     seconds = budget.seconds_left / sum(map(len, grids.values()))
-    bars: list[tuple[Variation, Sweep]] = []
+    bars: list[tuple[Variation, Sweep, Sweep]] = []
 
     def find_bars() -> None:
         for name, grid in grids.items():
             if bars and budget.should_stop():
                 return
             variation = Variation(net, [name], given, seconds)
-            bars.append((variation, _one_way(variation, name, grid, budget, None)))
+            bar = _one_way(variation, name, grid, budget, None)
+            bars.append((variation, bar, gauge.along(variation, bar) if gauge else bar))
             if progress:
                 progress(len(bars), 2 * len(grids))
 
@@ -317,17 +164,23 @@ def _tornado(
         budget.attempt(find_bars, overtime=True)
     if not bars:
         raise TimeLimitError(_TOO_FEW_POINTS)
-    bars.sort(key=lambda bar: -float(f"{bar[1].swing:.12g}"))
+    bars.sort(key=lambda bar: (not bar[2].changes_quadrant, -float(f"{bar[2].swing:.12g}")))
     sweeps = {}
-    for variation, bar in bars:
-        sweeps[bar.parameter] = _with_switches(variation, bar, budget)
+    shown = {}
+    for variation, bar, measured in bars:
+        sweeps[bar.parameter] = whole = _with_switches(variation, bar, budget)
+        shown[bar.parameter] = gauge.with_switches(variation, measured, whole) if gauge else whole
         if progress:
             progress(len(grids) + len(sweeps), 2 * len(grids))
 
     unfinished = tuple(name for name in grids if name not in sweeps)
     is_partial = unfinished or any(each.stopped_because for each in sweeps.values())
     stopped_because = budget.stopped_because() if is_partial else None
-    return Tornado(sweeps, base.value, net.unit, skipped, unfinished, stopped_because)
+    tornado = Tornado(sweeps, base.value, net.unit, skipped, unfinished, stopped_because)
+    if gauge is None:
+        return tornado
+    own = replace(tornado, entries=shown, value=gauge.base, unit=gauge.unit, outcome=gauge.title)
+    return replace(tornado, lead=own) if gauge.is_a_lead else own
 
 
 def sweep(
@@ -335,6 +188,8 @@ def sweep(
     of: str | Sequence[str] | Mapping[str, Sequence[float] | None],
     *,
     points: int = DEFAULT_POINTS,
+    compare: Sequence[str] | None = None,
+    outcome: str | None = None,
     given: Given | None = None,
     time_limit: float | None = None,
     max_memory: float | None = None,
@@ -354,6 +209,9 @@ def sweep(
         One or two parameters, or a mapping from each to its lowest and highest value.
     points
         How many values to try along each range. If the time runs out there are fewer.
+    compare, outcome
+        Two strategies, and what to show of the first less the second: ``"icer"``, which is the
+        default, ``"net-benefit"``, ``"cost"`` or ``"effect"``.
     given
         Findings, as for ``solve``.
     time_limit
@@ -399,11 +257,17 @@ def sweep(
         max_memory=max_memory, time_limit=time_limit, cancel=cancel, executor=executor
     ) as budget:
         progress = budget.listener(progress)
+        net, gauge = gauged(net, compare, outcome, given, budget, with_lead=False)
         variation = Variation(net, grids, given, budget.seconds_left / count ** len(grids))
         if len(grids) == 2:
-            return _two_way(variation, grids, budget, progress)
+            plane = _two_way(variation, grids, budget, progress)
+            return gauge.over(variation, plane) if gauge else plane
         name, grid = grids.popitem()
-        return _with_switches(variation, _one_way(variation, name, grid, budget, progress), budget)
+        bar = _one_way(variation, name, grid, budget, progress)
+        if gauge is None:
+            return _with_switches(variation, bar, budget)
+        measured = gauge.along(variation, bar)
+        return gauge.with_switches(variation, measured, _with_switches(variation, bar, budget))
 
 
 def _read_points(points: Any, ways: int) -> int:

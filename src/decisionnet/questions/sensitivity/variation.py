@@ -109,6 +109,25 @@ class Variation:
         work = partial(self._earns, [prepare(policy) for policy in policies])
         return np.hstack([*over_chunks(work, points, self.chunk, executor, None)])
 
+    def totals(self, policies: Sequence[Policy], points: Points) -> dict[str, Array]:
+        """Return each criterion's own total, with a row for each policy."""
+        prepare = self.batches.rules if self.batches else Policy.without_figures
+        work = partial(self._totals, [prepare(policy) for policy in policies])
+        totals = np.concatenate([*over_chunks(work, points, self.chunk, None, None)], axis=-1)
+        return dict(zip(self.net.criteria, totals, strict=True))
+
+    def _totals(self, policies: list[Any], points: Points) -> Array:
+        if batches := self.batches:
+            scenarios = batches.scenarios(points)
+            problems = [batches.problem(scenarios, name) for name in self.net.criteria]
+            return np.array([[batches.earned(p, rules) for rules in policies] for p in problems])
+        nets = [self._at(point) for point in _one_by_one(points)]
+        totals = [
+            [[*evaluated(net, policy, None, running_budget()).totals.values()] for net in nets]
+            for policy in policies
+        ]
+        return np.moveaxis(np.array(totals), -1, 0)
+
     def _optimum(self, points: Points) -> Array:
         if batches := self.batches:
             return np.tile(batches.optimum(self._problem(batches, points)), (2, 1))

@@ -24,7 +24,12 @@ MOST_POLICIES = 4096
 _BLOCK = 4_000_000
 
 
-class Columns(Protocol):
+class Choices(Protocol):
+    def best_weights(self, rows: Array) -> Array:
+        """Return the weights of the best policy for each row."""
+
+
+class Columns(Choices, Protocol):
     count: int
 
     def of(self, problem: Problem) -> Array:
@@ -32,9 +37,6 @@ class Columns(Protocol):
 
     def weights(self, rules: Rules) -> Array:
         """Return what turns a row into this policy's value."""
-
-    def best_weights(self, rows: Array) -> Array:
-        """Return the weights of the best policy for each row."""
 
     def best_rules(self, row: Array) -> Rules: ...
 
@@ -117,22 +119,29 @@ class Histories:
         return chosen
 
 
-class Shortlist:
+class OneEach:
+    """A column for each of some strategies."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def best_weights(self, rows: Array) -> Array:
+        return np.eye(self.count)[first_best(rows.T, 0)[1]]
+
+
+class Shortlist(OneEach):
     """A column for each of some policies, where the histories are too many."""
 
     def __init__(self, batches: Batches, policies: Sequence[Rules]) -> None:
         self.batches = batches
         self.policies = list({_key(rules): rules for rules in policies}.values())
-        self.count = len(self.policies)
+        super().__init__(len(self.policies))
 
     def of(self, problem: Problem) -> Array:
         return np.stack([self.batches.earned(problem, rules) for rules in self.policies], axis=1)
 
     def weights(self, rules: Rules) -> Array:
         return np.array([_key(each) == _key(rules) for each in self.policies], dtype=float)
-
-    def best_weights(self, rows: Array) -> Array:
-        return np.eye(self.count)[first_best(rows.T, 0)[1]]
 
     def best_rules(self, row: Array) -> Rules:
         return self.policies[int(first_best(row, 0)[1])]

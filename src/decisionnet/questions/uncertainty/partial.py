@@ -1,4 +1,4 @@
-"""The value of learning some of the parameters, or of a study of one, by regression."""
+"""The value of learning some of the parameters, or of a study of them, by regression."""
 
 from __future__ import annotations
 
@@ -8,25 +8,34 @@ from itertools import combinations
 
 import numpy as np
 
-from decisionnet.errors import ModelError, quote
+from decisionnet.budget import Budget
 from decisionnet.model.parameters.collection import Parameters, stream
-from decisionnet.model.parameters.families import BOUNDED
-from decisionnet.questions.uncertainty.columns import Columns
+from decisionnet.model.parameters.distributions import CENTRAL_SHARE
+from decisionnet.questions.economics.results import Interval
+from decisionnet.questions.uncertainty.asking import Asked, Group, PlannedStudy, require_probability
+from decisionnet.questions.uncertainty.columns import Choices
 from decisionnet.questions.uncertainty.regression import best_fit
-from decisionnet.questions.uncertainty.results import Estimate, Study
+from decisionnet.questions.uncertainty.results import Estimate, Trial
 from decisionnet.tensor import Array
 
 MOST_REGRESSED = 100_000
 _LARGEST_WITH_ALL_SUBSETS = 4
-Group = tuple[str, ...]
 
 
 def estimate(samples: Array) -> Estimate:
-    usual = float(samples[0])
-    return Estimate(
-        usual + float((samples - usual).mean()),
-        float(np.std(samples - usual, ddof=1)) / math.sqrt(len(samples)),
-    )
+    """Return the mean. Taking the first sample out makes that of a constant exact."""
+    count = len(samples)
+    offsets = samples - samples[0]
+    mean = float(offsets.sum()) / count
+    offsets -= mean
+    squares = float(np.einsum("i,i->", offsets, offsets))
+    return Estimate(float(samples[0]) + mean, math.sqrt(squares / (count - 1) / count))
+
+
+def central_interval(samples: Array) -> Interval:
+    """Return the interval that holds the middle 95% of the samples."""
+    low, high = np.quantile(samples, [(1 - CENTRAL_SHARE) / 2, (1 + CENTRAL_SHARE) / 2])
+    return float(low), float(high)
 
 
 def _parts(group: Group) -> list[Group]:
@@ -44,7 +53,7 @@ class PartialValues:
 
     def __init__(
         self,
-        columns: Columns,
+        columns: Choices,
         rows: Array,
         baseline: Array,
         parameters: Parameters,
@@ -61,7 +70,21 @@ class PartialValues:
         self.drawn = {name: each[: len(self.rows)] for name, each in drawn.items()}
         self._fits: dict[frozenset[str], Estimate] = {}
 
-    def of_group(self, group: Group, asked: Collection[Group]) -> Estimate:
+    def of_all(
+        self, asked: Asked, budget: Budget
+    ) -> tuple[dict[str, Estimate], dict[str, dict[int, Estimate]], dict[str, Trial]]:
+        """Return each EVPPI, largest first, each EVSI and each trial, as far as the time allows."""
+        groups = asked.groups
+        evppi = budget.share(0.9).collect(
+            (name, asked.scaled(self._of_group(group, groups.values())))
+            for name, group in groups.items()
+        )
+        studied = budget.collect((each, self._of_study(each, asked.seed)) for each in asked.studies)
+        evsi = {s.name: {size: asked.scaled(e) for size, e in by.items()} for s, by in studied}
+        trials = {s.name: _trial(s, evsi[s.name]) for s, _ in studied if s.costs}
+        return dict(sorted(evppi, key=lambda pair: -pair[1].value)), evsi, trials
+
+    def _of_group(self, group: Group, asked: Collection[Group]) -> Estimate:
         """Knowing more is never worth less, so a group is worth at least any part of it."""
         within = [group, *[other for other in asked if set(other) < set(group)]]
         parts = [part for each in within for part in _parts(each)]
@@ -80,31 +103,36 @@ class PartialValues:
     def _values(self, name: str) -> Array:
         return np.broadcast_to(self.parameters.value_of(name, self.drawn), len(self.rows))
 
-    def of_study(self, study: Study, sizes: Sequence[int], seed: int) -> dict[int, Estimate]:
-        """Return the EVSI of a study at each size.
+    def _of_study(self, study: PlannedStudy, seed: int) -> dict[int, Estimate]:
+        """Return the EVSI of a study at each size, which is that of each arm.
 
         Each draw gets a result of the study, and the regression is on that (Strong and others
-        2015). A larger study is worth no less, and none more than the parameter itself.
+        2015). A larger study is worth no less, and none more than the parameters themselves.
         """
-        truth = self._values(study.of)
-        most = self._fit((study.of,))
-        own = self.parameters[study.of].distribution
-        unbounded = own and own.family not in ("beta", *BOUNDED) and not own.is_truncated
-        if study.sd is None and (unbounded or not 0 <= truth.min() <= truth.max() <= 1):
-            raise ModelError(
-                f"a study of {quote(study.of)} needs the sd of one reading, since it is not a "
-                "probability."
-            )
+        most = self._of_group(tuple(study.arms), ())
         found = {}
         least = Estimate(0.0, 0.0)
-        for size in sorted(sizes):
-            rng = stream(seed, "study", study.of)
-            if study.sd is None:
-                result: Array = rng.binomial(size, truth) / size
-            else:
-                result = truth + rng.standard_normal(len(truth)) * study.sd / math.sqrt(size)
-            found[size] = least = max(self._gain([result], most), least, key=lambda e: e.value)
+        for size in study.sizes:
+            results = [
+                result
+                for name, spread in study.arms.items()
+                for result in self._results(name, spread, size, stream(seed, "study", name))
+            ]
+            found[size] = least = max(self._gain(results, most), least, key=lambda e: e.value)
         return found
+
+    def _results(
+        self, name: str, spread: float | None, size: int, rng: np.random.Generator
+    ) -> list[Array]:
+        """Return what one arm could show: the shares of its cases, or the mean of its readings."""
+        if parts := self.parameters.rows.get(name):
+            chances = np.stack([self._values(part) for part in parts], axis=1)
+            return list(rng.multinomial(size, chances).T[:-1] / size)
+        truth = self._values(name)
+        if spread is not None:
+            return [truth + rng.standard_normal(len(truth)) * spread / math.sqrt(size)]
+        require_probability(name, truth)
+        return [rng.binomial(size, truth) / size]
 
     def _gain(self, inputs: Sequence[Array], most: Estimate) -> Estimate:
         """Return the value of knowing these inputs.
@@ -137,3 +165,15 @@ class PartialValues:
         if value > most.value:
             return Estimate(most.value, max(error, most.standard_error))
         return Estimate(value, error)
+
+
+def _trial(study: PlannedStudy, evsi: Mapping[int, Estimate]) -> Trial:
+    assert study.costs is not None
+    setup, each = study.costs
+    costs = {size: setup + each * size * len(study.arms) for size in evsi}
+    gains = {
+        size: Estimate((worth.population_value or 0.0) - costs[size], worth.population_error or 0.0)
+        for size, worth in evsi.items()
+    }
+    best = max(gains, key=lambda size: gains[size].value)
+    return Trial(len(study.arms), costs, gains, best if gains[best].value > 0 else 0)

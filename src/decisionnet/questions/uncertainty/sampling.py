@@ -18,11 +18,11 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.pricing import Pair
 from decisionnet.questions.batches import Batches, over_chunks
 from decisionnet.questions.named_optimum import solved
+from decisionnet.questions.uncertainty.asking import FEWEST_DRAWS
 from decisionnet.questions.uncertainty.columns import Columns, Histories, Shortlist
 from decisionnet.tensor import Array
 
 SHORTLISTED_DRAWS = 24
-FEWEST_DRAWS = 10
 _DRAWS_FOR_RIVALS = 200
 _MOST_RIVALS = 40
 # If not even one chunk of draws is done in half the time, the rest goes on this many at a time.
@@ -94,7 +94,8 @@ class Sampler:
         self.rivals: list[Rules] = []
         """Policies that are none of the strategies, and are the best for some draws."""
         self.chunk = batches.chunk_size((entries or 0) + _ENTRIES_PER_COLUMN * self.columns.count)
-        if pair and len(prices):
+        is_one_choice = histories is not None and len(histories.axes) == 1
+        if pair and len(prices) and not (is_one_choice and len(rules) == self.columns.count):
             first = {
                 name: each[: min(self.chunk, _DRAWS_FOR_RIVALS)] for name, each in drawn.items()
             }

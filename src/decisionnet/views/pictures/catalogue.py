@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from decisionnet.errors import ModelError, listing, quote, suggestion
 from decisionnet.model.network import Network
 from decisionnet.phrases import optimum_between
-from decisionnet.questions.cost_effectiveness import CostEffectiveness
+from decisionnet.questions.calibration.calibrate import Calibration
+from decisionnet.questions.economics.breakdown import Breakdown
+from decisionnet.questions.economics.results import CostEffectiveness
 from decisionnet.questions.evaluation import Evaluation
 from decisionnet.questions.information.order import InformationOrder
 from decisionnet.questions.information.results import (
@@ -20,7 +23,7 @@ from decisionnet.questions.policy_tree import Branch
 from decisionnet.questions.results import Solution, has_a_chart_of_rules
 from decisionnet.questions.risk_by_option import RiskProfiles
 from decisionnet.questions.risk_profile import RiskProfile
-from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.questions.sensitivity.results import Sweep, Tornado, TwoWaySweep
 from decisionnet.questions.uncertainty.results import Acceptability, Uncertainty
 from decisionnet.views.pictures import economics, graphs, information, outcomes, sensitivity
 from decisionnet.views.pictures.picture import Picture, require_pictures
@@ -38,12 +41,18 @@ def _policy(result: Solution | Evaluation, tree: Branch | None) -> Picture:
     return Picture.of(diagram)
 
 
-def _curves(result: Uncertainty) -> Acceptability:
+def _of_its_curves(picture: Callable[[Acceptability], Picture], result: Uncertainty) -> Picture:
     if result.acceptability is None:
         raise ModelError("this picture needs a model with a cost and an effect.")
-    return result.acceptability
+    return picture(result.acceptability)
 
 
+_OF_CURVES: dict[str, Callable[..., Picture]] = {
+    "acceptability": economics.acceptability_curves,
+    "loss": economics.loss_curves,
+    "evpi": economics.evpi_curve,
+    "plane": economics.cloud,
+}
 _KINDS: dict[type, dict[str, Callable[..., Picture]]] = {
     Network: {"network": lambda net, **options: Picture.of(graphs.network_diagram(net, **options))},
     Solution: {
@@ -62,12 +71,14 @@ _KINDS: dict[type, dict[str, Callable[..., Picture]]] = {
     Sweep: {"sweep": sensitivity.sweep_chart},
     TwoWaySweep: {"regions": sensitivity.two_way_chart},
     CostEffectiveness: {"plane": economics.plane},
-    Acceptability: {"acceptability": economics.acceptability_curves, "plane": economics.cloud},
+    Acceptability: _OF_CURVES,
+    Breakdown: {"years": economics.amounts_by_year},
+    Calibration: {"fit": economics.calibration_fit},
     Uncertainty: {
         "bars": information.parameter_bars,
         "studies": information.study_curves,
-        "acceptability": lambda result: economics.acceptability_curves(_curves(result)),
-        "plane": lambda result: economics.cloud(_curves(result)),
+        "gain": economics.gain_curves,
+        **{kind: partial(_of_its_curves, picture) for kind, picture in _OF_CURVES.items()},
     },
 }
 _OPTIONS = {
@@ -80,6 +91,10 @@ _OPTIONS = {
 
 def _kinds(subject: Any) -> dict[str, Callable[..., Picture]]:
     return next(kinds for owner, kinds in _KINDS.items() if isinstance(subject, owner))
+
+
+def kinds_of(kind_of_result: type) -> list[str]:
+    return list(_KINDS[kind_of_result])
 
 
 def kind_of_picture(subject: Any, kind: str | None, options: Mapping[str, Any]) -> str:

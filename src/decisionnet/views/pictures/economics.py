@@ -1,23 +1,49 @@
-"""The cost-effectiveness plane and the acceptability curves."""
+"""The pictures of a health-economic submission."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from decisionnet.errors import ModelError
 from decisionnet.phrases import in_unit, number, short_labels
-from decisionnet.questions.cost_effectiveness import EFFICIENT, CostEffectiveness
-from decisionnet.questions.uncertainty.results import Acceptability
-from decisionnet.views.pictures.chart import Chart, as_percent, chart, first_of
-from decisionnet.views.pictures.style import GREY, INK, LINE_STYLES, MARKERS, colour
+from decisionnet.questions.calibration.calibrate import Calibration
+from decisionnet.questions.economics.breakdown import Breakdown
+from decisionnet.questions.economics.results import EFFICIENT, CostEffectiveness
+from decisionnet.questions.uncertainty.results import Acceptability, Uncertainty
+from decisionnet.tensor import Array
+from decisionnet.views.pictures.chart import (
+    MOST_BARS,
+    Chart,
+    as_percent,
+    chart,
+    first_of,
+    whole_numbers,
+)
+from decisionnet.views.pictures.style import (
+    BLUE,
+    GREY,
+    INK,
+    LINE_STYLES,
+    MARKERS,
+    ORANGE,
+    SKY,
+    colour,
+    wrapped,
+)
 
 _MOST_NAMED = 7
 _MOST_DOTS = 600
+_MOST_PANELS = 4
+_NORMAL_95 = 1.96
 
 
 @chart
 def plane(on: Chart, table: CostEffectiveness) -> None:
+    table = table.probabilistic or table
     axes = on.axes(
-        "Cost against effect, by strategy",
+        f"Cost against effect, by strategy{': the means over the draws' if table.draws else ''}",
         in_unit(table.effect, table.effect_unit),
         in_unit(table.cost, table.cost_unit),
         3,
@@ -91,45 +117,126 @@ def cloud(on: Chart, curves: Acceptability) -> None:
     on.legend([dots for dots, _ in drawn], [label for _, label in drawn])
 
 
-@chart
-def acceptability_curves(on: Chart, curves: Acceptability) -> None:
+def _by_price(on: Chart, curves: Acceptability, title: str, up: str) -> Any:
+    unit = curves.cost_unit and f"{curves.cost_unit} for each unit of effect"
+    return on.axes(title, in_unit("willingness to pay", unit), up)
+
+
+def _each_strategy(
+    axes: Any, curves: Acceptability, figures: Array, best: Array, meaning: str
+) -> Any:
+    """Draw each strategy's figure by price, and ring that of the one to choose."""
     labels = list(short_labels(curves.strategies).values())
     prices = curves.willingness_to_pay
-    unit = curves.cost_unit and f"{curves.cost_unit} for each unit of effect"
-    axes = on.axes(
-        "The chance that each strategy is the best", in_unit("willingness to pay", unit), "chance"
-    )
     order = np.argsort(prices)
-    drawn = [
-        (
-            axes.plot(
-                prices[order],
-                curves.probabilities[order, strategy],
-                color=colour(place),
-                linestyle=LINE_STYLES[place % 4],
-            )[0],
-            labels[strategy],
-        )
-        for place, strategy in enumerate(_likeliest(curves))
-    ]
-    chosen = [
-        chances[curves.strategies.index(best)]
-        for chances, best in zip(curves.probabilities, curves.best, strict=True)
-    ]
-    drawn.append(
-        (
-            axes.plot(
-                prices,
-                chosen,
-                "o",
-                color=INK,
-                markerfacecolor="none",
-                markersize=4,
-                markeredgewidth=0.7,
-            )[0],
-            "the one to choose",
-        )
+    drawn = []
+    for place, strategy in enumerate(_likeliest(curves)):
+        style = {"color": colour(place), "linestyle": LINE_STYLES[place % 4]}
+        (line,) = axes.plot(prices[order], figures[order, strategy], **style)
+        drawn.append((line, labels[strategy]))
+    (rings,) = axes.plot(
+        prices, best, "o", color=INK, markerfacecolor="none", markersize=4, markeredgewidth=0.7
     )
+    return zip(*drawn, (rings, meaning), strict=True)
+
+
+@chart
+def acceptability_curves(on: Chart, curves: Acceptability) -> None:
+    curves = curves.for_drawing
+    axes = _by_price(on, curves, "The chance that each strategy is the best", "chance")
+    meaning = "the one to choose (the frontier)"
+    on.legend(*_each_strategy(axes, curves, curves.probabilities, curves.frontier, meaning))
     axes.set_ylim(-0.02, 1.02)
     as_percent(axes.yaxis)
-    on.legend(*zip(*drawn, strict=True))
+
+
+@chart
+def loss_curves(on: Chart, curves: Acceptability) -> None:
+    curves = curves.for_drawing
+    up = in_unit("expected loss", curves.cost_unit)
+    axes = _by_price(on, curves, "The net benefit that each strategy is expected to give up", up)
+    least = curves.expected_loss.min(axis=1)
+    on.legend(*_each_strategy(axes, curves, curves.expected_loss, least, "the least (the EVPI)"))
+
+
+@chart
+def evpi_curve(on: Chart, curves: Acceptability) -> None:
+    curves = curves.for_drawing
+    up = in_unit("EVPI for each decision", curves.cost_unit)
+    axes = _by_price(on, curves, "What it is worth to know every parameter", up)
+    order = np.argsort(curves.willingness_to_pay)
+    prices = curves.willingness_to_pay[order]
+    values, errors = np.array([(each.value, each.standard_error) for each in curves.evpi])[order].T
+    axes.plot(prices, values, color=BLUE)
+    band = axes.fill_between(prices, values - 2 * errors, values + 2 * errors, color=SKY, alpha=0.5)
+    axes.set_ylim(0, None)
+    on.legend([band], ["two standard errors either side"])
+
+
+@chart
+def gain_curves(on: Chart, result: Uncertainty) -> None:
+    if not result.trials:
+        raise ModelError("there is no net gain to draw. Give a study its costs.")
+    axes = on.axes(
+        "What a study gains after its costs, with two standard errors",
+        "size of each arm",
+        in_unit("net gain for the population", result.unit),
+    )
+    lines = []
+    for place, trial in enumerate(result.trials.values()):
+        gains = trial.net_gain.values()
+        lines.append(
+            axes.errorbar(
+                [*trial.net_gain],
+                [each.value for each in gains],
+                [2 * each.standard_error for each in gains],
+                color=colour(place),
+                marker=MARKERS[place % len(MARKERS)],
+            )
+        )
+    axes.axhline(0, color=INK, linewidth=0.6)
+    axes.set_xlim(0, None)
+    on.legend(lines, [f"{name}: best at {t.best_size:,}" for name, t in result.trials.items()])
+
+
+@chart
+def amounts_by_year(on: Chart, result: Breakdown) -> None:
+    if not result.by_year:
+        raise ModelError("this picture needs a model with stages.")
+    added = f", less those of {result.against}" if result.against else ""
+    criteria = list(result.units)[:_MOST_PANELS]
+    panels = on.panels(f"Each year's amounts{added}, not discounted", "year", len(criteria), 1.8)
+    labels = short_labels(result.strategies)
+    lines = {}
+    for axes, criterion in zip(panels, criteria, strict=True):
+        axes.set_ylabel(wrapped(in_unit(criterion, result.units[criterion]), 115))
+        for place, strategy in enumerate(result.strategies[:_MOST_NAMED]):
+            own = [a for a in result.by_year if (a.strategy, a.criterion) == (strategy, criterion)]
+            (lines[labels[strategy]],) = axes.plot(
+                [each.part for each in own],
+                [each.undiscounted for each in own],
+                color=colour(place),
+                linestyle=LINE_STYLES[place % 4],
+            )
+    whole_numbers(panels[-1].xaxis)
+    on.legend([*lines.values()], [*lines])
+
+
+@chart
+def calibration_fit(on: Chart, result: Calibration) -> None:
+    fits = result.fits[:MOST_BARS]
+    labels = [f.target if f.stage is None else f"{f.target}, stage {f.stage}" for f in fits]
+    title = "The fitted model beside each target" + first_of(MOST_BARS, len(result.fits))
+    axes = on.rows(title, "outcome", labels)
+    rows = np.arange(len(fits))
+    errors = [_NORMAL_95 * each.standard_error for each in fits]
+    seen = axes.errorbar(
+        [f.observed for f in fits], rows - 0.15, xerr=errors, fmt="o", color=INK, markersize=4
+    )
+    axes.hlines(rows + 0.15, *np.array([each.interval for each in fits]).T, color=ORANGE)
+    (fitted,) = axes.plot(
+        [each.mean for each in fits], rows + 0.15, "D", color=ORANGE, markersize=4
+    )
+    on.legend(
+        [seen, fitted], ["observed, with its 95% interval", "the model, with 95% of the draws"]
+    )

@@ -89,7 +89,7 @@ def study_curves(on: Chart, result: Uncertainty) -> None:
         raise ModelError("there are no studies to draw. Ask psa for some.")
     axes = on.axes(
         "What a study is worth, with two standard errors",
-        "size of the study",
+        "size of the study, in each arm",
         in_unit("value for each decision", result.unit),
     )
     lines = [

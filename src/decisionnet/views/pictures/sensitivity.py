@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from decisionnet.phrases import in_unit, number
-from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.questions.sensitivity.results import Sweep, Tornado, TwoWaySweep
 from decisionnet.views.pictures.chart import MOST_BARS, Chart, chart, first_of
 from decisionnet.views.pictures.style import (
     BLUE,
@@ -23,17 +25,22 @@ _MOST_POLICIES = 6
 
 @chart
 def tornado_chart(on: Chart, tornado: Tornado) -> None:
+    is_a_lead = tornado.lead is not None
+    tornado = tornado.lead or tornado
     sweeps = list(tornado.values())[:MOST_BARS]
     labels = [
         (s.parameter, f"{number(s.points[0], 3)} to {number(s.points[-1], 3)}") for s in sweeps
     ]
     axes = on.rows(
         "How far each parameter moves the answer" + first_of(MOST_BARS, len(tornado)),
-        in_unit("best value", tornado.unit),
+        in_unit(tornado.outcome or "best value", tornado.unit),
         labels,
     )
     drawn = {}
     for row, sweep in enumerate(sweeps):
+        if sweep.changes_quadrant:
+            axes.text(tornado.value, row, "  no bar: the effect changes sign", va="center")
+            continue
         low = sweep.points <= (np.median(sweep.points) if sweep.base is None else sweep.base)
         for label, side, fill, offset in (
             ("below its base value", low, BLUE, -0.16),
@@ -46,34 +53,44 @@ def tornado_chart(on: Chart, tornado: Tornado) -> None:
                 switch.value, row, "D", color=INK, markerfacecolor="white", markersize=5
             )
     drawn[f"base, {number(tornado.value)}"] = axes.axvline(tornado.value, color=INK, linewidth=0.8)
+    if is_a_lead:
+        drawn["no lead"] = axes.axvline(0, color=GREY, linestyle="--", linewidth=1)
     axes.use_sticky_edges = False
     axes.autoscale(axis="x")
     on.legend([*drawn.values()], [*drawn])
 
 
+def _outcome_lines(axes: Any, sweep: Sweep) -> list[tuple[Any, str]]:
+    """Draw a line for each verdict, since an ICER means something else under each."""
+    verdicts = np.array(sweep.verdicts or [sweep.outcome] * len(sweep.points))
+    drawn = []
+    for place, verdict in enumerate(dict.fromkeys(verdicts.tolist())):
+        values = np.where(verdicts == verdict, sweep.values, np.nan)
+        (line,) = axes.plot(sweep.points, values, ".-", color=colour(place))
+        drawn.append((line, verdict))
+    return drawn
+
+
 @chart
 def sweep_chart(on: Chart, sweep: Sweep, relative: bool = False) -> None:
     """With ``relative``, each policy is measured against the first, which shows close calls."""
-    if relative := relative and len(sweep.policies) > 1:
+    if relative := relative and len(sweep.earned) > 1:
         up = "value, less the first policy's"
         zero = sweep.earned[0]
     else:
-        up = "value"
+        up = sweep.outcome or "value"
         zero = np.zeros(len(sweep.points))
     axes = on.axes(
-        f"The best policy as {sweep.parameter} varies", sweep.parameter, in_unit(up, sweep.unit)
+        f"The {sweep.outcome or 'best policy'} as {sweep.parameter} varies",
+        sweep.parameter,
+        in_unit(up, sweep.unit),
     )
-    drawn = [
-        (
-            axes.plot(
-                sweep.points,
-                sweep.values - zero,
-                color=FAINT if sweep.exact else BLUE,
-                linewidth=7 if sweep.exact else 2,
-            )[0],
-            "the best" + (" found" if not sweep.exact else ""),
-        )
-    ]
+    if sweep.outcome:
+        drawn = _outcome_lines(axes, sweep)
+    else:
+        style = {"color": FAINT, "linewidth": 7} if sweep.exact else {"color": BLUE, "linewidth": 2}
+        (line,) = axes.plot(sweep.points, sweep.values - zero, **style)
+        drawn = [(line, "the best" if sweep.exact else "the best found")]
     if not sweep.exact:
         drawn.append(
             (

@@ -11,7 +11,7 @@ from typing import Any
 from decisionnet.budget import running_budget
 from decisionnet.model.network import Network
 from decisionnet.phrases import names
-from decisionnet.questions.cost_effectiveness import (
+from decisionnet.questions.economics.results import (
     CostEffectiveness,
 )
 from decisionnet.questions.report.contents import (
@@ -30,17 +30,18 @@ from decisionnet.questions.report.contents import (
 )
 from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.questions.sensitivity.derivatives import Derivatives
-from decisionnet.questions.sensitivity.sweeps import Tornado
+from decisionnet.questions.sensitivity.results import Tornado
 from decisionnet.questions.uncertainty.results import Uncertainty
 from decisionnet.views.markup import tag, written
 from decisionnet.views.pictures.catalogue import picture_of
 from decisionnet.views.report.walk import walk_data
-from decisionnet.views.text.economics import show_strategies, show_uncertainty
 from decisionnet.views.text.information import show_table
 from decisionnet.views.text.policy import show_policy, total_name
 from decisionnet.views.text.risk import show_profile
 from decisionnet.views.text.sensitivity import SHOWS
 from decisionnet.views.text.stages import show_totals
+from decisionnet.views.text.strategies import show_strategies
+from decisionnet.views.text.uncertainty import show_uncertainty
 
 Pieces = Iterator[str]
 _MOST_SWEEPS = 3

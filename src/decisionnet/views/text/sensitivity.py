@@ -6,11 +6,15 @@ from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 from typing import Any
 
+import numpy as np
+
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
-from decisionnet.phrases import between, counted, names, number
+from decisionnet.model.pricing import has_a_pair
+from decisionnet.phrases import between, counted, in_unit, names, number
+from decisionnet.questions.economics.results import COSTS_LESS, COSTS_MORE
 from decisionnet.questions.sensitivity.derivatives import Derivatives
-from decisionnet.questions.sensitivity.sweeps import Sweep, Tornado, TwoWaySweep
+from decisionnet.questions.sensitivity.results import Sweep, Tornado, TwoWaySweep
 from decisionnet.questions.sensitivity.switches import MOST_POLICIES
 from decisionnet.views.page import (
     amount,
@@ -31,16 +35,20 @@ _WIDEST_POLICY = 30
 
 
 def _show_tornado(net: Network, tornado: Tornado, everything: bool = False) -> None:
-    say(
-        f"At the base values, the best {total_name(net)} is {amount(tornado.value, net.unit)}",
-        "answer",
-    )
+    shown_name = tornado.outcome or f"best {total_name(net)}"
+    say(f"At the base values, the {shown_name} is {amount(tornado.value, tornado.unit)}", "answer")
+    if tornado.lead:
+        tornado = tornado.lead
+        say(f"The {tornado.outcome} is {amount(tornado.value, tornado.unit)}. Below 0, it loses.")
     sweeps = list(tornado.values())
     shown = sweeps if everything else sweeps[:_MOST_BARS]
-    low = min(tornado.value, *[each.values.min() for each in sweeps])
-    width = (max(tornado.value, *[each.values.max() for each in sweeps]) - low) or 1
+    reached = [tornado.value, *[v for s in sweeps if not s.changes_quadrant for v in s.values]]
+    low = min(reached)
+    width = (max(reached) - low) or 1
 
     def bar(each: Sweep) -> str:
+        if each.changes_quadrant:
+            return "the effect changes sign"
         first, last, base = (
             round((v - low) / width * (_BAR_WIDTH - 1))
             for v in (each.values.min(), each.values.max(), tornado.value)
@@ -54,14 +62,22 @@ def _show_tornado(net: Network, tornado: Tornado, everything: bool = False) -> N
         [
             s.parameter,
             *[number(x, 4) for x in s.points[[0, -1]]],
-            *[between(s.lower[i], s.upper[i]) for i in (0, -1)],
-            number(s.swing),
+            *[_value_at(s, place) for place in (0, -1)],
+            "" if s.changes_quadrant else number(s.swing),
             on_the_command_line(bar(s)),
         ]
         for s in shown
     ]
     table(
-        ["parameter", "low", "high", "value at low", "at high", "swing", ""],
+        [
+            "parameter",
+            "low",
+            "high",
+            "at low" if tornado.outcome else "value at low",
+            "at high",
+            "swing",
+            "",
+        ],
         rows,
         right=range(1, 6),
     )
@@ -79,8 +95,16 @@ def _show_tornado(net: Network, tornado: Tornado, everything: bool = False) -> N
     show_stop(tornado.stopped_because)
 
 
+def _value_at(sweep: Sweep, place: int) -> str:
+    """Return the figure at one point. An ICER is worded where its sign would mislead."""
+    verdict = sweep.verdicts[place] if sweep.verdicts else COSTS_MORE
+    if verdict == COSTS_LESS:
+        return f"{number(sweep.values[place])} saved"
+    return between(sweep.lower[place], sweep.upper[place]) if verdict == COSTS_MORE else verdict
+
+
 def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
-    if not net.decisions:
+    if not net.decisions or (sweeps[0].outcome and not has_a_pair(net)):
         return
     heading("Where the best policy changes")
     rows = [[s.parameter, number(x.at), x.below, x.above] for s in sweeps for x in s.switches]
@@ -120,12 +144,9 @@ def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
 
 
 def _show_sweep(net: Network, sweep: Sweep, everything: bool = False) -> None:
-    say(f"The best {total_name(net)} as {sweep.parameter} varies", "bold")
-    rows = [
-        [number(x), between(*ends)]
-        for x, *ends in zip(sweep.points, sweep.lower, sweep.upper, strict=True)
-    ]
-    table([sweep.parameter, f"value ({net.unit})" if net.unit else "value"], rows, right=[0, 1])
+    say(f"The {sweep.outcome or f'best {total_name(net)}'} as {sweep.parameter} varies", "bold")
+    rows = [[number(at), _value_at(sweep, place)] for place, at in enumerate(sweep.points)]
+    table([sweep.parameter, in_unit("value", sweep.unit)], rows, right=[0, 1])
     _show_switches(net, [sweep])
     show_stop(sweep.stopped_because)
 
@@ -136,11 +157,19 @@ def _show_grid(net: Network, grid: TwoWaySweep, everything: bool = False) -> Non
     say(f"The best policy as {down} and {across} vary", "bold")
     letters = [*ascii_uppercase[: len(grid.policies)], "?"]
     cells = [
-        [number(x), between(values.min(), values.max()), "".join(letters[place] for place in best)]
+        [
+            number(x),
+            between(np.fmin.reduce(values), np.fmax.reduce(values)),
+            "".join(letters[place] for place in best),
+        ]
         for x, values, best in zip(rows, grid.values, grid.best, strict=True)
     ]
     table(
-        [down, total_name(net), f"{across}, from {number(columns[0])} to {number(columns[-1])}"],
+        [
+            down,
+            grid.outcome or total_name(net),
+            f"{across}, from {number(columns[0])} to {number(columns[-1])}",
+        ],
         cells,
         right=[0, 1],
     )

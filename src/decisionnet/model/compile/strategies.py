@@ -1,0 +1,162 @@
+"""Strategies: some policies become the options of one decision, which the others then follow.
+
+Whatever compares a model's policies then compares just those, and a model with decisions in its
+stages becomes a cohort.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from decisionnet.budget import checked
+from decisionnet.core.policies import NO_CHOICE
+from decisionnet.core.stages import ENDLESS
+from decisionnet.errors import Fault, ModelError, listing, quote
+from decisionnet.model.cells import fresh_name
+from decisionnet.model.continuous.varying import Varying
+from decisionnet.model.controller import Controller
+from decisionnet.model.network import Network
+from decisionnet.model.nodes import Decision
+from decisionnet.model.parameters.staging import as_runs
+from decisionnet.model.policy import Policy
+from decisionnet.model.rule import Rule
+from decisionnet.model.staged.checks import ONCE, lag_of
+from decisionnet.model.staged.counting import Followed
+from decisionnet.model.stages import lagged, read_reference
+from decisionnet.tensor import Array
+
+
+def named_policies(net: Network) -> dict[str, Policy]:
+    """Return the model's ``strategies``, each with a rule for every decision."""
+    policies = {}
+    for name, rules in net.strategies.items():
+        with faults_of_strategy(name):
+            policies[name] = Policy(rules, net)
+            ruled = {key.partition("@")[0] if net.stages else key for key in rules}
+            if open_decisions := [each for each in net.decisions if each not in ruled]:
+                raise ModelError(f"it has no rule for {listing(open_decisions)}.")
+    return policies
+
+
+@contextmanager
+def faults_of_strategy(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(
+            *[
+                Fault(
+                    f"strategy {quote(name)}: {fault}",
+                    path=("strategies", name, *filter(None, [fault.node]), *fault.path),
+                )
+                for fault in error.faults
+            ]
+        ) from None
+
+
+def with_strategies_as_options(net: Network, policies: Mapping[str, Policy]) -> Network:
+    """Return the network whose only decision is which of these policies to follow."""
+    for name, policy in policies.items():
+        if isinstance(policy, Controller) or any(r.situations is not None for r in policy.values()):
+            raise ModelError(f"the strategy {quote(name)} needs a table of choices for each rule.")
+    choice = Decision(
+        fresh_name("strategy", net, net.parameters),
+        list(policies),
+        at="start" if net.stages else None,
+    )
+    followers = [_following(net, net[name], choice.name, policies) for name in net.decisions]
+    return net.replace(*followers, choice, recall=None, strategies=None)
+
+
+def _following(
+    net: Network, decision: Decision, choice: str, policies: Mapping[str, Policy]
+) -> Followed:
+    """Return the chance node that takes each strategy's option for a decision."""
+    stages: dict[Hashable, list[int]] = defaultdict(list)
+    for stage in checked(_stages_of(net, decision, policies)):
+        stages[tuple(_key_at(stage, decision, each) for each in policies.items())].append(stage)
+    seen = {
+        (keys, own[0]): [
+            [_from_its_stage(name, own[0], net) for name in policy[key].given]
+            for key, policy in zip(keys, policies.values(), strict=True)  # type: ignore[call-overload]
+        ]
+        for keys, own in stages.items()
+    }
+    given = list(dict.fromkeys(n for each in seen.values() for names in each for n in names))
+    deepest = max(map(lag_of, given), default=0) if net.stages else 0
+
+    def table(keys: Any, first: int, parents: Sequence[str]) -> Array:
+        rules = [policy[key] for key, policy in zip(keys, policies.values(), strict=True)]
+        pairs = zip(rules, seen[keys, first], strict=True)
+        return np.stack([_choices(rule, names, parents, decision, net) for rule, names in pairs])
+
+    by_stage = {}
+    is_once = not net.stages or decision.at in ONCE
+    for keys, own in () if is_once else stages.items():
+        for stage in (stage for stage in own if stage < deepest):
+            by_stage[str(stage)] = table(keys, own[0], [p for p in given if lag_of(p) <= stage])
+        if later := [stage for stage in own if stage >= deepest]:
+            by_stage[as_runs(later)] = table(keys, own[0], given)
+    last, own = max(stages.items(), key=lambda pair: pair[1][-1])
+    return Followed(
+        decision.name,
+        decision.options,
+        [choice, *given],
+        table(last, own[0], given),
+        by_stage=by_stage or None,
+        at=decision.at if is_once else None,
+    )
+
+
+def _stages_of(net: Network, decision: Decision, policies: Mapping[str, Policy]) -> range:
+    """Return the stages that need a table. In a model with no end, later ones repeat the last."""
+    if not net.stages or decision.at == "start":
+        return range(1)
+    if isinstance(net.stages, int):
+        return range(net.stages, net.stages + 1) if decision.at == "end" else range(net.stages)
+    settles = max(policy.last_change for policy in policies.values())
+    if settles >= ENDLESS:
+        raise ModelError("in a model with no end, a strategy cannot skip stages for ever.")
+    lags = [lag_of(n) for policy in policies.values() for r in policy.values() for n in r.given]
+    return range(settles + max(lags, default=0) + 1)
+
+
+def _key_at(stage: int, decision: Decision, strategy: tuple[str, Policy]) -> str:
+    name, policy = strategy
+    key = policy.key_for(decision.name, stage)
+    if key is None:
+        message = f"the strategy {quote(name)} has no rule for it at stage {stage}."
+        raise ModelError(Fault(message, decision.name))
+    return key
+
+
+def _from_its_stage(observed: str, stage: int, net: Network) -> str:
+    """Return what a rule looks at as a parent, which is counted back from the rule's own stage."""
+    if not net.stages:
+        return observed
+    reference = read_reference(observed)
+    return lagged(reference.name, stage - reference.at(stage))
+
+
+def _choices(
+    rule: Rule, seen: Sequence[str], parents: Sequence[str], decision: Decision, net: Network
+) -> Array:
+    """Return a rule as probabilities over these parents. A row that it leaves out is all zero."""
+    if unknown := [name for name in seen if name not in parents]:
+        message = f"a strategy's rule looks at {listing(unknown)} before that exists."
+        raise ModelError(Fault(message, decision.name))
+    places = [
+        [states.index(state) if state in states else -1 for state in net[name].states]
+        for name, states in zip(seen, rule.states, strict=True)
+    ]
+    padded = np.pad(rule.choices, (0, 1), constant_values=NO_CHOICE) if seen else rule.choices
+    options = np.array([*rule.options, ""])[padded[np.ix_(*places)]]
+    is_chosen = np.asarray(options)[..., None] == np.array(decision.options)
+    axes = [*parents, decision.name]
+    table = Varying((*seen, decision.name), 1.0 * is_chosen).over(axes)
+    return np.broadcast_to(table, [len(net[name].states) for name in axes])

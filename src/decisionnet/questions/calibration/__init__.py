@@ -1,0 +1,1 @@
+"""Parameters that cannot be measured, fitted to outcomes that have been."""
