@@ -97,7 +97,7 @@ class Cohort:
         for number, stages, values in chunk.blocks():
             for total, summand in zip(sums[number], self._summands[number][0], strict=True):
                 mass, by_stage, by_both, discount = summand
-                weights = values[by_stage].ravel() * discount**stages
+                weights = values[by_stage].ravel() * self._discounts[discount][stages]
                 if values[by_both].shape[-1] == 1:
                     total += (weights * values[by_both].ravel()) @ values[mass]
                 else:
@@ -107,6 +107,11 @@ class Cohort:
             for tally, row in zip(step.tallies, rows, strict=True):
                 amount = own[row] * chunk.steady[tally.steady]
                 totals[places[tally.account.node], tally.start] += amount
+
+    @cached_property
+    def _discounts(self) -> dict[float, Array]:
+        stages = np.arange(len(self._runner.steps.by_stage))
+        return {factor: factor**stages for factor in self.net.clock.factors.values()}
 
     @cached_property
     def _summands(self) -> list[tuple[list[_Summand], list[int]]]:

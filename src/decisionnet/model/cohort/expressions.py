@@ -33,7 +33,7 @@ _EXTREMES = (np.minimum, np.maximum)
 class Expression:
     """``content`` is a constant's value, a parameter's name, or the table that is called."""
 
-    __slots__ = ("arguments", "content", "graph", "has_parameter", "kind", "number", "varies")
+    __slots__ = ("arguments", "content", "graph", "kind", "needs_draws", "number", "varies")
 
     def __init__(
         self, graph: Graph, kind: str, content: Any, arguments: tuple[Expression, ...], varies: int
@@ -44,7 +44,9 @@ class Expression:
         self.content = content
         self.arguments = arguments
         self.varies = varies
-        self.has_parameter: bool = kind == PARAMETER or any(a.has_parameter for a in arguments)
+        self.needs_draws: bool = kind in (PARAMETER, EXTREME) or any(
+            a.needs_draws for a in arguments
+        )
 
     def __mul__(self, other: Expression | float) -> Expression:
         return self.graph.apply("*", self, self.graph.of(other))

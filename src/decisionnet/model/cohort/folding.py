@@ -115,10 +115,6 @@ def _parameters_at_the_start(net: StagedNetwork) -> Any:
     """Return the parameters, with the stage among them if a node at the start uses it."""
     tables = [table for node in net.nodes if node.at == "start" for table in tables_of(node)]
     used = {name for formulas in map(formulas_of, tables) if formulas for name in formulas.names}
-    parameters = net.parameters
-    kept = {
-        name: entry
-        for name, entry in parameters.written.items()
-        if name in used or name not in parameters or parameters[name].value is not None
-    }
-    return {STAGE: 0, **kept} if STAGE in used else kept
+    by_stage = {name for name, each in net.parameters.items() if each.value is None}
+    kept = net.parameters.without(by_stage - used)
+    return {STAGE: 0, **kept.written} if STAGE in used else kept

@@ -61,14 +61,18 @@ class _Schedule:
     def __init__(self, step: Step) -> None:
         self.step = step
         self.traced = list(dict.fromkeys(tally.mass for tally in step.tallies))
+        self.filled_in_place = {each for each in self.traced if each.kind in ("+", "*")}
+        self.copied = [each for each in self.traced if each not in self.filled_in_place]
         factors = [each for t in step.tallies for each in (t.by_stage, t.by_both, t.steady)]
         checked = [each.expression for each in step.checks]
         every = in_order([*step.masses, *self.traced, *factors, *checked])
         self.steady = [each for each in every if not each.varies & (BY_STAGE | BY_MASS)]
-        self.by_block = [each for each in every if each.varies == BY_STAGE]
+        self.by_block = [e for e in every if e.varies == BY_STAGE and not _is_of_the_stage(e)]
         self.by_stage = [each for each in every if _is_for_one_stage(each) and each.arguments]
         read = [argument for each in self.by_stage for argument in each.arguments]
         read = list(dict.fromkeys([*read, *step.masses, *self.traced]))
+        needed = [*read, *factors, *checked, *[a for each in self.by_block for a in each.arguments]]
+        self.of_the_stage = [each for each in dict.fromkeys(needed) if _is_of_the_stage(each)]
         self.reads_rows = [each for each in read if each.varies == BY_STAGE]
         self.reads_times = [each for each in read if each.varies == BY_TIME_IN_STATE]
         self.reads_steady = [each for each in read if not each.varies]
@@ -86,6 +90,11 @@ class _Schedule:
         self.timed = sum(bool(each.varies & BY_TIME_IN_STATE) for each in every) + len(self.ends)
 
 
+def _is_of_the_stage(expression: Expression) -> bool:
+    """Return whether it varies with the stage alone, and so is the same for every chunk."""
+    return expression.varies == BY_STAGE and not expression.needs_draws
+
+
 def _is_for_one_stage(expression: Expression) -> bool:
     return bool(expression.varies & BY_MASS or expression.varies == BY_STAGE | BY_TIME_IN_STATE)
 
@@ -97,11 +106,24 @@ class Runner:
         self.steps = steps
         self.schedules = [_Schedule(step) for step in steps.steps]
         self.steady = in_order(each for schedule in self.schedules for each in schedule.steady)
+        self.of_the_stage = self._in_every_stage()
         self.work = 1.0
         for stage, number in enumerate(steps.by_stage):
             schedule = self.schedules[number]
             timed = sum(each.kind in (DOT, SHIFT) for each in schedule.by_stage)
             self.work += (len(schedule.by_block) + len(schedule.by_stage)) / 2 + timed * stage
+
+    def _in_every_stage(self) -> dict[Expression, Any]:
+        values: dict[Expression, Any] = {}
+        with np.errstate(all="ignore"):
+            for each in in_order(e for schedule in self.schedules for e in schedule.of_the_stage):
+                if each.kind == CONSTANT:
+                    values[each] = np.asarray(each.content)
+                elif each.arguments:
+                    values[each] = each.function(*[values[argument] for argument in each.arguments])
+                else:
+                    values[each] = np.arange(float(len(self.steps.by_stage)))[:, None]
+        return values
 
     def chunks(self, inputs: Mapping[str, Array]) -> Iterator[tuple[slice, Chunk]]:
         """Yield the draws a chunk at a time. Each input has one number, or one for each draw."""
@@ -195,13 +217,15 @@ class Chunk:
             for failed in schedule.steady_checks:
                 _require(failed, self.steady[failed.expression], stages)
         values = self._values[number]
+        for each in schedule.of_the_stage:
+            values[each] = self._runner.of_the_stage[each][stages]
+            if each in schedule.block_checks:
+                _require(schedule.block_checks[each], values[each], stages)
         for each in schedule.by_block:
             if each.kind == EXTREME:
                 values[each] = self._extreme(each, stages)
-            elif each.arguments:
-                values[each] = each.function(*[values[argument] for argument in each.arguments])
             else:
-                values[each] = stages[:, None].astype(float)
+                values[each] = each.function(*[values[argument] for argument in each.arguments])
             if each in schedule.block_checks:
                 _require(schedule.block_checks[each], values[each], stages)
             for done in schedule.frees[each]:
@@ -223,7 +247,8 @@ class Chunk:
         now = self._now
         if number not in self._programs:
             self._programs[number] = [
-                (each, self._function_of(each), each.arguments) for each in schedule.by_stage
+                (each, self._function_of(each), each.arguments, each in schedule.filled_in_place)
+                for each in schedule.by_stage
             ]
             now.update({each: self.steady[each] for each in schedule.reads_steady})
         self._times = min(stage, self._longest)
@@ -233,15 +258,17 @@ class Chunk:
         for each in schedule.reads_times:
             now[each] = self.steady[each][: self._times]
 
-        for each, function, arguments in self._programs[number]:
-            if len(arguments) == 2:
+        for each, function, arguments, is_traced in self._programs[number]:
+            if is_traced:
+                now[each] = function(now[arguments[0]], now[arguments[1]], out=block[each][row])
+            elif len(arguments) == 2:
                 now[each] = function(now[arguments[0]], now[arguments[1]])
             else:
                 now[each] = function(*[now[argument] for argument in arguments])
 
         for failed in schedule.stage_checks:
             _require(failed, now[failed.expression], [stage])
-        for each in schedule.traced:
+        for each in schedule.copied:
             block[each][row] = now[each]
         self._masses = [now[each] for each in schedule.step.masses]
         self._spare += self._held

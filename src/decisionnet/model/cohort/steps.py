@@ -283,7 +283,7 @@ class Steps:
         if amount not in self._factors:
             parts: tuple[list[Expression], ...] = ([], [], [])
             for each in amount.factors():
-                parts[each.has_parameter if each.varies else 2].append(each)
+                parts[each.needs_draws if each.varies else 2].append(each)
             self._factors[amount] = [self.graph.product(each) for each in parts]
         return Tally(account, start, mass, *self._factors[amount])
 

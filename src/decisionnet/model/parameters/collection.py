@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -283,6 +284,13 @@ class Parameters(Mapping[str, Parameter], Shown):
     def moved_by(self, changes: Iterable[str]) -> set[str]:
         """Return these parameters, and the other parts of their rows."""
         return {part for name in changes for part in self.rows.get(self[name].row or "", [name])}
+
+    def without(self, names: Collection[str]) -> Parameters:
+        """Return the others, none of which may need these."""
+        fewer = copy.copy(self)
+        fewer._each = {name: each for name, each in self._each.items() if name not in names}
+        fewer.written = FrozenDict({n: e for n, e in self.written.items() if n not in names})
+        return fewer
 
     def with_changes(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Return the parameters as they are written, with these defined anew."""

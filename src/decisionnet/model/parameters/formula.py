@@ -32,6 +32,7 @@ CALL = "call"
 """The kind of term whose parts are a ``function`` of the model's own, and then its arguments."""
 TIME_IN = "time_in"
 QUOTE_HINT = 'Inside [ ] or { }, put quotes round anything with a comma, as in "min(a, b)".'
+_SAME = 1e-12
 _KEYWORDS = "if|else|and|or|not|in"
 _WORD = rf"(?!(?:{_KEYWORDS})\b)"
 _TOKEN = re.compile(
@@ -142,7 +143,9 @@ def equal(first: Array, second: Array) -> Array:
     texts = [each.dtype.kind == "U" for each in (first, second)]
     if all(texts):
         return np.asarray(first == second, dtype=float)
-    same = np.isclose(as_numbers(first), as_numbers(second), rtol=1e-12, atol=0)
+    one = as_numbers(first)
+    other = as_numbers(second)
+    same = (one == other) | (np.abs(one - other) < _SAME * np.abs(other))
     return _truth(same, *[each for each in (first, second) if each.dtype.kind != "U"])
 
 
