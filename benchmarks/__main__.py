@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import (
     against_pyagrum,
+    cohorts,
     continuous,
     coupled,
     draws,
@@ -39,6 +40,7 @@ SECTIONS = {
         staged.follow_up,
         hidden.beliefs,
         draws.draws,
+        cohorts.cohorts,
         continuous.continuous,
         loading.loading,
         scale.slices,

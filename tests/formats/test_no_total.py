@@ -113,7 +113,7 @@ def test_the_commands_ask_for_a_price_and_take_it(tmp_path):
     def run(line):
         return command(*line.split(), cwd=tmp_path)
 
-    for line in ("solve m.yaml", "psa m.yaml", "convert m.yaml m.xdsl", "psa m.yaml --wtp 1,2"):
+    for line in ("solve m.yaml", "psa m.yaml", "convert m.yaml m.xdsl"):
         refused = run(line)
         assert refused.returncode == 2
         assert "--wtp" in refused.stderr
@@ -123,6 +123,7 @@ def test_the_commands_ask_for_a_price_and_take_it(tmp_path):
     # At the ICER, knowing the price is worth the mean of max(100 - price, 0).
     evpi = json.loads(run(f"psa m.yaml --wtp {ICER} --json").stdout)["evpi"]
     assert evpi["value"] == close(12.5, 4 * evpi["standard_error"])
+    assert run("psa m.yaml --wtp 1,2").returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 from judges.awkward import as_if_large
 
 import decisionnet as dn
-from decisionnet.questions import cost_effectiveness
+from decisionnet.questions.economics import base_case
 
 from judge import Judge, told
 from support import SAMPLES, close, command
@@ -405,7 +405,7 @@ def test_every_one_of_a_hundred_efficient_strategies_is_found():
 
 
 def test_the_best_at_any_price_is_right_when_the_frontier_is_not_complete():
-    with mock.patch.object(cost_effectiveness, "MOST_EFFICIENT", 8):
+    with mock.patch.object(base_case, "MOST_EFFICIENT", 8):
         table = dn.cost_effectiveness(many_efficient_strategies(100))
     assert not table.exact
     assert [table.best_at(2 * k).effect for k in range(100)] == [*range(100)]

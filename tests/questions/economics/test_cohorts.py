@@ -165,7 +165,7 @@ class Case:
         return masses, flows
 
     def counted(self):
-        """Return the stage of each reward, the time of the states that it is taken on, and its share."""
+        """Return each reward's stage, the time of the states that it is taken on, and its share."""
         if self.counting == "simpson":
             return [(None, t, weight) for t, weight in enumerate(simpson(self.stages))]
         shares = {"start": [1, 0], "end": [0, 1], "half-cycle": [0.5, 0.5]}[self.counting]

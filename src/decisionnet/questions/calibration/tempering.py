@@ -7,7 +7,7 @@ moved until they have forgotten where they were. All of them move at once, on th
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,9 @@ _MOST_MOVES_AT_THE_END = 150
 _MOST_STEPS = 200
 _ACCEPTED_SHARE = 0.35
 _FEWEST_POSSIBLE = 20
+_MOST_PARTS = 16
+_POINTS_PER_DIMENSION = 10
+_WIDENING = 1.3
 
 
 class Posterior(NamedTuple):
@@ -32,6 +35,30 @@ class Posterior(NamedTuple):
 
     scores: Array
     memory: float
+
+
+class _Normal(NamedTuple):
+    centre: Array
+    shape: Array
+    inverse: Array
+
+    @classmethod
+    def fitted(cls, points: Array, *, widening: float = 1.0) -> _Normal:
+        covariance = np.atleast_2d(np.cov(points))
+        # Resampling can leave the points with next to no spread in some direction.
+        covariance += 1e-10 * np.diag(np.diag(covariance) + 1e-10)
+        shape = widening * np.linalg.cholesky(covariance)
+        return cls(points.mean(axis=1, keepdims=True), shape, np.linalg.inv(shape))
+
+    def at(self, whitened: Array) -> Array:
+        return np.asarray(self.centre + self.shape @ whitened)
+
+    def whitened(self, points: Array) -> Array:
+        return np.asarray(self.inverse @ (points - self.centre))
+
+    def log_density(self, points: Array) -> Array:
+        size = np.log(np.diag(self.shape)).sum()
+        return np.asarray(-np.square(self.whitened(points)).sum(axis=0) / 2 - size)
 
 
 class Tempering:
@@ -86,31 +113,50 @@ class Tempering:
     def _move(self, wanted: float, most: int) -> float:
         """Make Metropolis moves until the points' memory is this low, and return it.
 
-        The proposals keep a normal that is fitted to the points, so they follow a straight ridge.
+        Steps that keep one normal follow a straight ridge, in any number of dimensions. Jumps drawn
+        from a mixture of normals follow a curved one, and reach other peaks. The two take turns.
         """
-        before = self._scores
-        centre = before.mean(axis=1, keepdims=True)
-        covariance = np.atleast_2d(np.cov(before))
-        shape = np.linalg.cholesky(covariance + 1e-10 * np.diag(np.diag(covariance) + 1e-10))
-        start = whitened = np.linalg.solve(shape, before - centre)
-        for _ in range(most):
+        whole = _Normal.fitted(self._scores)
+        start = whole.whitened(self._scores)
+        parts = _parts_of(self._scores, start, self._rng)
+        for move in range(most):
             check()
-            noise = self._rng.standard_normal(before.shape)
-            proposed = np.sqrt(1 - self._stride**2) * whitened + self._stride * noise
-            scores = centre + shape @ proposed
-            logs = self._log_likelihood(scores)
-            gain = self._power * (logs - self._logs)
-            gain += (_squared(self._scores) - _squared(scores)) / 2
-            gain += (_squared(proposed) - _squared(whitened)) / 2
-            is_accepted = self._rng.standard_exponential(len(logs)) > -gain
-            self._scores = np.where(is_accepted, scores, self._scores)
-            self._logs = np.where(is_accepted, logs, self._logs)
-            whitened = np.where(is_accepted, proposed, whitened)
-            self._stride = min(self._stride * np.exp(is_accepted.mean() - _ACCEPTED_SHARE), 1.0)
-            if (memory := float((start * whitened).mean(axis=1).max())) <= wanted:
+            noise = self._rng.standard_normal(start.shape)
+            if move % 2 and parts:
+                picked = self._rng.integers(len(parts), size=len(self._logs))
+                proposed = np.empty(start.shape)
+                for number, part in enumerate(parts):
+                    proposed[:, picked == number] = part.at(noise[:, picked == number])
+                self._consider(proposed, parts)
+            else:
+                kept = np.sqrt(1 - self._stride**2) * whole.whitened(self._scores)
+                accepted = self._consider(whole.at(kept + self._stride * noise), [whole])
+                self._stride = min(self._stride * np.exp(accepted - _ACCEPTED_SHARE), 1.0)
+            memory = float((start * whole.whitened(self._scores)).mean(axis=1).max())
+            if memory <= wanted:
                 break
         return max(memory, 0.0)
 
+    def _consider(self, proposed: Array, kept: Sequence[_Normal]) -> float:
+        """Take or leave proposals that keep an even mixture, and return the share that is taken."""
 
-def _squared(points: Array) -> Array:
-    return np.asarray(np.square(points).sum(axis=0))
+        def excess(scores: Array, logs: Array) -> Array:
+            mixture = np.logaddexp.reduce([part.log_density(scores) for part in kept])
+            return np.asarray(self._power * logs - np.square(scores).sum(axis=0) / 2 - mixture)
+
+        logs = self._log_likelihood(proposed)
+        loss = excess(self._scores, self._logs) - excess(proposed, logs)
+        is_taken = self._rng.standard_exponential(len(logs)) > loss
+        self._scores = np.where(is_taken, proposed, self._scores)
+        self._logs = np.where(is_taken, logs, self._logs)
+        return float(is_taken.mean())
+
+
+def _parts_of(scores: Array, whitened: Array, rng: np.random.Generator) -> list[_Normal]:
+    """Return a wide normal for the points that are nearest to each of a few of them."""
+    dimensions, count = scores.shape
+    anchors = whitened[:, rng.choice(count, _MOST_PARTS, replace=False)]
+    nearest = (np.square(anchors).sum(axis=0)[:, None] - 2 * anchors.T @ whitened).argmin(axis=0)
+    groups = [scores[:, nearest == number] for number in range(_MOST_PARTS)]
+    enough = _POINTS_PER_DIMENSION * dimensions
+    return [_Normal.fitted(each, widening=_WIDENING) for each in groups if each.shape[1] >= enough]

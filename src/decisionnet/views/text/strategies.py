@@ -83,11 +83,17 @@ def _show_table(result: CostEffectiveness, labels: Labels, *, everything: bool) 
             about(s.cost, s.cost_error) if s.cost_error else number(s.cost, cost_digits),
             about(s.effect, s.effect_error) if s.effect_error else number(s.effect, effect_digits),
             "" if s.icer is None else number(s.icer, 4 if result.draws else 8),
+            *([] if s.net_benefit is None else [number(s.net_benefit, 5 if result.draws else 8)]),
             s.verdict(labels, 4 if result.draws else 6),
         ]
         for s in shown
     ]
-    table(["strategy", *_titles(result), "ICER", "verdict"], rows, right=[1, 2, 3])
+    figures = [
+        *_titles(result),
+        "ICER",
+        *([] if result.willingness_to_pay is None else ["net benefit"]),
+    ]
+    table(["strategy", *figures, "verdict"], rows, right=range(1, len(figures) + 1))
     if more := len(result.strategies) - len(shown):
         not_shown(f"{more} more")
     return [each.name for each in shown]
@@ -144,7 +150,6 @@ def _show_increments(result: CostEffectiveness, labels: Labels, shown: Sequence[
         else "over the next cheaper efficient one"
     )
     heading(f"What each adds {over}{', in the base case' if means else ''}")
-    benefits = {each.name: each.net_benefit for each in result.strategies}
     has_price = result.willingness_to_pay is not None
     rows = [
         [
@@ -153,12 +158,12 @@ def _show_increments(result: CostEffectiveness, labels: Labels, shown: Sequence[
             number(each.cost),
             number(each.effect),
             _icer(each),
-            *([number(each.net_benefit), number(benefits[each.strategy])] if has_price else []),
+            *([number(each.net_benefit)] if has_price else []),
         ]
         for each in steps
     ]
     columns = ["strategy", "over", result.cost, result.effect, "ICER"]
-    columns += ["net benefit", "its own net benefit"] if has_price else []
+    columns += ["net benefit"] if has_price else []
     table(columns, rows, right=range(2, len(columns)))
     if means is None:
         return
