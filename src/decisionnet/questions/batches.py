@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,6 +47,17 @@ class Batches:
         self.probe = {name: np.full(2, parameters[name].value or 0.0) for name in varied}
         """Two scenarios at the base values, which show what any number of them will take."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model": self.model, "probe": self.probe}
+
+    @cached_property
+    def base_problem(self) -> Problem:
+        return self.problem(self.scenarios({}))
+
+    @cached_property
+    def probe_problem(self) -> Problem:
+        return self.problem(self.scenarios(self.probe))
+
     @property
     def budget(self) -> Budget:
         return running_budget()
@@ -79,7 +90,7 @@ class Batches:
 
     def chunk_size(self, working: int) -> int:
         """For work that holds this many entries for the probe, besides the tables."""
-        problem = self.problem(self.scenarios(self.probe))
+        problem = self.probe_problem
         tables = [t for n, t in problem.tables.items() if problem.graph.kinds[n] != DECISION]
         each = working + 2 * sum(t.array.size for t in tables if SCENARIO in t.axes) + 20
         room = min(_ENTRIES_PER_CHUNK, self.budget.entries / 2)

@@ -27,6 +27,8 @@ from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 
 _Summand = tuple[Expression, Expression, Expression, float]
+_Uses = tuple[tuple[int, int, Expression], ...]
+"""Each has a value node, the states at the start, and the factor with which a sum counts."""
 
 
 class Cohort:
@@ -68,14 +70,13 @@ class Cohort:
 
     def totals(self, *inputs: Array) -> Array:
         """Return the discounted sums, by value node, by the states at the start, and by draw."""
-        own = [np.array(each, dtype=float).ravel() for each in inputs]
-        own = [each[:1] if each[-1] == each[0] and not np.ptp(each) else each for each in own]
+        own = [_as_input(each) for each in inputs]
         # The base values are asked for again and again, between the chunks of draws.
         kind = "one" if all(len(each) == 1 for each in own) else "many"
         known, totals = getattr(self._latest, kind, (None, None))
-        if known is None or not all(map(np.array_equal, known, own)):
+        if known is None or not all(map(_are_same, known, own)):
             totals = self._totals(dict(zip(self.inputs, own, strict=True)))
-            setattr(self._latest, kind, (own, totals))
+            setattr(self._latest, kind, ([each.tobytes() for each in own], totals))
         return np.asarray(totals)
 
     def _totals(self, inputs: Mapping[str, Array]) -> Array:
@@ -92,21 +93,19 @@ class Cohort:
         return totals.reshape(len(self.values), *self.shape, count)
 
     def _add_up(self, chunk: Chunk, totals: Array) -> None:
-        steps = self._runner.steps.steps
-        sums = [np.zeros((len(summands), chunk.width)) for summands, _ in self._summands]
+        sums: dict[_Uses, Array] = defaultdict(lambda: np.zeros(chunk.width))
         for number, stages, values in chunk.blocks():
-            for total, summand in zip(sums[number], self._summands[number][0], strict=True):
-                mass, by_stage, by_both, discount = summand
+            for (mass, by_stage, by_both, discount), uses in self._summands[number].items():
                 weights = values[by_stage].ravel() * self._discounts[discount][stages]
                 if values[by_both].shape[-1] == 1:
-                    total += (weights * values[by_both].ravel()) @ values[mass]
+                    sums[uses] += (weights * values[by_both].ravel()) @ values[mass]
                 else:
-                    total += weights @ (values[by_both] * values[mass])
-        places = {name: place for place, name in enumerate(self.values)}
-        for step, (_, rows), own in zip(steps, self._summands, sums, strict=True):
-            for tally, row in zip(step.tallies, rows, strict=True):
-                amount = own[row] * chunk.steady[tally.steady]
-                totals[places[tally.account.node], tally.start] += amount
+                    room = chunk.buffers.take(len(stages), chunk.width)
+                    sums[uses] += weights @ np.multiply(values[by_both], values[mass], out=room)
+                    chunk.buffers.give_back(room)
+        for uses, total in sums.items():
+            for value, start, steady in uses:
+                totals[value, start] += total * chunk.steady[steady]
 
     @cached_property
     def _discounts(self) -> dict[float, Array]:
@@ -114,17 +113,16 @@ class Cohort:
         return {factor: factor**stages for factor in self.net.clock.factors.values()}
 
     @cached_property
-    def _summands(self) -> list[tuple[list[_Summand], list[int]]]:
-        """For each step, the distinct sums over its stages, and which of them each tally needs."""
+    def _summands(self) -> list[dict[_Summand, _Uses]]:
+        """For each step, the distinct sums over its stages, with the totals that need each."""
         discounts = {name: self.net.template.factor(self.net[name]) for name in self.values}
+        places = {name: place for place, name in enumerate(self.values)}
         found = []
         for step in self._runner.steps.steps:
-            rows: dict[_Summand, int] = {}
-            keys = [
-                (t.mass, t.by_stage, t.by_both, discounts[t.account.node]) for t in step.tallies
-            ]
-            needed = [rows.setdefault(key, len(rows)) for key in keys]
-            found.append((list(rows), needed))
+            uses: dict[_Summand, _Uses] = defaultdict(tuple)
+            for (node, *_), start, mass, by_stage, by_both, steady in step.tallies:
+                uses[mass, by_stage, by_both, discounts[node]] += ((places[node], start, steady),)
+            found.append(uses)
         return found
 
     def course(self, values: Values, weights: Array) -> dict[Account, Array]:
@@ -172,6 +170,18 @@ class Cohort:
                 if fault := _fault_in(name, formulas.stated or formulas, point, stage or 0):
                     return BadDraw(fault)
         return BadDraw(Fault("its total is not a usable number.", name, ("table",)))
+
+
+def _as_input(values: Array) -> Array:
+    """Return a parameter's value in each draw, or its one value if that is the same in all."""
+    values = np.asarray(values, dtype=float).ravel()
+    if len(values) > 1 and values[-1] == values[0] and (values == values[0]).all():
+        return values[:1]
+    return values
+
+
+def _are_same(known: bytes, values: Array) -> bool:
+    return known == values.tobytes()
 
 
 def _fault_in(node: str, formulas: BoundFormulas, point: Values, stage: int) -> Fault | None:

@@ -138,6 +138,21 @@ class Graph:
                     return Linear(factor.level * other.level, factor.level * other.slope, *timed)
         return Linear(self.zero, self.one, whole)
 
+    def difference(self, first: Expression, second: Expression) -> Expression:
+        """Return one less the other, as a product where the two differ by a steady factor."""
+        common, own = self._with_steady_factor(first)
+        other_common, other = self._with_steady_factor(second)
+        if common is other_common:
+            return common * self.apply("-", own, other)
+        return self.apply("-", first, second)
+
+    def _with_steady_factor(self, whole: Expression) -> tuple[Expression, Expression]:
+        if whole.kind == "*":
+            for varying, steady in (whole.arguments, whole.arguments[::-1]):
+                if varying.varies & BY_STAGE and not steady.varies & BY_STAGE:
+                    return varying, steady
+        return whole, self.one
+
     def sum(self, terms: Iterable[Expression]) -> Expression:
         return self._joined("+", terms, self.zero)
 

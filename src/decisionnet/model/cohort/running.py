@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisionnet.budget import check
+from decisionnet.model.cohort.buffers import Buffers
 from decisionnet.model.cohort.expressions import (
     BY_MASS,
     BY_STAGE,
@@ -31,8 +32,9 @@ from decisionnet.model.cohort.tables import Check
 from decisionnet.tensor import Array
 
 _ROUNDING = 1e-12
-_WIDEST_CHUNK = 5000
-_ENTRIES_IN_AN_ARRAY = 32_000
+_FILL_IN_PLACE = ("+", "-", "*", "/", "**", "exp", "rate_to_prob")
+_WIDEST_CHUNK = 10_000
+_ENTRIES_IN_AN_ARRAY = 24_000
 _ENTRIES_BY_TIME_IN_AN_ARRAY = 64_000
 _NARROWEST_FOR_THE_CACHE = 1000
 _MOST_ENTRIES = 25_000_000
@@ -63,6 +65,11 @@ class _Schedule:
         self.traced = list(dict.fromkeys(tally.mass for tally in step.tallies))
         self.filled_in_place = {each for each in self.traced if each.kind in ("+", "*")}
         self.copied = [each for each in self.traced if each not in self.filled_in_place]
+        self.carried_on = [
+            (slot, mass)
+            for slot, mass in zip(step.slots, step.masses, strict=False)
+            if slot in self.copied and mass in self.filled_in_place
+        ]
         factors = [each for t in step.tallies for each in (t.by_stage, t.by_both, t.steady)]
         checked = [each.expression for each in step.checks]
         every = in_order([*step.masses, *self.traced, *factors, *checked])
@@ -86,6 +93,9 @@ class _Schedule:
         for each in self.by_block:
             if each not in kept:
                 self.frees[last_reader.get(each, each)].append(each)
+        self.fillers = {
+            each: each.function for each in self.by_block if each.kind in _FILL_IN_PLACE
+        }
         self.ends = [each for each in self.by_block if each.kind == EXTREME]
         self.timed = sum(bool(each.varies & BY_TIME_IN_STATE) for each in every) + len(self.ends)
 
@@ -133,10 +143,15 @@ class Runner:
         if timed := max(schedule.timed for schedule in self.schedules):
             cached = max(_ENTRIES_BY_TIME_IN_AN_ARRAY // longest, _NARROWEST_FOR_THE_CACHE)
             width = max(min(width, cached, _MOST_ENTRIES // (timed * longest)), 1)
+        width = min(width, count)
+        arrays = max(len(each.by_block) + len(each.traced) for each in self.schedules)
+        entries = min(_ENTRIES_IN_AN_ARRAY, _MOST_ENTRIES // max(arrays, 1))
+        length = min(max(entries // width, 1), len(self.steps.by_stage))
+        buffers = Buffers((length + 1) * width)
         for start in range(0, count, width):
             draws = slice(start, min(start + width, count))
             own = {name: each[draws] if len(each) > 1 else each for name, each in inputs.items()}
-            yield draws, Chunk(self, own, longest)
+            yield draws, Chunk(self, own, longest, length, buffers)
 
     def steady_values(self, inputs: Mapping[str, Array], longest: int) -> dict[Expression, Any]:
         """Return what is the same in every stage, for the times in a state up to ``longest``."""
@@ -171,10 +186,19 @@ class Runner:
 
 
 class Chunk:
-    """One pass through the stages, for some draws."""
+    """One pass through the stages, for some draws, in blocks of ``length`` stages."""
 
-    def __init__(self, runner: Runner, inputs: Mapping[str, Array], longest: int) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        inputs: Mapping[str, Array],
+        longest: int,
+        length: int,
+        buffers: Buffers,
+    ) -> None:
         self._runner = runner
+        self._length = length
+        self.buffers = buffers
         self.width = max(map(len, inputs.values()), default=1)
         self.steady = runner.steady_values(inputs, longest)
         self._longest = longest
@@ -190,12 +214,11 @@ class Chunk:
 
     def blocks(self) -> Iterator[Block]:
         """Follow the stages, and yield what the tallies need."""
-        runner = self._runner
-        by_stage = runner.steps.by_stage
-        arrays = max(len(each.by_block) + len(each.traced) for each in runner.schedules)
-        entries = min(_ENTRIES_IN_AN_ARRAY, _MOST_ENTRIES // max(arrays, 1))
-        length = max(entries // self.width, 1)
+        by_stage = self._runner.steps.by_stage
+        length = self._length
         for first in range(0, len(by_stage), length):
+            self._masses = [mass.copy() if mass.ndim == 1 else mass for mass in self._masses]
+            self.buffers.recall()
             stages: dict[int, list[int]] = defaultdict(list)
             turns = []
             for stage, number in enumerate(by_stage[first : first + length], first):
@@ -222,17 +245,33 @@ class Chunk:
             if each in schedule.block_checks:
                 _require(schedule.block_checks[each], values[each], stages)
         for each in schedule.by_block:
-            if each.kind == EXTREME:
+            arguments: list[Any] = [values.get(argument) for argument in each.arguments]
+            if fill := schedule.fillers.get(each):
+                width = max(arguments[0].shape[-1], arguments[-1].shape[-1])
+                values[each] = fill(*arguments, out=self.buffers.take(len(stages), width))
+            elif each.kind == EXTREME:
                 values[each] = self._extreme(each, stages)
             else:
-                values[each] = each.function(*[values[argument] for argument in each.arguments])
+                values[each] = each.function(*arguments)
             if each in schedule.block_checks:
                 _require(schedule.block_checks[each], values[each], stages)
             for done in schedule.frees[each]:
-                del values[done]
-        for each in schedule.traced:
-            values[each] = np.empty((len(stages), self.width))
+                self.buffers.give_back(values.pop(done))
+        values.update(self._room_for_traces(schedule, stages))
         return Block(number, stages, values)
+
+    def _room_for_traces(self, schedule: _Schedule, stages: Array) -> dict[Expression, Array]:
+        room = {}
+        if stages[-1] - stages[0] < len(stages):
+            # What one stage leaves is what the next one finds, so it need not be copied.
+            for slot, mass in schedule.carried_on:
+                both = self.buffers.take(len(stages) + 1, self.width)
+                room[slot] = both[:-1]
+                room[mass] = both[1:]
+        for each in schedule.traced:
+            if each not in room:
+                room[each] = self.buffers.take(len(stages), self.width)
+        return room
 
     def _extreme(self, extreme: Expression, stages: Array) -> Array:
         if extreme not in self._so_far:
@@ -307,12 +346,14 @@ def _multiply_by_linear(
     if timed.ndim == 1:
         np.multiply(by_time, level, out=out)
         return
+    has_level = level.any()
     # A few rows at a time stay in the cache for all three steps.
     height = max(_ENTRIES_IN_AN_ARRAY // out.shape[1], 1)
     for first in range(0, len(out), height):
         rows = slice(first, first + height)
         part = np.multiply(timed[rows], slope, out=out[rows])
-        part += level
+        if has_level:
+            part += level
         part *= by_time[rows]
 
 

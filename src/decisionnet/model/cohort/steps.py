@@ -115,6 +115,7 @@ class Steps:
         self._require_plain_counting(later, net)
         self._template = template = Template(stated, net.clock, None)
         self._horizon = net.clock.horizon or 0
+        self._closing = template.closing(self._horizon)
 
         named = {parent for node in later for parent in node.given}
         self.starts = [n.name for n in nodes if n.at == "start" and n.name in named]
@@ -177,7 +178,7 @@ class Steps:
         reach: dict[str, int] = defaultdict(int)
         if self.tables.counted:
             reach[self.tables.counted] = 1
-        for node in (*template.stage(template.deepest), *template.closing(self._horizon)):
+        for node in (*template.stage(template.deepest), *self._closing):
             for name, lag, _ in map(read_reference, node.given):
                 reach[name] = max(reach[name], lag)
         return [(name, lag) for name, most in reach.items() for lag in range(1, most + 1)]
@@ -289,8 +290,7 @@ class Steps:
 
     def _paths_from(self, compartment: Compartment, stage: int) -> tuple[list[_Path], list[Check]]:
         """Return the ways in which a stage can turn out, and what must hold for its rows."""
-        template = self._template
-        nodes = template.closing(stage) if stage == self._horizon else template.stage(stage)
+        nodes = self._closing if stage == self._horizon else self._template.stage(stage)
         start, carried = compartment
         known: dict[Lagged, Any] = dict(zip(self._carried, carried, strict=True))
         known |= {(n, 0): s for n, s in zip(self.starts, self._start_states[start], strict=True)}

@@ -157,9 +157,9 @@ class CohortTables:
         kinds = formulas.formula_table.cells[index]
         if REST in kinds:
             left = graph.one
-            for varies in sorted({cell.varies for cell in cells.values()}):
-                alike = graph.sum(cell for cell in cells.values() if cell.varies == varies)
-                left = graph.apply("-", left, alike)
+            # The simplest go first, since the others often have what is then left as a factor.
+            for cell in sorted(cells.values(), key=lambda each: (each.varies, each.kind == "*")):
+                left = graph.difference(left, cell)
             cells[kinds.tolist().index(REST)] = left
             checked = list(cells.values())
         else:

@@ -185,6 +185,10 @@ def _present_value(rate: Array, *amounts: Array) -> Array:
     return np.asarray(sum(amount * factor**period for period, amount in enumerate(amounts, 1)))
 
 
+def _rate_to_prob(rate: Array, out: Array | None = None) -> Any:
+    return np.negative(np.expm1(np.negative(rate, out=out), out=out), out=out)
+
+
 ON_STATES = ("==", "if", CALL)
 """The operations that take text as it is. The others take a state's name as a number."""
 _ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {
@@ -217,7 +221,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "max": (lambda *each: reduce(np.maximum, each), 0),
     "logit": (lambda p: np.log(p / (1 - p)), 1),
     "expit": (lambda x: 1 / (1 + np.exp(-x)), 1),
-    "rate_to_prob": (lambda rate: -np.expm1(-rate), 1),
+    "rate_to_prob": (_rate_to_prob, 1),
     "prob_to_rate": (lambda p: -np.log1p(-p), 1),
     "normal_cdf": (lambda x, mean, sd: _special().ndtr((x - mean) / _positive(sd)), 3),
     "normal_pdf": (_normal_density, 3),

@@ -64,7 +64,7 @@ def subgroups_of(net: Network, by: str, given: Given | None, budget: Budget) -> 
         where = " that is 'at: start'" if net.stages else ""
         raise ModelError(Fault(f"subgroups go by a chance node{where}, which is not given.", by))
     batches = Batches(net, given, ())
-    problem = batches.problem(batches.scenarios({})).at_random()
+    problem = batches.base_problem.at_random()
     chances = split(problem, (batches.model.plain.numbers[by],), (), budget)[0]
     shares = np.broadcast_to(chances, len(node.states)).tolist()
     return {state: share for state, share in zip(node.states, shares, strict=True) if share > 0}

@@ -66,7 +66,7 @@ class Variation:
         with suppress(LimitError):
             if _suits_a_batch(self._summed, varied, running_budget()):
                 batches = Batches(net, given, varied)
-                entries = batches.plan_entries(batches.problem(batches.scenarios(batches.probe)))
+                entries = batches.plan_entries(batches.probe_problem)
                 if entries is not None and entries <= _LARGEST_BATCHED:
                     self.batches = batches
                     self.chunk = batches.chunk_size(entries)

@@ -98,7 +98,7 @@ class ModelDraws:
 
     def _named(self, rules: Rules) -> Policy:
         batches = self.sampler.batches
-        base = batches.problem(batches.scenarios({}))
+        base = batches.base_problem
         return Outcome(
             batches.model.plain, self.findings, base, rules, batches.budget.limits
         ).policy()
@@ -134,7 +134,7 @@ class ModelDraws:
     def differs_from_base(self) -> bool:
         """Whether the policy that is best at the base values does worse across the draws."""
         columns = self.sampler.columns
-        base = self.sampler.batches.problem(self.sampler.batches.scenarios({}))
+        base = self.sampler.batches.base_problem
         usual = columns.best_weights(columns.of(base))[0] @ self.sample.mean
         best = self.sample.baseline @ self.sample.mean
         return bool(usual < tie_threshold(best, base.residue) - 1e-10 * abs(usual))

@@ -77,11 +77,11 @@ class Sampler:
     ) -> None:
         self.batches = batches
         self.pair = pair
-        probe = batches.problem(batches.scenarios(batches.probe))
+        probe = batches.probe_problem
         rules = [batches.rules(_as_rules(policy)) for policy in strategies]
         self.solving = False
         self.is_cut_short = False
-        if histories := Histories.if_few(batches, batches.problem(batches.scenarios({}))):
+        if histories := Histories.if_few(batches, batches.base_problem):
             self.columns: Columns = histories
             entries = batches.plan_entries(probe.at_random())
             entries = (entries or 0) * min(histories.count, 16)
