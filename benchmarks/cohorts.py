@@ -197,9 +197,9 @@ def cohorts():
     target("The aim is half", f"{max(ratios):.2f}", max(ratios) <= 0.5)
 
     header("Large jobs", "time", "peak memory")
-    long = measure(_long, DRAWS)
+    long = measure(_long, DRAWS, seconds=600)
     row("40 states, 720 stages, 10,000 draws", duration(long.seconds), f"{long.megabytes:.0f} MB")
-    million = measure(_product, "time in state", 1_000_000)
+    million = measure(_product, "time in state", 1_000_000, seconds=600)
     row("Sick-Sicker, a million draws", duration(million.seconds), f"{million.megabytes:.0f} MB")
     target("40 states in 1 GB", f"{long.megabytes:.0f} MB", long.megabytes < 1000)
     target("A million draws in 2 GB", f"{million.megabytes:.0f} MB", million.megabytes < 2000)

@@ -20,8 +20,8 @@ from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Shown
-from decisionnet.model.staged.checks import MOST_LAG
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.timing import MOST_LAG
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.questions.evaluation import evaluated
 from decisionnet.questions.named_optimum import solved

@@ -18,6 +18,7 @@ from decisionnet.graph.decomposition import Decomposition
 from decisionnet.graph.exposure import Exposure
 from decisionnet.graph.pruning import find_pruning
 from decisionnet.graph.separation import reach_below
+from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.pipeline import outline_of
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.shown import Shown
@@ -157,6 +158,7 @@ def analyze(
     """
     require_network(net)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
+        net = folded(net) if net.has_short_counters else net
         problem = outline_of(net)
         try:
             cost = Planner(has_tables=net.has_tables).forecast(problem, budget)

@@ -208,5 +208,6 @@ def test_a_model_too_long_for_tables_is_followed_as_a_cohort():
     assert dn.sweep(net, {"price": (2000, 2000)}, points=2).values[0] == close(
         best.net_benefit, 1e-6
     )
+    assert dn.analyze(net).soluble
     with pytest.raises(dn.LimitError, match="can only be followed as a cohort"):
         dn.simulate(net, best.policy, runs=1)

@@ -334,3 +334,13 @@ def test_targets_can_be_of_different_arms_and_a_misfit_is_told():
         (),
     )
     assert "The model misses" in fitted(400).notes[0]
+
+
+def test_a_move_belongs_to_the_year_in_which_it_happens():
+    nodes = [
+        dn.Chance("h", ["well", "ill"], ["h@-1"], [[0.5, 0.5], [0, 1]], first="well"),
+        dn.Value("onset", on={"h": {"to": "ill"}}, table=16),
+        dn.Decision("arm", ["only"], at="start"),
+    ]
+    found = dn.breakdown(dn.Network(nodes, stages=4, stage_length="6 months")).by_year
+    assert [(each.part, each.undiscounted) for each in found] == [(1, 8 + 4), (2, 2 + 1)]

@@ -65,6 +65,7 @@ def simulate(
     """
     with opt.deadline(time_limit):
         net = model.open()
+        net.require_whole_counters()
         if net.stages == "infinite" and until is None:
             raise dn.ModelError("the model has no end, so say when to stop with --until.")
         findings = opt.read_given(net, given) if given else None

@@ -20,6 +20,8 @@ class Buffers:
         self._lent: dict[int, tuple[Array, Array]] = {}
 
     def take(self, rows: int, columns: int) -> Array:
+        if 4 * rows * columns < self._entries:
+            return np.empty((rows, columns))
         if not self._spare:
             self._spare += _aligned_rows(_ARRAYS_AT_ONCE, self._entries)
         room = self._spare.pop()

@@ -149,7 +149,7 @@ class Graph:
     def _with_steady_factor(self, whole: Expression) -> tuple[Expression, Expression]:
         if whole.kind == "*":
             for varying, steady in (whole.arguments, whole.arguments[::-1]):
-                if varying.varies & BY_STAGE and not steady.varies & BY_STAGE:
+                if varying.varies == BY_STAGE and not steady.varies:
                     return varying, steady
         return whole, self.one
 

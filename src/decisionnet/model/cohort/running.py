@@ -34,7 +34,7 @@ from decisionnet.tensor import Array
 _ROUNDING = 1e-12
 _FILL_IN_PLACE = ("+", "-", "*", "/", "**", "exp", "rate_to_prob")
 _WIDEST_CHUNK = 10_000
-_ENTRIES_IN_AN_ARRAY = 24_000
+_ENTRIES_IN_AN_ARRAY = 40_000
 _ENTRIES_BY_TIME_IN_AN_ARRAY = 64_000
 _NARROWEST_FOR_THE_CACHE = 1000
 _MOST_ENTRIES = 25_000_000
@@ -231,6 +231,9 @@ class Chunk:
                 check()
                 self._follow(stage, number, blocks[number].values, row)
             yield from blocks.values()
+        # The programs refer to this chunk, whose arrays would otherwise outlive their use.
+        for held in (self._programs, self._now, self._values, self._so_far, self._spare):
+            held.clear()
 
     def _begun(self, number: int, stages: Array) -> Block:
         """Return a block with all that does not depend on the masses, and room for those."""

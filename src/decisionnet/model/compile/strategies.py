@@ -25,8 +25,8 @@ from decisionnet.model.nodes import Decision
 from decisionnet.model.parameters.staging import as_runs
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
-from decisionnet.model.staged.checks import ONCE, lag_of
 from decisionnet.model.staged.counting import Followed
+from decisionnet.model.staged.timing import ONCE, lag_of
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.tensor import Array
 

@@ -24,7 +24,6 @@ from decisionnet.model.frozen import read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import as_ordinary
 from decisionnet.model.parameters.formula_table import numbers_of
-from decisionnet.model.staged.checks import ONCE, lag_of
 from decisionnet.model.staged.clock import SIMPSON, Clock
 from decisionnet.model.staged.counting import (
     chosen_within_a_stage,
@@ -32,6 +31,7 @@ from decisionnet.model.staged.counting import (
     first_whole_stage,
     share_at_start,
 )
+from decisionnet.model.staged.timing import ONCE, lag_of
 from decisionnet.model.stages import Schedule, lagged, read_reference
 
 _AT_END = " (at its end)"

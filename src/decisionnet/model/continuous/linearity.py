@@ -17,8 +17,8 @@ from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.formula import NONLINEAR
 from decisionnet.model.parameters.formula_table import formulas_of
 from decisionnet.model.parameters.scenarios import settings_that_use
-from decisionnet.model.staged.checks import MOST_LAG, ONCE, lag_of
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.timing import MOST_LAG, ONCE, lag_of
 
 
 def dependent_sources(net: Network) -> list[list[str]]:

@@ -34,8 +34,9 @@ from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.staging import as_written
-from decisionnet.model.staged.checks import StagedChecker, lag_of
+from decisionnet.model.staged.checks import StagedChecker
 from decisionnet.model.staged.clock import Clock
+from decisionnet.model.staged.timing import lag_of
 from decisionnet.model.stages import read_reference, read_stages
 from decisionnet.model.tables import is_complete
 

@@ -17,7 +17,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
 from decisionnet.model.parameters.families import special
 from decisionnet.model.parameters.formula import counted_by
-from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.staged.timing import ONCE
 from decisionnet.model.stages import read_reference
 from decisionnet.questions.batches import Batches
 from decisionnet.tensor import Array

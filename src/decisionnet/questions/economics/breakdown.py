@@ -260,10 +260,11 @@ def _over_the_stages(outcome: CohortOutcome, cohort: Cohort, budget: Budget) -> 
         if account.node not in cohort.values:
             continue
         stages = np.flatnonzero(amounts)
-        years = np.floor((stages - account.is_late) * net.clock.stage_length + _ROUNDING).astype(
-            int
-        )
-        discounted = amounts[stages] * net.template.factor(net[account.node]) ** stages
+        # A move happens in the stage that it leaves, and what is at the end in the last one.
+        node = net[account.node]
+        begun = np.maximum(stages - bool(account.is_late or node.on or node.at == "end"), 0)
+        years = np.floor(begun * net.clock.stage_length + _ROUNDING).astype(int)
+        discounted = amounts[stages] * net.template.factor(node) ** stages
         sums = [np.bincount(years, each).tolist() for each in (amounts[stages], discounted)]
         state = NO_STATE if account.state is None else net[str(cohort.by)].states[account.state]
         for year in np.unique(years).tolist():

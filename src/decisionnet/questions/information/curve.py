@@ -9,8 +9,8 @@ from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.model.cells import read_count
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
-from decisionnet.model.staged.checks import MOST_LAG
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.timing import MOST_LAG
 from decisionnet.model.stages import read_reference
 from decisionnet.questions.information.first_stages import as_plain, in_every_stage
 from decisionnet.questions.information.imperfect import read_cost

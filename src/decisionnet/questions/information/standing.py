@@ -28,9 +28,9 @@ from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Value
 from decisionnet.model.policy import Policy
-from decisionnet.model.staged.checks import MOST_LAG
 from decisionnet.model.staged.counting import with_descendants
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.timing import MOST_LAG
 from decisionnet.model.stages import lagged
 from decisionnet.questions.information.baseline import Baseline, at_least, informed_optimum
 from decisionnet.questions.information.canonical import CanonicalForm

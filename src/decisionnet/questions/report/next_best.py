@@ -11,8 +11,8 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
-from decisionnet.model.staged.checks import ONCE
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.timing import ONCE
 from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.results import Solution
 

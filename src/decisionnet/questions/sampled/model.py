@@ -32,8 +32,8 @@ from decisionnet.model.parameters.families import special
 from decisionnet.model.parameters.scenarios import settings_that_use, with_tables
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
-from decisionnet.model.staged.checks import ONCE
 from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.staged.timing import ONCE
 from decisionnet.solvers.staged.spreading import needs_beliefs
 from decisionnet.tensor import Array
 

@@ -12,7 +12,7 @@ from decisionnet.model.intervals import joined_intervals
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node
 from decisionnet.model.policy import Policy
-from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.staged.timing import ONCE
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.phrases import counted, names, number, percent
 from decisionnet.questions.information.order import InformationOrder

@@ -8,7 +8,7 @@ from decisionnet.model.conditions import in_words
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
 from decisionnet.model.policy import decision_of
-from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.staged.timing import ONCE
 from decisionnet.model.summary import NEVER_ARISES, runs_in_words
 from decisionnet.phrases import counted, names, number, percent
 from decisionnet.questions.information.results import InformationTable

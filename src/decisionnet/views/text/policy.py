@@ -15,7 +15,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Row, Rule, with_quick_figures
-from decisionnet.model.staged.checks import ONCE
+from decisionnet.model.staged.timing import ONCE
 from decisionnet.model.summary import runs_in_words
 from decisionnet.phrases import (
     about,

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from decisionnet.budget import format_bytes
+from decisionnet.model.compile.counters import Counting
 from decisionnet.model.network import Network
 from decisionnet.phrases import counted, names
 from decisionnet.questions.structure import Analysis, Arc
@@ -50,7 +51,8 @@ _PROPERTIES = {
 def show_analysis(net: Network, analysis: Analysis, everything: bool = False) -> None:
     most = sys.maxsize if everything else _MOST_ROWS
     show_title(net)
-    kinds = (net.chance, "chance node"), (net.decisions, "decision"), (net.values, "value node")
+    stated = [name for name in net.chance if not isinstance(net[name], Counting)]
+    kinds = (stated, "chance node"), (net.decisions, "decision"), (net.values, "value node")
     sizes = ", ".join(counted(len(each), noun) for each, noun in kinds)
     say(f"Valid{'' if net.has_tables else ', with no tables yet'}: {sizes}.", "answer")
     say(recall_note(analysis.recall), "dim")
@@ -95,7 +97,7 @@ def _show_spreading(net: Network, analysis: Analysis) -> None:
             f"to stage, so all that came before says something about it. {cost} Letting a decision "
             "see it, even some stages late, would end that."
         )
-    if analysis.stages_analysed != net.stages:
+    if analysis.stages_analysed not in (None, net.stages):
         say(f"What follows describes the first {analysis.stages_analysed} stages.", "dim")
 
 
@@ -145,12 +147,14 @@ def _show_pruning(net: Network, analysis: Analysis, most: int) -> None:
     if analysis.removable_arcs:
         arcs = _arcs(analysis.removable_arcs, most)
         say(f"Observations that cannot change the best choice: {arcs}.")
-    if analysis.barren_nodes:
+    counters = {node.name for node in net.nodes if isinstance(node, Counting)}
+    barren = [name for name in analysis.barren_nodes if name.partition("@")[0] not in counters]
+    if barren:
         say(
-            f"Nodes that affect no value: {names(analysis.barren_nodes, most)}. A chance node "
+            f"Nodes that affect no value: {names(barren, most)}. A chance node "
             "among them may still be worth observing."
         )
-    if not analysis.removable_arcs and not analysis.barren_nodes:
+    if not analysis.removable_arcs and not barren:
         say("The graph alone shows nothing that can be left out.")
     if net.recall == "perfect" or len(analysis.requisite) < 2:
         return
