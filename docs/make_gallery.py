@@ -57,6 +57,14 @@ PICTURES = [
         'dn.psa(example("two-unknowns"), studies=dn.Study("harm", [1, 5, 20], 4))'
         '.draw(kind="studies")',
     ),
+    (
+        "icer",
+        "The tornado of an ICER",
+        'dn.sensitivity(example("sick-sicker"), ["price B", "scale", "onset", "hazard B"], '
+        'compare=["B", "usual"]).draw()',
+    ),
+    ("loss", "Expected loss", 'dn.psa(example("sick-sicker"), of=[]).draw(kind="loss")'),
+    ("years", "Budget impact", 'dn.breakdown(example("hiv"), against="single").draw()'),
     ("stages", "Choices and states by stage", 'dn.solve(example("machine")).draw(kind="stages")'),
     ("bounds", "The bounds closing", 'dn.solve(example("tiger")).draw(kind="bounds")'),
 ]

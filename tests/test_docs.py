@@ -1,6 +1,6 @@
 """Every example in the README and the docs is run, in the order of its page.
 
-A `yaml` block whose first line is `# NAME.yaml` is saved under that name. `pycon` blocks are
+A `yaml` or `csv` block whose first line is `# NAME` is saved under that name. `pycon` blocks are
 doctests. In a `console` block each command must print what follows it, where `...` is any text.
 """
 
@@ -27,7 +27,7 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
     for language, body in BLOCK.findall(text):
-        if language == "yaml" and (named := re.match(r"# (\S+\.yaml)\n", body)):
+        if named := re.match(rf"# (\S+\.{language})\n", body):
             Path(named[1]).write_text(body, encoding="utf-8")
         elif language == "pycon":
             test = doctest.DocTestParser().get_doctest(body, names, page.name, str(page), 0)

@@ -381,7 +381,8 @@ class Parameters(Mapping[str, Parameter], Shown):
                 columns = self.distribution_of(name).draw(stream(seed, name), count)
                 drawn.update(zip(parts, columns.reshape(count, -1).T.copy(), strict=True))
         if linked := [name for name in correlated_names(correlations) if name in drawn]:
-            independent = np.array([stream(seed, name).standard_normal(count) for name in linked])
+            streams = [stream(seed, "score", name) for name in linked]
+            independent = np.array([each.standard_normal(count) for each in streams])
             scores = mixing(correlations, linked) @ independent
             for name, score in zip(linked, scores, strict=True):
                 drawn[name] = self.distribution_of(name).quantile(score)

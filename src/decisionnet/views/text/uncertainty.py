@@ -85,7 +85,8 @@ def _show_values(result: Uncertainty, *, everything: bool) -> None:
     sizes = [(name, size, each) for name, by in result.evsi.items() for size, each in by.items()]
     if rows := [[name, f"{size:,}", *cells(each)] for name, size, each in sizes]:
         heading("Studies (EVSI)")
-        table(["of", "size of an arm", *columns], rows, right=[1, 2, 3])
+        has_arms = any(", " in name for name in result.evsi)
+        table(["of", "size of an arm" if has_arms else "size", *columns], rows, right=[1, 2, 3])
 
 
 def _show_trials(figures: Uncertainty | AtPrice, unit: str | None, when: str) -> None:
