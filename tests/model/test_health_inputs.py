@@ -113,8 +113,9 @@ def load(tmp_path, sheet, model=MODEL, name="life.csv", **options):
         LONG.replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("utf-16"),
         "age\tMale\tFemale\n95\t20%\t10%\n96\t30%\t20%\n97+\t40%\t30%\n\t\t\n",
         'sex,age,qx\nfemale,95.0,0.1\n,96.0,"0.2"\n,97,0.3\nmale,95,2E-1\n,96,0.3\n,97,0.4\n',
+        LONG.replace("\n", ",checked\n"),
     ],
-    ids=["plain", "title, reversed", "German", "wide", "merged"],
+    ids=["plain", "title, reversed", "German", "wide", "merged", "remarks"],
 )
 def test_life_tables_as_spreadsheets_save_them(sheet, tmp_path):
     net = load(tmp_path, sheet)
@@ -133,6 +134,7 @@ def test_life_tables_as_spreadsheets_save_them(sheet, tmp_path):
             r"m.yaml:14: node 'h', row h@-1=alive, sex=female: .* at stage 2, "
             "age 99 is outside the table 'life', which runs from 95 to 98",
         ),
+        ("age,sex,mx,qx\n95,male,0.1,0.1\n", {}, "with 'column'. Choose from 'mx', 'qx'"),
         (
             LONG + "96,Male,0.5\n",
             {},

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import Any
 
 from decisionnet.errors import Fault, ModelError
@@ -13,7 +12,6 @@ from decisionnet.formats.storage import FilePath
 from decisionnet.questions.calibration.targets import Target
 from decisionnet.questions.uncertainty.results import Draws
 
-_NUMBER_LIKE = re.compile(r"\W*\d[\d\s.,']*(?:[eE][+-]?\d+)?\W*(?:[A-Z]{3}|kr\.?|zł|Kč)?")
 _TEXTS = {"outcome": ("outcome",), "among": ("among",), "name": ("name", "target")}
 _NUMBERS = {
     "stage": ("stage", "cycle"),
@@ -58,13 +56,7 @@ def load_draws(path: FilePath, *headings: str) -> Draws:
         sheet = Columns(readings, headings)
         for heading in headings:
             sheet.place(heading)
-        numeric = [name for name in sheet.others([]) if _has_numbers(sheet.cells(name))]
-        return Draws({name: sheet.numbers(name) for name in numeric})
-
-
-def _has_numbers(cells: list[Any]) -> bool:
-    """Return whether a column is meant as numbers, so that any text in it is a fault."""
-    return any(not isinstance(cell, str) or _NUMBER_LIKE.fullmatch(cell) for cell in cells)
+        return Draws({name: sheet.numbers(name) for name in sheet.with_numbers([])})
 
 
 def load_targets(path: FilePath) -> list[Target]:

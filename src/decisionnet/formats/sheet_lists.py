@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.formats.sheet_numbers import NumberReader, plain_numbers
 from decisionnet.formats.sheet_tables import MOST_TITLE_ROWS, Labels, cell_text, without_summaries
 from decisionnet.formats.sheets import Rows
@@ -17,6 +18,9 @@ from decisionnet.tensor import Array
 
 Readings = Sequence[tuple[str, Rows]]
 """The rows of a sheet, under each separator that it could have."""
+
+
+_NUMBER_LIKE = re.compile(r"\W*\d[\d\s.,']*(?:[eE][+-]?\d+)?\W*(?:[A-Z]{3}|kr\.?|zł|Kč)?")
 
 
 class Columns:
@@ -44,6 +48,14 @@ class Columns:
 
     def __contains__(self, heading: str) -> bool:
         return bool(self._header.places(heading))
+
+    def with_numbers(self, known: Sequence[str]) -> list[str]:
+        """Return the other columns that are meant as numbers, in which any text is a fault."""
+        return [
+            heading
+            for heading in self.others(known)
+            if any(not isinstance(c, str) or _NUMBER_LIKE.fullmatch(c) for c in self.cells(heading))
+        ]
 
     def others(self, headings: Iterable[str]) -> list[str]:
         """Return the headings besides these."""
@@ -108,11 +120,14 @@ def lookup_from(readings: Readings, name: str, entry: Mapping[str, Any]) -> Look
     """Return a look-up table. One of its keys can be spread out, with a column for each label."""
     by = read_keys(entry)
     sheet = Columns(readings, [*by, *filter(None, [entry.get("column")])])
-    others = sheet.others(by)
+    others = sheet.with_numbers(by) or sheet.others(by)
     absent = [key for key in by if key not in sheet]
     spread = absent[0] if len(absent) == 1 < len(by) and "column" not in entry else None
     if spread:
         columns = others
+    elif others[1:] and not absent and "column" not in entry and name not in sheet:
+        message = f"say which numbers it holds, with 'column'. Choose from {listing(others)}."
+        raise ModelError(f"table {quote(name)}: {message}")
     else:
         columns = [str(entry.get("column", others[0] if len(others) == 1 else name))]
     labels = {key: sheet.labels(key) for key in by if key != spread}
