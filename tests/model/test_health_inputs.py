@@ -64,6 +64,7 @@ def test_a_table_by_age():
         11,
     ]
     assert looked_up(table | {"between": "linear"}, "life(65) + life(75)") == close(7)
+    assert looked_up({"by": "age", "rows": {98: 1, 99: 2, 100: 3}}, "life(100.75)") == 3
     bands = {"by": "age", "rows": {"60-64": 1, "65-69": 2}}
     assert looked_up(bands, "life(69.9)") == 2
     assert looked_up({"by": "age", "rows": {"0-84": 1, "85+": 2}}, "life(110)") == 2
@@ -132,7 +133,7 @@ def test_life_tables_as_spreadsheets_save_them(sheet, tmp_path):
             LONG,
             {"more": 3},
             r"m.yaml:14: node 'h', row h@-1=alive, sex=female: .* at stage 2, "
-            "age 99 is outside the table 'life', which runs from 95 to 98",
+            "age 99 is outside the table 'life', which runs from 95 to just under 99",
         ),
         ("age,sex,mx,qx\n95,male,0.1,0.1\n", {}, "with 'column'. Choose from 'mx', 'qx'"),
         (
@@ -161,7 +162,7 @@ def test_faults_in_a_life_table_are_placed(sheet, changes, message, tmp_path):
 
 def test_a_draw_that_leaves_the_table_is_placed(tmp_path):
     load(tmp_path, LONG)
-    done = command("psa", "m.yaml", "--set", "more=uniform(0, 2.5)", cwd=tmp_path)
+    done = command("psa", "m.yaml", "--set", "more=uniform(0, 3.5)", cwd=tmp_path)
     assert done.returncode == 2
     assert "m.yaml:14: node 'h'" in done.stderr
     assert "is outside the table 'life'" in done.stderr

@@ -16,6 +16,7 @@ from decisionnet import cli
 from decisionnet.budget import Budget, in_background, running_budget
 from decisionnet.errors import ModelError, quote
 from decisionnet.formats.files import draws_placed_in, load_policy, load_with
+from decisionnet.model.compile.strategies import strategy_called
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.questions.solving import best_policy
@@ -178,12 +179,19 @@ def deadline(seconds: float | None) -> Budget:
     return Budget.start(time_limit=limit - min(time.monotonic() - cli.STARTED, limit / 2))
 
 
+def stated_policy(net: Network, path: Path) -> Policy:
+    """Return the policy in a file, or else the model's strategy of that name."""
+    if str(path) in net.strategies and not path.exists():
+        return strategy_called(str(path), net)
+    return load_policy(path, net)
+
+
 def policy_or_best(
     net: Network, path: Path | None, findings: Any, memory: float | None, *, base_case: bool
 ) -> Policy:
     """Return the policy in the file, or else the best one, within the command's deadline."""
     if path:
-        return load_policy(path, net)
+        return stated_policy(net, path)
     with Budget.start(max_memory=memory, time_limit=running_budget().limits.time_limit) as budget:
         return best_policy(net, findings, budget, base_case=base_case)
 

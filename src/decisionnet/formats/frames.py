@@ -172,11 +172,16 @@ def _sweep_rows(*sweeps: Sweep) -> list[list[Any]]:
         passed = sum(switch.at < at for switch in sweep.switches)
         return sweep.policies[passed] if sweep.complete or passed < len(sweep.switches) else None
 
-    return [["parameter", "at", "value", "lower", "upper", "policy"]] + [
-        [each.parameter, *row, policy(each, row[0])]
-        for each in sweeps
-        for row in _with_blanks(np.stack([each.points, each.values, each.lower, each.upper], 1))
+    has_verdicts = any(each.verdicts for each in sweeps)
+    rows: list[list[Any]] = [
+        ["parameter", "at", "value", "lower", "upper", "policy", *["verdict"] * has_verdicts]
     ]
+    for each in sweeps:
+        figures = _with_blanks(np.stack([each.points, each.values, each.lower, each.upper], 1))
+        for place, row in enumerate(figures):
+            verdict = each.verdicts[place : place + 1]
+            rows.append([each.parameter, *row, policy(each, row[0]), *verdict])
+    return rows
 
 
 def _grid_rows(grid: TwoWaySweep) -> list[list[Any]]:

@@ -68,10 +68,17 @@ def _read_criterion(
             if key in ("unit", "role"):
                 criterion[key] = str(cell)
             elif (key, cell) != ("weight", None) or "role" not in entry:
-                criterion[key] = read_number(cell)
+                criterion[key] = read_factor(cell) if key == "discount" else read_number(cell)
         except CellError as error:
             faults.append(Fault(f"criterion {quote(name)}: {error}", path=("criteria", name, key)))
     return criterion
+
+
+def read_factor(written: Any) -> float:
+    # 3% as a factor would be a rate mistaken for one, and silently wrong.
+    if isinstance(written, str) and written.strip().endswith("%") and read_number(written) < 0.5:
+        raise CellError("this is a factor for each stage. For a yearly rate, write discount_rate.")
+    return read_number(written)
 
 
 def weight_of(node: Value, criteria: Criteria) -> float:

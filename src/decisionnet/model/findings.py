@@ -41,7 +41,9 @@ def read_findings(net: Network, given: Given | None) -> Findings:
         except ModelError as error:
             faults.extend(error.faults)
         except CellError as error:
-            faults.append(Fault(str(error), str(name)))
+            # A decision that is fixed at every stage is wrong only once.
+            if not faults or faults[-1].message != str(error) or "@" not in str(name):
+                faults.append(Fault(str(error), str(name)))
     if faults:
         raise ModelError(*faults)
     return findings
@@ -57,6 +59,7 @@ def _by_stage(net: StagedNetwork, given: Given) -> Given:
             found |= {f"{name}@{stage}": finding for stage in range(net.clock.horizon)}
         else:
             raise ModelError(Fault(f"say at which stage this was found, as in '{name}@0'.", name))
+    net.require_moves_of(given)
     return found
 
 

@@ -397,6 +397,10 @@ class Network(Drawn):
                 "decision is at the start or settled by 'strategies'. Otherwise use fewer stages."
             )
 
+    def require_histories(self) -> None:
+        """Refuse a model in which single cases cannot be followed."""
+        self.require_whole_counters()
+
     def require_discrete(self) -> None:
         self.require_whole_counters()
         if self.numeric:

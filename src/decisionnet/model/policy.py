@@ -110,6 +110,8 @@ class Policy(Mapping[str, Rule], Shown):
                 hint = (
                     f"It differs by stage: ask for one, as in '{name}@0', or for {listing(runs)}."
                 )
+            elif stage is not None and any(key.partition("@")[0] == name for key in self._rules):
+                hint = f"A rule under the bare name {quote(name)} would cover all other stages."
             raise NoSuchKey(f"the policy has no rule for {quote(decision)}. {hint}")
         rule = self._rules[key]
         return rule if stage is None else rule.at_stage(stage, self._by_stage)

@@ -58,6 +58,10 @@ class Stages(NamedTuple):
         """Whether it keeps skipping stages, and so never settles."""
         return any(span.stop == ENDLESS and span.step > 1 for span in self.spans)
 
+    def before(self, end: int) -> Stages:
+        spans = [range(span.start, min(span.stop, end), span.step) for span in self.spans]
+        return Stages(tuple(span for span in spans if span))
+
     def __str__(self) -> str:
         return ", ".join(map(_span_text, self.spans))
 

@@ -115,6 +115,7 @@ def risk_profiles(
     Dominance(better='porch', worse='outdoors', kind='second-order')
     """
     require_network(net)
+    net.require_histories()
     decision = net[by]
     if not isinstance(decision, Decision) or decision.range or decision.name != by:
         raise ModelError(

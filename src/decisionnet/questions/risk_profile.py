@@ -245,7 +245,7 @@ def risk_profile(
     require_network(net)
     samples = None if samples is None else read_count(samples, "samples", 2)
     seed = read_count(seed, "seed", 0)
-    net.require_whole_counters()
+    net.require_histories()
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         if policy is None:
             policy = best_policy(net, given, budget, base_case=base_case)

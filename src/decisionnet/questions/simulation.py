@@ -165,6 +165,7 @@ def simulate(
     True
     """
     require_network(net)
+    net.require_histories()
     runs = read_count(runs, "runs", 1)
     seed = read_count(seed, "seed", 0)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:

@@ -102,6 +102,37 @@ def test_partitioned_survival_and_curves_that_cross(tmp_path):
     assert "The curves cross" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        "on: {health: {to: dead}}, formula: 1",
+        "given: [health], formula: time_in(health)",
+        "given: [health@-1, health], table: 1, first: 0",
+        "given: [health], table: 1}\nrisk_tolerance: {100",
+    ],
+)
+def test_partitioned_survival_has_no_moves(node, tmp_path):
+    text = PARTITIONED.replace("role: cost", "weight: -1").replace("role: effect", "weight: 9")
+    more = f"  more: {{criterion: cost, {node}}}".replace("{100}", "100")
+    (tmp_path / "m.yaml").write_text(text + more)
+    with pytest.raises(dn.ModelError, match=r"m.yaml:\d+: .* not who moves between its states"):
+        dn.load(tmp_path / "m.yaml")
+
+
+def test_partitioned_survival_has_no_histories(tmp_path):
+    (tmp_path / "m.yaml").write_text(PARTITIONED)
+    for asked in (
+        ["risk"],
+        ["risk", "--by", "arm"],
+        ["simulate"],
+        ["voi"],
+        ["voi", "--of", "health@2"],
+        ["solve", "--given", "health@2=free"],
+    ):
+        done = command(*asked, tmp_path / "m.yaml", "--wtp", 1)
+        assert (done.returncode, "no one person's history" in done.stderr) == (2, True)
+
+
 SUMATRIPTAN = """
 criteria: {cost: {role: cost}, QALYs: {role: effect}}
 parameters:

@@ -344,3 +344,46 @@ def test_a_move_belongs_to_the_year_in_which_it_happens():
     ]
     found = dn.breakdown(dn.Network(nodes, stages=4, stage_length="6 months")).by_year
     assert [(each.part, each.undiscounted) for each in found] == [(1, 8 + 4), (2, 2 + 1)]
+
+
+@pytest.mark.parametrize(
+    ("length", "stages", "expected"), [(0.4, 6, [107, 100, 45]), (2, 2, [107, 100, 100, 105])]
+)
+def test_a_stage_is_shared_among_the_years_that_it_covers(length, stages, expected):
+    nodes = [
+        dn.Decision("arm", ["only"], at="start"),
+        dn.Value("rent", table=100, per="year"),
+        dn.Value("fee", table=7, at=[0]),
+        dn.Value("clearing", table=5, at="end"),
+    ]
+    found = dn.breakdown(dn.Network(nodes, stages=stages, stage_length=length)).by_year
+    assert [each.undiscounted for each in found] == close(expected)
+
+
+def test_a_dominant_strategy_has_no_tornado_of_its_icer():
+    net = two_options("bill", 1, bill={"value": -4, "range": [-6, 2]})
+    assert dn.sensitivity(net, compare=["new", "old"]).value == close(10 + 4)
+    with pytest.raises(dn.ModelError, match="'new' is dominant in the base case"):
+        dn.sensitivity(net, compare=["new", "old"], outcome="icer")
+    frame = dn.to_frame(dn.sweep(net, "bill", points=2, compare=["new", "old"]))
+    assert frame["verdict"].tolist() == ["dominant", "costs more, does more"]
+
+
+def test_a_strategy_by_its_name_and_under_a_shorter_horizon(tmp_path):
+    dn.save(machine(stages=7), tmp_path / "m.yaml")
+    asked = ("evaluate", "m.yaml", "never", "--stages", 1, "--json")
+    assert json.loads(command(*asked, cwd=tmp_path).stdout)["value"] == close(6)
+    # The share that is worn at stage 1 is the parameter itself, whose prior is beta(3, 7).
+    target = dn.Target("s == worn", 1, count=9, of=10)
+    fitted = dn.calibrate(machine(stages=7), [target], "wear", strategy="never").parameters["wear"]
+    assert abs(fitted.mean - 12 / 20) < 4 * fitted.standard_error
+
+
+def test_slips_that_would_give_a_wrong_answer():
+    with pytest.raises(dn.ModelError, match="write discount_rate"):
+        dn.Network(
+            [dn.Value("v", table=1, criterion="c")], stages=2, criteria={"c": {"discount": "4%"}}
+        )
+    draws = {name: np.arange(10.0) for name in ("cost a", "cost b", "qaly a", "qaly b")}
+    with pytest.raises(dn.ModelError, match="in the same order"):
+        dn.psa_of_draws(draws, ["cost a", "cost b"], ["qaly b", "qaly a"])

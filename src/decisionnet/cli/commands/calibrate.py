@@ -27,6 +27,7 @@ EXAMPLES = ("calibrate model.yaml targets.csv --fit onset,recovery -o posterior.
 @click.option("--fit", required=True, metavar="A,B,...", help="The parameters to fit.")
 @click.option("--draws", type=int, default=DEFAULT_DRAWS, show_default=True, metavar="N")
 @opt.seed
+@click.option("--strategy", metavar="NAME", help="The one under which the targets were observed.")
 @opt.given
 @opt.time_limit
 @opt.max_memory
@@ -43,6 +44,7 @@ def calibrate(
     fit: str,
     draws: int,
     seed: int,
+    strategy: str | None,
     given: list[str] | None,
     time_limit: float | None,
     max_memory: str | None,
@@ -72,6 +74,7 @@ def calibrate(
                 opt.split_list(fit),
                 draws=draws,
                 seed=seed,
+                strategy=strategy,
                 given=findings,
                 time_limit=time_limit,
                 max_memory=opt.read_size(max_memory),

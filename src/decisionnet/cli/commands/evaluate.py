@@ -47,7 +47,7 @@ def evaluate(
     \b
     Arguments:
       MODEL     A model file, or example:NAME.
-      [POLICY]  A saved or hand-written policy. Default: the best.
+      [POLICY]  A policy file, or a strategy's name. Default: the best.
     """
     with opt.deadline(time_limit):
         net = model.open()
@@ -58,7 +58,7 @@ def evaluate(
         if not net.stages and not net.numeric:
             with Budget.start(max_memory=memory, time_limit=time_limit) as budget:
                 compile_model(net, findings, budget)
-        with placed_in_policy(policy) if policy else nullcontext():
+        with placed_in_policy(policy) if policy and policy.exists() else nullcontext():
             result = dn.evaluate(
                 net,
                 rules,

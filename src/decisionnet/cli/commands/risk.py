@@ -67,7 +67,7 @@ def risk(
     \b
     Arguments:
       MODEL     A model file, or example:NAME.
-      [POLICY]  A saved or hand-written policy. Default: the best.
+      [POLICY]  A policy file, or a strategy's name. Default: the best.
     """
     with opt.deadline(time_limit):
         net = model.open()
@@ -101,7 +101,9 @@ def risk(
                 show_profiles(profiles, share, loss_level)
             return
 
-        profile = dn.risk_profile(net, dn.load_policy(policy, net) if policy else None, **options)
+        profile = dn.risk_profile(
+            net, opt.stated_policy(net, policy) if policy else None, **options
+        )
         if save:
             dn.save(profile, save)
         if out:

@@ -61,11 +61,11 @@ def simulate(
     \b
     Arguments:
       MODEL     A model file, or example:NAME.
-      [POLICY]  A saved or hand-written policy. Default: the best.
+      [POLICY]  A policy file, or a strategy's name. Default: the best.
     """
     with opt.deadline(time_limit):
         net = model.open()
-        net.require_whole_counters()
+        net.require_histories()
         if net.stages == "infinite" and until is None:
             raise dn.ModelError("the model has no end, so say when to stop with --until.")
         findings = opt.read_given(net, given) if given else None

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ import numpy as np
 from decisionnet.budget import checked
 from decisionnet.core.policies import NO_CHOICE
 from decisionnet.core.stages import ENDLESS
-from decisionnet.errors import Fault, ModelError, listing, quote
-from decisionnet.model.cells import fresh_name
+from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
+from decisionnet.model.cells import CellError, fresh_name
 from decisionnet.model.continuous.varying import Varying
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
@@ -27,7 +27,7 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule
 from decisionnet.model.staged.counting import Followed
 from decisionnet.model.staged.timing import ONCE, lag_of
-from decisionnet.model.stages import lagged, read_reference
+from decisionnet.model.stages import lagged, read_reference, read_stages
 from decisionnet.tensor import Array
 
 
@@ -36,11 +36,32 @@ def named_policies(net: Network) -> dict[str, Policy]:
     policies = {}
     for name, rules in net.strategies.items():
         with faults_of_strategy(name):
-            policies[name] = Policy(rules, net)
+            policies[name] = Policy(_within_the_horizon(rules, net), net)
             ruled = {key.partition("@")[0] if net.stages else key for key in rules}
             if open_decisions := [each for each in net.decisions if each not in ruled]:
                 raise ModelError(f"it has no rule for {listing(open_decisions)}.")
     return policies
+
+
+def _within_the_horizon(rules: Mapping[str, Any], net: Network) -> dict[str, Any]:
+    """Return the rules without the stages after the last, so that a horizon can be shortened."""
+    kept = {}
+    for key, rule in rules.items():
+        name, _, written = key.partition("@")
+        if written and isinstance(net.stages, int):
+            with suppress(CellError):
+                if (stages := read_stages(written)).last_named >= net.stages:
+                    key = f"{name}@{stages.before(net.stages)}"
+        if not key.endswith("@"):
+            kept[key] = rule
+    return kept
+
+
+def strategy_called(name: str, net: Network) -> Policy:
+    if name not in net.strategies:
+        hint = suggestion(name, list(net.strategies)) if net.strategies else "The model names none."
+        raise ModelError(f"there is no strategy {quote(name)}. {hint}")
+    return named_policies(net)[name]
 
 
 @contextmanager

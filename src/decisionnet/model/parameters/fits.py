@@ -40,7 +40,10 @@ def with_fits_apart(parameters: Any, correlations: Any) -> tuple[Any, Any]:
         try:
             own = _coefficients(str(name), entry, implied) if is_a_fit(entry) else {name: entry}
             if taken := sorted(own.keys() & singles.keys()):
-                raise CellError(f"the name {listing(taken)} is used twice.")
+                raise CellError(
+                    f"the name {listing(taken)} is used twice. To give a coefficient its own "
+                    "entry, take it out of its fit."
+                )
             singles |= own
         except CellError as error:
             faults.append(parameter_fault(str(name), str(error)))

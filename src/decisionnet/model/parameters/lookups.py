@@ -79,7 +79,8 @@ class _NumberKey(NamedTuple):
         return [(below, whole - share), (above, share)]
 
     def complaint(self, wanted: Array, table: str) -> str:
-        end = "" if math.isinf(self.highest) else f" to {self.highest:.6g}"
+        until = "to" if self.highest == self.starts[-1] else "to just under"
+        end = "" if math.isinf(self.highest) else f" {until} {self.highest:.6g}"
         found = quote(wanted) if wanted.dtype.kind == "U" else f"{wanted:.6g}"
         return (
             f"{self.name} {found} is outside the table {quote(table)}, which runs from "
@@ -126,7 +127,12 @@ def _key_of(name: str, labels: Sequence[str], *, is_linear: bool) -> _NumberKey 
     if is_text.mean() < 0.5:
         for row in np.flatnonzero(is_text)[:1]:
             raise BadRow(f"{name} is a number in most rows, but here {quote(labels[row])}.", row)
-        return _NumberKey(name, np.unique(spans[:, 0]), float(spans[:, 1].max()), is_linear)
+        starts = np.unique(spans[:, 0])
+        highest = float(spans[:, 1].max())
+        # The last of some single years holds for a whole year too.
+        if not is_linear and len(starts) > 2 and starts[-1] - starts[-2] == 1:
+            highest = max(highest, (starts[-1] + 1) * (1 - 2 * _ROUNDING))
+        return _NumberKey(name, starts, highest, is_linear)
     return _TextKey(name, list({loosely(label): label for label in labels}.values()))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from decisionnet.core.stages import MOST_STAGES
 from decisionnet.errors import Fault, Path, quote, suggestion
 from decisionnet.model.cells import CellError, describe, read_number
-from decisionnet.model.criteria import Criteria
+from decisionnet.model.criteria import Criteria, read_factor
 
 SIMPSON = "simpson"
 COUNTINGS = ("start", "end", "half-cycle", SIMPSON)
@@ -89,13 +89,6 @@ def _read_horizon(written: Any) -> int | str:
     return int(count)
 
 
-def _read_factor(written: Any) -> float:
-    # 3% as a factor would be a rate mistaken for one, and silently wrong.
-    if isinstance(written, str) and written.strip().endswith("%") and read_number(written) < 0.5:
-        raise CellError("this is a factor for each stage. For a yearly rate, write discount_rate.")
-    return read_number(written)
-
-
 def _read_length(written: Any) -> float:
     match = _LENGTH.fullmatch(written.strip()) if isinstance(written, str) else None
     years = (
@@ -114,7 +107,7 @@ def read_counting(written: Any) -> str:
 
 _READERS: dict[str, Any] = {
     "stages": _read_horizon,
-    "discount": _read_factor,
+    "discount": read_factor,
     "discount_rate": read_number,
     "stage_length": _read_length,
     "counting": read_counting,

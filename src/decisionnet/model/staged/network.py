@@ -36,6 +36,7 @@ from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.staged.checks import StagedChecker
 from decisionnet.model.staged.clock import Clock
+from decisionnet.model.staged.curves import faults_of_following, from_survival_curves, no_moves
 from decisionnet.model.staged.timing import lag_of
 from decisionnet.model.stages import read_reference, read_stages
 from decisionnet.model.tables import is_complete
@@ -84,6 +85,11 @@ class StagedNetwork(Network):
             _check_duration(duration, clock, faults)
             message = "with a 'duration' the stages differ in length. Multiply the rate yourself."
             faults += [Fault(message, n.name, ("per",)) for n in self if getattr(n, "per", None)]
+        if not faults:
+            faults += faults_of_following(checker.nodes)
+        if self.attitude and not faults and (curves := from_survival_curves(checker.nodes)):
+            message = f"{no_moves(curves[0])}, which an attitude to risk needs."
+            faults.append(Fault(message, curves[0]))
         if self.attitude and (duration or clock.horizon is None) and not faults:
             key = "duration" if duration else "stages"
             message = "an attitude to risk needs a fixed number of stages, of fixed length."
@@ -98,6 +104,21 @@ class StagedNetwork(Network):
             self._number_and_check()
         except ModelError as error:
             raise ModelError(*self._in_the_stage(error.faults)) from None
+
+    def require_histories(self) -> None:
+        super().require_histories()
+        self.require_moves_of(self.chance)
+
+    def require_moves_of(self, names: Iterable[str]) -> None:
+        """Refuse to follow one person through any of these nodes that has only shares."""
+        named = {read_reference(name).name for name in names}
+        for name in from_survival_curves({node.name: node for node in self.nodes}) if named else ():
+            if name in named:
+                message = (
+                    f"{no_moves(name)}. So it has expected totals, but no one person's history to "
+                    "follow or to find out."
+                )
+                raise ModelError(Fault(message, name))
 
     def _in_the_stage(self, faults: Sequence[Fault]) -> list[Fault]:
         """Return the first of each fault in the stages' copies, under the node's own name."""

@@ -13,6 +13,7 @@ from decisionnet.budget import Budget
 from decisionnet.chunks import Counter
 from decisionnet.errors import ModelError, listing
 from decisionnet.model.cells import as_list, read_count
+from decisionnet.model.compile.strategies import strategy_called, with_strategies_as_options
 from decisionnet.model.continuous.draws import Sources
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Given
@@ -107,6 +108,7 @@ def calibrate(
     *,
     draws: int = DEFAULT_DRAWS,
     seed: int = 0,
+    strategy: str | None = None,
     given: Given | None = None,
     time_limit: float | None = None,
     max_memory: float | None = None,
@@ -126,8 +128,8 @@ def calibrate(
         others stay at their base values.
     draws, seed
         How many draws to return. The numbers depend on these alone.
-    given
-        The decisions under which the targets were observed, and any other findings.
+    strategy, given
+        The named strategy or the decisions under which the targets were observed, and any findings.
     time_limit
         Seconds for the whole question, after which it is refused. The default is 60.
     max_memory
@@ -159,6 +161,9 @@ def calibrate(
     0.8
     """
     require_network(net)
+    if strategy is not None:
+        net = with_strategies_as_options(net, {strategy: strategy_called(strategy, net)})
+        given = {**(given or {}), net.decisions[0]: strategy}
     targets = [checked_target(each) for each in as_list(targets)]
     if not targets:
         raise ModelError("there are no targets.")

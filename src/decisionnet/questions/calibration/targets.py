@@ -224,5 +224,6 @@ def _require_decided(target: Target, net: Network, findings: Findings) -> None:
     above = [names[number] for number in sorted(reachable(parents, read))]
     if undecided := [name for name in above if name in net.decisions and name not in known]:
         raise CellError(
-            f"it depends on {listing(undecided)}. Say what was chosen, with --given or in 'among'."
+            f"it depends on {listing(undecided)}. Say what was chosen, with --given or --strategy, "
+            "or in 'among'."
         )

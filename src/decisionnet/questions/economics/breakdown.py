@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -33,11 +34,12 @@ from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.outcomes.cohort import CohortOutcome
 from decisionnet.questions.outcomes.plain import follow
 from decisionnet.questions.uncertainty.asking import positive
+from decisionnet.tensor import Array
 
 TOTAL = "total"
 NO_STATE = "(start or end)"
 _MOST_STRATEGIES = 16
-_ROUNDING = 1e-9
+_DIGITS_OF_A_YEAR = 9
 
 
 @dataclass(frozen=True)
@@ -257,15 +259,30 @@ def _pieces_by_strategy(
 def _over_the_stages(outcome: CohortOutcome, cohort: Cohort, budget: Budget) -> Iterator[_Piece]:
     net = cohort.net
     for account, amounts in outcome.course(cohort, budget).items():
-        if account.node not in cohort.values:
+        if account.node not in cohort.values or not amounts.any():
             continue
-        stages = np.flatnonzero(amounts)
-        # A move happens in the stage that it leaves, and what is at the end in the last one.
         node = net[account.node]
-        begun = np.maximum(stages - bool(account.is_late or node.on or node.at == "end"), 0)
-        years = np.floor(begun * net.clock.stage_length + _ROUNDING).astype(int)
-        discounted = amounts[stages] * net.template.factor(node) ** stages
-        sums = [np.bincount(years, each).tolist() for each in (amounts[stages], discounted)]
         state = NO_STATE if account.state is None else net[str(cohort.by)].states[account.state]
-        for year in np.unique(years).tolist():
-            yield _Piece(account.node, state, year + 1, sums[0][year], sums[1][year])
+        discounted = amounts * net.template.factor(node) ** np.arange(len(amounts))
+        # A move happens in the stage that it leaves, and what is at the end in the last one.
+        is_late = bool(account.is_late or node.on or node.at == "end")
+        sums = [
+            _by_year(each[1:] if is_late else each[:-1], net.clock.stage_length, at=node.at)
+            for each in (amounts, discounted)
+        ]
+        for year, (own, own_discounted) in enumerate(zip(*sums, strict=True), 1):
+            yield _Piece(account.node, state, year, own, own_discounted)
+
+
+def _by_year(amounts: Array, stage_length: float, *, at: str | None) -> list[float]:
+    """Return each year's sum. An amount is spread over its stage, unless it is a one-off."""
+    edges = np.round(np.arange(len(amounts) + 1) * stage_length, _DIGITS_OF_A_YEAR)
+    years = math.ceil(edges[-1])
+    cuts = np.union1d(edges, np.arange(float(years)))
+    stages = np.searchsorted(edges, cuts[:-1], side="right") - 1
+    shares: Array
+    if at is None:
+        shares = np.diff(cuts) / np.diff(edges)[stages]
+    else:
+        shares = 1.0 * np.isin(cuts[1:] if at == "end" else cuts[:-1], edges)
+    return list(np.bincount(cuts[:-1].astype(int), amounts[stages] * shares, years).tolist())

@@ -55,6 +55,7 @@ def as_plain(
         raise ModelError(
             Fault(f"this question is about one stage's copy. Name it, as in '{name}@0'.", name)
         )
+    net.require_moves_of(net.chance if of is None else [str(node_of(item)) for item in of])
     given = read_findings(net, given)
     told = [] if before is None else as_list(before)
     everywhere = net.recall == "as-drawn" and any(in_every_stage(net, name) for name in told)

@@ -137,15 +137,15 @@ def gauged(
     given: Given | None,
     budget: Budget,
     *,
-    with_lead: bool,
+    for_a_tornado: bool,
 ) -> Gauged:
     if compare is not None:
-        return _between(net, compare, outcome or ICER, given, budget)
+        return _between(net, compare, outcome, given, budget, for_a_tornado=for_a_tornado)
     if outcome is not None:
         raise ModelError(
             "an outcome is of one strategy less another. Name the two (--compare B,A)."
         )
-    if with_lead and has_a_pair(net) and not net.attitude and not net.numeric:
+    if for_a_tornado and has_a_pair(net) and not net.attitude and not net.numeric:
         with suppress(LimitError):
             share = budget.share(1 / 8, seconds=_SECONDS_FOR_RIVALS)
             return Gauged(net, share.attempt(partial(_lead_in, net, given, share), overtime=True))
@@ -153,11 +153,17 @@ def gauged(
 
 
 def _between(
-    net: Network, compare: Sequence[str], outcome: str, given: Given | None, budget: Budget
+    net: Network,
+    compare: Sequence[str],
+    outcome: str | None,
+    given: Given | None,
+    budget: Budget,
+    *,
+    for_a_tornado: bool,
 ) -> Gauged:
     if not is_list(compare) or len(compare) != 2:
         raise ModelError("'compare' names two strategies: the new one, and then its comparator.")
-    if outcome not in OUTCOMES:
+    if outcome is not None and outcome not in OUTCOMES:
         raise ModelError(f"there is no outcome {quote(outcome)}. {suggestion(outcome, OUTCOMES)}")
     refuse_attitude(net.attitude, "Cost-effectiveness")
     pair = read_pair(net)
@@ -169,8 +175,17 @@ def _between(
     table = base_case_table(net, pair, given, budget.share(1 / 4))
     own, other = (strategy_named(name, table.strategies) for name in compare)
     step = increment(own, other, pair.willingness_to_pay)
-    if own is other or (outcome == ICER and not step.effect):
-        raise ModelError(f"{quote(own.name)} and {quote(other.name)} have the same effect.")
+    if own is other:
+        raise ModelError(f"{quote(own.name)} cannot be compared with itself.")
+    # A sweep may start from dominance, but a tornado is measured from its base case.
+    has_no_icer = step.icer is None if for_a_tornado else not step.effect
+    if outcome is None:
+        outcome = NET_BENEFIT if has_no_icer and pair.willingness_to_pay is not None else ICER
+    if outcome == ICER and has_no_icer:
+        raise ModelError(
+            f"beside {quote(other.name)}, {quote(own.name)} is {step.verdict} in the base case, so "
+            "there is no ICER. Ask for another outcome (--outcome net-benefit)."
+        )
 
     two = with_strategies_as_options(net, {each.name: each.policy for each in (other, own)})
     policies = [Policy({two.decisions[0]: each.name}, two, given) for each in (own, other)]

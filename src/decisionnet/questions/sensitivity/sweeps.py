@@ -114,7 +114,7 @@ def sensitivity(
     with Budget.start(
         max_memory=max_memory, time_limit=time_limit, cancel=cancel, executor=executor
     ) as budget:
-        model = gauged(net, compare, outcome, given, budget, with_lead=True)
+        model = gauged(net, compare, outcome, given, budget, for_a_tornado=True)
         return tornado_of(model, grids, given, skipped, budget, budget.listener(progress))
 
 
@@ -192,7 +192,7 @@ def sweep(
         max_memory=max_memory, time_limit=time_limit, cancel=cancel, executor=executor
     ) as budget:
         progress = budget.listener(progress)
-        net, gauge = gauged(net, compare, outcome, given, budget, with_lead=False)
+        net, gauge = gauged(net, compare, outcome, given, budget, for_a_tornado=False)
         variation = Variation(net, grids, given, budget.seconds_left / count ** len(grids))
         if len(grids) == 2:
             plane = two_way(variation, grids, budget, progress)

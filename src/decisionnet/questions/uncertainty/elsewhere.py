@@ -163,6 +163,8 @@ def _take_outcomes(columns: dict[str, Array], costs: list[str], effects: list[st
         raise ModelError(
             "name a column of costs and one of effects for each of two or more strategies."
         )
+    if _names_in(costs) != _names_in(effects) and {*_names_in(costs)} == {*_names_in(effects)}:
+        raise ModelError("list the strategies in the same order for costs and for effects.")
     headings = {loosely(name): name for name in columns} | {name: name for name in columns}
     taken = []
     for name in map(str, (*costs, *effects)):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.phrases import in_unit, number
+from decisionnet.questions.economics.results import DOMINANT, DOMINATED
 from decisionnet.questions.sensitivity.results import Sweep, Tornado, TwoWaySweep
 from decisionnet.views.pictures.chart import MOST_BARS, Chart, chart, first_of
 from decisionnet.views.pictures.style import (
@@ -52,6 +53,8 @@ def tornado_chart(on: Chart, tornado: Tornado) -> None:
             (drawn["the best policy changes"],) = axes.plot(
                 switch.value, row, "D", color=INK, markerfacecolor="white", markersize=5
             )
+    if any({DOMINANT, DOMINATED} & set(sweep.verdicts) for sweep in sweeps):
+        drawn["below 0, one dominates"] = axes.axvline(0, color=GREY, linestyle="--", linewidth=1)
     drawn[f"base, {number(tornado.value)}"] = axes.axvline(tornado.value, color=INK, linewidth=0.8)
     if is_a_lead:
         drawn["no lead"] = axes.axvline(0, color=GREY, linestyle="--", linewidth=1)
