@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import decisionnet as dn
+from decisionnet.model.cohort import running
 from decisionnet.model.cohort.folding import folded
 from decisionnet.model.staged import checks
 
@@ -228,6 +229,10 @@ def test_the_stages_tables_against_a_plain_loop(first, tmp_path):
 @pytest.mark.parametrize("most_entries", [10**7, 0], ids=["whole counters", "short counters"])
 def test_each_draw_against_a_plain_loop(most_entries, monkeypatch):
     monkeypatch.setattr(checks, "_MOST_ENTRIES_WITH_COUNTERS", most_entries)
+    if not most_entries:
+        # Several chunks of draws and blocks of stages, which reuse each other's memory.
+        monkeypatch.setattr(running, "_WIDEST_CHUNK", 4)
+        monkeypatch.setattr(running, "_ENTRIES_IN_AN_ARRAY", 8)
     short = 0
     for seed in range(60):
         case = Case(seed)
