@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import decisionnet as dn
 from decisionnet.cli.as_json import print_json
 from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.formats.files import POLICY_ENDINGS, SHEETS
@@ -44,13 +45,17 @@ def report_written(path: Path, as_json: bool, *notes: str) -> None:
 class Outputs:
     """The tables and pictures that a command was asked to write, checked before it starts."""
 
-    def __init__(self, read: Iterable[os.PathLike[str]], kind_of_result: type) -> None:
+    def __init__(
+        self, read: Iterable[os.PathLike[str]], kind_of_result: type, save: Path | None
+    ) -> None:
         self._read = list(read)
         self._kind_of_result = kind_of_result
         self._pictures: list[tuple[str | None, Path]] = []
         self._named: set[str] = set()
+        self._save = save
+        self.table(save, "--save")
 
-    def table(self, path: Path | None, option: str = "--save") -> None:
+    def table(self, path: Path | None, option: str) -> None:
         if path is not None:
             if path.suffix.lower() not in SHEETS:
                 raise ModelError(f"{path}: {option} writes a .csv or .xlsx file.")
@@ -82,7 +87,9 @@ class Outputs:
             raise ModelError(f"{path} is named for two things. Give each a file of its own.")
         self._named.add(os.path.realpath(path))
 
-    def draw(self, result: Drawn) -> None:
+    def write(self, result: Drawn) -> None:
+        if self._save:
+            dn.save(result, self._save)
         for kind, path in self._pictures:
             result.draw(path, kind)
 
@@ -102,7 +109,7 @@ def _check_place(path: Path, read: Iterable[os.PathLike[str]]) -> None:
 
 
 def check_table_output(path: Path | None, net: Network) -> None:
-    Outputs(net.files, Network).table(path)
+    Outputs(net.files, Network, path)
 
 
 def check_policy_output(path: Path | None, net: Network, *, force: bool) -> None:

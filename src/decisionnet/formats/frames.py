@@ -172,10 +172,10 @@ def _sweep_rows(*sweeps: Sweep) -> list[list[Any]]:
         passed = sum(switch.at < at for switch in sweep.switches)
         return sweep.policies[passed] if sweep.complete or passed < len(sweep.switches) else None
 
-    has_verdicts = any(each.verdicts for each in sweeps)
-    rows: list[list[Any]] = [
-        ["parameter", "at", "value", "lower", "upper", "policy", *["verdict"] * has_verdicts]
-    ]
+    header = ["parameter", "at", "value", "lower", "upper", "policy"]
+    if any(each.verdicts for each in sweeps):
+        header.append("verdict")
+    rows: list[list[Any]] = [header]
     for each in sweeps:
         figures = _with_blanks(np.stack([each.points, each.values, each.lower, each.upper], 1))
         for place, row in enumerate(figures):

@@ -31,36 +31,33 @@ def read_findings(net: Network, given: Given | None) -> Findings:
         return {}
     if not isinstance(given, Mapping):
         raise ModelError(f"'given' maps nodes to their states, but it is {describe(given)}.")
+    copies = {name: _copies_of(name, net) for name in checked(given)}
     if isinstance(net, StagedNetwork):
-        given = _by_stage(net, given)
+        net.require_moves_of(given)
     findings: Findings = {}
     faults: list[Fault] = []
     for name, written in checked(given.items()):
         try:
-            findings[str(name)] = _read_finding(net[name], written)
+            findings |= dict.fromkeys(copies[name], _read_finding(net[name], written))
         except ModelError as error:
             faults.extend(error.faults)
         except CellError as error:
-            # A decision that is fixed at every stage is wrong only once.
-            if not faults or faults[-1].message != str(error) or "@" not in str(name):
-                faults.append(Fault(str(error), str(name)))
+            faults.append(Fault(str(error), copies[name][0]))
     if faults:
         raise ModelError(*faults)
     return findings
 
 
-def _by_stage(net: StagedNetwork, given: Given) -> Given:
-    found = {}
-    for name, finding in given.items():
-        if net.stage_of(name) is not None or name in net.template.once:
-            found[net.copy_name(name, net.stage_of(name) or 0)] = finding
-        elif isinstance(net[name], Decision) and net.clock.horizon:
-            net.require_room_for(net.clock.horizon)
-            found |= {f"{name}@{stage}": finding for stage in range(net.clock.horizon)}
-        else:
-            raise ModelError(Fault(f"say at which stage this was found, as in '{name}@0'.", name))
-    net.require_moves_of(given)
-    return found
+def _copies_of(name: str, net: Network) -> list[str]:
+    """Return the nodes of the unrolled network that a finding is about."""
+    if not isinstance(net, StagedNetwork):
+        return [str(name)]
+    if net.stage_of(name) is not None or name in net.template.once:
+        return [net.copy_name(name, net.stage_of(name) or 0)]
+    if isinstance(net[name], Decision) and net.clock.horizon:
+        net.require_room_for(net.clock.horizon)
+        return [f"{name}@{stage}" for stage in range(net.clock.horizon)]
+    raise ModelError(Fault(f"say at which stage this was found, as in '{name}@0'.", name))
 
 
 def _read_finding(node: Node, written: Any) -> str | dict[str, float]:

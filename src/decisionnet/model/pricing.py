@@ -105,6 +105,13 @@ def reweighted(net: Network, pair: Pair, *, per_cost: float, per_effect: float) 
     return net.replace(criteria=criteria)
 
 
+def with_a_total(net: Network, pair: Pair | None = None) -> Network:
+    """Return the network, at some price if it has none. Costs and effects do not depend on it."""
+    if net.has_total:
+        return net
+    return reweighted(net, pair or read_pair(net), per_cost=1.0, per_effect=1.0)
+
+
 def price_under(net: Network, pair: Pair, changes: Values) -> Any:
     """Return the willingness to pay when some parameters change, which the weights may use."""
 

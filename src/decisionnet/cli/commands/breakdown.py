@@ -59,8 +59,7 @@ def breakdown(
     """
     with opt.deadline(time_limit):
         net = model.open()
-        outputs = Outputs(net.files, dn.Breakdown)
-        outputs.table(save)
+        outputs = Outputs(net.files, dn.Breakdown, save)
         outputs.pictures(pictures)
         findings = opt.read_given(net, given)
         result = dn.breakdown(
@@ -72,9 +71,7 @@ def breakdown(
             time_limit=time_limit,
             max_memory=opt.read_size(max_memory),
         )
-        if save:
-            dn.save(result, save)
-        outputs.draw(result)
+        outputs.write(result)
         if as_json:
             return print_json(result)
         show_title(net, findings)

@@ -63,8 +63,7 @@ def calibrate(
     with opt.deadline(time_limit):
         net = model.open()
         observed = dn.load_targets(targets)
-        outputs = Outputs([*net.files, sheet_file(targets)], dn.Calibration)
-        outputs.table(save)
+        outputs = Outputs([*net.files, sheet_file(targets)], dn.Calibration, save)
         outputs.pictures(pictures)
         findings = opt.read_given(net, given)
         with count_bar() as progress:
@@ -80,9 +79,7 @@ def calibrate(
                 max_memory=opt.read_size(max_memory),
                 progress=progress,
             )
-        if save:
-            dn.save(result, save)
-        outputs.draw(result)
+        outputs.write(result)
         if as_json:
             return print_json(result)
         show_title(net, findings)

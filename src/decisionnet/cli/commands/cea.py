@@ -65,8 +65,7 @@ def cea(
     """
     with opt.deadline(time_limit):
         net = model.open()
-        outputs = Outputs(net.files, dn.CostEffectiveness)
-        outputs.table(save)
+        outputs = Outputs(net.files, dn.CostEffectiveness, save)
         outputs.pictures(pictures)
         findings = opt.read_given(net, given)
         with count_bar() as progress:
@@ -84,9 +83,7 @@ def cea(
                 max_memory=opt.read_size(max_memory),
                 progress=progress,
             )
-        if save:
-            dn.save(result, save)
-        outputs.draw(result)
+        outputs.write(result)
         if as_json:
             return print_json(result)
         show_title(net, findings)

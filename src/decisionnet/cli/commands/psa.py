@@ -177,8 +177,7 @@ def psa(
 
     with opt.deadline(time_limit):
         net = None if is_of_draws else model._replace(wtp=None).open()
-        outputs = Outputs(net.files if net else [sheet_file(model.path)], dn.Uncertainty)
-        outputs.table(save)
+        outputs = Outputs(net.files if net else [sheet_file(model.path)], dn.Uncertainty, save)
         outputs.table(save_draws, "--save-draws")
         has_curves = bool(net is None or cost or effect or prices or has_a_pair(net))
         outputs.pictures(pictures, lacking=_lacking(studies, has_curves=has_curves))
@@ -201,11 +200,9 @@ def psa(
                     progress=progress,
                     **asked,
                 )
-        if save:
-            dn.save(result, save)
         if save_draws:
             dn.save(result.columns, save_draws)
-        outputs.draw(result)
+        outputs.write(result)
         if as_json:
             return print_json(result)
         if net:

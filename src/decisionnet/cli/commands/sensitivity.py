@@ -95,8 +95,7 @@ def sensitivity(
         if derivatives and (compare or outcome or pictures):
             raise dn.ModelError("derivatives do not go with --compare, --outcome or --picture.")
         kind = dn.Tornado if not of else dn.Sweep if len(of) == 1 else dn.TwoWaySweep
-        outputs = Outputs(net.files, kind)
-        outputs.table(save)
+        outputs = Outputs(net.files, kind, save)
         outputs.pictures(pictures)
         findings = opt.read_given(net, given)
         common: Any = {
@@ -119,9 +118,7 @@ def sensitivity(
                     if of
                     else dn.sensitivity(net, spread=spread, **common)
                 )
-        if save:
-            dn.save(result, save)
-        outputs.draw(result)
+        outputs.write(result)
         if as_json:
             return print_json(result)
         show_title(net, findings)

@@ -48,12 +48,14 @@ def _within_the_horizon(rules: Mapping[str, Any], net: Network) -> dict[str, Any
     kept = {}
     for key, rule in rules.items():
         name, _, written = key.partition("@")
-        if written and isinstance(net.stages, int):
-            with suppress(CellError):
-                if (stages := read_stages(written)).last_named >= net.stages:
-                    key = f"{name}@{stages.before(net.stages)}"
-        if not key.endswith("@"):
+        stages = None
+        # The policy itself reports stages that cannot be read.
+        with suppress(CellError):
+            stages = read_stages(written)
+        if stages is None or not isinstance(net.stages, int) or stages.last_named < net.stages:
             kept[key] = rule
+        elif (earlier := stages.before(net.stages)).spans:
+            kept[f"{name}@{earlier}"] = rule
     return kept
 
 

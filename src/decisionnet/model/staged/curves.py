@@ -30,7 +30,8 @@ def _formulas_for_shares(node: Node, nodes: Mapping[str, Node]) -> list[BoundFor
     for name, lag, _ in map(read_reference, node.given):
         if lag or (isinstance(nodes[name], Chance) and nodes[name].at is None):
             return []
-    return [each for each in map(formulas_of, tables_of(node)) if each and each.varies_by_stage]
+    distinct = dict.fromkeys(map(formulas_of, tables_of(node)))
+    return [each for each in distinct if each and each.varies_by_stage]
 
 
 def from_survival_curves(nodes: Mapping[str, Node]) -> list[str]:

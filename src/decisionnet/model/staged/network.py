@@ -112,7 +112,9 @@ class StagedNetwork(Network):
     def require_moves_of(self, names: Iterable[str]) -> None:
         """Refuse to follow one person through any of these nodes that has only shares."""
         named = {read_reference(name).name for name in names}
-        for name in from_survival_curves({node.name: node for node in self.nodes}) if named else ():
+        if not named:
+            return
+        for name in from_survival_curves(self._by_name):
             if name in named:
                 message = (
                     f"{no_moves(name)}. So it has expected totals, but no one person's history to "

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import Budget, checked
-from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.errors import Fault, ModelError, suggestion
 from decisionnet.model.cohort.cohort import Cohort
 from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.strategies import with_strategies_as_options
@@ -22,14 +22,14 @@ from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.nodes import Chance
 from decisionnet.model.policy import Policy
-from decisionnet.model.pricing import read_pair, reweighted
+from decisionnet.model.pricing import read_pair, with_a_total
 from decisionnet.model.shown import Drawn
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.model.summary import policy_in_words
-from decisionnet.phrases import short_labels
 from decisionnet.questions.economics.base_case import base_case_table
 from decisionnet.questions.economics.contest import contest_in
+from decisionnet.questions.economics.frontier import place_of_strategy
 from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.outcomes.cohort import CohortOutcome
 from decisionnet.questions.outcomes.plain import follow
@@ -154,17 +154,11 @@ def breakdown(
     size = positive(population, "population")
     states_of = _node_for_states(net, states_of)
     units = {name: entry.get("unit") for name, entry in net.criteria.items()} or {TOTAL: net.unit}
-    if not net.has_total:
-        net = reweighted(net, read_pair(net), per_cost=1.0, per_effect=1.0)
+    net = with_a_total(net)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         choice = _as_one_choice(net, given, budget)
         names = list(choice[choice.decisions[0]].options)
-        labels = {label: name for name, label in short_labels(names).items()}
-        if against is not None and against not in names and against not in labels:
-            raise ModelError(
-                f"there is no strategy {quote(against)}. {suggestion(against, [*labels])}"
-            )
-        comparator = against if against in names else labels.get(str(against))
+        comparator = None if against is None else names[place_of_strategy(against, names)]
         pieces = dict(_pieces_by_strategy(choice, states_of, given, budget))
 
     def added_up(by: str | None, order: list[str | int]) -> tuple[Amount, ...]:

@@ -13,7 +13,7 @@ from decisionnet.errors import BadDraw, LimitError, ModelError
 from decisionnet.model.cells import read_count
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
-from decisionnet.model.pricing import Pair, read_pair, reweighted
+from decisionnet.model.pricing import Pair, read_pair, with_a_total
 from decisionnet.questions.economics.base_case import base_case_table
 from decisionnet.questions.economics.contest import Contest, contest_in, subgroups_of
 from decisionnet.questions.economics.frontier import priced
@@ -90,9 +90,7 @@ def cost_effectiveness(
     require_network(net)
     refuse_attitude(net.attitude, "Cost-effectiveness")
     pair = read_pair(net, cost, effect)
-    if not net.has_total:
-        # A strategy's cost and effect are the same at every price, so any will do.
-        net = reweighted(net, pair, per_cost=1.0, per_effect=1.0)
+    net = with_a_total(net, pair)
     count = read_draws(net.parameters, draws)
     seed = read_count(seed, "seed", 0)
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
@@ -101,18 +99,18 @@ def cost_effectiveness(
         drawing = None
         if net.parameters.sources and not base_case:
             drawing = Drawing(count, seed, by, budget.listener(progress))
-        asked = _Asked(contest, pair, against, drawing)
-        whole = asked.table(given, budget.share(1 / (len(shares) + 1)))
+        analysis = _Analysis(contest, pair, against, drawing)
+        whole = analysis.table(given, budget.share(1 / (len(shares) + 1)))
         subgroups = {}
         for done, (state, share) in enumerate(shares.items()):
             part = budget.share(1 / (len(shares) - done))
             subgroups[state] = replace(
-                asked.table({**(given or {}), str(by): state}, part), share=share
+                analysis.table({**(given or {}), str(by): state}, part), share=share
             )
         return replace(whole, by=by, subgroups=subgroups)
 
 
-class _Asked(NamedTuple):
+class _Analysis(NamedTuple):
     contest: Contest
     pair: Pair
     against: str | None

@@ -91,13 +91,16 @@ def priced(table: CostEffectiveness, against: str | None) -> CostEffectiveness:
 
 
 def strategy_named(name: str, strategies: Sequence[Strategy]) -> Strategy:
-    """Return a strategy by its name, or by the short label that tables give it."""
-    labels = short_labels([each.name for each in strategies])
-    for known in ([each.name for each in strategies], list(labels.values())):
+    return strategies[place_of_strategy(name, [each.name for each in strategies])]
+
+
+def place_of_strategy(name: str, names: list[str]) -> int:
+    """Return a strategy's place, by its name or by the short label that tables give it."""
+    labels = list(short_labels(names).values())
+    for known in (names, labels):
         if str(name) in known:
-            return strategies[known.index(str(name))]
-    hint = suggestion(str(name), list(labels.values()))
-    raise ModelError(f"there is no strategy {quote(name)}. {hint}")
+            return known.index(str(name))
+    raise ModelError(f"there is no strategy {quote(name)}. {suggestion(str(name), labels)}")
 
 
 def increment(own: Strategy, other: Strategy, price: float | None) -> Increment:

@@ -19,7 +19,7 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.model.pricing import Pair, has_a_pair, price_under, read_pair, reweighted
+from decisionnet.model.pricing import Pair, has_a_pair, price_under, read_pair, with_a_total
 from decisionnet.phrases import short_labels
 from decisionnet.questions.economics.base_case import MOST_STRATEGIES, base_case_table
 from decisionnet.questions.economics.contest import contest_in
@@ -169,9 +169,7 @@ def _between(
     pair = read_pair(net)
     if outcome == NET_BENEFIT and pair.willingness_to_pay is None:
         raise ModelError("a net benefit needs a willingness to pay. Add --wtp AMOUNT.")
-    if not net.has_total:
-        net = reweighted(net, pair, per_cost=1.0, per_effect=1.0)
-    net = contest_in(net, given, budget).net
+    net = contest_in(with_a_total(net, pair), given, budget).net
     table = base_case_table(net, pair, given, budget.share(1 / 4))
     own, other = (strategy_named(name, table.strategies) for name in compare)
     step = increment(own, other, pair.willingness_to_pay)

@@ -138,10 +138,11 @@ def psa(
     stated = read_prices(willingness_to_pay)
     pair = read_pair(net, cost, effect) if cost or effect or stated or has_a_pair(net) else None
     if pair and (len(stated) == 1 or (stated and not net.has_total)):
-        is_the_first_price = not net.has_total and len(stated) == 1
+        # A price that only gives the model its total leaves the curves their usual range.
+        only_gives_a_total = not net.has_total and len(stated) == 1
         net = reweighted(net, pair, per_cost=1.0, per_effect=stated[0])
         pair = pair._replace(willingness_to_pay=stated[0])
-        stated = [] if is_the_first_price else stated
+        stated = [] if only_gives_a_total else stated
     net.require_total()
 
     with Budget.start(
