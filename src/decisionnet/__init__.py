@@ -28,6 +28,7 @@ _HOMES = {
     "questions.calibration.calibrate": "Calibration calibrate",
     "questions.calibration.targets": "Target",
     "questions.condensation": "Condensation condense",
+    "questions.decision_tree": "DecisionTree Fork decision_tree",
     "questions.economics.breakdown": "Breakdown breakdown",
     "questions.economics.cost_effectiveness": "cost_effectiveness",
     "questions.economics.results": "CostEffectiveness Increment Strategy",
@@ -38,6 +39,7 @@ _HOMES = {
     "questions.information.curve": "voi_curve",
     "questions.information.imperfect": "Test",
     "questions.information.inspection": "inspection_bounds",
+    "questions.information.mutual": "MutualInformation mutual_information",
     "questions.information.order": "InformationOrder voi_order",
     "questions.information.perfect": "voi",
     "questions.information.tables": "voi_table voi_timing",
@@ -47,6 +49,7 @@ _HOMES = {
         "Information InformationCurve InformationTable Report TimingTable"
     ),
     "questions.ladder": "Rung ladder",
+    "questions.next_step": "NextStep next_step",
     "questions.results": "Solution",
     "questions.risk_by_option": "Dominance RiskProfiles risk_profiles",
     "questions.risk_profile": "RiskProfile risk_profile",

@@ -29,6 +29,9 @@ from decisionnet.questions.calibration.calibrate import calibrate as calibrate
 from decisionnet.questions.calibration.targets import Target as Target
 from decisionnet.questions.condensation import Condensation as Condensation
 from decisionnet.questions.condensation import condense as condense
+from decisionnet.questions.decision_tree import DecisionTree as DecisionTree
+from decisionnet.questions.decision_tree import Fork as Fork
+from decisionnet.questions.decision_tree import decision_tree as decision_tree
 from decisionnet.questions.economics.breakdown import Breakdown as Breakdown
 from decisionnet.questions.economics.breakdown import breakdown as breakdown
 from decisionnet.questions.economics.cost_effectiveness import (
@@ -46,6 +49,8 @@ from decisionnet.questions.information.control import value_of_control as value_
 from decisionnet.questions.information.curve import voi_curve as voi_curve
 from decisionnet.questions.information.imperfect import Test as Test
 from decisionnet.questions.information.inspection import inspection_bounds as inspection_bounds
+from decisionnet.questions.information.mutual import MutualInformation as MutualInformation
+from decisionnet.questions.information.mutual import mutual_information as mutual_information
 from decisionnet.questions.information.order import InformationOrder as InformationOrder
 from decisionnet.questions.information.order import voi_order as voi_order
 from decisionnet.questions.information.perfect import voi as voi
@@ -62,6 +67,8 @@ from decisionnet.questions.information.tables import voi_table as voi_table
 from decisionnet.questions.information.tables import voi_timing as voi_timing
 from decisionnet.questions.ladder import Rung as Rung
 from decisionnet.questions.ladder import ladder as ladder
+from decisionnet.questions.next_step import NextStep as NextStep
+from decisionnet.questions.next_step import next_step as next_step
 from decisionnet.questions.results import Solution as Solution
 from decisionnet.questions.risk_by_option import Dominance as Dominance
 from decisionnet.questions.risk_by_option import RiskProfiles as RiskProfiles

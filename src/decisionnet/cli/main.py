@@ -23,8 +23,8 @@ from decisionnet.errors import DiskFullError
 from decisionnet.phrases import counted, plain
 
 COMMANDS = (
-    *("solve", "voi", "evaluate", "risk", "sensitivity", "psa", "cea", "breakdown", "calibrate"),
-    *("report", "draw", "simulate", "ladder", "check", "convert", "examples"),
+    *("solve", "voi", "next", "evaluate", "risk", "sensitivity", "psa", "cea", "breakdown"),
+    *("calibrate", "report", "draw", "simulate", "ladder", "check", "convert", "examples"),
 )
 _MOST_FAULTS = 50
 

@@ -107,7 +107,7 @@ _OVERRIDES = (
         multiple=True,
         callback=listed,
         metavar="DECISION",
-        help="Repeat it, earliest first, where the arcs give no order.",
+        help="Repeat it, earliest first, where the arcs give no order. Or: free.",
     ),
     click.option(
         "--stages", metavar="N|infinite", help="The number of stages. Overrides the file."
@@ -244,3 +244,10 @@ def read_given(net: Network, texts: list[str] | None) -> dict[str, Any]:
         if given.setdefault(name, finding) != finding:
             raise ModelError(f"--given says two different things about {quote(name)}.")
     return given
+
+
+def read_prices(net: Network, texts: list[str]) -> dict[str, Any]:
+    prices = dict(split_setting(net, each, "--cost", "NODE=PRICE") for each in texts)
+    if len(prices) < len(texts):
+        raise ModelError("--cost gives a node two prices.")
+    return prices

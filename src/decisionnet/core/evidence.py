@@ -8,6 +8,7 @@ elimination, and any number of findings can be absorbed without underflow.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def absorb(
         named = sorted([*culprits, *above.intersection(taken)])
         together = "these findings cannot occur together" if named[1:] else "this cannot occur"
         raise ModelError(f"{together}: {', '.join(map(written, named))}.")
-    return result
+    return replace(result, free=result.free.given(certain)) if result.free else result
 
 
 def _check_allowed(
@@ -86,15 +87,20 @@ def _check_nothing_is_open(graph: Graph, seen: list[int], labels: Labels) -> Non
 
 
 def observing(
-    problem: Problem, states: Mapping[int, int | Array], likelihoods: list[Factor], budget: Budget
+    problem: Problem,
+    states: Mapping[int, int | Array],
+    likelihoods: list[Factor],
+    budget: Budget,
+    *,
+    root: int | None = None,
 ) -> Problem | None:
     """Return the problem given evidence that no decision influences, or None if it cannot occur.
 
-    The states may differ by scenario.
+    The states may differ by scenario. A ``root`` is a node that is to be left with no parents.
     """
     nodes = [*states, *[axis for likelihood in likelihoods for axis in likelihood.axes]]
     tables = [problem.tables[node].sliced(states) for node in problem.ancestors(nodes)]
-    posterior = _posterior_tables(tables + likelihoods, problem, budget)
+    posterior = _posterior_tables(tables + likelihoods, problem, root, budget)
     return None if posterior is None else problem.fixed(states).with_chances(posterior)
 
 
@@ -116,10 +122,13 @@ def _fewest_impossible(nodes: list[int], impossible: Callable[[list[int]], bool]
 
 
 def _posterior_tables(
-    tables: list[Factor], problem: Problem, budget: Budget
+    tables: list[Factor], problem: Problem, root: int | None, budget: Budget
 ) -> dict[int, Factor] | None:
     """Tables of a Bayesian network for the normalised product, or None if the product is zero."""
-    order = eliminate([table.axes for table in tables], (SCENARIO,), problem.sizes)
+    scopes = [table.axes for table in tables]
+    order = eliminate(scopes, (SCENARIO,) if root is None else (SCENARIO, root), problem.sizes)
+    if root is not None:
+        order = [*order, (root, {SCENARIO}.intersection(axis for each in scopes for axis in each))]
     entries = [size_of((node, *others), problem.sizes) for node, others in order]
     budget.require(sum(entries) + 2 * max(entries, default=0), "Taking in the findings")
     turn = {node: index for index, (node, _) in enumerate(order)}

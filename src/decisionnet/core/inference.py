@@ -41,6 +41,14 @@ def parent_probabilities(
     return found
 
 
+def margins_of(problem: Problem, nodes: Sequence[int], budget: Budget) -> dict[int, Array]:
+    """Return the probability of each state of these nodes."""
+    return {
+        node: np.tensordot(joint.array, problem.tables[node].array, len(joint.axes))
+        for node, joint in parent_probabilities(problem, nodes, budget).items()
+    }
+
+
 def equivalent_of_values(
     problem: Problem,
     tolerance: float,

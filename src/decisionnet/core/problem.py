@@ -13,6 +13,7 @@ import numpy as np
 from decisionnet.budget import checked
 from decisionnet.core.constants import SWAMPING, constant_in
 from decisionnet.core.expectation import tag_for
+from decisionnet.core.free_order import FreeOrder
 from decisionnet.core.policies import NumberedRule
 from decisionnet.core.utility import NEUTRAL, Utility
 from decisionnet.graph import (
@@ -81,6 +82,10 @@ class Problem:
         decision with forbidden options, which are allowed, its own axis last.
     scale
         The size of the largest utility.
+    free
+        What may come when, if the order of the decisions is part of the policy.
+    constraints
+        Tables over decisions and what they know, which say where each constraint is kept.
     """
 
     graph: Graph
@@ -88,6 +93,8 @@ class Problem:
     tables: Mapping[int, Factor]
     scale: float
     utility: Utility = NEUTRAL
+    free: FreeOrder | None = None
+    constraints: tuple[Factor, ...] = ()
 
     def measure(self) -> None:
         """Work out now what every solve needs to know about the tables' sizes."""
@@ -97,7 +104,8 @@ class Problem:
     def structure(self) -> Structure:
         """All that a plan depends on."""
         axes = tuple([(node, table.axes) for node, table in self.tables.items()])
-        return Structure((self.graph.key, tuple(self.sizes), axes, type(self.utility)))
+        is_free = self.free is not None
+        return Structure((self.graph.key, tuple(self.sizes), axes, type(self.utility), is_free))
 
     @cached_property
     def constants(self) -> dict[int, float]:
@@ -140,6 +148,11 @@ class Problem:
         """The problem of the expected total."""
         return self if self.utility.is_neutral else replace(self, utility=NEUTRAL)
 
+    @property
+    def in_one_line(self) -> Problem:
+        """The problem in which the decisions keep to the graph's own order."""
+        return replace(self, free=None) if self.free else self
+
     def fixed(self, states: Mapping[int, int | Array]) -> Problem:
         """Return the problem in which these nodes are set to these states, whatever their parents.
 
@@ -167,7 +180,8 @@ class Problem:
         arcs = [parents.get(node, sources) for node, sources in enumerate(graph.parents)]
         # Memory is kept apart from the arcs, so it survives the cuts.
         cut = Graph(graph.kinds, arcs, graph.decisions, graph.remembers, conditions)
-        return replace(self, graph=cut, tables=tables)
+        constraints = tuple([table.sliced(states) for table in self.constraints])
+        return replace(self, graph=cut, tables=tables, constraints=constraints)
 
     def with_certainties_fixed(self) -> Problem:
         """Return the problem in which nothing depends on a node that has only one state."""
@@ -189,7 +203,8 @@ class Problem:
         decisions = [d for d in graph.decisions if d not in chances]
         conditions = {d: nodes for d, nodes in graph.conditions.items() if d not in chances}
         changed = Graph(kinds, parents, decisions, graph.remembers if decisions else {}, conditions)
-        return replace(self, graph=changed, tables={**self.tables, **chances})
+        free = self.free if decisions else None
+        return replace(self, graph=changed, tables={**self.tables, **chances}, free=free)
 
     def with_values(self, added: Sequence[Factor] = (), without: Collection[int] = ()) -> Problem:
         """With these value nodes numbered after the others, and those gone."""
@@ -199,18 +214,18 @@ class Problem:
         kinds = [ABSENT if node in without else kind for node, kind in enumerate(graph.kinds)]
         parents = [() if node in without else each for node, each in enumerate(graph.parents)]
         scales = [float(np.abs(table.array).max(initial=0)) for table in added]
-        return Problem(
-            Graph(
+        return replace(
+            self,
+            graph=Graph(
                 kinds + [VALUE] * len(added),
                 parents + [table.axes for table in added],
                 graph.decisions,
                 graph.remembers,
                 graph.conditions,
             ),
-            [*self.sizes[:SCENARIO], *[1] * len(added), self.sizes[SCENARIO]],
-            {**self.tables, **dict(enumerate(added, len(kinds)))},
-            max([self.scale, *scales]),
-            self.utility,
+            sizes=[*self.sizes[:SCENARIO], *[1] * len(added), self.sizes[SCENARIO]],
+            tables={**self.tables, **dict(enumerate(added, len(kinds)))},
+            scale=max([self.scale, *scales]),
         )
 
     def with_hidden(self, chances: Sequence[Factor], sizes: Sequence[int]) -> Problem:

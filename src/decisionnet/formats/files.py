@@ -25,6 +25,7 @@ from decisionnet.formats.storage import (
     write_atomically,
 )
 from decisionnet.model.checks import NO_TABLE
+from decisionnet.model.compile.free_order import FREE
 from decisionnet.model.frozen import frozen
 from decisionnet.model.network import Network, read_parameters
 from decisionnet.model.parameters.fits import with_fits_apart
@@ -148,6 +149,8 @@ def load_with(
         if not source.nodes:
             raise ModelError(*source.faults or [Fault("the model has no nodes.", line=1)])
         settings = source.settings | overrides
+        if list(overrides.get("order", ())) == [FREE] and all(n.name != FREE for n in source.nodes):
+            settings["order"] = FREE
         faults = list(source.faults)
         if changes:
             written, settings["correlations"] = with_fits_apart(

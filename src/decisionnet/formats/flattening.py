@@ -29,6 +29,10 @@ class Flat(NamedTuple):
 def flattened(model: Network, plain_names: bool, plain_states: bool = False) -> Flat:
     """Each decision is given all that it knows, so no setting of recall is needed."""
     model.require_tables()
+    if model.constraints or not model.has_fixed_order:
+        raise ModelError(
+            "the format has no tests, free order or constraints. Save the model as YAML or JSON."
+        )
     net = model.written_out()
     notes = list[str]()
     if model.stages:

@@ -27,15 +27,16 @@ from decisionnet.formats.source import Locator, Source
 from decisionnet.model.cells import describe, is_list
 from decisionnet.model.compile.counters import as_stated
 from decisionnet.model.compile.events import moves_in
+from decisionnet.model.compile.offers import tests_as_written, without_tests
 from decisionnet.model.conditions import (
     MISSING,
-    Implied,
     alternatives,
     nodes_named,
     places_of,
     rows_that_exist,
 )
 from decisionnet.model.controller import Controller
+from decisionnet.model.forbidden import stated_situations
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import holds_a_number, is_numeric
@@ -49,14 +50,14 @@ from decisionnet.tensor import Array
 FORMAT = 1
 _CONTROLLER = "controller"
 _SECTIONS: dict[str, type[Node]] = {"chance": Chance, "decisions": Decision, "values": Value}
-_LEARNING = ("learn_from", "prior")
+_BECOME_NODES = ("learn_from", "prior", "tests")
 
 
 def read_model(document: Any, text: str, sheets: Sheets) -> Source:
     _check_top(document, "a model")
     if "policy" in document:
         raise ModelError("this file holds a policy, not a model.")
-    faults = _unknown_keys(document, ["format", *SETTINGS, *_LEARNING, *_SECTIONS], None)
+    faults = _unknown_keys(document, ["format", *SETTINGS, *_BECOME_NODES, *_SECTIONS], None)
     nodes: list[Node] = []
     section_of = {}
     for section, entries in document.items():
@@ -85,7 +86,7 @@ def read_model(document: Any, text: str, sheets: Sheets) -> Source:
                 key = TABLE_FROM if TABLE_FROM in entry else "by_stage"
                 faults += [replace(f, node=node.name, path=f.path or (key,)) for f in error.faults]
                 nodes[place] = replace(node, by_stage=None)
-    settings = {key: document[key] for key in (*SETTINGS, *_LEARNING) if document.get(key)}
+    settings = {key: document[key] for key in (*SETTINGS, *_BECOME_NODES) if document.get(key)}
     if "learn_from" in settings:
         settings |= with_cases(settings["learn_from"], None, sheets)
     nodes = [
@@ -154,12 +155,14 @@ def model_document(net: Network) -> dict[str, Any]:
     for key, setting in net.settings.items():
         if setting and (key, setting) != ("goal", "maximize"):
             document[key] = _setting(net, key, setting)
-    for node in as_stated(net.nodes):
+    for node in without_tests(as_stated(net.nodes)):
         section = next(key for key, kind in _SECTIONS.items() if isinstance(node, kind))
         document.setdefault(section, {})[node.name] = _node_entry(net, node)
     # Sections regroup the nodes, which must not change the sequence of unordered decisions.
-    if len(net.decisions) > 1:
-        document["decisions"] = {name: document["decisions"][name] for name in net.decisions}
+    if len(listed := document.get("decisions", {})) > 1:
+        document["decisions"] = {name: listed[name] for name in net.decisions if name in listed}
+    if net.tests:
+        document["tests"] = _setting(net, "", tests_as_written(net.nodes))
     return document
 
 
@@ -276,7 +279,9 @@ def _node_entry(net: Network, node: Node) -> dict[str, Any]:
             entry[key] = {stages: table(content[stages], earliest[stages]) for stages in content}
         elif key == "forbidden":
             stated = {
-                option: [_situation(case) for case in cases if not isinstance(case, Implied)]
+                option: [
+                    c if isinstance(c, str) else _situation(c) for c in stated_situations(cases)
+                ]
                 for option, cases in content.items()
             }
             if stated := {
@@ -336,7 +341,7 @@ def _rule_entry(rule: Rule) -> dict[str, Any]:
         entry = {"range": [plain_number(end) for end in rule.range]}
     if rule.given:
         entry["given"] = {n: list(s) for n, s in zip(rule.given, rule.states, strict=True)}
-    if rule.situations is None and rule.choices.min() >= 0:
+    if rule.situations is None and rule.choices.min() >= 0 and rule.chances is None:
         entry["table"] = _nested(rule.choices, rule.states, choice)
         return entry
     entry["table"] = {}
@@ -346,5 +351,5 @@ def _rule_entry(rule: Rule) -> dict[str, Any]:
         for state in row.observed.values():
             level = level.setdefault(key, {})
             key = state
-        level[key] = row.choice
+        level[key] = row.chances if len(row.chances or ()) > 1 else row.choice
     return entry

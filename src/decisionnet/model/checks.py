@@ -25,7 +25,7 @@ from decisionnet.model.conditions import (
     rows_that_exist,
     where_it_holds,
 )
-from decisionnet.model.forbidden import conditions_of, read_forbidden, stated_options
+from decisionnet.model.forbidden import Situations, conditions_of, read_forbidden, stated_options
 from decisionnet.model.frozen import FrozenDict, frozen, read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import ANY_NUMBER, holds_a_number, is_numeric
@@ -150,8 +150,9 @@ class NodeChecker:
             fields |= self._read_look(node, name)
         if isinstance(node, Value) and node.criterion is not None:
             fields["criterion"] = str(node.criterion)
-        if isinstance(node, Chance) and node.helper is not None:
-            fields["helper"] = self._read_helper(node, name)
+        for key in ("seen", "helper"):
+            if getattr(node, key, None) is not None:
+                fields[key] = self._read_flag(getattr(node, key), key, name)
         if not isinstance(node, Value):
             self._read_states(node, fields)
         if node.only_if is not None or _law_of(node) is not None:
@@ -194,11 +195,11 @@ class NodeChecker:
             return None
         return numbers
 
-    def _read_helper(self, node: Chance, name: str) -> bool | None:
-        written = str(node.helper).lower()
+    def _read_flag(self, flag: Any, key: str, name: str) -> bool | None:
+        written = str(flag).lower()
         if written not in ("true", "false"):
-            message = f"'helper' is true or false, not {describe(node.helper)}."
-            self.faults.append(Fault(message, name, ("helper",)))
+            message = f"{quote(key)} is true or false, not {describe(flag)}."
+            self.faults.append(Fault(message, name, (key,)))
         return True if written == "true" else None
 
     def _read_condition_and_formula(self, node: Node, fields: dict[str, Any]) -> None:
@@ -405,11 +406,13 @@ class NodeChecker:
         before = len(self.faults)
         forbidden = {}
         if node.forbidden is not None:
-            forbidden = read_forbidden(node, self.states, self.faults)
+            forbidden = read_forbidden(node, self.states, self.parameters, self.faults)
         if node.only_if and not holds_a_number(node):
             try:
                 implied = implied_situations(node.only_if, node.options, self.states)
-                forbidden = {o: (*forbidden.get(o, ()), *implied[o]) for o in node.options}
+                forbidden = {
+                    o: forbidden.get(o, Situations()).plus(implied[o]) for o in node.options
+                }
             except CellError as error:
                 self.faults.append(Fault(f"'only_if': {error}", node.name, ("only_if",)))
         if len(self.faults) > before or not forbidden:

@@ -1,4 +1,4 @@
-"""A policy for a hidden state: numbered steps, linked by what is seen next."""
+"""A policy for a hidden state or a free order: numbered steps, linked by what is seen next."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from decisionnet.errors import ModelError, NoSuchKey, listing
+from decisionnet.model.branch import Branch
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision
@@ -29,13 +30,17 @@ class Step(NamedTuple):
 class Controller(Policy):
     """A policy with a memory of its own, in place of a table over every history.
 
-    It has ``steps`` and no rules. ``Episode`` follows it one observation at a time.
+    It has ``steps`` and no rules. In a staged model, ``Episode`` follows it one observation at a
+    time. With ``tests`` or ``order: free``, a test that no step does is not done.
 
     Attributes
     ----------
     steps
         Each has a ``decision`` and an ``option``, what it ``sees`` next, and which step it ``then``
         leads to.
+    tree
+        With ``tests`` or ``order: free``, if it has been valued: a function from the most leaves
+        that are wanted to its branches, with their chances and totals.
 
     Examples
     --------
@@ -45,8 +50,15 @@ class Controller(Policy):
     'listen'
     """
 
-    def __init__(self, steps: Callable[[], Sequence[Step]], given: Given | None = None) -> None:
+    def __init__(
+        self,
+        steps: Callable[[], Sequence[Step]],
+        given: Given | None = None,
+        *,
+        tree: Callable[[int], Branch] | None = None,
+    ) -> None:
         super().__init__({}, given=given)
+        self.tree = tree
         self._list_steps = steps
         self._steps: Sequence[Step] | None = None
 
@@ -58,8 +70,8 @@ class Controller(Policy):
 
     def __getitem__(self, decision: str) -> Rule:
         raise NoSuchKey(
-            "this policy is a controller: it has steps, and no table for one decision. Follow it "
-            "with Episode(net, policy), or ask for the best choice after some findings (--given)."
+            "this policy is a controller: it has steps, and no table for one decision. Ask for the "
+            "best choice after some findings (next_step, --given), or over time use Episode."
         )
 
     def without_figures(self) -> Controller:
@@ -82,6 +94,11 @@ class Controller(Policy):
 
     def __repr__(self) -> str:
         return f"<Controller with {len(self.steps) - 1:,} steps>"
+
+
+def is_over_beliefs(policy: Policy, net: Network) -> bool:
+    """Return whether this is a controller for a hidden state, and not one for a free order."""
+    return isinstance(policy, Controller) and net.has_fixed_order
 
 
 def as_policy(policy: Any, net: Network) -> Policy:

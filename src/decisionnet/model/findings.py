@@ -11,6 +11,7 @@ from decisionnet.budget import checked
 from decisionnet.core.evidence import Finding
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.cells import CellError, as_text, describe, is_list, read_number
+from decisionnet.model.compile.free_order import with_what_they_imply
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.intervals import written as written_number
@@ -45,7 +46,7 @@ def read_findings(net: Network, given: Given | None) -> Findings:
             faults.append(Fault(str(error), copies[name][0]))
     if faults:
         raise ModelError(*faults)
-    return findings
+    return findings if net.has_fixed_order else with_what_they_imply(net, findings)
 
 
 def _copies_of(name: str, net: Network) -> list[str]:

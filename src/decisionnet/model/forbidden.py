@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,49 @@ from decisionnet.model.conditions import Implied
 from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Decision
 from decisionnet.model.numeric import require_states
+from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.tables import Frame
+from decisionnet.model.truth import Truth, truth_of
 from decisionnet.tensor import Array
 
-Forbidden = dict[str, tuple[dict[str, tuple[str, ...]], ...]]
+_MOST_SITUATIONS = 20_000
+
+Situation = Mapping[str, tuple[str, ...]]
+
+
+class Situations(tuple[Situation, ...]):
+    """Where an option is forbidden. In ``written`` a formula stands for all that it gives."""
+
+    written: tuple[Situation | str, ...] = ()
+
+    @classmethod
+    def of(cls, situations: Iterable[Situation], written: Iterable[Situation | str]) -> Situations:
+        made = cls(situations)
+        made.written = tuple(written)
+        return made
+
+    def plus(self, implied: Iterable[Implied]) -> Situations:
+        return Situations.of((*self, *implied), self.written)
+
+
+def stated_situations(written: Any) -> list[Any]:
+    """Return one option's situations and formulas, without those that follow from ``only_if``."""
+    listed = getattr(written, "written", written if is_list(written) else [written])
+    return [each for each in listed if not isinstance(each, Implied)]
 
 
 def read_forbidden(
-    decision: Decision, states: Mapping[str, Sequence[str]], faults: list[Fault]
-) -> Forbidden:
+    decision: Decision,
+    states: Mapping[str, Sequence[str]],
+    parameters: Parameters,
+    faults: list[Fault],
+) -> dict[str, Situations]:
     """For each option, its situations, each as the listed states of some nodes."""
 
     def complain(message: str, *path: str) -> None:
         faults.append(Fault(message, decision.name, ("forbidden", *path)))
 
-    def situation(option: str, written: Mapping[Any, Any]) -> dict[str, tuple[str, ...]]:
+    def situation(option: str, written: Mapping[Any, Any]) -> Situation:
         read = {}
         for key, listed in written.items():
             node = str(key)
@@ -50,6 +79,16 @@ def read_forbidden(
                     complain(message, option, node)
         return FrozenDict(read)
 
+    def listed(option: str, case: Situation | str) -> list[Situation]:
+        if not isinstance(case, str):
+            return [case]
+        others = {name: each for name, each in states.items() if name != decision.name}
+        try:
+            return _where_it_holds(truth_of(case, others, parameters), states)
+        except CellError as error:
+            complain(str(error), option)
+            return []
+
     example = "as in forbidden: {option: {node: state}}"
     if not isinstance(decision.forbidden, Mapping):
         complain(f"'forbidden' maps an option to a situation, {example}.")
@@ -57,18 +96,37 @@ def read_forbidden(
     forbidden = {}
     for key, written in decision.forbidden.items():
         option = str(key)
-        situations: Any = written if is_list(written) else [written]
-        if situations and all(isinstance(each, Implied) for each in situations):
+        stated = stated_situations(written)
+        if not stated and len(written):
             continue
-        situations = [each for each in situations if not isinstance(each, Implied)]
         if option not in decision.options:
             hint = suggestion(option, decision.options)
             complain(f"{quote(option)} is not one of its options. {hint}", option)
-        elif not all(isinstance(each, Mapping) for each in situations):
-            complain(f"a situation maps nodes to states, {example}.", option)
+        elif not all(isinstance(each, Mapping | str) for each in stated):
+            complain(f"a situation is a formula, or maps nodes to states, {example}.", option)
         else:
-            forbidden[option] = tuple(situation(option, each) for each in situations)
+            cases = [each if isinstance(each, str) else situation(option, each) for each in stated]
+            situations = [each for case in cases for each in listed(option, case)]
+            forbidden[option] = Situations.of(situations, cases)
     return forbidden
+
+
+def _where_it_holds(truth: Truth, states: Mapping[str, Sequence[str]]) -> list[Situation]:
+    """Return a situation for each row of all but the last node."""
+    if not truth.given:
+        return [FrozenDict()] if truth.holds else []
+    *others, last = truth.given
+    rows = np.argwhere(truth.holds.any(axis=-1)).tolist()
+    if len(rows) > _MOST_SITUATIONS:
+        raise CellError(f"it holds in over {_MOST_SITUATIONS:,} situations. Use 'constraints'.")
+    situations: list[Situation] = []
+    for row in rows:
+        named: dict[str, tuple[str, ...]] = {
+            name: (states[name][at],) for name, at in zip(others, row, strict=True)
+        }
+        named[last] = tuple(compress(states[last], truth.holds[tuple(row)]))
+        situations.append(FrozenDict(named))
+    return situations
 
 
 def conditions_of(forbidden: Mapping[str, Any]) -> list[str]:

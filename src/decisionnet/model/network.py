@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from decisionnet.core.free_order import needs_a_fixed_order
 from decisionnet.core.problem import Problem
 from decisionnet.core.recall import RECALLS
 from decisionnet.core.utility import Attitude, Curve, Exponential
@@ -17,6 +18,14 @@ from decisionnet.graph import Graph
 from decisionnet.model.attitude import read_attitude, written_curve
 from decisionnet.model.cells import as_list, as_text, describe, is_list
 from decisionnet.model.checks import NodeChecker, missing_table, read_names
+from decisionnet.model.compile.constraints import (
+    faults_of_knowledge,
+    in_step,
+    read_constraints,
+    restricting_formulas,
+    truths_of,
+)
+from decisionnet.model.compile.free_order import FREE, is_in_any_order
 from decisionnet.model.compile.learning import with_learnt_tables
 from decisionnet.model.compile.noisy import with_noisy_tables
 from decisionnet.model.compile.numbering import (
@@ -25,6 +34,7 @@ from decisionnet.model.compile.numbering import (
     numbering,
     refuse_cycles,
 )
+from decisionnet.model.compile.offers import Offer, Offers
 from decisionnet.model.criteria import Criteria, read_criteria
 from decisionnet.model.frozen import FrozenDict, frozen, read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
@@ -57,6 +67,7 @@ SETTINGS = (
     "parameters",
     "correlations",
     "strategies",
+    "constraints",
 )
 _GOALS = {
     "maximize": "maximize",
@@ -81,7 +92,14 @@ class Network(Drawn):
         ``"perfect"``: a decision knows every earlier decision and all that those knew. ``"as-
         drawn"``: it knows only what it is given. It may be left out when the two agree.
     order
-        Decisions in the order they are taken, where the arcs leave that open.
+        Decisions in the order they are taken, where the arcs leave that open. With ``"free"``
+        their order is part of the policy, and a node that some decision is given is seen as soon
+        as no decision above it is open.
+    tests
+        For each test, the node that it ``reveals``, its ``cost``, and the decision ``before``
+        which it can be done. Any can be done once, in any order, each after seeing the last.
+    constraints
+        Named formulas over decisions and what they know, which every policy must keep.
     criteria
         For each kind of value, its ``weight`` in the total and, over time, its own discount. A
         ``role`` of ``"cost"`` or ``"effect"`` with no weight makes a model that has no total.
@@ -129,6 +147,8 @@ class Network(Drawn):
     goal: str
     recall: str | None
     order: tuple[str, ...]
+    is_order_free = False
+    constraints: Mapping[str, str] = FrozenDict()
     criteria: Criteria
     parameters: Parameters
     correlations: Correlations = ()
@@ -183,6 +203,8 @@ class Network(Drawn):
         goal: str = "maximize",
         recall: str | None = None,
         order: Sequence[str] = (),
+        tests: Mapping[str, Any] | None = None,
+        constraints: Mapping[str, str] | None = None,
         criteria: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
         tables: Mapping[str, Any] | None = None,
@@ -205,7 +227,9 @@ class Network(Drawn):
         state["unit"] = _read_text(unit, "unit", faults)
         state["goal"] = _GOALS.get(_read_choice(goal, "goal", list(_GOALS), faults) or "")
         state["recall"] = recall and _read_choice(recall, "recall", RECALLS, faults)
-        state["order"] = order
+        state["is_order_free"] = isinstance(order, str) and order == FREE
+        state["order"] = () if self.is_order_free else order
+        state["constraints"] = read_constraints(constraints, faults)
         timing = (stages, discount, discount_rate, stage_length, duration, counting)
         written: dict[str, Any] = dict(zip(TIMING, timing, strict=True))
         written |= {"criteria": criteria, "risk_tolerance": risk_tolerance}
@@ -214,6 +238,11 @@ class Network(Drawn):
         nodes, parameters = with_learnt_tables(nodes, parameters, learn_from, prior, faults)
         self._read_parameters(read_parameters(parameters, tables, faults), written, utility, faults)
         nodes = with_noisy_tables(nodes, faults)
+        if stages is not None:
+            _refuse_with_stages(tests=tests, order=self.is_order_free, constraints=constraints)
+        if tests is not None and not faults:
+            weights = read_criteria(written["criteria"], nodes, [], staged=False)
+            nodes = Offers(nodes, weights, self.parameters, self.sign).with_tests(tests, faults)
         self._build(nodes, {key: written[key] for key in TIMING}, written["criteria"], faults)
         if correlations is not None and (not is_list(correlations) or len(correlations)):
             state["correlations"] = read_correlations(correlations, self._correlatable, faults)
@@ -258,17 +287,34 @@ class Network(Drawn):
         self._adopt(checker.nodes, faults)
         sound = not faults
         checker.read_tables()
+        truths = {}
+        if self.constraints and not faults:
+            truths = truths_of(self.constraints, checker.states, self.parameters, faults)
+        if truths and not self.is_order_free:
+            checker.nodes.update(in_step(checker.nodes, truths, self.order))
         vars(self)["nodes"] = tuple(checker.nodes.values())
+        if is_in_any_order(self):
+            self._remember_everything(faults)
         vars(self)["criteria"] = read_criteria(criteria, self.nodes, faults, staged=False)
         try:
             refuse_cycles(self)
             if sound:
                 vars(self).update(numbering(self))
+                faults.extend(faults_of_knowledge(self, truths))
         except ModelError as error:
             faults.extend(error.faults)
         if faults:
             raise ModelError(*faults)
-        vars(self)["skeleton"] = numbered_problem(self, checker.allowed)
+        vars(self)["skeleton"] = numbered_problem(self, checker.allowed, truths)
+
+    def _remember_everything(self, faults: list[Fault]) -> None:
+        if self.recall == "as-drawn" and sum(type(node) is Decision for node in self.nodes) > 1:
+            message = (
+                "with 'tests' or 'order: free' nothing is forgotten, so the recall cannot be "
+                "'as-drawn'. Make it 'perfect' (--recall perfect)."
+            )
+            faults.append(Fault(message, path=("recall",)))
+        vars(self)["recall"] = "perfect"
 
     def _adopt(self, nodes: dict[str, Node], faults: list[Fault]) -> None:
         if not nodes and not faults:
@@ -328,22 +374,46 @@ class Network(Drawn):
         return tuple(node.name for node in self.nodes if isinstance(node, Value))
 
     @property
+    def tests(self) -> Mapping[str, Offer]:
+        """The tests on offer. Each is a decision, which ``reveals`` a node ``before`` another."""
+        return {node.label: node for node in self.nodes if isinstance(node, Offer)}
+
+    @property
+    def has_fixed_order(self) -> bool:
+        """False if the order in which things are decided and seen is part of the policy."""
+        return bool(self.stages) or self.skeleton.free is None
+
+    def require_fixed_order(self, job: str) -> None:
+        if not self.has_fixed_order:
+            raise needs_a_fixed_order(job)
+
+    @property
     def tables(self) -> Mapping[str, LookUp]:
         """The look-up tables, each of which can be called with its keys."""
         return self.parameters.tables
 
     @property
     def settings(self) -> dict[str, Any]:
-        return with_formulas({key: getattr(self, key) for key in SETTINGS}, self.setting_formulas)
+        settings = with_formulas({k: getattr(self, k) for k in SETTINGS}, self.setting_formulas)
+        return settings | {"order": FREE} if self.is_order_free else settings
 
     @property
-    def attitude_in_numbers(self) -> dict[str, Any]:
-        """The settings that give the same attitude to risk, with no parameter that tables use."""
-        needed = written_curve(self.attitude).values if isinstance(self.attitude, Curve) else None
+    def settings_in_numbers(self) -> dict[str, Any]:
+        """The settings for the same order, risks and limits, with no parameter that tables use."""
+        needed: dict[str, Any] = dict(
+            written_curve(self.attitude).values if isinstance(self.attitude, Curve) else {}
+        )
+        for _, text in restricting_formulas(self):
+            for name in self.parameters.behind(self.parameters.parse(text).term.names):
+                parameter = self.parameters[name]
+                needed[name] = parameter.formula.text if parameter.formula else parameter.value
         return {
+            "order": FREE if self.is_order_free else self.order,
             "risk_tolerance": self.risk_tolerance,
             "utility": self.utility,
-            "parameters": needed,
+            "constraints": self.constraints,
+            "parameters": needed or None,
+            "tables": self.tables or None,
         }
 
     @property
@@ -431,8 +501,10 @@ class Network(Drawn):
         changed = {**self._by_name, **{node.name: node for node in nodes}}
         for name in [without] if isinstance(without, str) else without:
             changed.pop(self[name].name, None)
-        order = [name for name in self.order if isinstance(changed.get(name), Decision)]
-        net = Network(changed.values(), **{**self.settings, "order": order, **settings})
+        kept = self.settings
+        if self.order:
+            kept["order"] = [name for name in self.order if isinstance(changed.get(name), Decision)]
+        net = Network(changed.values(), **(kept | settings))
         vars(net).update(
             {
                 key: each
@@ -480,7 +552,7 @@ class Network(Drawn):
             if not isinstance(n, Decision)
         ]
         return self.replace(
-            *nodes, criteria=self.criteria, correlations=None, **self.attitude_in_numbers
+            *nodes, criteria=self.criteria, correlations=None, **self.settings_in_numbers
         )
 
     def with_decision(
@@ -521,7 +593,7 @@ class Network(Drawn):
 
     def with_recall_stated(self) -> Network:
         """Return the same network with its recall stated, so that arcs can safely be added."""
-        if self.recall == "as-drawn":
+        if self.recall == "as-drawn" or not self.has_fixed_order:
             return self
         if self.graph.perfect_recall:
             stated = (self.recall, self.order) == ("perfect", self.decisions)
@@ -565,6 +637,16 @@ def read_parameters(written: Any, tables: Any, faults: list[Fault]) -> Parameter
     return parameters
 
 
+def _refuse_with_stages(**settings: Any) -> None:
+    advice = {
+        "tests": "'tests' are for a model with no stages. Write a test as a decision of the stage.",
+        "order": "'order: free' is for a model with no stages.",
+        "constraints": "'constraints' are for a model with no stages. Use formulas in 'forbidden'.",
+    }
+    if faults := [Fault(advice[key], path=(key,)) for key, each in settings.items() if each]:
+        raise ModelError(*faults)
+
+
 def _read_strategies(written: Any, faults: list[Fault]) -> Mapping[str, Any]:
     """Return the named policies. Their rules are checked against the network when they are used."""
     if written is None:
@@ -597,10 +679,14 @@ def _read_choice(
 
 
 def _read_order(written: object, nodes: dict[str, Node], faults: list[Fault]) -> tuple[str, ...]:
+    if isinstance(written, str):
+        message = f"'order' is {quote(FREE)}, or a list of decisions as in [a, b]."
+        faults.append(Fault(message, path=("order",)))
+        return ()
     order = read_names(() if written is None else written, "order", None, faults) or ()
     wrong = [name for name in order if not isinstance(nodes.get(name), Decision)]
     for name in wrong[:10]:
         hint = suggestion(name, [n for n, node in nodes.items() if isinstance(node, Decision)])
         message = f"'order' lists {quote(name)}, which is not a decision. {hint}"
         faults.append(Fault(message, path=("order", order.index(name))))
-    return () if wrong else order
+    return () if wrong else tuple(name for name in order if not isinstance(nodes[name], Offer))

@@ -40,6 +40,8 @@ class Chance:
     only_if
         The situation in which it exists, such as ``{"test": "yes"}``. Elsewhere its state is
         ``"n/a"``, and ``table`` covers only the rows in which it exists. A list means "or".
+    seen
+        True if it is seen as soon as no decision above it is open, though none is given it.
     helper
         True for a node that is only a step in building another. Lists of what is worth finding out
         leave it out.
@@ -67,6 +69,7 @@ class Chance:
     prior: float | None = None
     formula: str | None = None
     only_if: Situation | Sequence[Situation] | None = None
+    seen: bool | None = None
     helper: bool | None = None
     title: str | None = None
     position: Sequence[float] | None = None
@@ -84,7 +87,7 @@ class Decision:
         The nodes that are seen before choosing.
     forbidden
         For an option, the situation in which it may not be chosen, or a list of situations:
-        ``{"drill": {"permit": "refused"}}``.
+        ``{"drill": {"permit": "refused"}}``. A formula can stand for a situation.
     range
         In place of ``options``, the lowest and highest number that it can choose.
     only_if
@@ -106,7 +109,7 @@ class Decision:
     name: str
     options: Sequence[str] = ()
     given: Sequence[str] = ()
-    forbidden: Mapping[str, Situation | Sequence[Situation]] | None = None
+    forbidden: Mapping[str, Situation | str | Sequence[Situation | str]] | None = None
     _: KW_ONLY
     range: Sequence[float | str] | None = None
     only_if: Situation | Sequence[Situation] | None = None

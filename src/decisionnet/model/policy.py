@@ -26,7 +26,7 @@ from decisionnet.model.numeric_rules import with_numbers_listed
 from decisionnet.model.rule import FigureSource, Rule
 from decisionnet.model.shown import Shown
 from decisionnet.model.stages import Schedule, named_twice, read_reference, read_stages
-from decisionnet.model.tables import MOST_PARENTS, Frame, NestedTable, Row
+from decisionnet.model.tables import MOST_PARENTS, Frame, NestedTable, Row, read_probabilities
 from decisionnet.tensor import Array
 
 MOST_DENSE_ROWS = 2**24
@@ -42,7 +42,8 @@ class Policy(Mapping[str, Rule], Shown):
         For each decision an option to take always, or ``{"given": [...], "table": ...}`` with a
         nested table of options. Rows that will not be met can be left out. A numeric node's keys
         are intervals, as in ``"below 10"``. For a decision with a range they can be numbers too,
-        and the amount is then interpolated.
+        and the amount is then interpolated. In place of an option, a mapping such as
+        ``{"yes": 0.2, "no": 0.8}`` chooses at random.
     net
         Supplies the states and options. Without it each rule must list its ``options``, and its
         ``given`` must map each name to its states, as in a saved policy.
@@ -198,6 +199,10 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
     decision = net and decision_of(net, name)
     if (always := as_text(written)) is not None:
         written = {"given": [], "table": always} | ({} if net else {"options": [always]})
+    if isinstance(written, Mapping) and written and written.keys().isdisjoint(_RULE_KEYS):
+        options = decision.options if decision else [str(option) for option in written]
+        if set(map(str, written)) <= set(options):
+            written = {"given": [], "table": written, "options": options}
     if not isinstance(written, Mapping) or "table" not in written:
         message = "a rule is an option to take always, or a mapping with 'given' and 'table'."
         raise ModelError(Fault(message, name))
@@ -257,7 +262,16 @@ def _read_rule(name: str, written: Any, net: Network | None) -> Rule:
     ):
         message = "a choice among options goes by intervals, as in {below 10: stop, else: go}."
         raise ModelError(Fault(message, name, ("table",)))
-    return Rule(name, options, frame.given, states, choices, situations=situations, range=limits)
+    return Rule(
+        name,
+        options,
+        frame.given,
+        states,
+        choices,
+        situations=situations,
+        range=limits,
+        chances=reader.chances(),
+    )
 
 
 def _read_range(written: Any, name: str) -> tuple[float, float]:
@@ -299,7 +313,13 @@ def _where_it_arises(rule: Rule, net: Network) -> Rule:
         ]
         arises[np.ix_(*holds)] = True
     choices = np.where(arises, rule.choices, options.index(MISSING))
-    return Rule(rule.decision, options, given, states, choices, stage=rule.stage)
+    chances = None
+    if rule.chances is not None:
+        own = np.pad(
+            rule.chances, [*[(0, 0)] * len(rule.given), (0, len(options) - len(rule.options))]
+        )
+        chances = np.where(arises[..., None], own, np.array(options) == MISSING)
+    return Rule(rule.decision, options, given, states, choices, stage=rule.stage, chances=chances)
 
 
 class _ChoiceTable(NestedTable):
@@ -310,14 +330,46 @@ class _ChoiceTable(NestedTable):
         self.options = options
         self.listed: dict[Row, int] = {}
         self.dense: Array | None = None
+        self._random: dict[int, Array] = {}
+        """The random choices, by the numbers that ``dense`` has for them, after the options'."""
         if math.prod(frame.shape) <= MOST_DENSE_ROWS:
             self.dense = np.full(frame.shape, NO_CHOICE, dtype=np.min_scalar_type(-len(options)))
 
     def missing(self, row: Row, states: list[int]) -> None:
         """Allow a row to be left out. Evaluating the policy complains if it is met."""
 
+    def is_row(self, item: Any, row: Row) -> bool:
+        if isinstance(item, Mapping) and item and set(map(str, item)) <= set(self.options):
+            return set(self.frame.states[len(row)]).isdisjoint(map(str, item))
+        return super().is_row(item, row)
+
+    def _put_chances(self, item: Any, row: Row) -> None:
+        frame = Frame(self.frame.node, (), [])
+        if isinstance(item, Mapping):
+            item = dict.fromkeys(self.options, 0) | {str(o): each for o, each in item.items()}
+        chances = read_probabilities(item, frame, self.options)
+        for fault in frame.faults:
+            self.frame.complain(fault.message, row)
+        if not frame.faults and (frame.formula_table or not chances.any()):
+            self.frame.complain("a random choice needs plain probabilities that add up to 1.", row)
+        if self.dense is None:
+            self._too_large(row)
+        elif not self.frame.faults:
+            self.dense = self.dense.astype(np.int32, copy=False)
+            self.dense[row] = number = len(self.options) + len(self._random)
+            self._random[number] = chances
+
+    def chances(self) -> Array | None:
+        """Return each option's probability in each row, if any row chooses at random."""
+        if not any(np.count_nonzero(each) > 1 for each in self._random.values()):
+            return None
+        count = len(self.options)
+        return np.vstack([np.eye(count), *self._random.values(), np.zeros(count)])[self.dense]
+
     def put(self, item: Any, row: Row) -> None:
-        if (option := as_text(item) or "") not in self.options:
+        if isinstance(item, Mapping) or is_list(item):
+            self._put_chances(item, row)
+        elif (option := as_text(item) or "") not in self.options:
             hint = suggestion(option, self.options)
             self.frame.complain(f"expected an option, found {describe(item)}. {hint}", row)
         elif self.dense is not None:
@@ -338,6 +390,10 @@ class _ChoiceTable(NestedTable):
         self.frame.complain(message, row)
 
     def result(self) -> tuple[Array, Array | None]:
+        if self.dense is not None and self._random:
+            likeliest = [each.argmax() for each in self._random.values()]
+            choices = np.array([*range(len(self.options)), *likeliest, NO_CHOICE])[self.dense]
+            return np.asarray(choices), None
         if self.dense is not None:
             return self.dense, None
         situations = np.array(list(self.listed), dtype=int).reshape(-1, len(self.frame.given))

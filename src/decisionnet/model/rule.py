@@ -39,6 +39,8 @@ class Row:
         For each option that is allowed, the expected total, earlier gains and costs included.
     probability, possible
         The chance of meeting the row under the policy, and whether any policy could.
+    chances
+        In a rule that chooses at random, the probability of each option that it can take.
 
     Examples
     --------
@@ -58,6 +60,7 @@ class Row:
     """Of meeting this row when the policy is followed."""
     possible: bool = True
     """False if no policy at all could meet this row."""
+    chances: dict[str, float] | None = None
 
 
 class Figures(NamedTuple):
@@ -88,6 +91,9 @@ class Rule(Shown):
     choices, situations
         The numbers of the chosen options, with one axis for each of ``given``. A rule that lists
         only the rows that can occur has one entry for each row of ``situations`` instead.
+    chances
+        For a rule that chooses at random, the probability of each option, on one more axis than
+        ``choices``, which then has the likeliest. Otherwise it is None.
     range
         For a decision that chooses a number, its lowest and highest. ``options`` then lists the
         amounts in the rule, and ``choose`` returns a float. Otherwise it is None.
@@ -105,6 +111,7 @@ class Rule(Shown):
 
     __slots__ = (
         "_source",
+        "chances",
         "choices",
         "decision",
         "given",
@@ -127,7 +134,9 @@ class Rule(Shown):
         source: FigureSource | None = None,
         stage: int | None = None,
         range: tuple[float, float] | None = None,
+        chances: Array | None = None,
     ) -> None:
+        self.chances = chances
         self.range = range
         self.stage = stage
         self.decision = decision
@@ -139,6 +148,8 @@ class Rule(Shown):
         self._source = source
 
     def __repr__(self) -> str:
+        if self.chances is not None:
+            return f"<Rule for {self.decision!r}, which chooses at random>"
         if not self.given:
             return f"<Rule for {self.decision!r}: {self.choose()!r}>"
         return f"<Rule for {self.decision!r}, given {listing(self.given)}>"
@@ -170,6 +181,7 @@ class Rule(Shown):
             source=source,
             stage=stage,
             range=self.range,
+            chances=self.chances,
         )
 
     def choose(self, observed: Mapping[str, Any] | None = None) -> Any:
@@ -189,6 +201,8 @@ class Rule(Shown):
             _place_of(observed[name], name, states) if name in observed else slice(None)
             for name, states in zip(self.given, self.states, strict=True)
         ]
+        if self.chances is not None and ((self.chances[(*index, ...)] > 0).sum(axis=-1) > 1).any():
+            raise ModelError(Fault("the rule chooses at random here. See its rows.", self.decision))
         if self.situations is None:
             found = self.choices[(*index, ...)]
         else:
@@ -235,6 +249,13 @@ class Rule(Shown):
         return np.asarray(np.clip(total, *self.range))
 
     @property
+    def probabilities(self) -> Array:
+        """The chance of each option in each row of a dense rule, whether or not it is random."""
+        if self.chances is not None:
+            return self.chances
+        return np.asarray(1.0 * (self.choices[..., None] == np.arange(len(self.options))))
+
+    @property
     def has_figures(self) -> bool:
         """Whether its rows come with values and probabilities."""
         return self._source is not None
@@ -275,6 +296,12 @@ class Rule(Shown):
         for place, states, chosen in zip(places.tolist(), situations, choices, strict=True):
             observed = dict(zip(self.given, states, strict=True))
             choice = None if chosen == NO_CHOICE else self.options[chosen]
+            if self.chances is not None:
+                shares = zip(
+                    self.options, self.chances.reshape(-1, len(self.options))[place], strict=True
+                )
+                yield Row(observed, choice, chances={o: float(p) for o, p in shares if p})
+                continue
             if figures is None:
                 yield Row(observed, choice)
                 continue

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from decisionnet.model.conditions import MISSING
-from decisionnet.model.controller import Controller
+from decisionnet.model.controller import Controller, Step
 from decisionnet.model.intervals import knots_of
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Row, Rule
@@ -18,13 +18,18 @@ from decisionnet.phrases import counted, names, number
 NEVER_ARISES = "does not arise"
 _MOST_ROWS = 512
 _MOST_CASES = 4
+_MOST_STEPS = 10
 _ABRIDGED = re.compile(r"according to|more rules?$")
 _RUN = re.compile(r"(.*)@(\d+)(?:-(\d*))?", re.DOTALL)
 
 
 def policy_in_words(policy: Policy, most: int = 6) -> str:
     if isinstance(policy, Controller):
-        first = {policy.steps[to].option for to in policy.steps[0].then.values()}
+        if words := _steps_in_words(policy.steps):
+            return words
+        starts = [policy.steps[to] for to in policy.steps[0].then.values()]
+        has_several = len({step.decision for step in policy.steps[1:]}) > 1
+        first = {f"{s.decision}: {s.option}" if has_several else s.option for s in starts}
         start = f", starting with {first.pop()}" if len(first) == 1 else ""
         return f"a plan of {counted(len(policy.steps) - 1, 'step')}{start}"
     runs, more = runs_in_words(policy, most)
@@ -34,6 +39,35 @@ def policy_in_words(policy: Policy, most: int = 6) -> str:
         [f"and {counted(more, 'more rule')}"] if more else []
     )
     return "; ".join(parts) or "no decisions"
+
+
+def _steps_in_words(steps: Sequence[Step]) -> str:
+    """Return the steps as in "listen: yes, then (if hum is no, fix: fuse; if ...)".
+
+    That is only for a few steps in which no decision comes round again. Otherwise it is empty.
+    """
+    room = _MOST_STEPS
+
+    def onward(step: Step, taken: set[str | None]) -> str:
+        nonlocal room
+        cases: dict[int, list[tuple[str, ...]]] = {}
+        for seen, following in step.then.items():
+            cases.setdefault(following, []).append(seen)
+        parts = []
+        for following, rows in cases.items():
+            later = steps[following]
+            room = -1 if later.decision in taken else room - 1
+            if room < 0:
+                return ""
+            rest = onward(later, taken | {later.decision})
+            words = ", then ".join(filter(None, [f"{later.decision}: {later.option}", rest]))
+            parts.append(
+                f"if {_situations(list(step.sees), rows)}, {words}" if step.sees else words
+            )
+        return f"({'; '.join(parts)})" if parts[1:] else "".join(parts)
+
+    words = onward(steps[0], set())
+    return words if room >= 0 else ""
 
 
 def each_in_words(policies: Sequence[Policy]) -> list[str]:
@@ -96,6 +130,8 @@ def _continues(key: str, following: str) -> bool:
 
 def rule_in_words(rule: Rule) -> str:
     """Such as "no if result is dry, else yes". It covers the rows that the policy meets."""
+    if rule.chances is not None:
+        return "at random"
     if rule.choices.min() == rule.choices.max() >= 0:
         option = rule.options[int(rule.choices.min())]
         return NEVER_ARISES if option == MISSING else option

@@ -60,6 +60,7 @@ def prune(net: Network) -> Network:
     22.5
     """
     net = net.unroll()
+    _require_plain(net, "pruning")
     if net.correlations or sources_to_draw(net, mean_is_enough=not net.attitude)[0]:
         raise ModelError(
             "what a decision sees may tell it about the uncertain parameters, so the graph alone "
@@ -111,6 +112,7 @@ def reverse_arc(net: Network, parent: str, child: str) -> Network:
     """
     net = net.unroll()
     net.require_discrete()
+    net.require_fixed_order("reversing an arc")
     source = net.number(parent)
     target = net.number(child)
     if not (isinstance(net[parent], Chance) and isinstance(net[child], Chance)):
@@ -158,6 +160,7 @@ def smooth(net: Network) -> Network:
     """
     net = net.unroll()
     net.require_discrete()
+    net.require_fixed_order("smoothing")
     decomposition = Decomposition(net.graph)
     if decomposition.smooth:
         return net
@@ -210,6 +213,7 @@ def fix_decision(net: Network, decision: str, rule: Rule | str | Mapping[str, An
     rules = Policy({decision: rule}, net)
     net = net.unroll()
     net.require_discrete()
+    net.require_fixed_order("fix_decision")
     choices = number_rule(net, decision, rules[decision])
     number = net.numbers[decision]
     problem = net.skeleton
@@ -238,6 +242,12 @@ def fix_decision(net: Network, decision: str, rule: Rule | str | Mapping[str, An
     except ModelError as error:
         message = "this row can occur, but the rule has no allowed choice for it."
         raise ModelError(*[Fault(message, decision, row=f.row) for f in error.faults[:1]]) from None
+
+
+def _require_plain(net: Network, job: str) -> None:
+    net.require_fixed_order(job)
+    if net.constraints:
+        raise ModelError(f"{job} goes by the arcs alone, and this model has 'constraints'.")
 
 
 class _Tables:

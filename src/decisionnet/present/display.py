@@ -7,11 +7,10 @@ from typing import Any
 
 from decisionnet.errors import DecisionNetError
 from decisionnet.model.cells import read_count
-from decisionnet.model.controller import Controller
 from decisionnet.model.shown import Drawn
 from decisionnet.questions.evaluation import Evaluation
 from decisionnet.questions.policy_tree import policy_tree
-from decisionnet.questions.results import Solution, has_a_chart_of_rules
+from decisionnet.questions.results import Solution, has_a_tree
 from decisionnet.questions.sampled.answers import in_states
 from decisionnet.questions.structure import analyze
 from decisionnet.questions.uncertainty.results import Uncertainty
@@ -25,10 +24,11 @@ def draw(subject: Any, kind: str | None = None, **options: Any) -> Picture:
     if kind == "policy":
         options["depth"] = read_count(options.get("depth", 3), "depth", 1)
         tree = None
-        if not isinstance(subject.policy, Controller) and not has_a_chart_of_rules(subject):
+        if has_a_tree(subject):
             tree = policy_tree(*in_states(subject._outcome), **options)
         options = {"tree": tree}
     elif kind == "network" and (options.get("removable") or options.get("tails")):
+        subject.require_fixed_order("marking arcs or tails")
         options["analysis"] = analyze(subject)
     return picture_of(subject, kind, **options)
 

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from decisionnet.budget import Budget, running_budget
+from decisionnet.budget import BYTES_PER_ENTRY, Budget, running_budget
 from decisionnet.chunks import Counter, in_order
-from decisionnet.core.policies import NumberedRule, Rules
+from decisionnet.core.paths import Paths
+from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.graph import DECISION
 from decisionnet.model.cohort.folding import cohort_in, folded
@@ -22,13 +23,17 @@ from decisionnet.model.network import Network
 from decisionnet.model.parameters.collection import Values
 from decisionnet.model.parameters.scenarios import Scenarios, require_filled_rows
 from decisionnet.model.policy import Policy
-from decisionnet.questions.outcomes.plain import follow
+from decisionnet.questions.outcomes.plain import Outcome
+from decisionnet.questions.outcomes.steps import StepOutcome, follow_in_any_order
 from decisionnet.questions.written_out import WrittenOut
+from decisionnet.solvers.ordering.lattice import optima
+from decisionnet.solvers.planner import PLANNER
 from decisionnet.solvers.risk.worth import worth_of_rules
 from decisionnet.solvers.stepwise import expected_total, plan_stepwise
 from decisionnet.tensor import SCENARIO, Array
 
 T = TypeVar("T")
+Followable = Rules | Paths
 _ENTRIES_PER_CHUNK = 16_000_000
 _LARGEST_CHUNK = 10_000
 _WORK_PER_CHUNK = 2e9
@@ -71,20 +76,41 @@ class Batches:
         findings = self.model.findings
         return conditioned(plain, findings, self.budget, problem=scenarios.problem(only))
 
-    def rules(self, policy: Policy) -> Rules:
-        return follow(self.model.plain, policy, self.model.findings, self.budget).rules
+    def rules(self, policy: Policy) -> Followable:
+        """Return a policy in the form that ``earned`` takes, once it has been checked."""
+        outcome = follow_in_any_order(self.model.plain, policy, self.model.findings, self.budget)
+        return outcome.rules if isinstance(outcome, Outcome) else outcome.paths
+
+    def named(self, rules: Followable) -> Policy:
+        """Return such a policy with its names, and its figures at the base values."""
+        plain = self.model.plain
+        findings = self.model.findings
+        limits = self.budget.limits
+        if isinstance(rules, Paths):
+            listed: Callable[[], list[Any]] = partial(list, rules.steps)
+            return StepOutcome(plain, findings, self.base_problem, listed, limits).policy()
+        return Outcome(plain, findings, self.base_problem.in_one_line, rules, limits).policy()
 
     def optimum(self, problem: Problem) -> Array:
-        """For a soluble problem."""
-        return np.broadcast_to(expected_total(problem, self.budget), problem.sizes[SCENARIO])
+        """For a problem that ``plan_entries`` has a figure for."""
+        best = (
+            optima(problem, self.budget) if problem.free else expected_total(problem, self.budget)
+        )
+        return np.broadcast_to(best, problem.sizes[SCENARIO])
 
-    def earned(self, problem: Problem, rules: Mapping[int, NumberedRule]) -> Array:
+    def earned(self, problem: Problem, rules: Followable) -> Array:
+        if isinstance(rules, Paths):
+            problem = rules.followed(problem, self.budget)
+            rules = {}
         if not problem.utility.is_neutral:
             return worth_of_rules(problem, problem.rule_tables(rules), self.budget, (SCENARIO,))
         return self.optimum(problem.following(rules))
 
     def plan_entries(self, problem: Problem) -> int | None:
-        """Return what solving holds at its peak, or None if the problem is not soluble."""
+        """Return what solving holds at its peak, or None if that takes a search."""
+        if problem.free:
+            forecast = PLANNER.forecast(problem, self.budget)
+            return (forecast.memory or 0) // BYTES_PER_ENTRY if forecast.fits else None
         plan = plan_stepwise(problem, self.budget, slicing=False)
         return plan.peak if plan.rest is None else None
 

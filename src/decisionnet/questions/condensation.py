@@ -169,6 +169,7 @@ def condense(
     from scipy.sparse import csr_array
 
     require_network(net)
+    net.require_fixed_order("condensing")
     refuse_attitude(net.attitude, "Condensing")
     seconds = math.inf if time_limit is None else time_limit
     with Budget.start(

@@ -13,6 +13,7 @@ from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
+from decisionnet.questions.completion import InNetwork, completed, open_decisions, without_chance
 from decisionnet.questions.outcomes.of_policy import outcome_of
 from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.answers import valued, why_inexact
@@ -43,6 +44,8 @@ class Evaluation(float, Drawn):
         For each node, the probability of each state.
     policy
         The policy, with the figures of its rows.
+    solved
+        The decisions that it was given no rule for, and that were solved around the others.
 
     Examples
     --------
@@ -58,6 +61,8 @@ class Evaluation(float, Drawn):
     standard_error: float | None = None
     stopped_because: str | None = None
     base_case = False
+    solved: tuple[str, ...] = ()
+    _at_random: InNetwork | None = None
 
     @property
     def exact(self) -> bool:
@@ -104,12 +109,14 @@ class Evaluation(float, Drawn):
     @property
     def probabilities(self) -> dict[str, dict[str, float]]:
         """For each chance node and decision, the probability of each state under the policy."""
-        return self._outcome.probabilities
+        probabilities = self._outcome.probabilities
+        stated = self._at_random.net if self._at_random else probabilities
+        return {name: each for name, each in probabilities.items() if name in stated}
 
     @property
     def policy(self) -> Policy:
         """The policy, with the probability of each row and the value of each option."""
-        return self._outcome.policy()
+        return self._at_random.policy if self._at_random else self._outcome.policy()
 
 
 def evaluate(
@@ -129,7 +136,8 @@ def evaluate(
     net
         The model.
     policy
-        A ``Policy``, or the mapping from which one would be made.
+        A ``Policy``, or the mapping from which one would be made. Any decision that it has no rule
+        for gets the best one, given the others. A rule may choose at random.
     given
         Findings, as for ``solve``. A decision already taken needs no rule. The default is the
         findings that the policy was made for.
@@ -168,11 +176,16 @@ def evaluate(
     ) as budget:
         policy = as_policy(policy, net)
         given = policy.given if given is None else given
-        at_means, model = sampled_model(net, given, base_case=base_case)
+        whole = completed(net, policy, given, budget, base_case=base_case)
+        plain = without_chance(*whole, given)
+        at_means, model = sampled_model(plain.net, given, base_case=base_case)
         if model:
-            evaluation = _sampled(model, policy, budget)
+            evaluation = _sampled(model, plain.policy, budget)
         else:
-            evaluation = evaluated(at_means, policy, given, budget)
+            evaluation = evaluated(at_means, plain.policy, given, budget)
+        evaluation.solved = open_decisions(net, policy, given)
+        if plain.net is not whole.net:
+            evaluation._at_random = whole
         evaluation.base_case = is_base_case(net, base_case=base_case)
         return evaluation
 

@@ -20,9 +20,11 @@ from decisionnet.questions.outcomes.cohort import CohortOutcome
 from decisionnet.questions.outcomes.controller import ControllerOutcome
 from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.outcomes.staged import StagedOutcome, StageFigures
+from decisionnet.questions.outcomes.steps import StepOutcome
 from decisionnet.questions.results import AnyOutcome, Solution
 from decisionnet.solvers.belief.alpha_vectors import PlanSet
 from decisionnet.solvers.belief.steps import steps_of
+from decisionnet.solvers.ordering.steps import StepPlan
 from decisionnet.solvers.planner import PLANNER, AnyRules, Planner
 from decisionnet.solvers.staged.shortened import RulesByStage
 
@@ -84,9 +86,12 @@ def _outcome(compiled: Compiled, optimum: Optimum[AnyRules], limits: Limits) -> 
     rules = optimum.rules
     # If the policy's total could only be sampled, its rows are out of reach too.
     refusal = _ROWS_TOO_COSTLY if optimum.sampled else None
+    if isinstance(rules, StepPlan):
+        assert isinstance(problem, Problem)
+        return StepOutcome(net, findings, problem, rules.steps, limits)
     if isinstance(rules, dict):
         assert isinstance(problem, Problem)
-        return Outcome(net, findings, problem, rules, limits, refusal)
+        return Outcome(net, findings, problem.in_one_line, rules, limits, refusal)
     assert isinstance(net, StagedNetwork)
     if isinstance(rules, RulesByStage):
         figures = StageFigures(net, findings, rules.shortened, limits, refusal)

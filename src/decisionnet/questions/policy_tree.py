@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from decisionnet.budget import Budget, check
 from decisionnet.errors import LimitError
+from decisionnet.model.branch import Branch
+from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.questions.outcomes.plain import follow
@@ -21,35 +22,6 @@ _MOST_HISTORIES = 100_000
 _MOST_DECISIONS = 12
 _MOST_LEAVES = 24
 _RARE = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
-
-
-@dataclass
-class Branch:
-    """One branch of a policy's tree, with all that follows it.
-
-    Attributes
-    ----------
-    states, chance
-        What was seen to get here, and its probability given all before it.
-    total
-        The expected total from here, with earlier gains and costs included.
-    choices, sees, branches
-        What is then chosen, and the node that is seen next with its branches.
-    goes_on
-        Whether later choices are left out.
-    """
-
-    states: tuple[str, ...]
-    chance: float
-    total: float
-    choices: list[tuple[str, str]] = field(default_factory=list)
-    sees: str | None = None
-    branches: list[Branch] = field(default_factory=list)
-    goes_on: bool = False
-
-    @property
-    def leaves(self) -> int:
-        return sum(branch.leaves for branch in self.branches) or 1
 
 
 class _Histories(NamedTuple):
@@ -80,6 +52,9 @@ def policy_tree(
 ) -> Branch:
     """Return the tree to ``depth`` observations. A large one is cut at its rarest branches."""
     with Budget.start(max_memory=max_memory) as budget:
+        if isinstance(policy, Controller):
+            assert policy.tree is not None
+            return policy.tree(min(2 ** (depth + 1), _MOST_LEAVES) if depth <= 3 else 2**depth)
         grower = _Grower(WrittenOut(net, policy.given, 1e-8), policy, merge, budget)
         trees = (grower.grow(grower.whole, (), 1.0, 0, 0, depth, rare) for rare in _RARE)
         return next(tree for tree in trees if tree.leaves <= _MOST_LEAVES)

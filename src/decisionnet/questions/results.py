@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from decisionnet.budget import Budget
 from decisionnet.errors import NoSuchKey, quote, suggestion
+from decisionnet.model.controller import Controller
 from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -187,3 +188,10 @@ def has_a_chart_of_rules(answer: Any) -> bool:
         return False
     is_gridded = any(net.stages and net[name].at != "start" for name in net.numeric)
     return is_gridded or any(rule.range and rule.given for rule in answer.policy.values())
+
+
+def has_a_tree(answer: Any) -> bool:
+    """Return whether a policy is drawn as a tree of what can happen."""
+    if isinstance(answer.policy, Controller):
+        return answer.policy.tree is not None
+    return not has_a_chart_of_rules(answer)

@@ -22,15 +22,17 @@ import numpy as np
 from decisionnet.budget import GRACE, Budget
 from decisionnet.errors import LimitError, ModelError, TimeLimitError
 from decisionnet.model.cells import CellError, read_count, read_number
-from decisionnet.model.controller import Controller, as_policy
+from decisionnet.model.controller import as_policy, is_over_beliefs
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.parameters.collection import stream
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
 from decisionnet.phrases import number
+from decisionnet.questions.completion import without_chance
 from decisionnet.questions.evaluation import evaluated
-from decisionnet.questions.outcomes.plain import Outcome, follow
+from decisionnet.questions.outcomes.plain import Outcome
+from decisionnet.questions.outcomes.steps import follow_in_any_order
 from decisionnet.questions.sampled.estimates import mean_of
 from decisionnet.questions.sampled.model import (
     SampledModel,
@@ -251,6 +253,7 @@ def risk_profile(
             policy = best_policy(net, given, budget, base_case=base_case)
         policy = as_policy(policy, net)
         given = policy.given if given is None else given
+        net, policy = without_chance(net, policy, given)
         at_means, model = sampled_model(
             net, given, base_case=base_case, mean_is_enough=False, seed=seed
         )
@@ -346,7 +349,7 @@ def _discrete_profile(
 ) -> RiskProfile:
     """Return the profile at the base values. With ``checks``, runs are held to the true mean."""
     model = WrittenOut(net, given, _NEGLIGIBLE)
-    can_walk = samples is None and not isinstance(policy, Controller) and not net.duration
+    can_walk = samples is None and not is_over_beliefs(policy, net) and not net.duration
     if can_walk and (profile := _walked(model, policy, _COARSEST, budget.share(1 / 2))):
         return profile
 
@@ -372,7 +375,8 @@ def _walked(
     small = budget.share(max_memory=_WALKING_MEMORY)
 
     def walk() -> _Points | None:
-        return _walk(follow(model.plain, policy, model.findings, small), coarsest, small)
+        outcome = follow_in_any_order(model.plain, policy, model.findings, small)
+        return _walk(outcome if isinstance(outcome, Outcome) else outcome.followed, coarsest, small)
 
     with suppress(LimitError):
         # With no time at all, a walk of a moment is still the quickest way to an answer.

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decisionnet.budget import Budget
+from decisionnet.core.free_order import PlainStep
 from decisionnet.core.policies import NumberedPolicy, RuleTables
-from decisionnet.errors import TimeLimitError
+from decisionnet.core.problem import Problem
+from decisionnet.errors import Fault, ModelError, TimeLimitError, quote
 from decisionnet.model.cells import read_count
 from decisionnet.model.compile.pipeline import conditioned, staged_problem
 from decisionnet.model.compile.policies import number_steps
@@ -29,8 +32,10 @@ from decisionnet.model.parameters.collection import stream
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Shown
 from decisionnet.phrases import number
+from decisionnet.questions.completion import without_chance
 from decisionnet.questions.outcomes.controller import with_beliefs
 from decisionnet.questions.outcomes.plain import follow
+from decisionnet.questions.outcomes.steps import goes_by_steps, no_choice_error, steps_of
 from decisionnet.questions.sampled.model import (
     SampledModel,
     is_base_case,
@@ -39,6 +44,7 @@ from decisionnet.questions.sampled.model import (
 )
 from decisionnet.questions.sampled.replicates import Instance, replicates_of
 from decisionnet.solvers.belief.steps import FollowedController
+from decisionnet.solvers.ordering.simulator import simulate_steps
 from decisionnet.solvers.simulator import SimulatedRuns, simulate_runs
 from decisionnet.tensor import Array
 
@@ -171,6 +177,7 @@ def simulate(
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         policy = as_policy(policy, net)
         findings = read_findings(net, policy.given if given is None else given)
+        net, policy = without_chance(net, policy, findings)
         at_means, model = sampled_model(
             net, findings, base_case=base_case, mean_is_enough=False, seed=seed
         )
@@ -282,24 +289,56 @@ def batches_of_runs(
     budget: Budget,
 ) -> Iterator[SimulatedRuns]:
     """Yield runs of ``plain``, which is ``net`` written out, in batches of fixed sizes."""
-    followed: NumberedPolicy
-    if isinstance(policy, Controller):
-        staged = with_beliefs(net)
-        policy.require_start(net, findings)
+    follow_for: Callable[[int, np.random.Generator], SimulatedRuns]
+    if goes_by_steps(plain, policy, findings):
         problem = conditioned(plain, findings, budget)
-        numbers = {staged.numbered.copy_named(name): node for name, node in plain.numbers.items()}
-        steps = number_steps(staged, policy.steps)
-        followed = FollowedController(steps, staged_problem(staged, findings), numbers, budget)
+        follow_for = partial(
+            _runs_of_steps, plain, problem, steps_of(plain, policy, findings, problem)
+        )
     else:
-        outcome = follow(plain, policy, findings, budget)
-        problem = outcome.problem
-        followed = RuleTables(outcome.rules)
+        problem, followed = _in_numbers(net, plain, policy, findings, budget)
+        clocks = {plain.numbers[name] for name in plain.clocks} if net.stages else set()
+        follow_for = partial(simulate_runs, problem, followed, clocks=clocks)
 
     rng = np.random.default_rng(seed)
-    clocks = {plain.numbers[name] for name in plain.clocks} if net.stages else set()
     largest = max(_DRAWS_AT_ONCE // (len(plain.names) + max(problem.sizes)), _FIRST_BATCH)
     size = _FIRST_BATCH
     while runs > 0:
-        yield simulate_runs(problem, followed, min(size, runs), rng, clocks=clocks)
+        yield follow_for(min(size, runs), rng)
         runs -= size
         size = min(4 * size, largest)
+
+
+def _in_numbers(
+    net: Network, plain: Network, policy: Policy, findings: Findings, budget: Budget
+) -> tuple[Problem, NumberedPolicy]:
+    if not isinstance(policy, Controller):
+        outcome = follow(plain, policy, findings, budget)
+        return outcome.problem, RuleTables(outcome.rules)
+    staged = with_beliefs(net)
+    policy.require_start(net, findings)
+    numbers = {staged.numbered.copy_named(name): node for name, node in plain.numbers.items()}
+    steps = number_steps(staged, policy.steps)
+    followed = FollowedController(steps, staged_problem(staged, findings), numbers, budget)
+    return conditioned(plain, findings, budget), followed
+
+
+def _runs_of_steps(
+    net: Network, problem: Problem, steps: list[PlainStep], runs: int, rng: np.random.Generator
+) -> SimulatedRuns:
+    """Return runs under a policy of steps, or refuse it if one of them goes wrong."""
+    assert problem.free is not None
+    simulated, left_out = simulate_steps(problem, steps, runs, rng)
+    for decision, is_left_out in left_out.items():
+        if is_left_out.any() and decision not in problem.free.idle:
+            raise no_choice_error(net, decision, {})
+        if (
+            decision in problem.tables
+            and not problem.tables[decision].sliced(simulated.states).array.all()
+        ):
+            message = "the policy takes an option that is forbidden. evaluate shows where."
+            raise ModelError(Fault(message, net.names[decision]))
+    for name, kept in zip(net.constraints, problem.constraints, strict=True):
+        if not kept.sliced(simulated.states).array.all():
+            raise ModelError(f"the policy can break the constraint {quote(name)}.")
+    return simulated

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from threading import Event
+from typing import Any
 
 from decisionnet.budget import Budget, checked
 from decisionnet.core.optimum import Method
@@ -104,6 +105,7 @@ class Analysis(Shown):
         it knows.
         """
         net = self._net
+        net.require_fixed_order("is_harmless")
         graph = cautious_graph(net)
         node = net.number(source)
         told = net.number(decision)
@@ -183,6 +185,8 @@ def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | N
     def named(nodes: Iterable[int]) -> Names:
         return tuple(names[node] for node in sorted(nodes))
 
+    if not net.has_fixed_order:
+        return _of_a_free_order(net, cost)
     peeling = (net.attitude or NEUTRAL).peeling(graph)
     tails = {}
     requisite = {}
@@ -194,6 +198,11 @@ def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | N
     soluble = not peeling.undecided
     coupled = [] if soluble else mutually_dependent(peeling.remainder())
     untangling = [] if soluble else untangling_arcs(cautious_graph(net))
+    for table in net.skeleton.constraints:
+        # What a constraint names matters to each decision that knows it, whatever the values say.
+        for decision in graph.decisions:
+            known = [node for node in graph.known(decision) if node in table.axes]
+            requisite[decision] = tuple({*requisite[decision], *known})
     pruning = find_pruning(graph, requisite, remembered=net.recall == "perfect")
     zhang = Decomposition(graph)
     in_line = net.recall != "as-drawn" and graph.perfect_recall
@@ -205,11 +214,7 @@ def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | N
         normal=zhang.normal,
         stepwise_decomposable=zhang.stepwise_decomposable,
         soluble=soluble,
-        method=cost.method.value,
-        operations=cost.operations,
-        memory=cost.memory,
-        fits=cost.fits,
-        fallbacks=tuple(m.value for m in dict.fromkeys(cost.fallbacks) if m != cost.method),
+        **_cost_fields(cost),
         spreading=spreading,
         stages_analysed=stages,
         solution_order=tuple(tails),
@@ -221,6 +226,35 @@ def _analysis(net: Network, cost: Forecast, *, spreading: Names, stages: int | N
         barren_nodes=named(pruning.barren),
         forgotten={names[decision]: named(nodes) for decision, nodes in sorted(forgotten.items())},
         _net=net,
+    )
+
+
+def _cost_fields(cost: Forecast) -> dict[str, Any]:
+    return {
+        "method": cost.method.value,
+        "operations": cost.operations,
+        "memory": cost.memory,
+        "fits": cost.fits,
+        "fallbacks": tuple(m.value for m in dict.fromkeys(cost.fallbacks) if m != cost.method),
+    }
+
+
+def _of_a_free_order(net: Network, cost: Forecast) -> Analysis:
+    """Return the cost alone. Zhang's properties are of networks whose order is fixed."""
+    properties: Any = dict.fromkeys(
+        ("regular", "smooth", "normal", "stepwise_decomposable", "soluble"), False
+    )
+    lists = ("spreading", "solution_order", "coupled", "untangling_arcs", "removable_arcs")
+    properties |= dict.fromkeys((*lists, "barren_nodes"), ())
+    return Analysis(
+        recall=net.recall_used,
+        stages_analysed=None,
+        tails={},
+        requisite={},
+        forgotten={},
+        _net=net,
+        **properties,
+        **_cost_fields(cost),
     )
 
 

@@ -23,6 +23,7 @@ from decisionnet.budget import (
     checked,
 )
 from decisionnet.chunks import SLICES_AHEAD
+from decisionnet.core.free_order import needs_a_fixed_order
 from decisionnet.core.optimum import (
     BELIEF_METHODS,
     DEFAULT_GAP,
@@ -46,6 +47,8 @@ from decisionnet.solvers.coupled.search import (
     independent_groups,
     program_fits,
 )
+from decisionnet.solvers.ordering.plans import EveryOrder, InOneOrder, LookingAhead
+from decisionnet.solvers.ordering.steps import StepPlan
 from decisionnet.solvers.plans import (
     AsAProduct,
     BetweenBounds,
@@ -75,10 +78,13 @@ _WORTH_CONDENSING = 50_000_000
 _ENTRIES_PER_STATE = 40
 # Written out, a stage that is too large can be sliced or bounded, up to this many nodes in all.
 _MOST_NODES_STRETCHED = 20_000
+# A search over tests does about the work that these shares of the time limit pay for.
+_SHARE_FOR_LOOKING_AHEAD = 1 / 4
+_SHARE_FOR_A_FIRST_MOVE = 1 / 60
 
 T = TypeVar("T")
 P = TypeVar("P")
-AnyRules = Rules | RulesByStage | PlanSet
+AnyRules = Rules | RulesByStage | PlanSet | StepPlan
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,8 @@ class Planner:
         Whether a hidden state may be solved over beliefs, and not only written out.
     has_tables
         False for a sketch, which can be planned but not run.
+    first_move_only
+        Whether a search over tests is brief, and is spent on comparing the first ones.
     """
 
     method: Method | None = None
@@ -108,23 +116,40 @@ class Planner:
     stretching: bool = True
     over_beliefs: bool = True
     has_tables: bool = True
+    first_move_only: bool = False
 
     def optimise(
         self, problem: AnyProblem, budget: Budget, progress: Progress | None = None
     ) -> Optimum[AnyRules]:
         """Return the best rules that can be found, and bounds on the optimum."""
-        if isinstance(problem, Problem):
+        if not isinstance(problem, Problem):
+            return _first_not_refused(self.plans(problem, budget), lambda plan: plan.run(progress))
+        if not problem.free:
             return self.optimise_plain(problem, budget, progress)
-        return _first_not_refused(self.plans(problem, budget), lambda plan: plan.run(progress))
+        best = self._with_constants_apart(self._in_any_order, problem, budget, progress)
+        if isinstance(best.rules, StepPlan):
+            best.rules.constant = math.fsum(problem.constants.values())
+        return best
 
     def optimise_plain(
         self, problem: Problem, budget: Budget, progress: Progress | None = None
     ) -> Optimum[Rules]:
-        """Do the same for a problem with no stages."""
+        """Do the same for a problem with no stages, whose decisions are in a fixed order."""
+        if problem.free:
+            raise needs_a_fixed_order("this")
+        return self._with_constants_apart(self._plain, problem, budget, progress)
+
+    def _with_constants_apart(
+        self,
+        plans_for: Callable[[Problem, Budget], Iterator[MethodPlan[P]]],
+        problem: Problem,
+        budget: Budget,
+        progress: Progress | None,
+    ) -> Optimum[P]:
         # Limits on risk are stated with the constants in, and their method takes those out itself.
         constants = {} if self.risk_limits else problem.constants
         common = math.fsum(constants.values())
-        plans = self._plain(without_constants(problem, constants), budget)
+        plans = plans_for(without_constants(problem, constants), budget)
         progress = shifted_progress(progress, common)
         return _first_not_refused(plans, lambda plan: plan.run(progress)).plus(common)
 
@@ -141,9 +166,23 @@ class Planner:
 
     def plans(self, problem: AnyProblem, budget: Budget) -> Iterator[MethodPlan[AnyRules]]:
         """Yield the plan to run, and then each one to fall back on."""
-        if isinstance(problem, Problem):
-            return self._plain(problem, budget)
-        return self._staged(problem, budget)
+        if not isinstance(problem, Problem):
+            return self._staged(problem, budget)
+        return self._in_any_order(problem, budget) if problem.free else self._plain(problem, budget)
+
+    def _in_any_order(self, problem: Problem, budget: Budget) -> Iterator[MethodPlan[AnyRules]]:
+        """Yield the exact plan, then a search over the tests, and last one fixed order."""
+        if self.risk_limits:
+            raise needs_a_fixed_order("a limit on risk")
+        if isinstance(problem.utility, Curve):
+            raise needs_a_fixed_order("'utility', unlike 'risk_tolerance',")
+        if self.method:
+            raise needs_a_fixed_order(f"the method {self.method.value!r}")
+        yield EveryOrder(problem, budget)
+        if self.has_tables:
+            share = _SHARE_FOR_A_FIRST_MOVE if self.first_move_only else _SHARE_FOR_LOOKING_AHEAD
+            yield LookingAhead(problem, budget, self, share, compares=self.first_move_only)
+        yield InOneOrder(problem, budget, self)
 
     def _plain(self, problem: Problem, budget: Budget) -> Iterator[MethodPlan[Rules]]:
         utility = problem.utility

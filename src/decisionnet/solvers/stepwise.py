@@ -19,6 +19,7 @@ import numpy as np
 
 from decisionnet.budget import ESTIMATE_ERROR, GRACE, OPERATIONS_PER_SECOND, Budget, checked
 from decisionnet.cache import cached
+from decisionnet.core.free_order import needs_a_fixed_order
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.tail_plan import BestOption, TailPlan
@@ -55,6 +56,8 @@ class Stepwise:
         plans: PlanCache | None = None,
         slicing: bool = False,
     ) -> None:
+        if problem.free:
+            raise needs_a_fixed_order("this")
         self.slicing = slicing
         self.problem = problem
         self.sizes = problem.sizes

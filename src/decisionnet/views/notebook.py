@@ -15,10 +15,12 @@ from decisionnet.model.rule import Rule
 from decisionnet.phrases import counted, names, number
 from decisionnet.questions.evaluation import Evaluation
 from decisionnet.questions.ladder import Ladder
+from decisionnet.questions.next_step import NextStep
 from decisionnet.questions.results import Solution
 from decisionnet.questions.structure import Analysis
 from decisionnet.views.markup import written
 from decisionnet.views.page import not_shown, table
+from decisionnet.views.text.next_step import show_next_step
 from decisionnet.views.text.policy import show_evaluation, show_solution
 from decisionnet.views.text.structure import show_analysis
 
@@ -34,6 +36,8 @@ def _show(subject: Any) -> None:
         show_solution(subject.network, subject)
     elif isinstance(subject, Evaluation):
         show_evaluation(subject.network, subject)
+    elif isinstance(subject, NextStep):
+        show_next_step(subject)
     elif isinstance(subject, Analysis):
         show_analysis(subject._net, subject)
     else:

@@ -17,8 +17,10 @@ EXAMPLES = (
     "draw example:oil -o oil.svg",
     "draw example:oil-and-gas --removable --tails -o structure.png",
     "draw example:oil --policy -o policy.svg",
+    "draw example:oil --tree -o tree.svg",
     "draw example:pig --format mermaid",
 )
+_MOST_ENDS_OF_ALL = 400
 
 
 @click.command(epilog=opt.examples_epilog(*EXAMPLES))
@@ -41,7 +43,9 @@ EXAMPLES = (
     help="Only this one's. Repeatable.",
 )
 @click.option("--policy", is_flag=True, help="Draw the best policy, as a tree.")
-@click.option("--all", "everything", is_flag=True, help="Every node of a large model.")
+@click.option("--tree", is_flag=True, help="Draw the whole decision tree, rolled back.")
+@opt.given
+@click.option("--all", "everything", is_flag=True, help="Every node, or much more of a tree.")
 @opt.as_json
 @opt.overrides
 def draw(
@@ -53,10 +57,12 @@ def draw(
     tails: bool,
     tail: list[str] | None,
     policy: bool,
+    tree: bool,
+    given: list[str] | None,
     everything: bool,
     as_json: bool,
 ) -> None:
-    """Draw the network, or its best policy.
+    """Draw the network, its best policy, or its decision tree.
 
     \b
     Arguments:
@@ -66,9 +72,14 @@ def draw(
         raise dn.ModelError("--format is dot or mermaid, and prints in place of -o.")
     if policy and (removable or tails or tail or everything):
         raise dn.ModelError("--policy does not go with the options for drawing the network.")
-    net = model.open(need_tables=policy)
+    if tree and (removable or tails or tail or policy):
+        raise dn.ModelError("--tree does not go with --policy, or the options for the network.")
+    if given and not (policy or tree):
+        raise dn.ModelError("--given goes with --policy or --tree.")
+    net = model.open(need_tables=policy or tree)
+    findings = opt.read_given(net, given)
     if not form:
-        default = f"{model.stem}-policy.svg" if policy else f"{model.stem}.svg"
+        default = f"{model.stem}{'-policy' if policy else '-tree' if tree else ''}.svg"
         out = out or unused_default(Path(default), naming="with -o")
         check_output(out, net)
     as_text = out is None or out.suffix.lower() not in (".svg", ".png")
@@ -77,7 +88,11 @@ def draw(
         "tails": tail or tails,
         "most": None if everything or as_text else MOST_NODES,
     }
-    picture = dn.solve(net).draw() if policy else net.draw(**options)
+    if tree:
+        most = {"most": _MOST_ENDS_OF_ALL} if everything else {}
+        picture = dn.decision_tree(net, given=findings, **most).draw()  # type: ignore[arg-type]
+    else:
+        picture = dn.solve(net, given=findings).draw() if policy else net.draw(**options)
     if form and as_json:
         print_json({form: getattr(picture, form)()})
     elif form:

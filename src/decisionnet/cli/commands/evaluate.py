@@ -77,7 +77,7 @@ def evaluate(
                 "standard_error",
                 "base_case",
             )
-            keys += ("recall", "given", "shares", "totals", "probabilities", "policy")
+            keys += ("recall", "given", "shares", "totals", "probabilities", "policy", "solved")
             print_json({key: getattr(result, key) for key in keys}, everything=everything)
         else:
             show_evaluation(net, result, everything)

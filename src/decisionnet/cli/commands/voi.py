@@ -14,12 +14,14 @@ from decisionnet.cli.progress import bounds_bar, count_bar
 from decisionnet.cli.saving import check_table_output
 from decisionnet.formats.document import read_yaml
 from decisionnet.views.text import information as show
+from decisionnet.views.text.next_step import show_mutual_information
 from decisionnet.views.text.policy import show_title
 
 EXAMPLES = (
     "voi example:oil",
     "voi example:oil --of oil --before drill",
     "voi example:oil --timing",
+    "voi example:pump --about fault",
     "voi example:umbrella --of weather --positive rain --sensitivity 0.9 --specificity 0.8",
     "voi example:space --of mission --joint '[[0.48, 0.12], [0.22, 0.18]]'",
     "voi example:drilling --cost cost=5000 --cost deposit=90000 --budget 100000",
@@ -38,6 +40,7 @@ _TEST = (
 )
 # Each question, with the options that it takes besides the one that asks it.
 _QUESTIONS = {
+    "--about": ("--top", "--given"),
     "--graph-order": (),
     "--timing": ("--of", "--given"),
     "--control": ("--of", "--given"),
@@ -74,6 +77,7 @@ _QUESTIONS = {
     metavar="DECISION",
     help="Who is told. Default: the first.",
 )
+@click.option("--about", metavar="NODE", help="Rank by mutual information with this node.")
 @click.option("--top", type=int, metavar="N", help="Only the best N nodes.")
 @click.option("--timing", is_flag=True, help="Each node before each decision.")
 @click.option(
@@ -128,6 +132,7 @@ def voi(
     *,
     of: list[str] | None,
     before: list[str] | None,
+    about: str | None,
     top: int | None,
     timing: bool,
     graph_order: bool,
@@ -169,12 +174,14 @@ def voi(
         f"--{k.replace('_', '-')}" for k, v in locals().items() if v is not None and v is not False
     }
     question = _which_question(stated)
-    if save and (graph_order or control or any_prior or cost):
+    if about and before:
+        raise dn.ModelError("--about needs no decision, and does not go with --before.")
+    if save and (about or graph_order or control or any_prior or cost):
         raise dn.ModelError(
             f"--save writes values of information, and does not go with {question}."
         )
     with opt.deadline(time_limit):
-        net = model.open(need_tables=not graph_order)
+        net = model.open(need_tables=not (graph_order or about))
         check_table_output(save, net)
         findings = opt.read_given(net, given)
         common: Any = {
@@ -191,7 +198,9 @@ def voi(
         costs = {"cost": fixed_cost or 0.0, "waiting_cost": waiting_cost or 0.0}
         result: Any
         with count_bar() as counter, bounds_bar(time_limit) as bounds:
-            if graph_order:
+            if about:
+                result = dn.mutual_information(net, about, top=top, **common)
+            elif graph_order:
                 result = dn.voi_order(net, before, time_limit=time_limit)
             elif timing:
                 result = dn.voi_timing(net, of, before, progress=counter, **common)
@@ -203,13 +212,8 @@ def voi(
                 common.update(by=curve, lag=lag or 0, points=points, **costs)
                 result = dn.voi_curve(net, of[0], before, **common)  # type: ignore[arg-type]
             elif cost:
-                prices: Any = dict(
-                    opt.split_setting(net, each, "--cost", "NODE=PRICE") for each in cost
-                )
-                if len(prices) < len(cost):
-                    raise dn.ModelError("--cost gives a node two prices.")
                 common.update(subtract_costs=not other_unit, progress=bounds)
-                result = dn.what_to_buy(net, prices, budget, before, **common)
+                result = dn.what_to_buy(net, opt.read_prices(net, cost), budget, before, **common)
             elif of:
                 asked: Any = of
                 if stated.intersection(_TEST):
@@ -231,7 +235,7 @@ def voi(
                 )
         if save:
             dn.save(result, save)
-        if as_json and top is not None:
+        if as_json and top is not None and not about:
             print_json({"entries": result, "skipped": result.skipped})
         elif as_json:
             print_json(result, everything=everything)
@@ -276,5 +280,7 @@ def _show(net: dn.Network, result: Any, everything: bool) -> None:
             show.show_control(net, result, everything)
         case dn.MostWorth():
             show.show_most(net, result)
+        case dn.MutualInformation():
+            show_mutual_information(net, result, everything)
         case dn.Purchase():
             show.show_purchase(net, result)

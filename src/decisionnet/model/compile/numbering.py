@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,18 +12,21 @@ import numpy as np
 
 from decisionnet.budget import Budget, checked
 from decisionnet.cache import cached
+from decisionnet.core.constraints import within_constraints
 from decisionnet.core.inference import parent_probabilities
 from decisionnet.core.problem import Problem, assembled
 from decisionnet.core.recall import numbered_graph
 from decisionnet.core.utility import NEUTRAL
 from decisionnet.errors import Fault, LimitError, ModelError, quote
 from decisionnet.graph import CHANCE, DECISION, VALUE, Graph, find_cycle
+from decisionnet.model.compile.free_order import free_order_of, is_in_any_order, one_line
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.forbidden import conditions_of, with_a_way_out
 from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.tables import Frame, filled
-from decisionnet.tensor import Array
+from decisionnet.model.truth import Truth
+from decisionnet.tensor import Array, Factor
 
 if TYPE_CHECKING:
     from decisionnet.model.network import Network
@@ -72,7 +76,8 @@ def numbering(net: Network) -> dict[str, Any]:
         for index, node in enumerate(net)
         if isinstance(node, Decision) and node.forbidden
     }
-    order = tuple([place[name] for name in net.order])
+    line = one_line(net) if is_in_any_order(net) else net.order
+    order = tuple([place[name] for name in line])
     utility = net.attitude or NEUTRAL
     labels = NodeNames(list(place), ())
     sequence, graph = cached(
@@ -93,7 +98,9 @@ def named_numbers(nodes: Sequence[Node], graph: Graph) -> dict[str, Any]:
     }
 
 
-def numbered_problem(net: Network, allowed: Mapping[str, Array]) -> Problem:
+def numbered_problem(
+    net: Network, allowed: Mapping[str, Array], constraints: Mapping[str, Truth] = FrozenDict()
+) -> Problem:
     """Return the problem for a checked network. ``allowed`` has the options that may be taken."""
     tables: dict[int, Array | None] = {}
     empty_rows: dict[int, Any] = {}
@@ -119,7 +126,16 @@ def numbered_problem(net: Network, allowed: Mapping[str, Array]) -> Problem:
     if empty_rows and net.has_tables:
         with Budget.start() as budget:
             _check_empty_rows(net, problem, dict(sorted(empty_rows.items())), budget)
+    if constraints or is_in_any_order(net):
+        kept = [
+            Factor(tuple(map(net.number, given)), holds) for given, holds in constraints.values()
+        ]
+        free = free_order_of(net, constraints) if is_in_any_order(net) else None
+        problem = replace(problem, free=free, constraints=tuple(kept))
     problem = problem.with_certainties_fixed()
+    if constraints and net.has_tables and not net.numeric:
+        with Budget.start() as budget:
+            within_constraints(problem, list(constraints), budget)
     if net.has_tables:
         problem.measure()
     return problem

@@ -2,7 +2,8 @@
 
 The passes that need no findings have run when the network was built: noisy nodes and conditions
 became tables, formulas were worked out, a stage's counting became nodes, and all were numbered.
-What is left for each question is to set large constants apart, and to take the findings in.
+What is left for each question is to set large constants apart, to take the findings in,
+and to rule out the options that would then risk breaking a constraint.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from decisionnet.budget import Budget
+from decisionnet.core.constraints import within_constraints
 from decisionnet.core.evidence import absorb
 from decisionnet.core.problem import Problem
 from decisionnet.core.stages import AnyProblem, StagedProblem
@@ -60,10 +62,9 @@ def conditioned(
     ``problem`` stands in for the network's own, with other numbers.
     """
     problem = (problem or net.problem).with_values(added)
-    if not findings:
-        return problem
     numbered = {net.number(name): in_numbers(net, name, each) for name, each in findings.items()}
-    return absorb(problem, numbered, net.labels, budget)
+    problem = absorb(problem, numbered, net.labels, budget)
+    return within_constraints(problem, list(net.constraints), budget)
 
 
 def staged_problem(net: StagedNetwork, findings: Findings) -> StagedProblem:

@@ -44,12 +44,16 @@ def name_rule(net: Network, decision: int, rule: NumberedRule, source: FigureSou
     )
 
 
-def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> Rules:
+def number_policy(
+    net: Network, policy: Policy, settled: Iterable[str], *, in_any_order: bool = False
+) -> Rules:
     """Return a policy's rules by number, checked against the network and matched to it by name.
 
-    Nodes in ``settled`` are findings: every decision knows them, and they need no rule.
+    Nodes in ``settled`` are findings: every decision knows them, and they need no rule. If the
+    rules are followed ``in_any_order``, what they know is not checked here.
     """
     settled = set(settled)
+    known = net.numbers if in_any_order else settled
     faults = [
         Fault("the policy has no rule for this decision.", name)
         for name in net.decisions
@@ -64,7 +68,7 @@ def number_policy(net: Network, policy: Policy, settled: Iterable[str]) -> Rules
     for name in checked(net.decisions):
         try:
             if name in policy and name not in settled:
-                rules[net.numbers[name]] = number_rule(net, name, policy[name], settled)
+                rules[net.numbers[name]] = number_rule(net, name, policy[name], known)
         except ModelError as error:
             faults.extend(error.faults)
     if faults:
@@ -81,6 +85,9 @@ def number_rule(net: Network, name: str, rule: Rule, settled: Container[str] = (
             raise ModelError(Fault(message, name))
         return np.array([place[state] for state in listed], dtype=int)
 
+    if rule.chances is not None:
+        message = "only evaluate, simulate and risk can follow a rule that chooses at random."
+        raise ModelError(Fault(message, name))
     decision = net.numbers[decision_of(net, name).name]
     seen = [given if given in net else rule.placed(given) for given in rule.given]
     knows = net.graph.knows(decision)

@@ -7,17 +7,18 @@ stages becomes a cohort.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from decisionnet.budget import checked
-from decisionnet.core.policies import NO_CHOICE
 from decisionnet.core.stages import ENDLESS
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.cells import CellError, fresh_name
+from decisionnet.model.compile.offers import DECLINED
 from decisionnet.model.continuous.varying import Varying
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
@@ -32,10 +33,14 @@ from decisionnet.tensor import Array
 
 
 def named_policies(net: Network) -> dict[str, Policy]:
-    """Return the model's ``strategies``, each with a rule for every decision."""
+    """Return the model's ``strategies``, each with a rule for every decision.
+
+    A test that a strategy does not mention is not done.
+    """
     policies = {}
-    for name, rules in net.strategies.items():
+    for name, written in net.strategies.items():
         with faults_of_strategy(name):
+            rules = {test.name: DECLINED for test in net.tests.values()} | dict(written)
             policies[name] = Policy(_within_the_horizon(rules, net), net)
             ruled = {key.partition("@")[0] if net.stages else key for key in rules}
             if open_decisions := [each for each in net.decisions if each not in ruled]:
@@ -92,21 +97,32 @@ def with_strategies_as_options(net: Network, policies: Mapping[str, Policy]) -> 
         list(policies),
         at="start" if net.stages else None,
     )
-    followers = [_following(net, net[name], choice.name, policies) for name in net.decisions]
-    return net.replace(*followers, choice, recall=None, strategies=None)
+    followers = [following(net, net[name], policies, choice.name) for name in net.decisions]
+    unseen = [replace(net[name], seen=None) for name in net.chance if net[name].seen]
+    settings: Any = {"recall": None, "order": (), "strategies": None, "constraints": None}
+    return net.replace(*unseen, *followers, choice, **settings)
 
 
-def _following(
-    net: Network, decision: Decision, choice: str, policies: Mapping[str, Policy]
+def following(
+    net: Network, decision: Decision, policies: Mapping[str, Policy], choice: str | None = None
 ) -> Followed:
-    """Return the chance node that takes each strategy's option for a decision."""
-    stages: dict[Hashable, list[int]] = defaultdict(list)
+    """Return the chance node that takes each strategy's option for a decision.
+
+    With no ``choice`` among them there is one policy. The tables then have one more state, for the
+    stages in which that has no rule.
+    """
+    stages: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
     for stage in checked(_stages_of(net, decision, policies)):
-        stages[tuple(_key_at(stage, decision, each) for each in policies.items())].append(stage)
+        keys = tuple(policy.key_for(decision.name, stage) for policy in policies.values())
+        if choice and None in keys:
+            name = quote(list(policies)[keys.index(None)])
+            message = f"the strategy {name} has no rule for it at stage {stage}."
+            raise ModelError(Fault(message, decision.name))
+        stages[keys].append(stage)
     seen = {
         (keys, own[0]): [
-            [_from_its_stage(name, own[0], net) for name in policy[key].given]
-            for key, policy in zip(keys, policies.values(), strict=True)  # type: ignore[call-overload]
+            [_from_its_stage(name, own[0], net) for name in (policy[key].given if key else ())]
+            for key, policy in zip(keys, policies.values(), strict=True)
         ]
         for keys, own in stages.items()
     }
@@ -114,9 +130,15 @@ def _following(
     deepest = max(map(lag_of, given), default=0) if net.stages else 0
 
     def table(keys: Any, first: int, parents: Sequence[str]) -> Array:
+        if not any(keys):
+            is_open = np.arange(len(decision.options) + 1) == len(decision.options)
+            return np.broadcast_to(
+                1.0 * is_open, [*[len(net[p].states) for p in parents], is_open.size]
+            )
         rules = [policy[key] for key, policy in zip(keys, policies.values(), strict=True)]
         pairs = zip(rules, seen[keys, first], strict=True)
-        return np.stack([_choices(rule, names, parents, decision, net) for rule, names in pairs])
+        tables = [_choices(rule, names, parents, decision, net) for rule, names in pairs]
+        return np.stack(tables) if choice else np.pad(tables[0], [*[(0, 0)] * len(parents), (0, 1)])
 
     by_stage = {}
     is_once = not net.stages or decision.at in ONCE
@@ -129,7 +151,7 @@ def _following(
     return Followed(
         decision.name,
         decision.options,
-        [choice, *given],
+        [choice, *given] if choice else given,
         table(last, own[0], given),
         by_stage=by_stage or None,
         at=decision.at if is_once else None,
@@ -147,15 +169,6 @@ def _stages_of(net: Network, decision: Decision, policies: Mapping[str, Policy])
         raise ModelError("in a model with no end, a strategy cannot skip stages for ever.")
     lags = [lag_of(n) for policy in policies.values() for r in policy.values() for n in r.given]
     return range(settles + max(lags, default=0) + 1)
-
-
-def _key_at(stage: int, decision: Decision, strategy: tuple[str, Policy]) -> str:
-    name, policy = strategy
-    key = policy.key_for(decision.name, stage)
-    if key is None:
-        message = f"the strategy {quote(name)} has no rule for it at stage {stage}."
-        raise ModelError(Fault(message, decision.name))
-    return key
 
 
 def _from_its_stage(observed: str, stage: int, net: Network) -> str:
@@ -177,9 +190,10 @@ def _choices(
         [states.index(state) if state in states else -1 for state in net[name].states]
         for name, states in zip(seen, rule.states, strict=True)
     ]
-    padded = np.pad(rule.choices, (0, 1), constant_values=NO_CHOICE) if seen else rule.choices
-    options = np.array([*rule.options, ""])[padded[np.ix_(*places)]]
-    is_chosen = np.asarray(options)[..., None] == np.array(decision.options)
+    # A state that the rule lacks picks the zeros that are added here, and so does an option.
+    padded = np.pad(rule.probabilities, (0, 1))
+    options = [rule.options.index(o) if o in rule.options else -1 for o in decision.options]
+    chances = padded[np.ix_(*places, options)]
     axes = [*parents, decision.name]
-    table = Varying((*seen, decision.name), 1.0 * is_chosen).over(axes)
+    table = Varying((*seen, decision.name), chances).over(axes)
     return np.broadcast_to(table, [len(net[name].states) for name in axes])

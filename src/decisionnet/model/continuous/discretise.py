@@ -211,10 +211,9 @@ class Discretised:
         return Network(
             nodes,
             recall=model.recall,
-            order=model.order,
             criteria=model.criteria,
             **settings,
-            **model.attitude_in_numbers,
+            **model.settings_in_numbers,
         )
 
     def _discrete(self, node: Any) -> Any:

@@ -88,6 +88,14 @@ def numbers_of(table: Any) -> Any:
     return table.numbers if formulas_of(table) else table
 
 
+def support_of(table: Any) -> Array:
+    """Return where a table of probabilities is above zero, or could be with other parameters."""
+    formulas = formulas_of(table)
+    return np.asarray(
+        (table > 0) | (formulas is not None and formulas.formula_table.cells != FIXED)
+    )
+
+
 class BadCell(CellError):
     """``row`` holds the parents' states, and ``used`` the names that its formulas need."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from decisionnet.budget import checked
 from decisionnet.core.problem import Problem
 from decisionnet.errors import Fault, ModelError
+from decisionnet.model.compile.constraints import restricting_formulas
 from decisionnet.model.compile.template import Template
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.forbidden import has_a_dead_end
@@ -18,7 +19,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Values
 from decisionnet.model.parameters.formula import parse
-from decisionnet.model.parameters.formula_table import FIXED, BadCell, formulas_of
+from decisionnet.model.parameters.formula_table import BadCell, formulas_of, support_of
 from decisionnet.model.parameters.settings import setting_value
 from decisionnet.model.parameters.staging import as_written, with_each_table
 from decisionnet.model.staged.network import StagedNetwork
@@ -59,6 +60,11 @@ def settings_that_use(net: Network, names: Collection[str]) -> list[str]:
         uses["utility"] = net.parameters.behind(parse(net.utility).term.names)
     if net.duration and (formulas := formulas_of(net.duration["table"])):
         uses["duration"] = list(formulas.names)
+    for key, text in restricting_formulas(net):
+        uses[key] = [
+            *uses.get(key, ()),
+            *net.parameters.behind(net.parameters.parse(text).term.names),
+        ]
     return [key for key, used in uses.items() if not set(names).isdisjoint(used)]
 
 
@@ -74,7 +80,7 @@ def require_filled_rows(net: Network, names: Collection[str]) -> None:
     def possible(table: Any) -> Any:
         if (formulas := formulas_of(table)) is None or formulas.names.isdisjoint(names):
             return table
-        support = (table > 0) | (formulas.formula_table.cells != FIXED)
+        support = support_of(table)
         return support / np.maximum(support.sum(axis=-1, keepdims=True), 1)
 
     try:

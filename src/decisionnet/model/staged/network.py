@@ -181,10 +181,9 @@ class StagedNetwork(Network):
                 order += [self.copy_name(name, stage) for name in self.decisions if name in here]
         Network(
             self.placed(self.template, count, closing=True),
-            order=order,
             recall=self.recall,
             criteria=self._undiscounted_criteria,
-            **self.attitude_in_numbers,
+            **dict[str, Any](self.settings_in_numbers, order=order),
         )
 
     @property
@@ -302,7 +301,7 @@ class StagedNetwork(Network):
             **{key: getattr(self, key) for key in _SETTINGS_OF_ALL_STAGES},
             order=decisions if self.staged.structure.remembers_all else (),
             criteria=frozen(self._undiscounted_criteria),
-            parameters=Parameters(self.attitude_in_numbers["parameters"], []),
+            parameters=Parameters(self.settings_in_numbers["parameters"], [], self.tables),
             setting_formulas=FrozenDict(),
             nodes=tuple(nodes),
             numeric=tuple(

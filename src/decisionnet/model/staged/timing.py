@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from decisionnet.budget import checked
 from decisionnet.core.stages import ENDLESS
 from decisionnet.errors import Fault, Path, quote, suggestion
-from decisionnet.model.cells import CellError, describe, is_list
+from decisionnet.model.cells import CellError, describe
 from decisionnet.model.checks import NodeChecker
 from decisionnet.model.compile.counters import counter_states
 from decisionnet.model.conditions import renamed
+from decisionnet.model.forbidden import stated_situations
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import holds_a_number
 from decisionnet.model.parameters.collection import Parameters
@@ -76,9 +78,11 @@ class TimingChecker(NodeChecker):
             node = replace(node, only_if=renamed(node.only_if, standard))
         if isinstance(node, Decision) and isinstance(node.forbidden, Mapping):
             for written in node.forbidden.values():
-                for case in written if is_list(written) else [written]:
-                    for parent in case if isinstance(case, Mapping) else ():
+                for case in stated_situations(written):
+                    for parent in self._names_in(case):
                         self._reference(node, str(parent), ("forbidden",))
+        if getattr(node, "seen", None):
+            self._complain(node, "'seen' is for a model with no stages.", "seen")
         if node.at == "end" and self.horizon is None:
             self._complain(node, "the model has no end, so nothing can be 'at: end'.", "at")
         if node.at is not None and not (isinstance(node.at, str) and node.at in ONCE):
@@ -87,6 +91,13 @@ class TimingChecker(NodeChecker):
             stages = self._stages(node, node.at, ("at",))
             node = replace(node, at=stages and str(stages))
         return self._check_own_keys(node)
+
+    def _names_in(self, situation: Any) -> Iterable[Any]:
+        if isinstance(situation, str):
+            # A faulty formula is reported when the forbidden options are read.
+            with suppress(CellError):
+                return self.parameters.parse(situation).term.names
+        return situation if isinstance(situation, Mapping) else ()
 
     def _with_usual_table(self, node: Chance | Value) -> Chance | Value:
         """Return the node with its last table as ``table``, if ``by_stage`` covers every stage."""

@@ -46,7 +46,8 @@ def base_case_table(
     smaller = only_at_stake(net)
     listed = None
     is_repeated = net.stages and any(net[name].at is None for name in net.decisions)
-    if not is_repeated or (isinstance(net.stages, int) and net.stages <= _MOST_STAGES_DECIDED):
+    is_short = isinstance(net.stages, int) and net.stages <= _MOST_STAGES_DECIDED
+    if net.has_fixed_order and (is_short or not is_repeated):
         with suppress(LimitError):
             every = partial(_every_strategy, smaller, pair, given, budget)
             listed = budget.share(1 / 2).attempt(every, overtime=True)

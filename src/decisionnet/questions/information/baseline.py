@@ -90,6 +90,8 @@ class Baseline:
     def _amounts_met(self, budget: Budget) -> float:
         problem = self.problem
         assert isinstance(problem, Problem)
+        if problem.free:
+            return problem.scale
         brief = budget.share(1 / 10)
 
         def work() -> float:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from decisionnet.budget import Budget
+from decisionnet.core.constraints import depend_on_chance
 from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
 from decisionnet.graph import CHANCE, DECISION, Graph, reachable, topological_order
@@ -25,7 +26,8 @@ _MOST_OPERATIONS = 10**9
 
 
 def ceiling(problem: Problem, question: Question, budget: Budget) -> float:
-    if len(problem.graph.decisions) <= _MOST_DECISIONS and problem.utility.is_neutral:
+    is_plain = problem.utility.is_neutral and not problem.free and not depend_on_chance(problem)
+    if len(problem.graph.decisions) <= _MOST_DECISIONS and is_plain:
         with suppress(LimitError):
             relaxed = plan_relaxed(
                 _generous(problem, question), 0, budget.share(max_memory=_MOST_MEMORY)

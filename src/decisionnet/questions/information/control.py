@@ -142,6 +142,7 @@ def value_of_control(
     177.5
     """
     require_network(net)
+    net.require_fixed_order("the value of control")
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         return _control(net, of, before, given, budget)
 

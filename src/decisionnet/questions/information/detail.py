@@ -26,7 +26,7 @@ from decisionnet.questions.information.setting import InformationProblem, Inform
 from decisionnet.questions.named_optimum import solution
 from decisionnet.questions.results import Solution
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
-from decisionnet.solvers.planner import optimise
+from decisionnet.solvers.planner import PLANNER, optimise
 from decisionnet.solvers.risk.worth import worth_of_rules
 from decisionnet.solvers.shared_pass import Bounds, Question
 from decisionnet.solvers.staged.shortened import while_running
@@ -77,6 +77,8 @@ class Detail:
     @deferred
     def solution(self, budget: Budget) -> Solution:
         compiled = compile_model(self.informed.net, self.setting.findings, budget)
+        if not self.informed.net.has_fixed_order:
+            return solution(compiled, PLANNER.optimise(compiled.problem, budget), budget)
         return solution(compiled, self._best.plus(self.setting.constant), budget)
 
     def baseline_rules(self) -> Rules:
@@ -87,9 +89,11 @@ class Detail:
         )
 
     @deferred
-    def chance_of_change(self, whole: Budget) -> float:
+    def chance_of_change(self, whole: Budget) -> float | None:
         """One less the chance that every informed decision would do as well to keep its choice."""
         net = self.informed.net
+        if not net.has_fixed_order:
+            return None
         budget = self._small_budget(whole)
         problem = self.setting.problem_of(net, budget)
         old = self.baseline_rules()
@@ -127,6 +131,8 @@ class Detail:
     @deferred
     def reports(self, whole: Budget) -> list[Report]:
         (net, report, _) = self.informed
+        if not net.has_fixed_order:
+            return []
         budget = self._small_budget(whole)
         problem = conditioned(net, self.setting.findings, budget)
         problem = without_constants(problem, problem.constants)
@@ -180,7 +186,7 @@ class Detail:
             independent = setting.informed(self.question, {}) if self.joint else self.informed
             if not has_freedom(independent):
                 return DependenceRange(lower, upper, tight=lower == upper)
-            if not setting.net.attitude:
+            if not setting.net.attitude and setting.net.has_fixed_order:
                 found = extremes(setting, independent, budget)
         highest = found.highest
         if not found.tight:

@@ -26,7 +26,7 @@ from decisionnet.errors import (
 )
 from decisionnet.graph import reachable
 from decisionnet.model.cells import as_list, fresh_name, read_count
-from decisionnet.model.controller import Controller
+from decisionnet.model.controller import is_over_beliefs
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
@@ -36,7 +36,7 @@ from decisionnet.model.stages import lagged
 from decisionnet.questions.information.first_stages import in_every_stage, node_of
 from decisionnet.questions.information.imperfect import Test, read_cost, with_tests
 from decisionnet.questions.information.results import DependenceRange, Information, Report
-from decisionnet.questions.information.setting import Names
+from decisionnet.questions.information.setting import Names, open_to_information, require_own_turn
 from decisionnet.questions.results import Solution
 from decisionnet.questions.sampled.answers import Valued, optimised, valued, why_inexact
 from decisionnet.questions.sampled.estimates import CONFIDENCE, Mean, mean_of
@@ -103,7 +103,7 @@ class Comparison:
         self.base_case = base_case
         self.seed = seed
         self.budget = budget
-        self.open = [name for name in self.net.decisions if name not in self.findings]
+        self.open = open_to_information(self.net, self.findings)
         self.told = self._read_told(before)
 
     def _read_told(self, before: Names | None) -> list[str]:
@@ -113,6 +113,7 @@ class Comparison:
         else:
             told = [str(getattr(name, "name", name)) for name in as_list(before)]
         for name in told:
+            require_own_turn(self.net, name, self.open)
             if name not in self.open and name in self.net and self.net[name].name in self.open:
                 raise only_by_bare_name(self.net)
             if name not in self.open:
@@ -229,7 +230,7 @@ class Comparison:
         if model.needs_a_model_for_each_draw(budget):
             return self._between_bounds(model, budget)
         usual = self.baseline.policy
-        if isinstance(usual, Controller):
+        if is_over_beliefs(usual, self.net):
             raise LimitError(
                 "This model is solved over beliefs, so its parameters cannot be priced. Use fewer "
                 "stages (--stages)."

@@ -103,6 +103,7 @@ def voi_order(
     True
     """
     require_network(net)
+    net.require_fixed_order("the order without numbers")
     with Budget.start(time_limit=time_limit, cancel=cancel) as budget:
         net, before, _ = as_plain(net, None, before, None, budget)
         outline = Outline(net, {})

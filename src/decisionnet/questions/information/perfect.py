@@ -289,6 +289,7 @@ def _in_plain_network(net: Network, look: _Look, budget: Budget) -> tuple[Inform
 
     if look.samples is not None:
         refuse_curve(plain.attitude, "Sampled information")
+        plain.require_fixed_order("sampled information")
         if untold:
             others = listing(setting.names(sorted(untold)))
             raise ModelError(
@@ -301,7 +302,7 @@ def _in_plain_network(net: Network, look: _Look, budget: Budget) -> tuple[Inform
     room = math.inf if untold else MEMORY_FOR_A_FEW
     optimum = valuation.optima([question], joints, room=room)[question]
     can_sample = not untold and not isinstance(plain.attitude, Curve) and not budget.should_stop()
-    if optimum.method is Method.BOUNDS and can_sample:
+    if optimum.method is Method.BOUNDS and can_sample and plain.has_fixed_order:
         with suppress(LimitError):
             sample = partial(_sampled, valuation, question, joints, DEFAULT_SAMPLES, look.seed)
             if entry := budget.attempt(sample, overtime=True):

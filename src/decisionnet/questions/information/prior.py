@@ -147,6 +147,7 @@ def max_voi(
     True
     """
     require_network(net)
+    net.require_fixed_order("the most under any prior")
     refuse_attitude(net.attitude, "The most under any prior")
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         return _most_worth(net, of, before, given, budget)

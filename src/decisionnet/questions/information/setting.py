@@ -20,7 +20,7 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.transform import fix_decision
 from decisionnet.questions.information.canonical import CanonicalForm, Outcomes
 from decisionnet.questions.named_optimum import solution
-from decisionnet.solvers.planner import optimise
+from decisionnet.solvers.planner import PLANNER
 from decisionnet.solvers.shared_pass import Question
 from decisionnet.solvers.stakes import separate
 
@@ -35,6 +35,25 @@ class Informed(NamedTuple):
     mapped: dict[str, Outcomes]
 
 
+def open_to_information(net: Network, findings: Findings) -> list[str]:
+    """Return the open decisions that information can come before.
+
+    A test knows what the decision after it knows. In a free order, all know what the first does.
+    """
+    tests = {test.name for test in net.tests.values()}
+    found = [name for name in net.decisions if name not in findings and name not in tests]
+    return found[:1] if net.is_order_free else found
+
+
+def require_own_turn(net: Network, name: str, open_ones: Sequence[str]) -> None:
+    if not net.has_fixed_order and name in net.decisions and name not in open_ones:
+        message = (
+            "with 'tests' or 'order: free', this has no turn of its own for information to come "
+            f"before. Choose from {listing(open_ones)}."
+        )
+        raise ModelError(Fault(message, name))
+
+
 class Outline:
     """Who is told what, and what they influence. It needs no tables."""
 
@@ -42,7 +61,7 @@ class Outline:
         self.findings: Findings = read_findings(net, given)
         self.net = net
         self.taken = {net.numbers[name] for name in self.findings} & net.graph.turn.keys()
-        self.open = [decision for decision in net.graph.decisions if decision not in self.taken]
+        self.open = [net.numbers[name] for name in open_to_information(net, self.findings)]
         self._influenced: dict[Nodes, set[int]] = {}
         self._hearing: dict[Nodes, set[int]] = {}
 
@@ -55,6 +74,7 @@ class Outline:
             raise ModelError("there is no decision left for information to inform.")
         told = self.open[:1] if before is None else read_nodes(self.net, before, "before")
         for node in told:
+            require_own_turn(self.net, self.net.names[node], self.names(self.open))
             if node in self.taken:
                 raise ModelError(Fault("it has already been taken.", self.net.names[node]))
             if node not in self.net.graph.turn:
@@ -127,13 +147,15 @@ class InformationProblem(Outline):
     def best_policy(self, budget: Budget) -> Policy:
         """Return the best policy without any more information."""
         compiled = Compiled(self.net, self.findings, self.whole)
-        return solution(compiled, optimise(self.problem, budget), budget).policy
+        return solution(compiled, PLANNER.optimise(self.problem, budget), budget).policy
 
     @cached_property
     def settled(self) -> Network:
         """The network with its recall stated, and each decision already taken as a certain node."""
         net = self.net.in_numbers().with_recall_stated()
-        for name in (self.net.names[decision] for decision in self.taken):
+        # Tests and constraints name their decisions, which must therefore stay.
+        can_fix = net.has_fixed_order and not net.constraints
+        for name in (self.net.names[decision] for decision in self.taken if can_fix):
             unrestricted = net.replace(replace(net[name], forbidden=None))
             net = fix_decision(unrestricted, name, self.findings[name])
         return net

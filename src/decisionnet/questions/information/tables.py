@@ -224,7 +224,7 @@ def _discrete_table(
     valuation = Valuation(net, given, budget, progress)
     told = valuation.setting.decisions(before)
     nodes = [net.numbers[name] for name in _observable(net)]
-    if top is None or net.attitude:
+    if top is None or net.attitude or net.constraints or not net.has_fixed_order:
         found = valuation.answers([Question((node,), told) for node in nodes])
     else:
         found = _best_few(valuation, nodes, told, top)

@@ -11,6 +11,7 @@ from typing import Any
 
 from decisionnet.budget import Budget, check, checked
 from decisionnet.chunks import Counter
+from decisionnet.core.constraints import depend_on_chance
 from decisionnet.core.optimum import Method
 from decisionnet.errors import LimitError
 from decisionnet.graph import Nodes
@@ -21,7 +22,7 @@ from decisionnet.questions.information.ceiling import ceiling
 from decisionnet.questions.information.detail import Detail
 from decisionnet.questions.information.results import Information
 from decisionnet.questions.information.setting import InformationProblem
-from decisionnet.solvers.planner import Planner, optimise
+from decisionnet.solvers.planner import PLANNER, Planner
 from decisionnet.solvers.shared_pass import Bounds, Question, SharedBackwardPass
 
 # Where many questions wait, one that needs more memory than this gets bounds instead.
@@ -46,12 +47,11 @@ class Valuation:
     @cached_property
     def _shared_pass(self) -> SharedBackwardPass | None:
         """The pass that questions share, or None if dense tables of summed values will not do."""
+        problem = self.setting.problem
+        if self.setting.net.attitude or problem.free or depend_on_chance(problem):
+            return None
         try:
-            return (
-                None
-                if self.setting.net.attitude
-                else SharedBackwardPass(self.setting.problem, self.budget)
-            )
+            return SharedBackwardPass(problem, self.budget)
         except LimitError:
             return None
 
@@ -65,7 +65,7 @@ class Valuation:
         if bounds is None:
             # Dense tables are out of reach for the model itself, and so for every question.
             self._shared_pass = None
-            bounds = Bounds.of(optimise(setting.problem, self.budget.share(1 / 2)))
+            bounds = Bounds.of(PLANNER.optimise(setting.problem, self.budget.share(1 / 2)))
         value = setting.net.as_written(bounds.lower + setting.constant)
         return Baseline(
             setting.net, setting.findings, setting.problem, bounds, value, self.budget.limits

@@ -13,10 +13,13 @@ from decisionnet.questions.outcomes.cohort import CohortOutcome
 from decisionnet.questions.outcomes.controller import ControllerOutcome, with_beliefs
 from decisionnet.questions.outcomes.plain import follow
 from decisionnet.questions.outcomes.staged import StagedOutcome
+from decisionnet.questions.outcomes.steps import follow_in_any_order
 from decisionnet.questions.results import AnyOutcome
 
 
 def outcome_of(net: Network, policy: Policy, findings: Findings, budget: Budget) -> AnyOutcome:
+    if not net.has_fixed_order:
+        return follow_in_any_order(net, policy, findings, budget)
     if isinstance(policy, Controller):
         staged = with_beliefs(net)
         policy.require_start(staged, findings)

@@ -40,10 +40,30 @@ def follow(net: Network, policy: Policy, findings: Findings, budget: Budget) -> 
     rules = {
         decision: problem.seeing_conditions(decision, rule) for decision, rule in rules.items()
     }
-    outcome = Outcome(net, findings, problem, rules, budget.limits)
-    if bad := outcome.evaluator(budget).bad_row():
+    outcome = Outcome(net, findings, problem.in_one_line, rules, budget.limits)
+    bad = outcome.evaluator(budget).bad_row()
+    if bad is None or bad.option != NO_CHOICE:
+        require_constraints_kept(outcome, budget)
+    if bad:
         raise bad_row_error(net, bad)
     return outcome
+
+
+def require_constraints_kept(outcome: Outcome, budget: Budget) -> None:
+    problem = outcome.problem
+    if not problem.constraints:
+        return
+    breaches = [Factor(axes, np.asarray(1.0 * ~kept)) for axes, kept in problem.constraints]
+    # An evaluator takes a ruled-out option for a slip of the pen, so none is ruled out here.
+    tables = {
+        node: Factor(axes, np.ones_like(table) if node in problem.graph.turn else table)
+        for node, (axes, table) in problem.tables.items()
+    }
+    counting = replace(problem, tables=tables).with_values(breaches, without=problem.graph.values)
+    chances = replace(outcome, problem=counting).evaluator(budget).shares()
+    for name, value in zip(outcome.net.constraints, counting.graph.values, strict=True):
+        if chances[value] > 0:
+            raise ModelError(f"the policy can break the constraint {quote(name)}.")
 
 
 def bad_row_error(net: Network, bad: BadRow) -> ModelError:
@@ -113,6 +133,7 @@ class Outcome:
         return {
             self.net.names[node]: dict(zip(self.net.states[node], margin.tolist(), strict=True))
             for node, margin in sorted(self.evaluator(budget).margins().items())
+            if node < len(self.net.names)
         }
 
     def by_stage(self, stages: int | None = None) -> dict[str, Array]:

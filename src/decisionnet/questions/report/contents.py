@@ -20,11 +20,13 @@ from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.pricing import has_a_pair
 from decisionnet.questions.economics.cost_effectiveness import cost_effectiveness
+from decisionnet.questions.information.setting import open_to_information
 from decisionnet.questions.information.tables import voi_table, voi_timing
+from decisionnet.questions.next_step import next_step
 from decisionnet.questions.policy_tree import policy_tree
-from decisionnet.questions.report.next_best import next_best
+from decisionnet.questions.report.next_best import next_best, next_best_move
 from decisionnet.questions.report.walk import walk_through
-from decisionnet.questions.results import Solution, has_a_chart_of_rules
+from decisionnet.questions.results import Solution, has_a_chart_of_rules, has_a_tree
 from decisionnet.questions.risk_profile import risk_profile
 from decisionnet.questions.sampled.answers import in_states
 from decisionnet.questions.sensitivity.derivatives import derivatives
@@ -141,13 +143,15 @@ class ReportContents:
             return replace(best, _net=discrete, policy=followed, given=followed.given)
 
         is_on_a_grid = net.stages and net.numeric
-        if not is_on_a_grid:
+        if not net.has_fixed_order:
+            yield NEXT_BEST, lambda budget: next_best_move(counting(next_step)(budget))
+        elif not is_on_a_grid:
             yield NEXT_BEST, lambda budget: next_best(on_states(), budget)
         if net.criteria:
             yield TOTALS, lambda _: best.totals
         if self.open and not (is_on_a_grid and has_a_chart_of_rules(best)):
             yield WALK, lambda budget: walk_through(*in_states(best._outcome), budget)
-        if self.open and self.can_draw and has_rules and not has_a_chart_of_rules(best):
+        if self.open and self.can_draw and has_a_tree(best):
             yield (
                 TREE,
                 lambda budget: policy_tree(
@@ -167,7 +171,7 @@ class ReportContents:
                 self.can_draw
                 and best.confidence == 1
                 and not net.stages
-                and len(self.open) > 1
+                and len(open_to_information(net, best.given)) > 1
                 and cells <= _MOST_TIMING_CELLS
             ):
                 yield BY_DECISION, counting(voi_timing)
@@ -177,7 +181,9 @@ class ReportContents:
             yield STRATEGIES, counting(cost_effectiveness, draws=draws, seed=seed)
         if any(each.range for each in net.parameters.values()):
             yield SENSITIVITY, asking(sensitivity)
-        elif net.values and has_rules and not isinstance(net.attitude, Curve):
+        elif (
+            net.values and has_rules and net.has_fixed_order and not isinstance(net.attitude, Curve)
+        ):
             yield DERIVATIVES, asking(derivatives, policy)
         if net.parameters.sources and not self.base_case:
             yield UNCERTAINTY, asking(psa, draws, seed=seed)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from decisionnet.budget import Budget
 from decisionnet.errors import ModelError
+from decisionnet.model.compile.offers import STOP
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -14,6 +15,7 @@ from decisionnet.model.rule import Rule
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.timing import ONCE
 from decisionnet.questions.named_optimum import solved
+from decisionnet.questions.next_step import NextStep
 from decisionnet.questions.results import Solution
 
 _MOST_RIVALS = 6
@@ -50,6 +52,20 @@ def next_best(best: Solution, budget: Budget) -> NextBest:
         if gaps:
             return NextBest(decision, gaps, others_fixed=forgets and bool(rule.given))
     return NextBest("", [])
+
+
+def next_best_move(step: NextStep) -> NextBest:
+    """Return the gap at the first move, in a model whose order is free."""
+    if step.look_at:
+        return NextBest("", [])
+    sign = step.network.sign
+    moves = {name: total for name, total in step.values.items() if name != STOP}
+    for decision, totals in step.options.items():
+        if decision not in step.reveals:
+            moves |= {f"{decision}: {option}": total for option, total in totals.items()}
+    ranked = sorted(moves, key=lambda move: -sign * moves[move])
+    gaps = [Gap(sign * (step.value - moves[rival]), rival, step.exact) for rival in ranked[1:2]]
+    return NextBest("the first move", gaps)
 
 
 class Gap(NamedTuple):

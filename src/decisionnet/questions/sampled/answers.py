@@ -12,7 +12,7 @@ from decisionnet.budget import Budget, Stop
 from decisionnet.core.optimum import Method
 from decisionnet.errors import LimitError, ModelError
 from decisionnet.model.attitude import describe_attitude
-from decisionnet.model.controller import Controller
+from decisionnet.model.controller import Controller, is_over_beliefs
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.questions.results import AnyOutcome, Solution
@@ -44,7 +44,7 @@ class Valued(NamedTuple):
 def valued(model: SampledModel, policy: Policy, budget: Budget) -> Valued:
     """Return what the policy earns."""
     model = replace(model, may_fold=not isinstance(policy, Controller))
-    if isinstance(policy, Controller) or model.needs_a_model_for_each_draw(budget):
+    if is_over_beliefs(policy, model.stated) or model.needs_a_model_for_each_draw(budget):
         model.net.require_discrete()
         method = DrawByDraw(model)
         return Valued(method.earnings(policy, budget), MixedOutcome(method, policy, budget.limits))

@@ -153,6 +153,11 @@ class SampledModel:
                 f"{listing(attitudes)} is a preference, so it cannot be uncertain. Fix it with "
                 "--set, or use --base-case."
             )
+        if limits := [key for key in settings if key in ("constraints", "forbidden")]:
+            raise ModelError(
+                f"what {listing(limits)} rules out must be known, so it cannot depend on an "
+                "uncertain parameter. Fix that with --set, or use --base-case."
+            )
         if uses_in_weights(net, self.parts):
             settings.append("weight")
         if settings and net.numeric:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from decisionnet.budget import Budget
 from decisionnet.model.continuous.discretise import Discretised
-from decisionnet.model.controller import Controller
+from decisionnet.model.controller import is_over_beliefs
 from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -44,7 +44,7 @@ def replicates_of(
 
     For histories, the draws are equally likely and have the value of every numeric node.
     """
-    if isinstance(policy, Controller) or model.needs_a_model_for_each_draw(budget):
+    if is_over_beliefs(policy, model.stated) or model.needs_a_model_for_each_draw(budget):
         model.net.require_discrete()
         method = DrawByDraw(model)
 

@@ -12,6 +12,7 @@ from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.continuous.varying import Varying
+from decisionnet.model.controller import Controller
 from decisionnet.model.intervals import (
     corners,
     cuts_of,
@@ -92,7 +93,7 @@ def discrete_outcome(policy: Policy, discrete: Discretised, budget: Budget) -> A
 
 def on_states(policy: Policy, discrete: Discretised) -> Policy:
     """Return the same policy over the states of the discrete network."""
-    if not discrete.roles.nodes:
+    if not discrete.roles.nodes or isinstance(policy, Controller):
         return policy
     rules: dict[str, Any] = {name: discrete.own_option(name) for name in discrete.roles.curved}
     for key, rule in policy.items():

@@ -23,6 +23,7 @@ from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.continuous.draws import Draws
 from decisionnet.model.continuous.trial import constant_curve
 from decisionnet.model.continuous.varying import Varying
+from decisionnet.model.controller import Controller
 from decisionnet.model.intervals import knot_labels
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -265,6 +266,8 @@ class PolicySearch:
         return kept
 
     def _readable(self, policy: Policy, discrete: Discretised, price: float) -> Policy:
+        if isinstance(policy, Controller):
+            return Controller(partial(list, policy.steps), self.model.findings)
         if not self.roles.nodes:
             return Policy(policy.without_figures(), given=self.model.findings)
         # Smoothing goes by the mean, so it could break a limit on risk.

@@ -11,9 +11,11 @@ from typing import Any
 
 from decisionnet.budget import Budget, Limits, deferred
 from decisionnet.core.utility import Curve
+from decisionnet.model.branch import Branch
 from decisionnet.model.compile.policies import name_rule, number_policy
 from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.continuous.draws import Draws, joined
+from decisionnet.model.controller import Controller
 from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -21,6 +23,7 @@ from decisionnet.model.rule import Figures
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.outcomes.cohort import CohortOutcome
 from decisionnet.questions.outcomes.plain import Outcome
+from decisionnet.questions.outcomes.steps import StepOutcome
 from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.effort import (
     FEWEST_DRAWS,
@@ -212,6 +215,10 @@ class SampledOutcome:
     def figures(self, decision: str) -> Figures:
         return self.discrete.policy()[decision].figures()
 
+    def _tree(self, most_leaves: int) -> Branch:
+        assert isinstance(self.discrete, StepOutcome)
+        return self.discrete.tree(most_leaves)
+
     def policy(self) -> Policy:
         return self._with_figures
 
@@ -220,6 +227,10 @@ class SampledOutcome:
         valuation = self.valuation
         model = valuation.model
         if model.net.stages:
+            return valuation.policy
+        if isinstance(steps := valuation.policy, Controller):
+            return Controller(partial(list, steps.steps), model.findings, tree=self._tree)
+        if not model.net.has_fixed_order:
             return valuation.policy
         few = model.for_choosing(valuation.sources, 2)
         discrete = model.at(few, valuation.resolution, budget)

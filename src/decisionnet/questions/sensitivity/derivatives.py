@@ -151,6 +151,7 @@ def derivatives(
     [0.0, 1.0]
     """
     require_network(net)
+    net.require_fixed_order("derivatives")
     if isinstance(net.attitude, Curve):
         raise ModelError(
             "derivatives are not available under 'utility'. Sweep a parameter instead."

@@ -15,7 +15,7 @@ from decisionnet.core.utility import refuse_attitude
 from decisionnet.errors import LimitError, ModelError, quote, suggestion
 from decisionnet.model.cells import is_list
 from decisionnet.model.compile.strategies import with_strategies_as_options
-from decisionnet.model.controller import Controller
+from decisionnet.model.controller import is_over_beliefs
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -185,8 +185,11 @@ def _between(
             "there is no ICER. Ask for another outcome (--outcome net-benefit)."
         )
 
-    two = with_strategies_as_options(net, {each.name: each.policy for each in (other, own)})
-    policies = [Policy({two.decisions[0]: each.name}, two, given) for each in (own, other)]
+    two = net
+    policies = [own.policy, other.policy]
+    if net.has_fixed_order:
+        two = with_strategies_as_options(net, {each.name: each.policy for each in (other, own)})
+        policies = [Policy({two.decisions[0]: each.name}, two, given) for each in (own, other)]
     figures = {NET_BENEFIT: step.net_benefit, "cost": step.cost, "effect": step.effect}
     labels = short_labels([each.name for each in table.strategies])
     added = f"added {table.effect if outcome == 'effect' else table.cost}"
@@ -208,7 +211,7 @@ def _lead_in(net: Network, given: Given | None, budget: Budget) -> Gauge | None:
     table = base_case_table(net, pair, given, budget)
     listed = table.foremost(MOST_STRATEGIES if table.exhaustive else _RIVALS_OF_MANY)
     best, *others = sorted(listed, key=lambda each: each.cost - price * each.effect)
-    if not others or not table.exact or any(isinstance(s.policy, Controller) for s in listed):
+    if not others or not table.exact or any(is_over_beliefs(s.policy, net) for s in listed):
         return None
     name = best.name if short_labels([best.name])[best.name] == best.name else "the best strategy"
     return Gauge(

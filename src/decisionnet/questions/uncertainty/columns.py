@@ -11,10 +11,11 @@ from typing import Protocol
 
 import numpy as np
 
+from decisionnet.core.paths import Paths
 from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import first_best
-from decisionnet.questions.batches import Batches
+from decisionnet.questions.batches import Batches, Followable
 from decisionnet.questions.strategies import every_policy
 from decisionnet.solvers.evaluation.dense import split
 from decisionnet.tensor import SCENARIO, Array, Factor, size_of
@@ -35,10 +36,10 @@ class Columns(Choices, Protocol):
     def of(self, problem: Problem) -> Array:
         """Return a row for each scenario."""
 
-    def weights(self, rules: Rules) -> Array:
+    def weights(self, rules: Followable) -> Array:
         """Return what turns a row into this policy's value."""
 
-    def best_rules(self, row: Array) -> Rules: ...
+    def best_rules(self, row: Array) -> Followable: ...
 
 
 class Histories:
@@ -61,6 +62,8 @@ class Histories:
     @classmethod
     def if_few(cls, batches: Batches, problem: Problem) -> Histories | None:
         graph = problem.graph
+        if problem.free:
+            return None
         histories = cls(batches, problem)
         if histories.count > MOST_HISTORIES or len(histories.axes) > 30:
             return None
@@ -77,7 +80,8 @@ class Histories:
         weighted = split(problem.with_chances(free), keep, (), self.batches.budget)[1]
         return np.broadcast_to(weighted, [count, *self.shape]).reshape(count, -1)
 
-    def weights(self, rules: Rules) -> Array:
+    def weights(self, rules: Followable) -> Array:
+        assert isinstance(rules, dict)
         followed = np.ones(self.shape)
         for table in self.problem.rule_tables(rules).values():
             followed *= table.aligned(self.axes)
@@ -132,7 +136,7 @@ class OneEach:
 class Shortlist(OneEach):
     """A column for each of some policies, where the histories are too many."""
 
-    def __init__(self, batches: Batches, policies: Sequence[Rules]) -> None:
+    def __init__(self, batches: Batches, policies: Sequence[Followable]) -> None:
         self.batches = batches
         self.policies = list({_key(rules): rules for rules in policies}.values())
         super().__init__(len(self.policies))
@@ -140,14 +144,16 @@ class Shortlist(OneEach):
     def of(self, problem: Problem) -> Array:
         return np.stack([self.batches.earned(problem, rules) for rules in self.policies], axis=1)
 
-    def weights(self, rules: Rules) -> Array:
+    def weights(self, rules: Followable) -> Array:
         return np.array([_key(each) == _key(rules) for each in self.policies], dtype=float)
 
-    def best_rules(self, row: Array) -> Rules:
+    def best_rules(self, row: Array) -> Followable:
         return self.policies[int(first_best(row, 0)[1])]
 
 
-def _key(rules: Rules) -> tuple[object, ...]:
+def _key(rules: Followable) -> tuple[object, ...]:
+    if isinstance(rules, Paths):
+        return tuple((*step[:-1], *step.then.items()) for step in rules.steps)
     return tuple(
         (d, rules[d].observed, rules[d].options.astype(int).tobytes()) for d in sorted(rules)
     )

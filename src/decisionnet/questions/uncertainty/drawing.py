@@ -10,7 +10,6 @@ import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.chunks import Counter
-from decisionnet.core.policies import Rules
 from decisionnet.core.ties import tie_threshold
 from decisionnet.errors import Fault, ModelError, listing
 from decisionnet.model.cells import fresh_name
@@ -25,7 +24,6 @@ from decisionnet.model.pricing import Pair
 from decisionnet.model.summary import each_in_words
 from decisionnet.questions.batches import Batches
 from decisionnet.questions.economics.results import CostEffectiveness
-from decisionnet.questions.outcomes.plain import Outcome, follow
 from decisionnet.questions.sampled.model import sampled_model
 from decisionnet.questions.sampled.valuing import PolicyValuation, SampledOutcome
 from decisionnet.questions.uncertainty.among import Outcomes
@@ -82,7 +80,10 @@ class ModelDraws:
         if has_large_amounts:
             drawn = {name: each[: len(whole.best)] for name, each in drawn.items()}
             smaller = batches_for_draws(only_at_stake(net, varying=True), given, drawing.by)
-            strategies = [*strategies, *map(self._named, rivals := self.sampler.rivals)]
+            strategies = [
+                *strategies,
+                *map(self.sampler.batches.named, rivals := self.sampler.rivals),
+            ]
             self.sampler = Sampler(smaller, drawn, pair, strategies, some_prices[:0], budget)
             self.sampler.rivals = rivals
             sample = self.sampler.run(drawn, budget, drawing.progress)
@@ -96,18 +97,11 @@ class ModelDraws:
         self.regret[self.regret <= 1e-12 * np.abs(sample.best)] = 0
         self.evpi = estimate(self.regret)
 
-    def _named(self, rules: Rules) -> Policy:
-        batches = self.sampler.batches
-        base = batches.base_problem
-        return Outcome(
-            batches.model.plain, self.findings, base, rules, batches.budget.limits
-        ).policy()
-
     @cached_property
     def strategies(self) -> dict[str, Policy]:
         """Those of the base case, and any other policies that are the best in some draws."""
         strategies = dict(self._listed)
-        rivals = [self._named(rules) for rules in self.sampler.rivals]
+        rivals = [self.sampler.batches.named(rules) for rules in self.sampler.rivals]
         for words, policy in zip(each_in_words(rivals), rivals, strict=True):
             strategies[fresh_name(words, strategies)] = policy
         return strategies
@@ -119,10 +113,10 @@ class ModelDraws:
     def best_policy(self, budget: Budget) -> Policy:
         """Return the best policy across the draws, with the figures of its rows over them."""
         net = self.net
-        policy = self._named(self.sampler.columns.best_rules(self.sample.mean))
+        policy = self.sampler.batches.named(self.sampler.columns.best_rules(self.sample.mean))
         if self.sampler.batches is not self._batches:
-            policy = follow(self._batches.model.plain, policy, self.findings, budget).policy()
-        if net.stages or not any(rule.given for rule in policy.values()):
+            policy = self._batches.named(self._batches.rules(policy))
+        if net.stages or (net.has_fixed_order and not any(rule.given for rule in policy.values())):
             return policy
         model = sampled_model(net, policy.given, base_case=False)[1]
         if model is None or uses_in_weights(net, model.parts):

@@ -11,13 +11,13 @@ import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.chunks import Counter
-from decisionnet.core.policies import Rules
 from decisionnet.errors import LimitError, TimeLimitError
-from decisionnet.model.controller import Controller
+from decisionnet.model.controller import is_over_beliefs
 from decisionnet.model.policy import Policy
 from decisionnet.model.pricing import Pair
-from decisionnet.questions.batches import Batches, over_chunks
+from decisionnet.questions.batches import Batches, Followable, over_chunks
 from decisionnet.questions.named_optimum import solved
+from decisionnet.questions.solving import solved_in_full
 from decisionnet.questions.uncertainty.asking import FEWEST_DRAWS
 from decisionnet.questions.uncertainty.columns import Columns, Histories, Shortlist
 from decisionnet.tensor import Array
@@ -78,7 +78,7 @@ class Sampler:
         self.batches = batches
         self.pair = pair
         probe = batches.probe_problem
-        rules = [batches.rules(_as_rules(policy)) for policy in strategies]
+        rules = [_followable(policy, batches) for policy in strategies]
         self.solving = False
         self.is_cut_short = False
         if histories := Histories.if_few(batches, batches.base_problem):
@@ -90,8 +90,10 @@ class Sampler:
             count = min(SHORTLISTED_DRAWS, len(next(iter(drawn.values()))))
             listed = _best_for_some(batches, drawn, count, budget.share(1 / 3))
             self.is_cut_short = len(listed) <= count
+            if not batches.model.net.has_fixed_order:
+                listed.append(_best_on_the_whole(batches, budget.share(1 / 3)))
             self.columns = Shortlist(batches, [*listed, *rules])
-        self.rivals: list[Rules] = []
+        self.rivals: list[Followable] = []
         """Policies that are none of the strategies, and are the best for some draws."""
         self.chunk = batches.chunk_size((entries or 0) + _ENTRIES_PER_COLUMN * self.columns.count)
         is_one_choice = histories is not None and len(histories.axes) == 1
@@ -108,8 +110,8 @@ class Sampler:
         )
 
     def _rivals(
-        self, drawn: Mapping[str, Array], pair: Pair, prices: Array, known: Sequence[Rules]
-    ) -> list[Rules]:
+        self, drawn: Mapping[str, Array], pair: Pair, prices: Array, known: Sequence[Followable]
+    ) -> list[Followable]:
         """Return the other policies that beat all the known ones most often, at any price."""
         columns = self.columns
         scenarios = self.batches.scenarios(drawn)
@@ -195,25 +197,30 @@ class Sampler:
 
 def _best_for_some(
     batches: Batches, drawn: Mapping[str, Array], count: int, budget: Budget
-) -> list[Rules]:
+) -> list[Followable]:
     """Return the best rules at the base values, and for the first draws while time allows."""
     model = batches.model
     points = [{name: float(each[draw]) for name, each in drawn.items()} for draw in range(count)]
     seconds = budget.seconds_left / (count + 1)
 
-    def best_at(point: Mapping[str, float]) -> Rules:
+    def best_at(point: Mapping[str, float]) -> Followable:
         best = solved(
             model.net.with_parameters(point), model.findings, budget.share(seconds=seconds)
         )
-        return batches.rules(_as_rules(best.policy))
+        return _followable(best.policy, batches)
 
     return [best_at({}), *budget.collect(map(best_at, points))]
 
 
-def _as_rules(policy: Policy) -> Policy:
-    if isinstance(policy, Controller):
+def _best_on_the_whole(batches: Batches, budget: Budget) -> Followable:
+    """Return the best policy with every distribution counted, which no one draw need favour."""
+    return batches.rules(solved_in_full(batches.model.net, batches.model.findings, budget).policy)
+
+
+def _followable(policy: Policy, batches: Batches) -> Followable:
+    if is_over_beliefs(policy, batches.model.net):
         raise LimitError(
             "This model is solved over beliefs, which cannot be done for each draw. Use fewer "
             "stages (--stages), or sweep one parameter at a time."
         )
-    return policy
+    return batches.rules(policy)

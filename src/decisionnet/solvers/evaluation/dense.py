@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import GRACE, OPERATIONS_PER_SECOND, Budget, checked
-from decisionnet.core.inference import parent_probabilities
+from decisionnet.core.inference import margins_of, parent_probabilities
 from decisionnet.core.policies import NO_CHOICE, NumberedRule
 from decisionnet.core.problem import Problem, smallest_size
 from decisionnet.graph import CHANCE, VALUE, Nodes
@@ -100,10 +100,7 @@ class DenseEvaluator:
 
     def margins(self) -> dict[int, Array]:
         nodes = [node for node, kind in enumerate(self.followed.graph.kinds) if kind != VALUE]
-        return {
-            node: np.tensordot(joint.array, self.followed.tables[node].array, len(joint.axes))
-            for node, joint in parent_probabilities(self.followed, nodes, self.budget).items()
-        }
+        return margins_of(self.followed, nodes, self.budget)
 
     def split(self, keep: Nodes, untabled: Collection[int] = ()) -> tuple[Array, Array]:
         return split(self.followed, keep, untabled, self.budget)

@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 from decisionnet.errors import ModelError, listing, quote, suggestion
+from decisionnet.model.branch import Branch
 from decisionnet.model.network import Network
 from decisionnet.phrases import optimum_between
 from decisionnet.questions.calibration.calibrate import Calibration
+from decisionnet.questions.decision_tree import DecisionTree
 from decisionnet.questions.economics.breakdown import Breakdown
 from decisionnet.questions.economics.results import CostEffectiveness
 from decisionnet.questions.evaluation import Evaluation
@@ -19,7 +21,6 @@ from decisionnet.questions.information.results import (
     InformationTable,
     TimingTable,
 )
-from decisionnet.questions.policy_tree import Branch
 from decisionnet.questions.results import Solution, has_a_chart_of_rules
 from decisionnet.questions.risk_by_option import RiskProfiles
 from decisionnet.questions.risk_profile import RiskProfile
@@ -28,6 +29,7 @@ from decisionnet.questions.uncertainty.results import Acceptability, Uncertainty
 from decisionnet.views.pictures import economics, graphs, information, outcomes, sensitivity
 from decisionnet.views.pictures.picture import Picture, require_pictures
 from decisionnet.views.pictures.rules import rules_picture
+from decisionnet.views.pictures.tree import tree_picture
 
 
 def _policy(result: Solution | Evaluation, tree: Branch | None) -> Picture:
@@ -61,6 +63,7 @@ _KINDS: dict[type, dict[str, Callable[..., Picture]]] = {
         "bounds": outcomes.bounds_chart,
     },
     Evaluation: {"policy": _policy, "stages": outcomes.stages_picture},
+    DecisionTree: {"tree": tree_picture},
     InformationTable: {"bars": information.information_bars},
     TimingTable: {"table": information.timing_grid},
     InformationCurve: {"curve": information.information_curve},

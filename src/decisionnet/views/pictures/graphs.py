@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from decisionnet.errors import Fault, ModelError
+from decisionnet.model.branch import Branch
 from decisionnet.model.cells import as_list
+from decisionnet.model.compile.offers import Offer
 from decisionnet.model.controller import Controller
 from decisionnet.model.intervals import joined_intervals
 from decisionnet.model.network import Network
@@ -16,7 +18,6 @@ from decisionnet.model.staged.timing import ONCE
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.phrases import counted, names, number, percent
 from decisionnet.questions.information.order import InformationOrder
-from decisionnet.questions.policy_tree import Branch
 from decisionnet.questions.structure import Analysis
 from decisionnet.views.pictures.diagram import CHANCE, DECISION, NOTE, VALUE, Arrow, Box, Diagram
 from decisionnet.views.pictures.style import VERMILION, colour
@@ -55,6 +56,14 @@ def network_diagram(
                 diagram.arrows.append(
                     Arrow(places[parent], places[name], (), style, VERMILION if idle else None)
                 )
+    for test in (test for test in net.tests.values() if {test.name, test.reveals} <= places.keys()):
+        diagram.arrows.append(Arrow(places[test.reveals], places[test.name], (), "dashed"))
+        if test.before in places:
+            diagram.arrows.append(Arrow(places[test.name], places[test.before], (), "dashed"))
+    if net.tests:
+        diagram.caption.append("Dashed arcs pass through a test, which can be done in any order.")
+    if net.is_order_free:
+        diagram.caption.append("Decisions with no path between them can come in either order.")
     if net.stages:
         count = f"of {net.stages:,}" if isinstance(net.stages, int) else "of a model with no end"
         diagram.caption.append(
@@ -145,7 +154,7 @@ def _nearest(net: Network, most: int | None) -> Collection[str]:
 
 def policy_diagram(net: Network, policy: Policy, tree: Branch | None) -> Diagram:
     """Return a controller's steps, or the tree of any other policy."""
-    if isinstance(policy, Controller):
+    if isinstance(policy, Controller) and tree is None:
         return _steps_diagram(policy)
     diagram = Diagram(is_tree=True)
     noun = "cost" if net.goal == "minimize" else "total"
@@ -154,7 +163,7 @@ def policy_diagram(net: Network, policy: Policy, tree: Branch | None) -> Diagram
     def add(branch: Branch) -> int:
         total = f"{noun} {number(branch.total, 5)}{unit}"
         boxes = []
-        lines = tuple(line for choice in branch.choices for line in _choice(*choice))
+        lines = tuple(line for choice in branch.choices for line in _move(net, *choice))
         if lines or not branch.sees:
             more = ("and so on",) if branch.goes_on else ()
             boxes.append(diagram.add(Box(DECISION if lines else VALUE, (*lines, *more), total)))
@@ -175,6 +184,11 @@ def policy_diagram(net: Network, policy: Policy, tree: Branch | None) -> Diagram
         "Each chance is given what came before."
     )
     return diagram
+
+
+def _move(net: Network, decision: str, option: str) -> tuple[str, ...]:
+    is_a_test = decision in net and isinstance(net[decision], Offer)
+    return (net[decision].label,) if is_a_test else _choice(decision, option)
 
 
 def _choice(decision: str, option: str) -> tuple[str, ...]:

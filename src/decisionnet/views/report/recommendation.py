@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from decisionnet.model.compile.offers import Offer
 from decisionnet.model.conditions import in_words
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
@@ -72,7 +73,11 @@ def _what_to_do(contents: ReportContents) -> Iterator[str]:
     policy = contents.best.policy
     if isinstance(policy, Controller):
         first = [policy.steps[step] for step in policy.steps[0].then.values()]
-        if len({step.option for step in first}) == 1:
+        if not net.has_fixed_order:
+            yield _first_move(net, policy)
+            if not any(step.sees for step in policy.steps) and len(policy.steps) <= 2:
+                return
+        elif len({step.option for step in first}) == 1:
             yield (
                 f"For {escaped(called(net, str(first[0].decision)))}, start with "
                 f"{tag('strong', first[0].option)}."
@@ -97,6 +102,22 @@ def _what_to_do(contents: ReportContents) -> Iterator[str]:
             yield f"For {_called(net, key)}, choose {tag('strong', words)}."
     if more:
         yield f"The policy has {counted(more, 'more rule')}: see below."
+
+
+def _first_move(net: Network, policy: Controller) -> str:
+    start = policy.steps[0]
+    if start.sees or not start.then:
+        return (
+            f"First look at {tag('strong', names(start.sees))}."
+            if start.sees
+            else "There is no decision left to take."
+        )
+    decision, option, _, _ = policy.steps[start.then[()]]
+    if isinstance(test := net[str(decision)], Offer):
+        what = escaped(called(net, test.reveals))
+        return f"The first test is {tag('strong', test.title or test.label)}, to find out {what}."
+    opening = "No test is worth its cost now. For" if net.tests else "First, for"
+    return f"{opening} {_called(net, test.name)}, choose {tag('strong', option)}."
 
 
 def _worth(contents: ReportContents) -> str:

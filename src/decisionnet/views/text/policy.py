@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from decisionnet.budget import if_quick, while_time_allows
 from decisionnet.model.attitude import describe_attitude
+from decisionnet.model.branch import Branch
 from decisionnet.model.conditions import MISSING, alternatives, in_words, nodes_named
 from decisionnet.model.controller import Controller, Step
 from decisionnet.model.given import Findings
@@ -46,6 +48,7 @@ from decisionnet.views.text.stages import show_clock, show_course, show_totals
 _MOST_DECISIONS = 20
 _MOST_ROWS = 24
 _MOST_STEPS = 12
+_MOST_LEAVES = 2000
 _MOST_BRANCHES = 4
 _MOST_OPTION_COLUMNS = 5
 _SHOWN_BOTH_WAYS = (12, 7)
@@ -131,7 +134,10 @@ def show_policy(
     net: Network, policy: Policy, everything: bool, taken: Findings, most_rows: int = _MOST_ROWS
 ) -> None:
     if isinstance(policy, Controller):
-        if if_quick(lambda: policy.steps, patient=True):
+        most = _MOST_LEAVES if everything else most_rows
+        if tree := policy.tree and if_quick(partial(policy.tree, most), patient=everything):
+            _show_tree(net, tree)
+        elif if_quick(lambda: policy.steps, patient=True):
             _show_steps(policy, everything)
         else:
             say("There was no time left to list the policy's steps.", "dim")
@@ -260,6 +266,33 @@ def _show_where_it_arises(net: Network, rule: Rule, rows: Sequence[Row]) -> None
     _show_rows(net, given, options, rows, each_option=len(options) <= _MOST_OPTION_COLUMNS)
 
 
+def _show_tree(net: Network, root: Branch) -> None:
+    """Show a policy of steps as an outline, in which each finding is under the step before it."""
+    rows = []
+    waiting = [(0, "at first", 1.0, root)]
+    is_folded = False
+    while waiting:
+        depth, case, chance, branch = waiting.pop()
+        moves = [move_in_words(net, *choice) for choice in branch.choices]
+        moves += [f"see {branch.sees}"] if branch.sees else ["and so on"] if branch.goes_on else []
+        is_folded |= branch.goes_on
+        words = ", ".join(moves) or "nothing more"
+        rows.append(("| " * max(depth - 1, 0) + case, words, percent(chance), number(branch.total)))
+        for each in reversed(branch.branches):
+            case = f"if {branch.sees} is {' or '.join(each.states)}"
+            waiting.append((depth + 1, case, chance * each.chance, each))
+    heading("The policy")
+    kind = "cost" if net.goal == "minimize" else "total"
+    table(["when", "do", "chance", f"expected {kind}"], rows, right=[2, 3], bold=[1])
+    if is_folded:
+        not_shown("the less likely branches in full")
+
+
+def move_in_words(net: Network, decision: str, option: str) -> str:
+    """Return a choice. A test is named alone, since only one that is done is ever a step."""
+    return str(getattr(net[decision], "label", "")) or f"{decision}: {option}"
+
+
 def _show_steps(policy: Controller, everything: bool) -> None:
     def onward(step: Step) -> str:
         cases = [f"{', '.join(seen)}: {to}" if seen else str(to) for seen, to in step.then.items()]
@@ -287,7 +320,8 @@ def _show_rule(net: Network, rule: Rule, everything: bool, most_rows: int) -> No
     if rule.range:
         _show_amounts(net, rule, everything, most_rows)
         return
-    if net.stages and not rule.has_figures and rule.choices.min() == rule.choices.max() >= 0:
+    is_constant = rule.chances is None and rule.choices.min() == rule.choices.max() >= 0
+    if net.stages and not rule.has_figures and is_constant:
         is_absent = rule.choose() == MISSING and decision_of(net, rule.decision).only_if
         heading(f"{title}: {'does not arise' if is_absent else f'choose {rule.choose()}'}")
         return
@@ -363,6 +397,10 @@ def rule_title(net: Network, key: str) -> str:
 
 
 def _choice(row: Row) -> str:
+    if row.chances and len(row.chances) > 1:
+        return " or ".join(
+            f"{option} ({percent(chance)})" for option, chance in row.chances.items()
+        )
     tie = f" (ties with {names(row.ties, 3)})" if row.ties else ""
     return f"{row.choice or ''}{tie}" if row.possible else ""
 
@@ -397,6 +435,8 @@ def show_evaluation(net: Network, result: Evaluation, everything: bool = False) 
     say(f"This policy's {total_name(net)}: {total}", "answer")
     sure = "Exact." if result.exact else how_close(result, "it")
     say(f"{sure} {recall_note(result.recall)}", "dim")
+    if result.solved:
+        say(f"It leaves {names(result.solved)} open, so the best choices were found for those.")
     show_clock(net)
     if net.criteria:
         show_totals(net, result.totals, is_sampled=not result.exact)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from decisionnet.budget import format_bytes
+from decisionnet.core.optimum import Method
 from decisionnet.model.compile.counters import Counting
 from decisionnet.model.network import Network
 from decisionnet.phrases import counted, names
@@ -25,6 +26,9 @@ METHODS = {
     "staged": "one stage at a time with the same plan, exactly, in time linear in the stages",
     "policy-iteration": "by improving a rule for every stage until its error bound is rounding",
     "beliefs": "over beliefs about the hidden state: exactly if in reach, or else between bounds",
+    "every-order": "by trying every order of the tests and decisions at once, exactly",
+    "lookahead": "by growing a tree of tests where it gains most, between bounds",
+    "one-order": "between bounds, with a policy that keeps to one order and buys no test",
     "condensation": "over only the situations that can occur, exactly",
     "enumeration": "by trying every policy of the decisions that depend on each other, exactly",
     "integer-program": "by a search that proves the optimum, or bounds it when time runs out",
@@ -58,6 +62,13 @@ def show_analysis(net: Network, analysis: Analysis, everything: bool = False) ->
     say(recall_note(analysis.recall), "dim")
     show_clock(net)
     _show_cost(analysis)
+    if not net.has_fixed_order:
+        heading("Order")
+        if net.tests:
+            say(f"These tests can be done in any order: {names(list(net.tests), most)}.")
+        if net.is_order_free:
+            say("Decisions with no path between them can come in either order.")
+        return
     if net.stages:
         _show_spreading(net, analysis)
     if not analysis.soluble:
@@ -107,14 +118,17 @@ def _show_cost(analysis: Analysis) -> None:
     if analysis.fallbacks and analysis.method != "beliefs":
         say(f"If the numbers or the time rule that out: {names(analysis.fallbacks)}.")
     if analysis.memory is None:
+        is_a_search = analysis.method in (Method.LOOKAHEAD, Method.ONE_ORDER)
         vast = "far more memory than any machine has"
-        say(f"Cost: {'it depends on the numbers' if analysis.fits else vast}.")
+        say(f"Cost: {'it depends on the numbers' if analysis.fits or is_a_search else vast}.")
     else:
         steps = "time that depends on the numbers"
         if analysis.operations is not None:
             steps = f"about {float(f'{analysis.operations:.2g}'):,.0f} operations"
         say(f"Cost: {format_bytes(analysis.memory)} of memory, and {steps}.")
-    if not analysis.fits:
+    if analysis.method in (Method.LOOKAHEAD, Method.ONE_ORDER):
+        say("An exact answer would pass the limits on time or memory.", "warning")
+    elif not analysis.fits:
         widest = max(analysis.requisite, key=lambda d: len(analysis.requisite[d]), default=None)
         advice = "Raise --max-memory, or give the nodes fewer parents"
         if analysis.spreading:
