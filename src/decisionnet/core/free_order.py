@@ -64,7 +64,7 @@ class FreeOrder(NamedTuple):
                 seen.append(test.reveals)
                 after[test.reveals] = after[decision]
         return FreeOrder(
-            after={node: each - certain.keys() for node, each in after.items()},
+            after={node: each.difference(certain) for node, each in after.items()},
             decisions=tuple(decision for decision in self.decisions if decision not in certain),
             seen=tuple(node for node in dict.fromkeys(seen) if node not in certain),
             tests={test: each for test, each in self.tests.items() if test not in certain},

@@ -37,6 +37,7 @@ _JSON = (".json",)
 _XML = (".xdsl", ".xml", ".bifxml", ".xmlbif", ".pgmx")
 _CASSANDRA = (".pomdp", ".mdp")
 _SHEET_NAME = re.compile(r"([^\0]+\.(?:csv|tsv))|([^\0]+?\.xls[xm])(?:#(.+))?", re.IGNORECASE)
+_TREE_NAME = re.compile(r"(.+\.json(?:\.gz)?)#(\d{1,6})", re.IGNORECASE | re.DOTALL)
 SHEETS = (".csv", ".xlsx")
 POLICY_ENDINGS = (*_YAML, *_JSON, *SHEETS)
 _WRITERS = {
@@ -138,13 +139,17 @@ def load_with(
     need_tables: bool = False,
     allow_outside: bool = False,
 ) -> Network:
+    tree = None
+    if numbered := _TREE_NAME.fullmatch(os.fspath(path)):
+        path = numbered[1]
+        tree = int(numbered[2])
     with placed(path):
         file = resolve(path)
         suffix = ending_of(file)
         text = read_text(file, allow_garbled=suffix in (*_BY_GRAMMAR, ".uai"))
     sheets = _Sheets(file.parent, allow_outside)
     with placed(path, native.locator(text, {})):
-        source = _read_source(file, text, suffix, sheets)
+        source = _read_source(file, text, suffix, sheets, tree)
     with placed(path, source.locate):
         if not source.nodes:
             raise ModelError(*source.faults or [Fault("the model has no nodes.", line=1)])
@@ -205,7 +210,9 @@ def draws_placed_in(path: FilePath) -> Iterator[None]:
             raise error from None
 
 
-def _read_source(path: Path, text: str, suffix: str, sheets: Sheets) -> Source:
+def _read_source(
+    path: Path, text: str, suffix: str, sheets: Sheets, tree: int | None = None
+) -> Source:
     if suffix in _BY_GRAMMAR:
         module, reader = _BY_GRAMMAR[suffix]
         return getattr(import_module(f"decisionnet.formats.{module}"), reader)(text)  # type: ignore[no-any-return]
@@ -219,7 +226,14 @@ def _read_source(path: Path, text: str, suffix: str, sheets: Sheets) -> Source:
         return read_jgum(read_json(text))
     if suffix not in _XML:
         others = (*_XML, *_BY_GRAMMAR, ".uai", ".jgum")
-        return native.read_model(_read_document(text, suffix, others), text, sheets)
+        document = _read_document(text, suffix, others)
+        if isinstance(document, dict) and "SilverDecisions" in document:
+            from decisionnet.formats.silverdecisions import read_silverdecisions
+
+            return read_silverdecisions(document, text, tree)
+        if tree is not None:
+            raise ModelError("a number after # picks one tree of a SilverDecisions file.")
+        return native.read_model(document, text, sheets)
     from decisionnet.formats.bifxml import read_bifxml
     from decisionnet.formats.pgmx import read_pgmx
     from decisionnet.formats.xdsl import read_xdsl

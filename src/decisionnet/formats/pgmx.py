@@ -15,17 +15,18 @@ import numpy as np
 
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.formats.drafts import MOST_WRITTEN_OUT, appearance, line_locator, require_room
+from decisionnet.formats.pgmx_dan import in_free_order
 from decisionnet.formats.pgmx_potentials import Key, Potential, Table, key_of, number_in
 from decisionnet.formats.pgmx_utilities import Utilities
 from decisionnet.formats.source import Source
+from decisionnet.model.compile.free_order import FREE
 from decisionnet.model.nodes import Chance, Decision, Node
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import MOST_PARENTS
 
 MOST_SLICES = 10_000
-_KINDS = ("InfluenceDiagram", "BayesianNetwork", "MID", "LIMID")
+_KINDS = ("InfluenceDiagram", "BayesianNetwork", "MID", "LIMID", "DAN")
 _WHY_NOT = {
-    "DAN": "a decision analysis network has no fixed order of decisions",
     "POMDP": "OpenMarkov's POMDP type does not say how its stages repeat",
 }
 
@@ -46,7 +47,8 @@ def read_pgmx(root: Any) -> Source:
             )
         )
     for link in net.findall("Links/Link"):
-        if link.get("directed") == "false" or len(link.findall("Variable")) != 2 or len(link) != 2:
+        is_restricted = len(link) != 2 and kind != "DAN"
+        if link.get("directed") == "false" or len(link.findall("Variable")) != 2 or is_restricted:
             raise ModelError(
                 Fault(
                     "a link must be directed, between two variables, and unrestricted.",
@@ -95,7 +97,7 @@ class Reader:
                 )
         self.links: dict[Key, list[Key]] = defaultdict(list)
         for link in net.findall("Links/Link"):
-            parent, child = (self._check(key_of(each), link) for each in link)
+            parent, child = (self._check(key_of(each), link) for each in link.findall("Variable"))
             self.links[child].append(parent)
         self.slices = self._slices()
         self._readings: dict[Key, float] = {}
@@ -285,7 +287,14 @@ class Reader:
                 )
         values, criteria = Utilities(self).read()
         nodes += values
+        is_free = self.net.get("type") == "DAN"
+        if is_free and self.slices:
+            message = "a decision analysis network cannot have time slices."
+            raise ModelError(Fault(message, line=self.net.line))
+        if is_free:
+            nodes = in_free_order(nodes, self)
         settings = {
+            "order": FREE if is_free else (),
             "recall": "as-drawn" if self.net.get("type") == "LIMID" else "perfect",
             "criteria": criteria or None,
             "stages": self.slices and self.slices + 1,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Event
@@ -23,9 +23,11 @@ from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.compile.steps import name_plain_steps
 from decisionnet.model.conditions import MISSING
 from decisionnet.model.controller import Controller
+from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
+from decisionnet.questions.information.setting import open_to_information
 from decisionnet.questions.named_optimum import solution
 from decisionnet.questions.results import Answer, Solution
 from decisionnet.questions.sampled.answers import why_inexact
@@ -76,8 +78,8 @@ class NextStep(Answer):
         The findings, with the tests that they show to have been done.
     goal, unit, recall
         The model's.
-    policy_on_stopping
-        The whole policy that starts with a decision.
+    policy, policy_on_stopping
+        The whole policy from here, and the best one that starts with a decision.
 
     Examples
     --------
@@ -100,7 +102,12 @@ class NextStep(Answer):
     goal: str
     unit: str | None
     _stopping: Policy = field(repr=False, compare=False)
+    _best: Policy = field(repr=False, compare=False)
     _net: Network = field(repr=False, compare=False)
+
+    @property
+    def policy(self) -> Policy:
+        return self._best
 
     @property
     def policy_on_stopping(self) -> Policy:
@@ -167,7 +174,7 @@ def next_step(
             "next is for a model with no stages. Use solve with findings (--given), or Episode."
         )
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        net = with_tests_of(net, costs)
+        net = with_tests_of(net, costs, given)
         at_means, model = sampled_model(net, given, base_case=base_case)
         if net.has_fixed_order:
             step = _from_rules(solved_in_full(net, given, budget, base_case=base_case))
@@ -178,8 +185,11 @@ def next_step(
     return replace(step, base_case=is_base_case(net, base_case=base_case), _net=net)
 
 
-def with_tests_of(net: Network, costs: Mapping[str, Any] | None) -> Network:
-    """Return the network with a test of each of these nodes, in place of any that it has."""
+def with_tests_of(net: Network, costs: Mapping[str, Any] | None, given: Given | None) -> Network:
+    """Return the network with a test of each of these nodes, in place of any that it has.
+
+    A new test comes before the first open decision that its node does not depend on.
+    """
     if costs is None:
         return net
     if not isinstance(costs, Mapping):
@@ -189,17 +199,18 @@ def with_tests_of(net: Network, costs: Mapping[str, Any] | None) -> Network:
             "the network has no decision for a test to inform. Add one with with_decision, or rank "
             "its nodes by what they say about one of them (voi --about NODE)."
         )
+    still_open = open_to_information(net, read_findings(net, given))
     tests = {}
     for key, cost in costs.items():
         node = net[key].name
         if node not in net.chance:
             raise ModelError(Fault("only a chance node can be found out by a test.", node))
         own = next((test for test in net.tests.values() if test.reveals == node), None)
-        tests[own.label if own else node] = {
-            "reveals": node,
-            "cost": cost,
-            "before": own.before if own else None,
-        }
+        above = reachable(net.graph.parents, [net.numbers[node]])
+        turns = [place for place, name in enumerate(still_open) if net.numbers[name] in above]
+        later = [] if net.is_order_free else still_open[max(turns, default=-1) + 1 :]
+        before = own.before if own else next(iter(later), None)
+        tests[own.label if own else node] = {"reveals": node, "cost": cost, "before": before}
     return net.replace(tests=tests)
 
 
@@ -248,7 +259,9 @@ def _from_an_opening(
             )
             for name, (lower, upper) in moves.items()
         },
-        on_stopping=_first_choices(stopping) if STOP in moves else {},
+        on_stopping=_first_choices(stopping, [net.names[test] for test in labels])
+        if STOP in moves
+        else {},
         options=by_option,
         reveals={
             label: net.names[problem.free.tests[test].reveals]
@@ -258,6 +271,7 @@ def _from_an_opening(
         look_at=tuple(net.names[node] for node in unseen),
         beliefs=beliefs,
         _stopping=stopping,
+        _best=best.policy,
     )
 
 
@@ -268,11 +282,13 @@ def _like(best: Solution, **fields: Any) -> NextStep:
     return NextStep(**{key: getattr(best, key) for key in shared}, _net=best.network, **fields)
 
 
-def _first_choices(policy: Controller) -> dict[str, str]:
+def _first_choices(policy: Controller, tests: Container[str]) -> dict[str, str]:
     choices = {}
     step = policy.steps[0]
     while not step.sees and step.then:
         step = policy.steps[step.then[()]]
+        if step.decision in tests:
+            break
         if step.option != MISSING:
             choices[str(step.decision)] = str(step.option)
     return choices
@@ -320,6 +336,7 @@ def _from_rules(best: Solution) -> NextStep:
         look_at=tuple(name for rule in rules[:1] for name in rule.given if name not in known),
         beliefs={name: chances[name] for name in unsettled if name in chances},
         _stopping=best.policy,
+        _best=best.policy,
     )
 
 

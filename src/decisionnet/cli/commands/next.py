@@ -59,8 +59,8 @@ def next(
         raise dn.ModelError("--ask holds a dialogue, and does not go with --json.")
     with opt.deadline(time_limit):
         net = model.open()
-        net = with_tests_of(net, opt.read_prices(net, cost) if cost else None)
         findings = opt.read_given(net, given)
+        net = with_tests_of(net, opt.read_prices(net, cost) if cost else None, findings)
         memory = opt.read_size(max_memory)
         advise = partial(
             dn.next_step, net, time_limit=time_limit, max_memory=memory, base_case=base_case

@@ -29,6 +29,8 @@ FREE = "free"
 
 def is_in_any_order(net: Network) -> bool:
     """Return whether the order in which things are decided and seen is part of the policy."""
+    if not any(isinstance(node, Decision) for node in net.nodes):
+        return False
     return net.is_order_free or any(
         isinstance(node, Offer) or getattr(node, "seen", None) for node in net.nodes
     )
@@ -115,7 +117,8 @@ def free_order_of(net: Network, truths: Mapping[str, Truth]) -> FreeOrder:
     after = {node: decisions_above(node) for node in checked((*graph.decisions, *seen))}
     if not net.is_order_free:
         for node in set(seen).difference(marked):
-            after[node] = after[next(d for d in main if node in graph.parents[d])]
+            turn = next(turn for turn, d in enumerate(main) if node in graph.parents[d])
+            after[node] = after[main[turn - 1]] | {main[turn - 1]} if turn else frozenset()
 
     tests = {}
     for offer, node in revealed.items():
@@ -182,8 +185,12 @@ def with_what_they_imply(net: Network, findings: Findings) -> Findings:
     assert free is not None
     implied: dict[str, Any] = dict(findings)
     for name, state in findings.items():
+        node = net.numbers[name]
+        is_in_view = node in free.seen and all(
+            net.names[d] in findings for d in free.after[node] if d not in free.tests
+        )
         if isinstance(state, str) and isinstance(net[name], Chance):
-            implied = _choices_behind(net, name, state, implied) | implied
+            implied = _choices_behind(net, name, state, implied, is_in_view=is_in_view) | implied
     for name in list(implied):
         earlier = [d for d in free.after.get(net.numbers[name], ()) if net.names[d] not in implied]
         if name in net.decisions and all(decision in free.tests for decision in earlier):
@@ -191,11 +198,13 @@ def with_what_they_imply(net: Network, findings: Findings) -> Findings:
     return dict(findings) | implied
 
 
-def _choices_behind(net: Network, name: str, state: str, known: Findings) -> dict[str, str]:
+def _choices_behind(
+    net: Network, name: str, state: str, known: Findings, *, is_in_view: bool
+) -> dict[str, str]:
     """Return the choices without which this could not have been found."""
     offers = [offer.name for offer in net.tests.values() if offer.reveals == name]
     still_open = [offer for offer in offers if offer not in known]
-    if still_open and not any(known.get(offer) == DONE for offer in offers):
+    if still_open and not is_in_view and not any(known.get(offer) == DONE for offer in offers):
         return {still_open[0]: DONE}
     conditions = alternatives(net[name].only_if)
     if state == MISSING or len(conditions) != 1:

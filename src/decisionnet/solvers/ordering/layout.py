@@ -90,7 +90,7 @@ class Layout:
         self.problem = problem
         self.free = free = problem.free
         self.decisions = tuple(each for each in free.decisions if each not in free.tests)
-        self._waits = {node: each - free.tests.keys() for node, each in free.after.items()}
+        self._waits = {node: each.difference(free.tests) for node, each in free.after.items()}
         first = len(problem.graph.kinds)
         self.series = [
             Series(axis, tests, free.tests[tests[0]])

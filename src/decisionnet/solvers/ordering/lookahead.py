@@ -287,10 +287,10 @@ class Layer:
             self.upper = np.minimum(self.upper, most)
         self.upper = np.maximum(self.upper, self.lower)
 
-    def effort(self, stakes: float, *, rivals: int) -> Array:
+    def effort(self, floor: float, *, rivals: int) -> Array:
         """Return each test's share of the effort. The best few ``rivals`` get a whole one each."""
-        gap = np.minimum(self.upper - self.lower, stakes)
-        hopes = np.maximum(self.test_lower, -stakes) + self.information * gap[:, None]
+        gap = np.maximum(self.upper, floor) - np.maximum(self.lower, floor)
+        hopes = np.maximum(self.test_lower, floor) + self.information * gap[:, None]
         is_hopeless = tie_threshold(self.test_upper) <= self.lower[:, None]
         ranks = np.argsort(np.argsort(np.where(is_hopeless, np.inf, -hopes), axis=1), axis=1)
         shares = np.maximum(ranks + 2.0 - rivals, 1) ** -_FOCUS
@@ -306,7 +306,8 @@ class Lookahead(StepPlan):
             raise LimitError("Too much is seen before the first test to look ahead from there.")
         self.oracle = oracle = Oracle(layout, budget)
         self._rivals = _RIVALS if compares else 1
-        self._stakes = layout.problem.ceiling() - layout.problem.floor()
+        self._floor = 2 * layout.problem.floor() - layout.problem.ceiling() - 1
+        """What breaking a constraint is taken to be worth, in choosing where to look."""
         seen = itertools.product(*[range(layout.sizes[node]) for node in oracle.unseen])
         starts = np.array([[_UNKNOWN] * len(oracle.tests) + [*each] for each in seen], np.int16)
         self.layers = [Layer(oracle)]
@@ -367,11 +368,11 @@ class Lookahead(StepPlan):
         reach = self.layers[0].own.chances
         for depth, layer in enumerate(self.layers):
             check()
-            effort = layer.effort(self._stakes, rivals=1 if depth else self._rivals)
+            effort = layer.effort(self._floor, rivals=1 if depth else self._rivals)
             chances, lower, upper, _ = layer.branches
             flow = chances * (reach[:, None] * effort)[:, None]
             is_open = layer.leads_to >= 0
-            gain = np.minimum(tie_threshold(upper) - lower, self._stakes)
+            gain = tie_threshold(np.maximum(upper, self._floor)) - np.maximum(lower, self._floor)
             priorities.append(np.where(is_open, 0, flow * gain))
             if later := self.layers[depth + 1 : depth + 2]:
                 reach = np.bincount(layer.leads_to[is_open], flow[is_open], len(later[0].findings))

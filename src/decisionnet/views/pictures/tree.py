@@ -16,6 +16,7 @@ _ROW = 2.75 * _LINE
 _MARGIN = 8
 _SLOPE = 16
 _RADIUS = 5.5
+_STROKES = 13
 _WIDEST_TEXT = 150
 _FADED = "#6E7781"
 _MARKERS = {"decision": ("s", DECISION), "chance": ("o", CHANCE), "end": ("<", VALUE)}
@@ -111,7 +112,7 @@ def _paint(root: Fork, caption: list[str], figure: Any, narrow: bool) -> None:
     widths = [0.0] * (max(each.depth for each in top.walk()) + 1)
     for each in top.walk():
         label, chance, name, total = map(width_of, _texts(each.fork))
-        needed = max(label + name, chance + 1.15 * total + 14 * each.fork.is_rejected)
+        needed = max(label + name, chance + 1.15 * total) + _STROKES * each.fork.is_rejected
         widths[each.depth] = max(widths[each.depth], needed + _SLOPE + 4 * _RADIUS + 8)
     widths[0] -= _SLOPE + 2 * _RADIUS
     rights = [sum(widths[: depth + 1]) for depth in range(len(widths))]
@@ -141,15 +142,15 @@ def _paint_fork(
     x = rights[depth]
     thickness = 0.7 if is_faded else 1.5
     axes.plot([start[0], left, x], [start[1], y, y], color=colour, linewidth=thickness, zorder=1)
-    for offset in (5, 9) if fork.is_rejected else ():
-        axes.plot([left + offset - 2, left + offset + 2], [y - 7, y + 2], color=INK, linewidth=1)
+    for offset in (4, 8) if fork.is_rejected else ():
+        axes.plot([left + offset - 2, left + offset + 2], [y - 5, y + 5], color=INK, linewidth=1)
     marker, kind = _MARKERS[fork.kind]
     fill = "white" if is_faded else FILLS[kind]
     axes.plot(x, y, marker, markersize=2 * _RADIUS, color=fill, markeredgecolor=colour, zorder=2)
 
     label, chance, name, total = _texts(fork)
     end = x - _RADIUS - 3
-    axes.text(left + 2, y + 4, label, va="baseline", color=colour)
+    axes.text(left + 2 + _STROKES * fork.is_rejected, y + 4, label, va="baseline", color=colour)
     axes.text(left + 2, y - 4, chance, va="top", color=_FADED)
     axes.text(end, y + 4, name, va="baseline", ha="right", color=_FADED, style="italic")
     axes.text(end, y - 4, total, va="top", ha="right", color=colour, weight="bold")

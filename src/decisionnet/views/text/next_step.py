@@ -11,7 +11,7 @@ from decisionnet.phrases import counted, digits_to_tell_apart, names, number, pe
 from decisionnet.questions.information.mutual import MutualInformation
 from decisionnet.questions.next_step import NextStep
 from decisionnet.views.page import heading, not_shown, on_the_command_line, say, table
-from decisionnet.views.text.policy import how_close, show_title, total_name
+from decisionnet.views.text.policy import how_close, show_policy, show_title, total_name
 
 _MOST_MOVES = 10
 _MOST_NODES = 6
@@ -27,12 +27,13 @@ def show_next_step(step: NextStep, *, everything: bool = False, titled: bool = T
         show_title(net, found, base_case=step.base_case)
     if step.look_at:
         say(f"First look at {names(step.look_at)}, which costs nothing.", "answer")
-        say(f"Whatever that shows, the best single move is this. {advice(step)}")
+        _show_footing(step)
+        show_policy(net, step.policy, everything, taken=step.given, most_rows=_MOST_MOVES)
     else:
         say(advice(step), "answer")
-    _show_footing(step)
-    _show_moves(step, None if everything else _MOST_MOVES)
-    _show_options(step, None if everything else _MOST_STATES)
+        _show_footing(step)
+        _show_moves(step, None if everything else _MOST_MOVES)
+        _show_options(step, None if everything else _MOST_STATES)
     _show_beliefs(step, everything)
 
 
@@ -44,7 +45,9 @@ def advice(step: NextStep, *, stopping: bool = False) -> str:
     if stopping or step.choice == STOP:
         if not step.options and not step.on_stopping and not step.look_at:
             return "There is nothing left to decide."
-        return f"{'Stop testing' if step.reveals else 'No test is on offer'}, and choose {then}."
+        if _has_later_tests(step):
+            return f"No test yet. Choose {then}, and then ask again."
+        return f"{'Stop testing' if step.reveals else 'No test is on offer'}. Choose {then}."
     node = step.reveals[step.choice]
     options = step.options.get(step.choice, {})
     which = f" ({best_option(step, step.choice)})" if len(options) > 1 else ""
@@ -52,6 +55,11 @@ def advice(step: NextStep, *, stopping: bool = False) -> str:
         f"find out {node}" if node == step.choice else f"{step.choice}{which}, to find out {node}"
     )
     return f"Next: {what}." + (f" If you stopped now, {then}." if then else "")
+
+
+def _has_later_tests(step: NextStep) -> bool:
+    tests = {test.name for test in step.network.tests.values()}.union(step.reveals)
+    return any(each.decision in tests for each in getattr(step.policy_on_stopping, "steps", ()))
 
 
 def best_option(step: NextStep, decision: str) -> str:
