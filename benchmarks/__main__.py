@@ -18,6 +18,7 @@ from benchmarks import (
     information,
     limits,
     loading,
+    ordering,
     scale,
     staged,
 )
@@ -34,6 +35,8 @@ SECTIONS = {
         information.top_five,
         coupled.proofs,
         coupled.asymmetry,
+        ordering.any_order,
+        ordering.diagnosis,
         staged.stages,
         staged.flat,
         staged.ring,

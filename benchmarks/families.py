@@ -285,3 +285,18 @@ def business_plan(inputs=30, products=5):
         dn.Value("second", profits, formula=f"2 * ({total}) - 150", only_if={"expand": "yes"}),
     ]
     return dn.Network(nodes, recall="perfect")
+
+
+def graded_tests(count):
+    """A fault, and tests of it that get better and dearer. From the 23rd on, the grades repeat."""
+    nodes = [
+        dn.Chance("fault", ["present", "absent"], table=[0.5, 0.5]),
+        dn.Decision("act", ["yes", "no"]),
+        dn.Value("gain", ["act", "fault"], [[60, -50], [0, 0]]),
+    ]
+    tests = {}
+    for k in range(count):
+        rows = [[0.55 + 0.015 * (k % 22), "rest"], [0.45 - 0.02 * (k % 22), "rest"]]
+        nodes.append(dn.Chance(f"result {k}", ["positive", "negative"], ["fault"], rows))
+        tests[f"test {k}"] = {"reveals": f"result {k}", "cost": 0.1 + 0.05 * k}
+    return dn.Network(nodes, tests=tests)

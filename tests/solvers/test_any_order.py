@@ -91,7 +91,11 @@ def test_next_gives_each_move_with_its_best_follow_ups(searching, monkeypatch):
         first = story.decisions[0]
         name, (node, _, _) = next(each for each in story.tests.items() if each[1][0][0] != "y")
         known = dict.fromkeys([node, *story.parents[first]], 0)
-        taken = {n: 1 for n, test in story.tests.items() if test[0] in known}
+        taken = {
+            n: int(test[0] not in story.parents[first])
+            for n, test in story.tests.items()
+            if test[0] in known
+        }
         if not judge._weights({}, known).any():
             continue
         moves = {

@@ -141,7 +141,7 @@ def next_step(
         More tests to offer: the price of finding out each of these nodes.
     time_limit
         Seconds for the whole question. The default is 60. Where the tests are too many to be sure
-        of, the search does about a sixtieth of the work that this would pay for.
+        of, the search takes about a hundredth of this.
     max_memory
         Bytes for the computation's tables. The default is half of this machine's memory.
     cancel
@@ -239,7 +239,7 @@ def _from_an_opening(
     tests, stop, options, unseen = plan.opening
     labels = {net.numbers[test.name]: label for label, test in net.tests.items()}
     labels = {test: labels.get(test, net.names[test]) for test in problem.free.tests}
-    moves = {STOP: stop} | {label: tests[test] for test, label in labels.items() if test in tests}
+    moves = {STOP: stop} | {labels[test]: ends for test, ends in tests.items()}
     moves = {name: ends for name, ends in moves.items() if ends[0] > -math.inf}
     by_option: dict[str, dict[str, float]] = {}
     for (decision, option), total in options.items():

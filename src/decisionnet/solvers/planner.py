@@ -79,8 +79,8 @@ _ENTRIES_PER_STATE = 40
 # Written out, a stage that is too large can be sliced or bounded, up to this many nodes in all.
 _MOST_NODES_STRETCHED = 20_000
 # A search over tests does about the work that these shares of the time limit pay for.
-_SHARE_FOR_LOOKING_AHEAD = 1 / 4
-_SHARE_FOR_A_FIRST_MOVE = 1 / 60
+_SHARE_FOR_LOOKING_AHEAD = 1 / 2
+_SHARE_FOR_A_FIRST_MOVE = 1 / 120
 
 T = TypeVar("T")
 P = TypeVar("P")

@@ -14,7 +14,7 @@ from decisionnet.core.recall import unordered_fault
 from decisionnet.errors import Fault, ModelError, listing, quote
 from decisionnet.graph import CHANCE, DECISION, reachable, topological_order
 from decisionnet.graph.dag import first_unordered_pair
-from decisionnet.model.compile.offers import DONE, Offer, offer_fault
+from decisionnet.model.compile.offers import DECLINED, DONE, Offer, offer_fault
 from decisionnet.model.conditions import MISSING, alternatives
 from decisionnet.model.given import Findings
 from decisionnet.model.nodes import Chance, Decision
@@ -204,8 +204,9 @@ def _choices_behind(
     """Return the choices without which this could not have been found."""
     offers = [offer.name for offer in net.tests.values() if offer.reveals == name]
     still_open = [offer for offer in offers if offer not in known]
-    if still_open and not is_in_view and not any(known.get(offer) == DONE for offer in offers):
-        return {still_open[0]: DONE}
+    if still_open:
+        needs_one = not is_in_view and not any(known.get(offer) == DONE for offer in offers)
+        return dict.fromkeys(still_open, DECLINED) | ({still_open[0]: DONE} if needs_one else {})
     conditions = alternatives(net[name].only_if)
     if state == MISSING or len(conditions) != 1:
         return {}

@@ -5,15 +5,19 @@ worth at least as much as any part of it. A branch, which adds only later items 
 by the value of the set with all of those that are still affordable. All the single additions to one
 set are valued together, in one reverse pass where that applies.
 
-The set is proven best if the search ends, and otherwise it comes with a true bound. At worst every
-affordable set is valued.
+Every prefix of the items' ranking is valued first (Xu 2003, table 7-1), and items that are exactly
+alike are taken in one order only. The set is proven best if the search ends. Otherwise its bound
+also uses that no set can beat buying the same items one at a time.
 """
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Mapping
+import math
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from threading import Event
 from typing import Any
 
@@ -21,8 +25,9 @@ from decisionnet.budget import Budget
 from decisionnet.core.optimum import Method, Progress
 from decisionnet.core.ties import TIE
 from decisionnet.core.utility import refuse_curve
-from decisionnet.errors import Fault, ModelError
-from decisionnet.graph import Nodes
+from decisionnet.errors import Fault, LimitError, ModelError
+from decisionnet.graph import CHANCE, Nodes
+from decisionnet.model.cells import fresh_name
 from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.questions.information.first_stages import as_plain
@@ -32,6 +37,7 @@ from decisionnet.questions.information.results import Information
 from decisionnet.questions.information.setting import Names
 from decisionnet.questions.information.valuation import Valuation
 from decisionnet.questions.results import Answer
+from decisionnet.solvers.planner import Planner
 from decisionnet.solvers.shared_pass import Bounds, Question
 from decisionnet.tensor import size_of
 
@@ -40,6 +46,8 @@ _LARGEST_BOUNDING_SET = 20_000
 _TOLERANCE = 1e-10
 _PATIENCE = 2
 _LARGEST_DIVE = 100_000
+_SHARE_BEFORE_THE_BOUND = 0.05
+_BRIEF = Planner(first_move_only=True)
 
 
 @dataclass(frozen=True)
@@ -228,6 +236,7 @@ class _BranchAndBound:
         self.best = self.unsettled = 0.0
         self.evaluated = 0
         self._alone: dict[int, float] = {}
+        self._kinds = {node: self._kind(node) for node in prices}
         everything = Question(tuple(prices), told)
         self.most = self.baseline.most_gained(valuation.too_costly(everything).upper)
 
@@ -238,17 +247,27 @@ class _BranchAndBound:
         """Search, and return a bound that no affordable set passes."""
         budget = self.valuation.budget
         items = tuple(self.prices)
+        at_first = budget.share(_SHARE_BEFORE_THE_BOUND)
+
+        def ceiling() -> float:
+            """Return the bound of buying in turn, once the search has shown that it needs one."""
+            return math.inf if at_first.seconds_left else self._one_at_a_time
+
+        self._value_prefixes(items)
+        if self._promising(ceiling()):
+            self._dive(items)
         # Each branch is its bound, its set, the items it may add, and a bound on their gross value.
         branches: list[tuple[float, Nodes, Nodes, float]] = [(-self.most, (), items, self.most)]
-        self._dive(items)
-        while branches and self._promising(-branches[0][0]) and not budget.should_stop():
+        while branches and not budget.should_stop():
+            if not self._promising(min(-branches[0][0], ceiling())):
+                break
             if self.progress:
-                self.progress(self.best, max(-branches[0][0], self.unsettled))
+                self.progress(self.best, min(max(-branches[0][0], self.unsettled), ceiling()))
             children = self._split(*branches[0][1:])
             heapq.heappop(branches)
             for child in children:
                 heapq.heappush(branches, child)
-        upper = max(self.unsettled, -branches[0][0] if branches else 0.0)
+        upper = min(max(self.unsettled, -branches[0][0] if branches else 0.0), ceiling())
         self._trim()
         return upper if self._promising(upper) else self.best
 
@@ -265,6 +284,18 @@ class _BranchAndBound:
         left = self.limit - self.price(nodes)
         return tuple(item for item in items if self.prices[item] <= left and item not in nodes)
 
+    def _kind(self, node: int) -> Hashable:
+        """Return what items have in common if it cannot matter which of them is bought."""
+        problem = self.valuation.setting.problem
+        if problem.graph.children[node] or problem.graph.kinds[node] != CHANCE or problem.free:
+            return node
+        axes, table = problem.tables[node]
+        return axes[:-1], table.tobytes(), self.prices[node]
+
+    def _unlike(self, items: Nodes) -> Nodes:
+        """Return the first item of each kind."""
+        return tuple(reversed({self._kinds[item]: item for item in reversed(items)}.values()))
+
     def _extend(self, nodes: Nodes, items: Nodes) -> dict[int, float]:
         """Value the set with each item added, and keep the best so far."""
         questions = [Question((*nodes, item), self.told) for item in items]
@@ -275,10 +306,75 @@ class _BranchAndBound:
             charge = self._charge(question.nodes)
             worth[question.nodes[-1]] = lower - charge
             self.unsettled = max(self.unsettled, min(upper, self.most) - charge)
-            if self._promising(lower - charge):
-                self.best = lower - charge
-                self.chosen = (question.nodes, optimum)
+            self._keep_if_best(question.nodes, optimum, lower)
         return worth
+
+    def _value_prefixes(self, items: Nodes) -> None:
+        """Value the first few items together, ranked by their own net and by their gross value."""
+        self._alone = alone = self._extend((), self._affordable((), items))
+        gross = {item: worth + self._charge((item,)) for item, worth in alone.items()}
+        rankings = [
+            sorted(each, key=lambda i: -float(f"{each[i]:.12g}")) for each in (gross, alone)
+        ]
+        valued = set()
+        for ranking in rankings:
+            nodes: Nodes = ()
+            for item in ranking:
+                if not self._affordable(nodes, (item,)) or self.valuation.budget.should_stop():
+                    continue
+                nodes = (*nodes, item)
+                if nodes[1:] and frozenset(nodes) not in valued and not self._value_whole(nodes):
+                    break
+                valued.add(frozenset(nodes))
+
+    def _value_whole(self, nodes: Nodes) -> bool:
+        """Value one set, and return whether a larger one could be valued and could be better."""
+        question = Question(nodes, self.told)
+        optimum = self.valuation.optima([question])[question]
+        self.evaluated += 1
+        _, lower, upper = self.baseline.gain(optimum)
+        self._keep_if_best(nodes, optimum, lower)
+        if len(nodes) == len(self.prices):
+            self.most = min(self.most, upper)
+        return optimum.method is not Method.BOUNDS and self._promising(
+            self.most - self._charge(nodes)
+        )
+
+    def _keep_if_best(self, nodes: Nodes, optimum: Bounds, gross: float) -> None:
+        if self._promising(gross - self._charge(nodes)):
+            self.best = gross - self._charge(nodes)
+            self.chosen = (nodes, optimum)
+
+    @cached_property
+    def _one_at_a_time(self) -> float:
+        """The most that buying the items in turn could net, where that can be said."""
+        setting = self.valuation.setting
+        net = setting.net
+        is_known_by_then = not setting.is_influenced(Question(tuple(self.prices), self.told))
+        if (
+            not (self.net_of_costs and is_known_by_then and net.graph.perfect_recall)
+            or net.criteria
+        ):
+            return math.inf
+        if self.valuation.budget.should_stop():
+            return math.inf
+        before = net.names[min(self.told)]
+        tests = {
+            fresh_name(f"buy {net.names[node]}", net, net.tests): {
+                "reveals": net.names[node],
+                "cost": price,
+                "before": before,
+            }
+            for node, price in self.prices.items()
+            if net.names[node] not in setting.findings
+        }
+        budget = self.valuation.budget.share(1 / 2)
+        with suppress(LimitError, ModelError):
+            offered = net.with_recall_stated().replace(tests=tests)
+            problem = setting.problem_of(offered, budget)
+            best = budget.attempt(partial(_BRIEF.optimise, problem, budget), overtime=True)
+            return self.baseline.most_gained(best.upper) if best else math.inf
+        return math.inf
 
     def _dive(self, items: Nodes) -> None:
         """Make a greedy pass, so that there is a good set however soon the time ends.
@@ -289,14 +385,13 @@ class _BranchAndBound:
         sizes = self.valuation.setting.problem.sizes
         budget = self.valuation.budget
         while (offer := self._affordable(nodes, items)) and not (nodes and budget.should_stop()):
-            worth = self._extend(nodes, offer)
+            worth = self._extend(nodes, self._unlike(offer)) if nodes else self._alone
             nodes = (
                 *nodes,
                 max(
                     worth, key=lambda item: (float(f"{worth[item]:.12g}"), self._alone.get(item, 0))
                 ),
             )
-            self._alone = self._alone or worth
             if (
                 len(nodes) - len(self.chosen[0]) > _PATIENCE
                 or size_of(nodes, sizes) > _LARGEST_DIVE
@@ -315,11 +410,12 @@ class _BranchAndBound:
         items = tuple(
             item for item in items if self._promising(gross - self._charge((*nodes, item)))
         )
-        worth = self._extend(nodes, items)
-        items = tuple(sorted(items, key=lambda item: -worth[item]))
+        worth = self._extend(nodes, self._unlike(items))
         children = []
-        for place, item in enumerate(items):
-            if later := self._affordable((*nodes, item), items[place + 1 :]):
+        for item in sorted(worth, key=lambda item: -worth[item]):
+            later = self._affordable((*nodes, item), items)
+            items = tuple(each for each in items if self._kinds[each] != self._kinds[item])
+            if later:
                 cheapest = min(later, key=self.prices.__getitem__)
                 bound = gross - self._charge((*nodes, item, cheapest))
                 children.append((-bound, (*nodes, item), later, gross))
