@@ -49,7 +49,8 @@ _HOMES = {
         "Information InformationCurve InformationTable Report TimingTable"
     ),
     "questions.ladder": "Rung ladder",
-    "questions.next_step": "NextStep next_step",
+    "questions.next.question": "next_step",
+    "questions.next.result": "NextStep",
     "questions.results": "Solution",
     "questions.risk_by_option": "Dominance RiskProfiles risk_profiles",
     "questions.risk_profile": "RiskProfile risk_profile",

@@ -67,8 +67,8 @@ from decisionnet.questions.information.tables import voi_table as voi_table
 from decisionnet.questions.information.tables import voi_timing as voi_timing
 from decisionnet.questions.ladder import Rung as Rung
 from decisionnet.questions.ladder import ladder as ladder
-from decisionnet.questions.next_step import NextStep as NextStep
-from decisionnet.questions.next_step import next_step as next_step
+from decisionnet.questions.next.question import next_step as next_step
+from decisionnet.questions.next.result import NextStep as NextStep
 from decisionnet.questions.results import Solution as Solution
 from decisionnet.questions.risk_by_option import Dominance as Dominance
 from decisionnet.questions.risk_by_option import RiskProfiles as RiskProfiles

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from decisionnet.cli.options import read_given
 from decisionnet.errors import ModelError, quote, suggestion
-from decisionnet.model.cells import loosely
+from decisionnet.model.cells import loosely, may_be_formula
 from decisionnet.model.compile.offers import STOP
+from decisionnet.model.conditions import MISSING
 from decisionnet.phrases import names, plain
-from decisionnet.questions.next_step import NextStep
+from decisionnet.questions.next.result import NextStep
 from decisionnet.views.page import say
 from decisionnet.views.text.next_step import advice, best_option, show_next_step
 
@@ -99,7 +100,7 @@ class Dialogue:
 
     def _states(self, question: _Question) -> Sequence[str]:
         node = self._net[question.node]
-        return node.states[:-1] if node.only_if and question.test else node.states  # type: ignore[no-any-return]
+        return node.states[:-1] if node.states[-1] == MISSING and question.test else node.states  # type: ignore[no-any-return]
 
     def _take(self, answer: str, question: _Question | None) -> bool:
         """Act on an answer, and return whether to go on. A state wins over a command's word."""
@@ -107,6 +108,8 @@ class Dialogue:
         matches = [state for state in states if state == answer]
         matches = matches or [state for state in states if loosely(state) == loosely(answer)]
         word = answer.lower()
+        if question and question.node in self._net.numeric and not may_be_formula(answer):
+            matches = [answer]
         if question and len(matches) == 1:
             self._add(question.test | {question.node: matches[0]})
         elif word in _BACK:

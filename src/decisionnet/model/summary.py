@@ -18,7 +18,7 @@ from decisionnet.phrases import counted, names, number
 NEVER_ARISES = "does not arise"
 _MOST_ROWS = 512
 _MOST_CASES = 4
-_MOST_STEPS = 10
+_MOST_STEPS = 12
 _ABRIDGED = re.compile(r"according to|more rules?$")
 _RUN = re.compile(r"(.*)@(\d+)(?:-(\d*))?", re.DOTALL)
 
@@ -29,7 +29,7 @@ def policy_in_words(policy: Policy, most: int = 6) -> str:
             return words
         starts = [policy.steps[to] for to in policy.steps[0].then.values()]
         has_several = len({step.decision for step in policy.steps[1:]}) > 1
-        first = {f"{s.decision}: {s.option}" if has_several else s.option for s in starts}
+        first = {_move(s) if has_several else s.option for s in starts}
         start = f", starting with {first.pop()}" if len(first) == 1 else ""
         return f"a plan of {counted(len(policy.steps) - 1, 'step')}{start}"
     runs, more = runs_in_words(policy, most)
@@ -41,8 +41,14 @@ def policy_in_words(policy: Policy, most: int = 6) -> str:
     return "; ".join(parts) or "no decisions"
 
 
+def _move(step: Step) -> str:
+    """Return a step's choice. A yes to something that is then looked at needs no more words."""
+    is_a_test = step.option == "yes" and step.sees
+    return str(step.decision) if is_a_test else f"{step.decision}: {step.option}"
+
+
 def _steps_in_words(steps: Sequence[Step]) -> str:
-    """Return the steps as in "listen: yes, then (if hum is no, fix: fuse; if ...)".
+    """Return the steps as in "listen, then (if hum is no, fix: fuse; if ...)".
 
     That is only for a few steps in which no decision comes round again. Otherwise it is empty.
     """
@@ -60,7 +66,7 @@ def _steps_in_words(steps: Sequence[Step]) -> str:
             if room < 0:
                 return ""
             rest = onward(later, taken | {later.decision})
-            words = ", then ".join(filter(None, [f"{later.decision}: {later.option}", rest]))
+            words = ", then ".join(filter(None, [_move(later), rest]))
             parts.append(
                 f"if {_situations(list(step.sees), rows)}, {words}" if step.sees else words
             )

@@ -15,7 +15,7 @@ from decisionnet.model.rule import Rule
 from decisionnet.phrases import counted, names, number
 from decisionnet.questions.evaluation import Evaluation
 from decisionnet.questions.ladder import Ladder
-from decisionnet.questions.next_step import NextStep
+from decisionnet.questions.next.result import NextStep
 from decisionnet.questions.results import Solution
 from decisionnet.questions.structure import Analysis
 from decisionnet.views.markup import written

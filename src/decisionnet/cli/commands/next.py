@@ -10,7 +10,7 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.dialogue import Dialogue
-from decisionnet.questions.next_step import with_tests_of
+from decisionnet.questions.next.question import with_tests_of
 from decisionnet.views.text.next_step import show_next_step
 
 EXAMPLES = (

@@ -89,14 +89,9 @@ def free_order_of(net: Network, truths: Mapping[str, Truth]) -> FreeOrder:
     watched = [node for d in main for node in (*graph.parents[d], *graph.conditions.get(d, ()))]
     seen = sorted(node for node in {*watched, *marked} if graph.kinds[node] == CHANCE)
     revealed = {offer: net.numbers[each.reveals] for offer, each in offers.items()}
-    if numbers := [
-        name for name in net.numeric if net.numbers[name] in {*main, *seen, *revealed.values()}
-    ]:
-        message = (
-            "with 'tests' or 'order: free', all that is seen or chosen must have states, and this "
-            "is a number. Add a node that says which range it is in, and use that."
-        )
-        raise ModelError(Fault(message, numbers[0]))
+    if amounts := [name for name in net.numeric if net.numbers[name] in main]:
+        message = "with 'tests' or 'order: free' a decision needs options. List some amounts."
+        raise ModelError(Fault(message, amounts[0], ("range",)))
     if faults := list(_seen_effects(net, offers, [*seen, *revealed.values()])):
         raise ModelError(*faults)
 
@@ -162,7 +157,8 @@ def _written_as_decisions(
             continue
         node = shown.pop()
         is_direct = decision in graph.parents[node] and after[node] == after[decision] | {decision}
-        if not is_direct or node in conditions or net.states[decision][-1] == MISSING:
+        is_plain = net.names[node] not in net.numeric and net.states[decision][-1] != MISSING
+        if not (is_direct and is_plain) or node in conditions:
             continue
         support = support_of(net[net.names[node]].table)
         by_option = np.moveaxis(support, graph.parents[node].index(decision), 0)

@@ -126,6 +126,16 @@ class Discretised:
         points = self.resolution.grids[name]
         return np.append(points, np.nan) if self.roles.can_be_missing(name) else points
 
+    def standing_for(self, name: str) -> Array:
+        """Return a number in each state of a numeric node."""
+        count = len(self.net[name].states)
+        if name in self.resolution.grids:
+            return self.points(name)
+        if name in self.stated or name in self.roles.curved:
+            return np.full(count, self.numbers[name].array.item())
+        cuts = self.resolution.cuts.get(name, np.zeros(0))
+        return np.array([-np.finfo(float).max, *cuts, np.nan][:count])
+
     def _amounts(self, node: Decision) -> Varying:
         rule = self.resolution.curves[node.name]
         inputs = [

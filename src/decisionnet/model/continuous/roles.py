@@ -42,6 +42,8 @@ class Roles:
         ordered = [net.nodes[index] for index in topological_order(parents)]
         self.nodes: Mapping[str, Any] = {n.name: n for n in ordered if n.name in net.numeric}
         watched = [p for name in net.decisions for p in net[name].given]
+        watched += [test.reveals for test in net.tests.values()]
+        watched += [name for name in net.chance if net[name].seen]
         self.seen = {self.base_name(parent) for parent in watched} & self.nodes.keys()
         needed = [p for node in net for each in bound_formulas(node) for p in each.numbers]
         self.used = {self.base_name(parent) for parent in needed}

@@ -202,7 +202,11 @@ class Comparison:
         )
 
     def _is_known_already(self, items: Sequence[Any]) -> bool:
-        if self.net.stages or any(isinstance(item, Test) for item in items):
+        if (
+            self.net.stages
+            or not self.net.has_fixed_order
+            or any(isinstance(item, Test) for item in items)
+        ):
             return False
         names = set(map(node_of, items))
         return all(names <= {*known_to(self.net, name), *self.findings} for name in self.told)

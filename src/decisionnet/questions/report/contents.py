@@ -22,7 +22,7 @@ from decisionnet.model.pricing import has_a_pair
 from decisionnet.questions.economics.cost_effectiveness import cost_effectiveness
 from decisionnet.questions.information.setting import open_to_information
 from decisionnet.questions.information.tables import voi_table, voi_timing
-from decisionnet.questions.next_step import next_step
+from decisionnet.questions.next.question import next_step
 from decisionnet.questions.policy_tree import policy_tree
 from decisionnet.questions.report.next_best import next_best, next_best_move
 from decisionnet.questions.report.walk import walk_through

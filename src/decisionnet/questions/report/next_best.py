@@ -15,7 +15,7 @@ from decisionnet.model.rule import Rule
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.timing import ONCE
 from decisionnet.questions.named_optimum import solved
-from decisionnet.questions.next_step import NextStep
+from decisionnet.questions.next.result import NextStep
 from decisionnet.questions.results import Solution
 
 _MOST_RIVALS = 6

@@ -71,7 +71,8 @@ def optimised(
             earnings._replace(shortfall=method.shortfall(policy, planner, budget)), outcome
         )
 
-    combined = {} if planner.risk_limits else numbers_to_combine(model)
+    is_of_rules = model.net.has_fixed_order and not planner.risk_limits
+    combined = numbers_to_combine(model) if is_of_rules else {}
     if not combined:
         return _bounded(PolicySearch(model, planner, choosing), budget, needed)
     if max(map(len, model.numbers_known().values())) > _MOST_NUMBERS_ON_A_GRID:

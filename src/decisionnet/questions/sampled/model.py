@@ -214,7 +214,17 @@ class SampledModel:
 
 
 def known_to(net: Network, decision: str) -> list[str]:
-    """Return the nodes that a decision sees or remembers. In a staged model, those of one stage."""
+    """Return the nodes that a decision sees or remembers. In a staged model, those of one stage.
+
+    Where the order is free, they are all that it might come to know.
+    """
+    if not net.has_fixed_order:
+        revealed = [test.reveals for test in net.tests.values()]
+        shown = [name for name in net.chance if net[name].seen or name in revealed]
+        known = net.graph.known(
+            net.graph.decisions[-1] if net.is_order_free else net.numbers[decision]
+        )
+        return list(dict.fromkeys([*[net.names[node] for node in known], *shown]))
     if not net.stages:
         return [net.names[node] for node in net.graph.known(net.numbers[decision])]
     earlier = net.decisions[: net.decisions.index(decision)] if net.recall != "as-drawn" else ()

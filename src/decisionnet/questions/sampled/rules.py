@@ -28,12 +28,15 @@ from decisionnet.model.rule import Rule, amount_rule
 from decisionnet.questions.outcomes.of_policy import outcome_of
 from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.model import SampledModel, known_to
+from decisionnet.questions.sampled.steps import cuts_in, steps_on_states
 from decisionnet.questions.sampled.thresholds import merged
 from decisionnet.tensor import Array
 
 
 def resolution_for(model: SampledModel, policy: Policy) -> Resolution:
     """Return the curves and thresholds with which the policy can be followed exactly."""
+    if isinstance(policy, Controller):
+        return Resolution(cuts_in(policy, model.net))
     roles = model.roles
     curves = {}
     cuts: dict[str, list[Array]] = {}
@@ -93,8 +96,10 @@ def discrete_outcome(policy: Policy, discrete: Discretised, budget: Budget) -> A
 
 def on_states(policy: Policy, discrete: Discretised) -> Policy:
     """Return the same policy over the states of the discrete network."""
-    if not discrete.roles.nodes or isinstance(policy, Controller):
+    if not discrete.roles.nodes:
         return policy
+    if isinstance(policy, Controller):
+        return steps_on_states(policy, discrete)
     rules: dict[str, Any] = {name: discrete.own_option(name) for name in discrete.roles.curved}
     for key, rule in policy.items():
         if key not in rules:
@@ -133,19 +138,13 @@ def _on_states(rule: Rule, discrete: Discretised) -> Rule:
 def _standing_for(reference: str, discrete: Discretised, decision: str) -> Array:
     """Return a number in each state of a numeric node."""
     name = discrete.roles.base_name(reference)
-    count = len(discrete.net[name].states)
-    if name in discrete.resolution.grids:
-        return discrete.points(name)
-    if name in discrete.stated or name in discrete.roles.curved:
-        if (value := discrete.numbers[name].array).size > 1:
-            message = (
-                f"the rule depends on the amount of {quote(name)}, which follows a rule of its "
-                "own. Write it over what that one sees."
-            )
-            raise ModelError(Fault(message, decision, ("given",)))
-        return np.full(count, value.item())
-    cuts = discrete.resolution.cuts.get(name, np.zeros(0))
-    return np.array([-np.finfo(float).max, *cuts, np.nan][:count])
+    if name in discrete.roles.curved and discrete.numbers[name].array.size > 1:
+        message = (
+            f"the rule depends on the amount of {quote(name)}, which follows a rule of its own. "
+            "Write it over what that one sees."
+        )
+        raise ModelError(Fault(message, decision, ("given",)))
+    return discrete.standing_for(name)
 
 
 def over_numbers(rule: Rule, choices: Varying, discrete: Discretised) -> Rule:

@@ -42,6 +42,7 @@ from decisionnet.questions.sampled.curves import (
 from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of
 from decisionnet.questions.sampled.model import Route, SampledModel, averaged, known_to, told
 from decisionnet.questions.sampled.rules import discrete_outcome, over_numbers, resolution_for
+from decisionnet.questions.sampled.steps import steps_over_numbers
 from decisionnet.questions.sampled.thresholds import (
     are_whole,
     choices_of,
@@ -267,7 +268,7 @@ class PolicySearch:
 
     def _readable(self, policy: Policy, discrete: Discretised, price: float) -> Policy:
         if isinstance(policy, Controller):
-            return Controller(partial(list, policy.steps), self.model.findings)
+            return steps_over_numbers(policy, discrete)
         if not self.roles.nodes:
             return Policy(policy.without_figures(), given=self.model.findings)
         # Smoothing goes by the mean, so it could break a limit on risk.

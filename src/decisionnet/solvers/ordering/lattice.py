@@ -23,6 +23,7 @@ from decisionnet.solvers.ordering.layout import START, Layout, Position, Series,
 from decisionnet.solvers.ordering.steps import END, Opening, Sight, StepBook, StepPlan
 from decisionnet.solvers.ordering.worth import JOB, Situations, Weighing, rule_out
 from decisionnet.tensor import SCENARIO, Array, Axes, Factor
+from decisionnet.tensor.plan import cached_contraction
 
 _ENTRIES_FOR_A_CELL = 5
 # These are in the planner's operations.
@@ -54,18 +55,26 @@ class Cost(NamedTuple):
     entries: int
 
 
-def cost_of(layout: Layout) -> Cost:
-    """Return what the backward pass takes."""
+def cost_of(layout: Layout, budget: Budget) -> Cost:
+    """Return what the backward pass takes, or refuse it if that is over the memory."""
     cells = layout.sizes[SCENARIO] * sum(map(layout.cells, layout.positions))
+    budget.require(_ENTRIES_FOR_A_CELL * cells, JOB)
+    values, weights, keep = _at_the_end(layout)
+    plan = cached_contraction(
+        [(), *[each.axes for each in (*values, *weights)]], keep, layout.sizes
+    )
     calls = sum(
         math.prod(len(s.tests) + 1 for s in layout.series if layout.is_on_offer(s.tests[0], each))
         for each in layout.positions
     )
     operations = cells * (_WORK_FOR_A_CELL + _WORK_FOR_A_TEST * len(layout.series))
     operations += calls * _WORK_FOR_A_CALL
+    operations += plan.effort
     if not layout.problem.utility.is_neutral:
         operations *= _WORK_UNDER_RISK
-    return Cost(operations, _ENTRIES_FOR_A_CELL * cells)
+    entries = max(_ENTRIES_FOR_A_CELL * cells, 2 * plan.peak)
+    budget.require(entries, JOB)
+    return Cost(operations, entries)
 
 
 class BackwardPass:
@@ -168,27 +177,25 @@ class BackwardPass:
         return Situations(axes, chances, self.weighing.amounts(chances, worth))
 
 
-def backward_pass(layout: Layout, budget: Budget) -> BackwardPass:
-    """Return the pass over all the situations of a problem, for each of its scenarios."""
+def _at_the_end(layout: Layout) -> tuple[list[Factor], list[Factor], Axes]:
+    """Return the value tables, the weights and the axes of the last position's situations."""
     problem = layout.problem
     graph = problem.graph
-    budget.require(cost_of(layout).entries, JOB)
     revealed = [test.reveals for test in layout.free.tests.values()]
-    needed = _above(problem, [*graph.values, *layout.free.seen, *revealed])
+    above = problem.ancestors([*graph.values, *layout.free.seen, *revealed])
+    chances = [problem.tables[node] for node in above if graph.kinds[node] == CHANCE]
     batch = (SCENARIO,) if layout.sizes[SCENARIO] > 1 else ()
-    end = Weighing(problem).contracted(
-        [problem.tables[value] for value in graph.values],
-        [*[problem.tables[node] for node in needed], *layout.links],
-        (*batch, *layout.axes(layout.end)),
-        layout.sizes,
-        budget,
-    )
-    rule_out(end, restrictions(problem), layout.options_taken)
-    return BackwardPass(layout, end, batch)
+    values = [problem.tables[value] for value in graph.values]
+    return values, [*chances, *layout.links], (*batch, *layout.axes(layout.end))
 
 
-def _above(problem: Problem, nodes: Sequence[int]) -> list[int]:
-    return [node for node in problem.ancestors(nodes) if problem.graph.kinds[node] == CHANCE]
+def backward_pass(layout: Layout, budget: Budget) -> BackwardPass:
+    """Return the pass over all the situations of a problem, for each of its scenarios."""
+    cost_of(layout, budget)
+    values, weights, keep = _at_the_end(layout)
+    end = Weighing(layout.problem).contracted(values, weights, keep, layout.sizes, budget)
+    rule_out(end, restrictions(layout.problem), layout.options_taken)
+    return BackwardPass(layout, end, tuple(axis for axis in keep if axis == SCENARIO))
 
 
 def optima(problem: Problem, budget: Budget) -> Array:

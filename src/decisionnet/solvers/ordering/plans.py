@@ -38,8 +38,7 @@ class EveryOrder(MethodPlan[StepPlan]):
         return self._forecast(Layout(self.problem))
 
     def _forecast(self, layout: Layout) -> Forecast:
-        operations, entries = cost_of(layout)
-        self.budget.require(entries, JOB)
+        operations, entries = cost_of(layout, self.budget)
         if operations > OPERATIONS_PER_SECOND / 4:
             self.budget.share(_SHARE_FOR_A_PROOF).require_time(operations, JOB)
         return Forecast(Method.EVERY_ORDER, operations, entries * BYTES_PER_ENTRY)

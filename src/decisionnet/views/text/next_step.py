@@ -9,7 +9,7 @@ from decisionnet.model.network import Network
 from decisionnet.model.summary import policy_in_words
 from decisionnet.phrases import counted, digits_to_tell_apart, names, number, percent
 from decisionnet.questions.information.mutual import MutualInformation
-from decisionnet.questions.next_step import NextStep
+from decisionnet.questions.next.result import NextStep
 from decisionnet.views.page import heading, not_shown, on_the_command_line, say, table
 from decisionnet.views.text.policy import how_close, show_policy, show_title, total_name
 

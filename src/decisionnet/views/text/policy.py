@@ -12,7 +12,7 @@ from decisionnet.model.branch import Branch
 from decisionnet.model.conditions import MISSING, alternatives, in_words, nodes_named
 from decisionnet.model.controller import Controller, Step
 from decisionnet.model.given import Findings
-from decisionnet.model.intervals import cuts_of, knots_of
+from decisionnet.model.intervals import cuts_of, joined_intervals, knots_of
 from decisionnet.model.network import Network
 from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
@@ -279,7 +279,7 @@ def _show_tree(net: Network, root: Branch) -> None:
         words = ", ".join(moves) or "nothing more"
         rows.append(("| " * max(depth - 1, 0) + case, words, percent(chance), number(branch.total)))
         for each in reversed(branch.branches):
-            case = f"if {branch.sees} is {' or '.join(each.states)}"
+            case = f"if {branch.sees} is {' or '.join(joined_intervals(each.states))}"
             waiting.append((depth + 1, case, chance * each.chance, each))
     heading("The policy")
     kind = "cost" if net.goal == "minimize" else "total"

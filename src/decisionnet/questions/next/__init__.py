@@ -1,0 +1,1 @@
+"""What to find out next, given what has been found so far."""
