@@ -96,6 +96,10 @@ class BadDraw(ModelError):
     """Some values of the uncertain quantities make a formula or a distribution invalid."""
 
 
+class NotAllowed(ModelError):
+    """A policy breaks a constraint, takes a forbidden option, or lacks a choice that it needs."""
+
+
 class NoSuchKey(ModelError, KeyError):
     """A wrong name in a mapping."""
 

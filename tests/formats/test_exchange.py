@@ -84,7 +84,7 @@ def test_what_is_stored_is_reported_and_findings_can_be_applied():
         ("walk.dne", "parents = (sky);", "parents = (sky); delays = ((1));", "time-delay"),
         ("walk.bif", "(rain)", "(rian)", ":7: node 'forecast': 'rian' are not states"),
         ("walk.pgmx", '"Product"', '"Exponential"', "node 'comfort': .*'Exponential'"),
-        ("walk.pgmx", "InfluenceDiagram", "DAN", "decision analysis network"),
+        ("walk.pgmx", "InfluenceDiagram", "DecPOMDP", "type 'DecPOMDP'"),
         ("ageing.pgmx", "CycleLengthShift", "Gaussian", "node 'age': it is continuous"),
         ("plate.xdsl", "/ -4", "* output", ":8: node 'total': .*not a weighted sum"),
         ("plate.xdsl", "/ -4", "+ __import__('os')", "not a weighted sum"),

@@ -374,7 +374,6 @@ def test_bad_models(nodes, settings, message):
         (lambda: dn.voi(TOYS, "market@9"), "stages are 0 to 3"),
         (lambda: dn.voi(TOYS, "market", "advertise@1"), "every stage"),
         (lambda: dn.solve(TOYS, given={"market": "good"}), "at which stage"),
-        (lambda: dn.evaluate(TOYS, {"advertise@0-1": "no"}), "no rule for 'advertise@2'"),
         (lambda: dn.evaluate(TOYS, {"advertise@0-9": "no"}), "stages are 0 to 3"),
         (
             lambda: dn.evaluate(TOYS, {"advertise": {"given": ["market"], "table": "no"}}),

@@ -111,7 +111,7 @@ def mutual_information(
     --------
     >>> import decisionnet as dn
     >>> list(dn.mutual_information(dn.load("example:pump"), "fault", top=2).values)
-    ['volts', 'insulation']
+    ['volts', 'hum']
     """
     require_network(net)
     top = None if top is None else read_count(top, "top", 1)

@@ -11,7 +11,7 @@ from decisionnet.budget import Budget, Limits, deferred
 from decisionnet.core.policies import NO_CHOICE, NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE
-from decisionnet.errors import Fault, LimitError, ModelError, TimeLimitError, quote
+from decisionnet.errors import Fault, LimitError, ModelError, NotAllowed, TimeLimitError, quote
 from decisionnet.model.compile.pipeline import conditioned
 from decisionnet.model.compile.policies import name_policy, number_policy
 from decisionnet.model.criteria import totals_by_criterion
@@ -63,7 +63,7 @@ def require_constraints_kept(outcome: Outcome, budget: Budget) -> None:
     chances = replace(outcome, problem=counting).evaluator(budget).shares()
     for name, value in zip(outcome.net.constraints, counting.graph.values, strict=True):
         if chances[value] > 0:
-            raise ModelError(f"the policy can break the constraint {quote(name)}.")
+            raise NotAllowed(f"the policy can break the constraint {quote(name)}.")
 
 
 def bad_row_error(net: Network, bad: BadRow) -> ModelError:
@@ -73,7 +73,7 @@ def bad_row_error(net: Network, bad: BadRow) -> ModelError:
     if bad.option != NO_CHOICE:
         option = quote(net.states[bad.decision][bad.option])
         message = f"the policy takes {option}, which is forbidden."
-    return ModelError(Fault(message, net.names[bad.decision], row=row))
+    return NotAllowed(Fault(message, net.names[bad.decision], row=row))
 
 
 @dataclass(eq=False)

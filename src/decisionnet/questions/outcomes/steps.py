@@ -14,7 +14,7 @@ from decisionnet.budget import Budget, Limits, check, deferred
 from decisionnet.core.free_order import PlainStep
 from decisionnet.core.paths import UNSET, Paths, paths_through
 from decisionnet.core.problem import Problem
-from decisionnet.errors import Fault, ModelError, listing, quote
+from decisionnet.errors import Fault, ModelError, NotAllowed, listing, quote
 from decisionnet.model.branch import Branch
 from decisionnet.model.compile.pipeline import conditioned
 from decisionnet.model.compile.policies import number_policy
@@ -77,7 +77,7 @@ def no_choice_error(net: Network, decision: int, seen: dict[int, int]) -> ModelE
         "this can occur, but the policy has no choice here. It can go only by what is known by "
         "then."
     )
-    return ModelError(Fault(message, net.names[decision], row=row))
+    return NotAllowed(Fault(message, net.names[decision], row=row))
 
 
 @dataclass(eq=False)
@@ -133,7 +133,7 @@ class StepOutcome:
                 where = listing(f"{net.names[n]}={net.states[n][s]}" for n, s in seen.items())
                 message = f"the policy takes {quote(chosen)}, which is forbidden"
                 message += f" where {where}." if where else "."
-                raise ModelError(Fault(message, net.names[decision]))
+                raise NotAllowed(Fault(message, net.names[decision]))
         require_constraints_kept(self.followed, budget)
 
     def policy(self) -> Controller:

@@ -180,8 +180,12 @@ def _find_switches(variation: Variation, sweep: Sweep, executor: Executor | None
     words = each_in_words(policies)
     starts = [each.start for each in found]
     earned = net.as_written(variation.earns(policies, {name: np.append(starts, grid)}))
+    earned[np.isinf(earned)] = np.nan
+    # Where what is allowed changes, only one of the two policies may hold at the switch itself.
+    at_starts = [earned[max(place - 1, 0) : place + 1, place] for place in range(len(found))]
+    better = np.fmax if net.sign > 0 else np.fmin
     switches = [
-        Switch(starts[place], float(earned[place, place]), words[place - 1], words[place])
+        Switch(starts[place], float(better(*at_starts[place])), words[place - 1], words[place])
         for place in range(1, len(found))
     ]
     return replace(

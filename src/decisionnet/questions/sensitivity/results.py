@@ -58,7 +58,8 @@ class Sweep(Drawn):
     unit
         The unit of the model's values.
     policies, earned
-        The policies in turn, in words, and what each earns at every point.
+        The policies in turn, in words, and what each earns at every point: NaN where it is not
+        allowed.
     outcome, verdicts
         Where two strategies are compared: what ``values`` holds in place of the optimum, in words;
         and how the two compare at each point. An ICER is NaN where their effects are the same.

@@ -7,6 +7,7 @@ Only what is at stake is compared, and a switch is placed to about nine digits o
 
 from __future__ import annotations
 
+import itertools
 import math
 from concurrent.futures import Executor
 from typing import NamedTuple
@@ -101,11 +102,14 @@ class SwitchSearch:
         """Where the two policies cross, a third may be better than both."""
         for _ in range(4 * MOST_POLICIES):
             start = self._crossing(last.policy, following.policy, low, following.at)
-            either = self._earns([last.policy, following.policy], start).max(axis=0)
-            optimum = self.variation.optimum({self.name: np.array([start])})[0]
-            if not is_beaten(either, optimum).any():
+            sides = np.array([-1, 1] if self.variation.can_jump else [0])
+            beside = np.clip(start + sides * self._width(start), low, following.at)
+            either = self._earns([last.policy, following.policy], beside).max(axis=0)
+            beaten = beside[is_beaten(either, self.variation.optimum({self.name: beside})[0])]
+            if not beaten.size:
                 break
-            if (between := self._better_at(start, last.policy, following.policy)) is None:
+            between = self._better_at(float(beaten[0]), last.policy, following.policy)
+            if between is None:
                 break
             following = between
         return following._replace(start=self._rounded(start))
@@ -132,6 +136,8 @@ class SwitchSearch:
         )
         if not is_beaten(others[0], ones[0], TIE) and is_beaten(ones[1], others[1], TIE):
             return low
+        if self.variation.can_jump:
+            return self._jump(first, second, low, high)
         while high - low > self._width((low + high) / 2):
             tried = np.linspace(low, high, _PROBES + 2 if self.variation.batches else 3)
             passed = self._beats(second, first, tried[1:-1], _LAST_DIGITS)
@@ -139,3 +145,18 @@ class SwitchSearch:
             low = float(tried[place])
             high = float(tried[place + 1])
         return (low + high) / 2
+
+    def _jump(self, first: Policy, second: Policy, low: float, high: float) -> float:
+        """Return the same by trying the roundest numbers first, since limits are usually round."""
+        while high - low > self._width(middle := (low + high) / 2):
+            fewest = -math.ceil(math.log10(high - low)) - 1
+            rounded = (round(middle, digits) + 0.0 for digits in itertools.count(fewest))
+            at = next(each for each in rounded if low <= each <= high)
+            below, above = at - self._width(at) / 2, at + self._width(at) / 2
+            if below > low and self._beats(second, first, below, _LAST_DIGITS)[0]:
+                high = below
+            elif above < high and not self._beats(second, first, above, _LAST_DIGITS)[0]:
+                low = above
+            else:
+                return at
+        return middle

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -14,7 +15,7 @@ from decisionnet.budget import Budget, running_budget
 from decisionnet.chunks import Counter
 from decisionnet.core.problem import Problem
 from decisionnet.core.utility import Curve
-from decisionnet.errors import LimitError
+from decisionnet.errors import LimitError, NotAllowed
 from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.constants import only_at_stake
 from decisionnet.model.compile.pipeline import compile_model
@@ -61,6 +62,9 @@ class Variation:
         self._summed = folded(net, given, varied)
         self.seconds = max(seconds, _LEAST_SECONDS)
         """What a search at one point may take."""
+        moved = settings_that_use(net, net.parameters.moved_by(varied))
+        self.can_jump = "constraints" in moved or "forbidden" in moved
+        """Whether the points differ in what is allowed."""
         self.batches: Batches | None = None
         self.chunk = 1
         with suppress(LimitError):
@@ -104,7 +108,7 @@ class Variation:
     def earns(
         self, policies: Sequence[Policy], points: Points, executor: Executor | None = None
     ) -> Array:
-        """Return a row for each policy, with what it earns at each point."""
+        """Return a row for each policy, with what it earns at each point, or -inf if it may not."""
         prepare = self.batches.rules if self.batches else Policy.without_figures
         work = partial(self._earns, [prepare(policy) for policy in policies])
         return np.hstack([*over_chunks(work, points, self.chunk, executor, None)])
@@ -145,10 +149,14 @@ class Variation:
             problem = self._problem(batches, points)
             return np.array([batches.earned(problem, rules) for rules in policies])
         nets = [self._at(point) for point in _one_by_one(points)]
-        totals = [
-            [evaluated(net, policy, None, running_budget()) for net in nets] for policy in policies
-        ]
-        return np.asarray(self.net.sign * np.array(totals))
+        return np.array([[_earned(net, policy) for net in nets] for policy in policies])
+
+
+def _earned(net: Network, policy: Policy) -> float:
+    try:
+        return net.sign * evaluated(net, policy, None, running_budget())
+    except NotAllowed:
+        return -math.inf
 
 
 def _suits_a_batch(net: Network, varied: Collection[str], budget: Budget) -> bool:

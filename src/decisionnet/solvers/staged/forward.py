@@ -18,7 +18,7 @@ from decisionnet.budget import Budget, check
 from decisionnet.core.policies import StagePolicy
 from decisionnet.core.references import Lagged
 from decisionnet.core.stages import StagedProblem, StageNode
-from decisionnet.errors import Fault, ModelError
+from decisionnet.errors import Fault, NotAllowed
 from decisionnet.graph import CHANCE, VALUE
 from decisionnet.solvers.recurrence import solve_recurrence
 from decisionnet.tensor import Array, Factor, Plan, plan_reverse
@@ -176,7 +176,7 @@ class ForwardPass:
             elif expected > 0:
                 when = "in time" if stage is None else f"at stage {stage}"
                 message = f"{when} it meets a row where the policy has no allowed choice."
-                raise ModelError(Fault(message, self.problem.labels.node(node.node)))
+                raise NotAllowed(Fault(message, self.problem.labels.node(node.node)))
         return margins, rewards, onward.aligned(planned.onward.axes)
 
     def _plan(self, stage: int, held: tuple[Lagged, ...]) -> _Planned:
