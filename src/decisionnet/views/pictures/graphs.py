@@ -58,8 +58,8 @@ def network_diagram(
                 )
     for test in (test for test in net.tests.values() if {test.name, test.reveals} <= places.keys()):
         diagram.arrows.append(Arrow(places[test.reveals], places[test.name], (), "dashed"))
-        if test.before in places:
-            diagram.arrows.append(Arrow(places[test.name], places[test.before], (), "dashed"))
+        if (last := test.before or net.decisions[-1]) in places:
+            diagram.arrows.append(Arrow(places[test.name], places[last], (), "dashed"))
     if net.tests:
         diagram.caption.append("Dashed arcs pass through a test, which can be done in any order.")
     if net.is_order_free:
