@@ -26,6 +26,8 @@ PICTURES = [
         "Branches that lead to the same choices, merged",
         'dn.solve(example("oil-and-gas")).draw()',
     ),
+    ("tree", "The decision tree, rolled back", 'dn.decision_tree(example("oil")).draw()'),
+    ("tests", "Tests in any order", 'dn.solve(example("pump")).draw()'),
     ("controller", "A policy with a memory", 'dn.solve(example("tiger")).draw()'),
     ("information", "What is worth finding out", 'dn.voi_table(example("oil-and-gas")).draw()'),
     ("timing", "Nodes by decisions", 'dn.voi_timing(example("oil-and-gas")).draw()'),
