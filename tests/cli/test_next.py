@@ -79,3 +79,17 @@ def test_a_tree_and_a_policy_of_steps_are_drawn(tmp_path):
         done = command("draw", "example:pump", flag, "-o", tmp_path / "picture.svg")
         assert done.returncode == 0, done.stderr
         assert word in (tmp_path / "picture.svg").read_text(encoding="utf-8")
+
+
+def test_a_bayesian_network_is_diagnosed_as_it_is(tmp_path):
+    (tmp_path / "flu.yaml").write_text(
+        "chance:\n"
+        "  flu: {states: [no, yes], table: [0.6, 0.4]}\n"
+        "  fever: {states: [no, yes], given: [flu], table: [[0.9, 0.1], [0.2, 0.8]]}\n"
+        "  cough: {states: [no, yes], given: [flu], table: [[0.5, 0.5], [0.4, 0.6]]}\n"
+    )
+    prices = ["--cost", "else=2", "--cost", "cough=3"]
+    step = json.loads(
+        command("next", tmp_path / "flu.yaml", "--about", "flu", *prices, "--json").stdout
+    )
+    assert step["values"] == close({"stop": 60, "fever": 54 + 32 - 2, "cough": 54 + 32 - 5})

@@ -218,13 +218,16 @@ def read_size(text: str | None) -> float | None:
     return float(count) * float(1024 if binary else 1000) ** power
 
 
-def split_setting(net: Network, text: str, option: str, form: str) -> tuple[str, str]:
+def split_setting(
+    net: Network, text: str, option: str, form: str, *, also: Sequence[str] = ()
+) -> tuple[str, str]:
     """Split NODE=REST at the equals sign that ends a node's name, since names may hold one."""
     splits = [(text[:at].strip(), text[at + 1 :]) for at, char in enumerate(text) if char == "="]
     if not splits:
         raise ModelError(f"{option} takes {form}, not {quote(text)}.")
     name, rest = next((split for split in splits if split[0] in net), splits[0])
-    net[name]
+    if name not in also:
+        net[name]
     return name, rest.strip()
 
 
@@ -246,8 +249,8 @@ def read_given(net: Network, texts: list[str] | None) -> dict[str, Any]:
     return given
 
 
-def read_prices(net: Network, texts: list[str]) -> dict[str, Any]:
-    prices = dict(split_setting(net, each, "--cost", "NODE=PRICE") for each in texts)
+def read_prices(net: Network, texts: list[str], *, also: Sequence[str] = ()) -> dict[str, Any]:
+    prices = dict(split_setting(net, each, "--cost", "NODE=PRICE", also=also) for each in texts)
     if len(prices) < len(texts):
         raise ModelError("--cost gives a node two prices.")
     return prices

@@ -10,7 +10,7 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.dialogue import Dialogue
-from decisionnet.questions.next.question import with_tests_of
+from decisionnet.questions.next.question import THE_REST, with_a_diagnosis, with_tests_of
 from decisionnet.views.text.next_step import show_next_step
 
 EXAMPLES = (
@@ -28,7 +28,10 @@ EXAMPLES = (
     multiple=True,
     callback=opt.listed,
     metavar="NODE=PRICE",
-    help="Offer a test of this node. Repeatable.",
+    help="Offer a test of this node, or with else=PRICE of all the others. Repeatable.",
+)
+@click.option(
+    "--about", metavar="NODE", help="With no decision: earn 100 by naming this node's state."
 )
 @click.option("--ask", is_flag=True, help="Ask for each result in turn, until it is time to stop.")
 @opt.base_case
@@ -42,6 +45,7 @@ def next(
     *,
     given: list[str] | None,
     cost: list[str] | None,
+    about: str | None,
     ask: bool,
     base_case: bool,
     time_limit: float | None,
@@ -58,9 +62,10 @@ def next(
     if ask and as_json:
         raise dn.ModelError("--ask holds a dialogue, and does not go with --json.")
     with opt.deadline(time_limit):
-        net = model.open()
+        net = with_a_diagnosis(model.open(), about)
         findings = opt.read_given(net, given)
-        net = with_tests_of(net, opt.read_prices(net, cost) if cost else None, findings)
+        prices = opt.read_prices(net, cost, also=[THE_REST]) if cost else None
+        net = with_tests_of(net, prices, findings)
         memory = opt.read_size(max_memory)
         advise = partial(
             dn.next_step, net, time_limit=time_limit, max_memory=memory, base_case=base_case

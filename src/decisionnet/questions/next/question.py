@@ -8,9 +8,12 @@ from functools import partial
 from threading import Event
 from typing import Any
 
+import numpy as np
+
 from decisionnet.budget import Budget
 from decisionnet.errors import Fault, ModelError
 from decisionnet.graph import reachable
+from decisionnet.model.cells import fresh_name
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
@@ -25,12 +28,16 @@ from decisionnet.questions.sampled.model import (
 )
 from decisionnet.questions.solving import solved_in_full
 
+THE_REST = "else"
+_FOR_BEING_RIGHT = 100.0
+
 
 def next_step(
     net: Network,
     given: Given | None = None,
     *,
     costs: Mapping[str, Any] | None = None,
+    about: str | None = None,
     time_limit: float | None = None,
     max_memory: float | None = None,
     cancel: Event | None = None,
@@ -45,7 +52,10 @@ def next_step(
     given
         The findings so far, as for ``solve``. One on a test's node means that the test was done.
     costs
-        More tests to offer: the price of finding out each of these nodes.
+        More tests to offer: the price of finding out each of these nodes. ``"else"`` prices all
+        the others that could be tested, apart from those that a value node depends on directly.
+    about
+        For a network with no decision: add one, which earns 100 by naming this node's state.
     time_limit
         Seconds for the whole question. The default is 60. Where the tests are too many to be sure
         of, the search takes about a hundredth of this.
@@ -81,7 +91,7 @@ def next_step(
             "next is for a model with no stages. Use solve with findings (--given), or Episode."
         )
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
-        net = with_tests_of(net, costs, given)
+        net = with_tests_of(with_a_diagnosis(net, about), costs, given)
         at_means, model = sampled_model(net, given, base_case=base_case)
         if net.has_fixed_order:
             step = from_rules(solved_in_full(net, given, budget, base_case=base_case))
@@ -90,6 +100,19 @@ def next_step(
         else:
             step = at_base_values(at_means, given, budget)
     return replace(step, base_case=is_base_case(net, base_case=base_case), _net=net)
+
+
+def with_a_diagnosis(net: Network, about: str | None) -> Network:
+    """Return the network with a decision that earns 100 by naming a node's state."""
+    if about is None:
+        return net
+    node = net[about]
+    if net.decisions or net.values:
+        raise ModelError("'about' (--about) is for a network with no decisions and no values.")
+    if node.name in net.numeric:
+        raise ModelError(Fault("it is a number, so it has no state to name.", node.name))
+    utilities = dict(zip(node.states, _FOR_BEING_RIGHT * np.eye(len(node.states)), strict=True))
+    return net.with_decision(fresh_name("diagnosis", net), node.name, utilities)
 
 
 def with_tests_of(net: Network, costs: Mapping[str, Any] | None, given: Given | None) -> Network:
@@ -103,10 +126,13 @@ def with_tests_of(net: Network, costs: Mapping[str, Any] | None, given: Given | 
         raise ModelError("'costs' maps each node that can be found out to its price.")
     if not net.decisions:
         raise ModelError(
-            "the network has no decision for a test to inform. Add one with with_decision, or rank "
-            "its nodes by what they say about one of them (voi --about NODE)."
+            "the network has no decision for a test to inform. To diagnose one of its nodes, name "
+            "that in 'about' (--about NODE)."
         )
     still_open = open_to_information(net, read_findings(net, given))
+    if THE_REST in costs and THE_REST not in net:
+        named = {net[key].name: cost for key, cost in costs.items() if key != THE_REST}
+        costs = dict.fromkeys(_untested(net), costs[THE_REST]) | named
     tests = {}
     for key, cost in costs.items():
         node = net[key].name
@@ -119,3 +145,17 @@ def with_tests_of(net: Network, costs: Mapping[str, Any] | None, given: Given | 
         before = own.before if own else next(iter(later), None)
         tests[own.label if own else node] = {"reveals": node, "cost": cost, "before": before}
     return net.replace(tests=tests)
+
+
+def _untested(net: Network) -> list[str]:
+    """Return the chance nodes that could be tested, have no test, and are not at stake or seen."""
+    left_out = {test.reveals for test in net.tests.values()}
+    left_out.update(parent for name in (*net.values, *net.decisions) for parent in net[name].given)
+    too_late = reachable(net.graph.children, net.graph.decisions[-1:])
+    return [
+        name
+        for name in net.chance
+        if name not in left_out
+        and net.numbers[name] not in too_late
+        and not (net[name].helper or net[name].seen)
+    ]
