@@ -107,6 +107,11 @@ JOBS = {
     "solve over beliefs": (lambda: wear(5000, hidden=True), dn.solve),
     "solve a wide model": (lambda: families.ring(26), dn.solve),
     "solve coupled decisions": (lambda: families.pig(200, "as-drawn"), dn.solve),
+    "solve many tests": (lambda: families.graded_tests(60), dn.solve),
+    "decision_tree": (
+        lambda: families.graded_tests(8),
+        lambda net, **limit: dn.decision_tree(net, most=5000, **limit),
+    ),
     "analyze": (lambda: families.pig(400, "as-drawn"), dn.analyze),
     "condense": (lambda: wear(3000), dn.condense),
     "evaluate": (lambda: wear(20_000), lambda net, **limit: dn.evaluate(net, ALWAYS_RUN, **limit)),

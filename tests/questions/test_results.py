@@ -71,6 +71,13 @@ QUESTIONS = {
     "derivatives": (lambda: dn.derivatives(example("oil")), lambda r: r.largest()),
     "cea": (lambda: dn.cost_effectiveness(example("hiv")), lambda r: rows(r.best_at(9000).policy)),
     "psa": (lambda: dn.psa(example("hiv"), 100, of=[]), lambda r: (r.evpi, rows(r.policy))),
+    "tests": (lambda: dn.solve(example("pump")), lambda r: (r.policy.steps, r.totals)),
+    "next": (
+        lambda: dn.next_step(example("pump")),
+        lambda r: (r.values, r.policy_on_stopping.steps),
+    ),
+    "tree": (lambda: dn.decision_tree(example("pump")), lambda r: r.root),
+    "open rules": (lambda: dn.evaluate(example("oil"), {"test": "no"}), lambda r: r.solved),
     "analyze": (lambda: dn.analyze(example("agents")), lambda r: r.coupled),
     "condense": (
         lambda: dn.condense(example("oil")),
