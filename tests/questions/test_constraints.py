@@ -155,3 +155,53 @@ def test_a_sweep_finds_each_point_at_which_a_budget_allows_more():
     net = two_projects().replace(parameters={"cap": 0}, constraints={"cap": "3 * a + 2 * b <= cap"})
     found = dn.sweep(net, {"cap": [0, 9]}, points=2)
     assert [(each.at, each.value) for each in found.switches] == [(2, 4), (3, 5), (5, 9)]
+
+
+def overrun():
+    """Starting is allowed only once the overrun is known to be 0."""
+    return dn.Network(
+        [
+            dn.Chance("overrun", ["0", "4"], table=[0.5, 0.5]),
+            dn.Decision("start", NO_YES),
+            dn.Decision("extra", NO_YES, ["start", "overrun"]),
+            dn.Value("gain", ["start", "extra"], [[0, 1], [9, 10]]),
+        ],
+        recall="perfect",
+        constraints={"money": "5 * start + overrun + extra <= 8"},
+    )
+
+
+def test_a_node_can_be_worth_knowing_only_for_what_it_allows():
+    net = overrun()
+    assert dn.voi_table(net)["overrun"].value == close(9 / 2)
+    assert "overrun" not in dn.voi_order(net).zero
+    assert not dn.analyze(net).is_harmless("overrun", "start")
+    with pytest.raises(dn.ModelError, match="constraints"):
+        dn.max_voi(net, "overrun")
+    assert dn.risk_profiles(net, "start").left_out == ("yes",)
+
+
+def test_a_first_decision_can_be_given_more_than_a_later_one():
+    net = overrun().replace(
+        dn.Chance("news", NO_YES, table=[0.5, 0.5]),
+        dn.Decision("start", NO_YES, ["overrun", "news"]),
+        dn.Decision("wait", NO_YES, ["start"]),
+        dn.Decision("extra", NO_YES, ["wait"]),
+    )
+    assert dn.solve(net).value == close((10 + 1) / 2)
+
+
+def test_a_slip_in_a_constraint_is_the_only_fault():
+    with pytest.raises(dn.ModelError) as raised:
+        two_projects(one="a + b <= 1").replace(
+            dn.Decision("a", NO_YES),
+            dn.Decision("b", NO_YES),
+            recall="perfect",
+            constraints={"one": "a + bb <= 1"},
+        )
+    assert len(raised.value.faults) == 1
+
+
+def test_a_sweep_names_the_budget_that_cannot_be_kept():
+    with pytest.raises(dn.ModelError, match="at grant = -1, no policy"):
+        dn.sweep(portfolio(), {"grant": [-1, 3]})

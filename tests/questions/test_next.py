@@ -370,3 +370,17 @@ def test_a_sweep_can_start_where_a_result_is_impossible():
     assert list(found.values) == close(right)
     assert list(np.nanmax(found.earned, axis=0)) == close(right)
     assert len(found.switches) == 2
+
+
+def test_a_tornado_shows_no_lead_over_only_some_of_the_rivals():
+    assert not dn.sensitivity(clinic(parameters={"prevalence": "beta(2, 8)"})).lead
+
+
+def test_the_two_sides_of_a_switch_read_differently():
+    net = families.graded_tests(6).replace(
+        dn.Value("gain", ["act", "fault"], [["prize", -50], [0, 0]]), parameters={"prize": 60}
+    )
+    found = dn.sweep(net, {"prize": [30, 70]})
+    assert not found.complete
+    assert found.switches[-1].at > 60
+    assert all(each.below != each.above for each in found.switches)

@@ -30,6 +30,10 @@ def test_the_open_decisions_are_solved_around_the_rest(rules, value, solved):
     result = dn.evaluate(OIL, rules)
     assert (result, result.solved) == (close(value), solved)
     assert dn.evaluate(OIL, result.policy) == close(value)
+    assert dn.risk_profile(OIL, rules).mean == close(value)
+    runs = dn.simulate(OIL, rules, 4000)
+    assert abs(runs.mean - value) < 4 * runs.standard_error
+    assert set(runs.history(0)) == {"oil", "result", "test", "drill"}
 
 
 def two_decisions(rng, recall):
@@ -111,6 +115,7 @@ def test_the_stages_with_no_rule_are_solved(stage):
     plans = [each for each in itertools.product([0, 1], repeat=4) if each[stage]]
     result = dn.evaluate(TOYMAKER, {f"advertise@{stage}": "yes"})
     assert result == close(max(map(toymaker_total, plans)))
+    assert dn.risk_profile(TOYMAKER, {f"advertise@{stage}": "yes"}).mean == close(result)
 
 
 def test_a_random_rule_can_leave_tests_to_be_solved():
@@ -134,3 +139,79 @@ def test_a_random_rule_may_not_take_a_forbidden_option():
     )
     with pytest.raises(dn.ModelError, match="forbidden"):
         dn.evaluate(net, {"test": "no", "drill": COIN})
+
+
+def entering(*, before="enter", **settings):
+    """Guessing a coin pays 20, for those who enter."""
+    return dn.Network(
+        [
+            dn.Chance("coin", ["a", "b"], table=[0.5, 0.5]),
+            dn.Decision("enter", ["no", "yes"]),
+            dn.Decision("guess", ["a", "b"], ["enter"]),
+            dn.Value("prize", ["enter", "guess", "coin"], [0, [[20, 0], [0, 20]]]),
+        ],
+        tests={"look": {"reveals": "coin", "cost": 4, "before": before}},
+        **settings,
+    )
+
+
+@pytest.mark.parametrize("order", [(), ["enter", "guess"], "free"])
+@pytest.mark.parametrize(("before", "value"), [("enter", 10 - 4), (None, (20 - 4) / 2)])
+def test_a_test_cannot_foresee_a_later_draw(before, value, order):
+    net = entering(before=before, order=order)
+    rules = {"enter": {"no": 0.5, "yes": 0.5}}
+    result = dn.evaluate(net, rules)
+    assert result == close(value)
+    assert set(result.probabilities) == {"coin", "look", "enter", "guess"}
+    assert dn.risk_profile(net, rules).mean == close(value)
+
+
+def test_a_test_can_be_done_at_random():
+    assert dn.evaluate(entering(), {"look": COIN}) == close(0.25 * 16 + 0.75 * 10)
+
+
+def test_a_random_test_is_drawn_only_once_it_can_be_done():
+    net = dn.Network(
+        [
+            dn.Chance("coin", ["a", "b"], table=[0.5, 0.5]),
+            dn.Decision("enter", ["no", "yes"]),
+            dn.Chance(
+                "hint",
+                ["a", "b"],
+                ["enter", "coin"],
+                {"no": [0.5, 0.5], "yes": {"a": "a", "b": "b"}},
+            ),
+            dn.Decision("guess", ["a", "b"], ["enter"]),
+            dn.Value("prize", ["enter", "guess", "coin"], [0, [[8, -12], [-12, 8]]]),
+        ],
+        tests={"look": {"reveals": "hint", "cost": 0}},
+    )
+    # Entering only when the hint is going to be seen would earn 2.
+    assert dn.evaluate(net, {"look": COIN}) == close(0.25 * 8 - 0.75 * 2)
+
+
+def test_a_tests_rule_shows_nothing_before_its_time():
+    net = dn.Network(
+        [
+            dn.Chance("coin", ["a", "b"], table=[0.5, 0.5]),
+            dn.Chance("die", ["a", "b"], table=[0.5, 0.5]),
+            dn.Decision("guess", ["a", "b"]),
+            dn.Decision("later", ["a", "b"], ["guess", "coin"]),
+            dn.Value("prize", ["guess", "coin"], [[10, 0], [0, 10]]),
+        ],
+        tests={"look": {"reveals": "die", "cost": 2}},
+    )
+    assert dn.evaluate(net, {"look": {"given": ["coin"], "table": ["yes", "no"]}}) == close(5 - 1)
+
+
+def test_a_random_rule_can_go_by_what_a_random_test_reveals():
+    after_looking = {"a": {"a": 0.9, "b": 0.1}, "b": {"a": 0.3, "b": 0.7}}
+    guess = {"given": ["look", "coin"], "table": {"no": "a", "yes": after_looking}}
+    rules = {"look": COIN, "enter": "yes", "guess": guess}
+    right = 0.25 * (20 * (0.9 + 0.7) / 2 - 4) + 0.75 * 10
+    assert dn.evaluate(entering(), rules) == close(right)
+    runs = dn.simulate(entering(), rules, 20_000)
+    assert abs(runs.mean - right) < 4 * runs.standard_error
+    guess = {"given": ["coin"], "table": after_looking}
+    with pytest.raises(dn.ModelError, match="known by then"):
+        dn.evaluate(entering(), rules | {"guess": guess})

@@ -196,7 +196,9 @@ class _Reader:
         later = () if fork.is_a_decision else (*seen, name)
         for place, (edge, branch) in enumerate(zip(edges, fork.branches, strict=True)):
             here = (*path, "childEdges", place, "childNode")
-            self.read(edge.get("childNode"), scope, {name: branch}, later, here)
+            if "childNode" not in edge:
+                raise ModelError(Fault("this branch has no 'childNode'.", path=here[:-1]))
+            self.read(edge["childNode"], scope, {name: branch}, later, here)
 
     def _name(self, name: str) -> str:
         self._names[name] = self._names.get(name, 0) + 1

@@ -290,6 +290,8 @@ class Network(Drawn):
         truths = {}
         if self.constraints and not faults:
             truths = truths_of(self.constraints, checker.states, self.parameters, faults)
+        # A constraint can put its decisions in order, so that is not judged until it can be read.
+        sound = sound and not (self.constraints and faults)
         if truths and not self.is_order_free:
             checker.nodes.update(in_step(checker.nodes, truths, self.order))
         vars(self)["nodes"] = tuple(checker.nodes.values())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import deque
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -19,7 +20,8 @@ NEVER_ARISES = "does not arise"
 _MOST_ROWS = 512
 _MOST_CASES = 4
 _MOST_STEPS = 12
-_ABRIDGED = re.compile(r"according to|more rules?$")
+_ABRIDGED = re.compile(r"according to|more rules?$|^a plan of")
+_COUNT_OF_STEPS = re.compile(r"^a plan of [\d,]+ steps")
 _RUN = re.compile(r"(.*)@(\d+)(?:-(\d*))?", re.DOTALL)
 
 
@@ -81,13 +83,45 @@ def each_in_words(policies: Sequence[Policy]) -> list[str]:
     words = [policy_in_words(policy) for policy in policies]
     return [
         f"as the one before, but {_change(policies[place - 1], policies[place])}"
-        if text in words[:place] and _ABRIDGED.search(text)
+        if place and _is_no_clearer(text, words[:place])
         else text
         for place, text in enumerate(words)
     ]
 
 
+def told_apart(policy: Policy, other: Policy) -> str:
+    """Return the policy in words, with where it differs from another that would read alike."""
+    words = policy_in_words(policy)
+    if _is_no_clearer(words, [policy_in_words(other)]):
+        return f"{words}, with {_change(other, policy).removeprefix('with ')}"
+    return words
+
+
+def _is_no_clearer(text: str, earlier: Sequence[str]) -> bool:
+    starts = [_COUNT_OF_STEPS.sub("", each) for each in (*earlier, text)]
+    return starts[-1] in starts[:-1] and bool(_ABRIDGED.search(text))
+
+
+def _first_difference(before: Controller, after: Controller) -> str:
+    """Return the second policy's move where the two first part, and what has been seen by then."""
+    waiting: deque[tuple[int, int, dict[str, str]]] = deque([(0, 0, {})])
+    met = set()
+    while waiting:
+        old, new, seen = waiting.popleft()
+        first, second = before.steps[old], after.steps[new]
+        if (first.decision, first.option) != (second.decision, second.option):
+            where = f" if {_situations(list(seen), [tuple(seen.values())])}" if seen else ""
+            return f"{_move(second)}{where}"
+        for row, following in second.then.items() if first.sees == second.sees else ():
+            if row in first.then and (pair := (first.then[row], following)) not in met:
+                met.add(pair)
+                waiting.append((*pair, seen | dict(zip(second.sees, row, strict=True))))
+    return "with other steps"
+
+
 def _change(before: Policy, after: Policy) -> str:
+    if isinstance(before, Controller) and isinstance(after, Controller):
+        return _first_difference(before, after)
     for key in (
         key for key in after if key in list(before) and before[key].given == after[key].given
     ):

@@ -169,6 +169,8 @@ def unknown_state(key: object, entry: object, node: str, states: Sequence[str]) 
     split_by_comma = str(key).isdigit() and isinstance(entry, str) and not entry
     hint = COMMA_HINT if split_by_comma else suggestion(str(key), states)
     hint = QUOTE_HINT if str(key).count("(") < str(key).count(")") else hint
+    if key == "n/a":
+        hint += " For a test that was not done, put the test itself before its node in 'given'."
     return f"{quote(key)} is not a state of {quote(node)}. {hint}"
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import Budget
-from decisionnet.model.compile.advice import Advised, advised
+from decisionnet.model.compile.advice import Advised, advised, by_lots, seen_in_turn
 from decisionnet.model.compile.offers import DECLINED
 from decisionnet.model.controller import Controller
 from decisionnet.model.findings import read_findings
@@ -75,6 +75,8 @@ def completed(
     amounts = {key: rule.choose() for key, rule in policy.items() if rule.range and not rule.given}
     stated = {key: rule for key, rule in policy.items() if key not in {*amounts, *findings}}
     bound = advised(net, Policy(stated), findings)
+    if not net.has_fixed_order:
+        bound = seen_in_turn(bound, net)
     best = best_policy(bound.net, findings | amounts, budget, base_case=base_case)
     if isinstance(best, Controller):
         return InNetwork(bound.net if bound.advice else net, best)
@@ -114,8 +116,24 @@ def without_chance(net: Network, policy: Policy, given: Given | None) -> InNetwo
     random = {_decision_in(net, key) for key, rule in policy.items() if rule.chances is not None}
     if not random:
         return InNetwork(net, policy)
+    if not net.has_fixed_order:
+        return InNetwork(*by_lots(net, policy))
     drawn = {key: rule for key, rule in policy.items() if _decision_in(net, key) in random}
     bound = advised(net, Policy(drawn), read_findings(net, given))
     rules = {key: rule for key, rule in policy.items() if key not in drawn}
     rules |= {name: bound.obeying(name) for name in bound.advice}
     return InNetwork(bound.net, Policy(rules, given=policy.given))
+
+
+def ready_to_follow(
+    net: Network, policy: Policy, given: Given | None, budget: Budget, *, base_case: bool
+) -> InNetwork:
+    """Return a policy that has a plain rule for everything."""
+    return without_chance(*completed(net, policy, given, budget, base_case=base_case), given)
+
+
+def added_nodes(stated: Network, followed: Network) -> frozenset[str]:
+    """Return the nodes that were added to carry the rules out."""
+    if followed is stated:
+        return frozenset()
+    return frozenset(node.name for node in followed.nodes if node.name not in stated)

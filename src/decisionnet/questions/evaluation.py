@@ -13,7 +13,13 @@ from decisionnet.model.given import Findings, Given
 from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
-from decisionnet.questions.completion import InNetwork, completed, open_decisions, without_chance
+from decisionnet.questions.completion import (
+    InNetwork,
+    added_nodes,
+    completed,
+    open_decisions,
+    without_chance,
+)
 from decisionnet.questions.outcomes.of_policy import outcome_of
 from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.answers import valued, why_inexact
@@ -63,6 +69,7 @@ class Evaluation(float, Drawn):
     base_case = False
     solved: tuple[str, ...] = ()
     _at_random: InNetwork | None = None
+    _added: frozenset[str] = frozenset()
 
     @property
     def exact(self) -> bool:
@@ -110,8 +117,7 @@ class Evaluation(float, Drawn):
     def probabilities(self) -> dict[str, dict[str, float]]:
         """For each chance node and decision, the probability of each state under the policy."""
         probabilities = self._outcome.probabilities
-        stated = self._at_random.net if self._at_random else probabilities
-        return {name: each for name, each in probabilities.items() if name in stated}
+        return {name: each for name, each in probabilities.items() if name not in self._added}
 
     @property
     def policy(self) -> Policy:
@@ -184,6 +190,7 @@ def evaluate(
         else:
             evaluation = evaluated(at_means, plain.policy, given, budget)
         evaluation.solved = open_decisions(net, policy, given)
+        evaluation._added = added_nodes(net, plain.net)
         if plain.net is not whole.net:
             evaluation._at_random = whole
         evaluation.base_case = is_base_case(net, base_case=base_case)

@@ -13,6 +13,7 @@ import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.errors import Fault, ModelError
+from decisionnet.model.conditions import MISSING
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
@@ -60,6 +61,8 @@ class RiskProfiles(ByName[RiskProfile], Drawn):
     dominance
         A ``Dominance`` for each pair that has one, of the strongest kind that holds. Between
         sampled profiles it is judged to within their errors.
+    left_out
+        The options that cannot always be taken.
 
     Examples
     --------
@@ -70,6 +73,7 @@ class RiskProfiles(ByName[RiskProfile], Drawn):
 
     decision: str
     dominance: tuple[Dominance, ...]
+    left_out: tuple[str, ...] = ()
 
 
 def risk_profiles(
@@ -142,7 +146,8 @@ def risk_profiles(
     pairs = [
         Dominance(a, b, _dominance(profiles[a], profiles[b])) for a, b in permutations(profiles, 2)
     ]
-    return RiskProfiles(profiles, by, tuple(pair for pair in pairs if pair.kind))
+    left_out = tuple(each for each in decision.options if each not in (*profiles, MISSING))
+    return RiskProfiles(profiles, by, tuple(pair for pair in pairs if pair.kind), left_out)
 
 
 def _with_each_option(net: Network, decision: Decision) -> Iterator[tuple[str, Network]]:

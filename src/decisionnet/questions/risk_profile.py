@@ -29,7 +29,7 @@ from decisionnet.model.parameters.collection import stream
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
 from decisionnet.phrases import number
-from decisionnet.questions.completion import without_chance
+from decisionnet.questions.completion import ready_to_follow
 from decisionnet.questions.evaluation import evaluated
 from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.outcomes.steps import follow_in_any_order
@@ -253,7 +253,7 @@ def risk_profile(
             policy = best_policy(net, given, budget, base_case=base_case)
         policy = as_policy(policy, net)
         given = policy.given if given is None else given
-        net, policy = without_chance(net, policy, given)
+        net, policy = ready_to_follow(net, policy, given, budget, base_case=base_case)
         at_means, model = sampled_model(
             net, given, base_case=base_case, mean_is_enough=False, seed=seed
         )

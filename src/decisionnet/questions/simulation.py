@@ -32,7 +32,7 @@ from decisionnet.model.parameters.collection import stream
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Shown
 from decisionnet.phrases import number
-from decisionnet.questions.completion import without_chance
+from decisionnet.questions.completion import added_nodes, ready_to_follow
 from decisionnet.questions.outcomes.controller import with_beliefs
 from decisionnet.questions.outcomes.plain import follow
 from decisionnet.questions.outcomes.steps import goes_by_steps, no_choice_error, steps_of
@@ -177,7 +177,9 @@ def simulate(
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         policy = as_policy(policy, net)
         findings = read_findings(net, policy.given if given is None else given)
-        net, policy = without_chance(net, policy, findings)
+        stated = net
+        net, policy = ready_to_follow(net, policy, findings, budget, base_case=base_case)
+        added = added_nodes(stated, net)
         at_means, model = sampled_model(
             net, findings, base_case=base_case, mean_is_enough=False, seed=seed
         )
@@ -211,6 +213,7 @@ def simulate(
         states={
             name: np.concatenate([batch.states.pop(name) for batch in batches])
             for name in list(batches[0].states)
+            if name not in added and name.rpartition("@")[0] not in added
         },
         _names=batches[0].names,
     )

@@ -259,8 +259,14 @@ def _of_a_free_order(net: Network, cost: Forecast) -> Analysis:
 
 
 def cautious_graph(net: Network) -> Graph:
-    """Return a graph in which nothing that could matter under the attitude to risk is ruled out."""
-    return net.graph.with_one_value() if net.attitude else net.graph
+    """Return a graph that allows for what an attitude to risk or a constraint makes matter."""
+    if not (net.attitude or net.constraints):
+        return net.graph
+    graph = net.graph.with_one_value()
+    bound = [node for table in net.skeleton.constraints for node in table.axes]
+    return graph.with_parents(
+        {value: tuple(dict.fromkeys([*graph.parents[value], *bound])) for value in graph.values}
+    )
 
 
 def _forgotten(graph: Graph) -> dict[int, set[int]]:

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from decisionnet.core.policies import NO_CHOICE
 from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.model.cells import fresh_name
+from decisionnet.model.compile.offers import DONE, Offer
 from decisionnet.model.compile.strategies import following
-from decisionnet.model.conditions import MISSING
+from decisionnet.model.conditions import MISSING, nodes_named
 from decisionnet.model.forbidden import stated_situations
 from decisionnet.model.intervals import intervals_of
 from decisionnet.model.network import Network
@@ -24,6 +26,8 @@ from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Rule
 from decisionnet.model.stages import read_reference
+
+_ROUNDING = 1e-15
 
 
 class Advised(NamedTuple):
@@ -74,6 +78,67 @@ def advised(net: Network, policy: Policy, found: Container[str]) -> Advised:
         raise ModelError(*[_of_the_rule(fault, advice) for fault in error.faults[:1]]) from None
 
 
+def seen_in_turn(bound: Advised, stated: Network) -> Advised:
+    """Return the network in which no advice is seen early, although the order is the policy's.
+
+    Otherwise a test could be chosen in the light of a draw that has yet to be made.
+    """
+    net = bound.net
+    free = stated.skeleton.free
+    assert free is not None
+    offers = {test.name: test for test in net.tests.values()}
+    nodes: dict[str, Node] = {}
+    order = list(net.order)
+    for name, advice in bound.advice.items():
+        if name in offers:
+            rests_on = [
+                stated.numbers[each] for each in (name, *net[advice].given) if each in stated
+            ]
+            earlier = {stated.names[d] for node in rests_on for d in free.after.get(node, ())}
+            waits_for = [each for each in net.decisions if each in earlier - offers.keys()]
+        elif ((net[advice].table > 0).sum(axis=-1) > 1).any():
+            draw = fresh_name(f"draw for {name}", net)
+            known = dict.fromkeys([*net[name].given, *nodes_named(net[name].only_if)])
+            nodes[draw] = Decision(draw, [DONE], [each for each in known if each != advice])
+            waits_for = [draw]
+            if name in order:
+                order.insert(order.index(name), draw)
+            is_last = name == net.decisions[-1] and not net.is_order_free
+            for offer in offers.values():
+                if offer.before == name or (is_last and offer.before is None):
+                    nodes[offer.name] = replace(offer, before=draw)
+        else:
+            continue
+        added = [each for each in waits_for if each not in net[advice].given]
+        sizes = [len(net[each].states) if each in net else 1 for each in added]
+        table = np.broadcast_to(net[advice].table, (*sizes, *net[advice].table.shape))
+        given = [*added, *net[advice].given]
+        nodes[advice] = replace(net[advice], given=given, table=table, seen=True)
+    settings = {"order": order} if order else {}
+    return Advised(net.replace(*nodes.values(), **settings), bound.advice) if nodes else bound
+
+
+def by_lots(net: Network, policy: Policy) -> tuple[Network, Policy]:
+    """Return a whole policy in which each random rule goes by a lot that is drawn at the start.
+
+    Unlike advice, a lot depends on nothing, so the rule can go by what its tests reveal.
+    """
+    lots = []
+    rules = dict(policy)
+    for name, rule in policy.items():
+        if rule.chances is None:
+            continue
+        below = np.cumsum(rule.chances, axis=-1)[..., :-1]
+        ends = np.unique([0.0, *below[below < 1 - _ROUNDING], 1.0])
+        drawn = (below[..., None, :] <= ends[:-1, None]).sum(axis=-1)
+        choices = np.where(rule.chances.any(axis=-1, keepdims=True), drawn, NO_CHOICE)
+        states = [str(place) for place in range(len(ends) - 1)]
+        lot = fresh_name(f"lot for {name}", net)
+        lots.append(Chance(lot, states, table=np.diff(ends), seen=True, helper=True))
+        rules[name] = Rule(name, rule.options, (*rule.given, lot), [*rule.states, states], choices)
+    return net.replace(*lots), Policy(rules, given=policy.given)
+
+
 def _as_advice(option: str) -> str:
     return f"take {option}"
 
@@ -107,10 +172,10 @@ def _require_known(net: Network, key: str, rule: Rule, found: Container[str]) ->
         for name in formula.names if formula else [seen]:
             if name not in found and not _is_known(net, decision, name):
                 message = f"the rule depends on {quote(name)}, which this decision does not know."
-                if any(test.reveals == name for test in net.tests.values()):
+                if any(name in (test.name, test.reveals) for test in net.tests.values()):
                     message = (
-                        f"a rule can go by {quote(name)}, which a test reveals, only in a policy "
-                        "that has a rule for every decision and chooses nothing at random."
+                        f"a rule can go by a test, as by {quote(name)}, only in a policy that has "
+                        "a rule for every decision."
                     )
                 raise ModelError(Fault(message, key, ("given",)))
 
@@ -118,6 +183,10 @@ def _require_known(net: Network, key: str, rule: Rule, found: Container[str]) ->
 def _is_known(net: Network, decision: Decision, name: str) -> bool:
     if name not in net or name == decision.name:
         return False
+    if isinstance(net[name], Offer):
+        return False
+    if isinstance(decision, Offer):
+        return _is_known(net, net[decision.before or net.decisions[-1]], name)
     if not net.stages:
         return net.graph.knows(net.numbers[decision.name])(net.numbers[name])
     if name in decision.given or net.recall == "as-drawn":

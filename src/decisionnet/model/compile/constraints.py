@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from decisionnet.errors import Fault, listing, quote
+from decisionnet.graph import reachable
 from decisionnet.model.cells import CellError, as_text, describe
 from decisionnet.model.compile.offers import Offer
 from decisionnet.model.frozen import FrozenDict
@@ -71,10 +72,17 @@ def in_step(
         is_ordered = set(bound) <= set(order)
         bound.sort(key=lambda n: order.index(n) if is_ordered else len(nodes[n].given))
         for earlier, later in pairwise(bound):
-            if seen[earlier] <= seen[later] and later not in nodes[earlier].given:
+            if seen[earlier] <= seen[later] and later not in _above(nodes, earlier):
                 given = dict.fromkeys([*nodes[later].given, *nodes[earlier].given, earlier])
                 nodes[later] = replace(nodes[later], given=tuple(given))
     return nodes
+
+
+def _above(nodes: Mapping[str, Node], name: str) -> set[str]:
+    names = list(nodes)
+    place = {each: index for index, each in enumerate(names)}
+    parents = [[place[each] for each in node.given] for node in nodes.values()]
+    return {names[index] for index in reachable(parents, [place[name]])}
 
 
 def faults_of_knowledge(net: Network, truths: Mapping[str, Truth]) -> Iterator[Fault]:

@@ -14,11 +14,12 @@ from decisionnet.errors import LimitError, TimeLimitError
 from decisionnet.graph import Peeling
 from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.constants import only_at_stake
+from decisionnet.model.controller import Controller
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.pricing import Pair, reweighted
-from decisionnet.model.summary import policy_in_words
+from decisionnet.model.summary import policy_in_words, told_apart
 from decisionnet.questions.batches import Batches
 from decisionnet.questions.economics.frontier import compare, icer_between
 from decisionnet.questions.economics.results import (
@@ -171,7 +172,16 @@ def _efficient_strategies(
     return [s for s in compare(found) if s.status == EFFICIENT], all(proofs) and any(finished)
 
 
+def _beside_its_namesake(own: Strategy, strategies: list[Strategy]) -> Strategy:
+    """Return a plan of steps with a name that says how it differs from one that reads alike."""
+    namesakes = (each for each in strategies if each.name == own.name and each is not own)
+    if isinstance(own.policy, Controller) and (other := next(namesakes, None)):
+        return replace(own, name=told_apart(own.policy, other.policy))
+    return own
+
+
 def _named_apart(strategies: list[Strategy]) -> list[Strategy]:
+    strategies = [_beside_its_namesake(each, strategies) for each in strategies]
     times = Counter(each.name for each in strategies)
     seen = Counter[str]()
     named = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from decisionnet.budget import Budget, Limits, checked, deferred
 from decisionnet.core.optimum import Method, Optimum
 from decisionnet.core.policies import Rules
+from decisionnet.core.ties import TIE
 from decisionnet.errors import LimitError
 from decisionnet.model.compile.pipeline import compile_model, conditioned
 from decisionnet.model.compile.policies import number_policy
@@ -156,7 +158,7 @@ class Detail:
                         for name, state in zip(report, row, strict=True)
                     },
                     chance,
-                    float(weighted[row].sum()) / chance - baseline,
+                    _change(baseline, float(weighted[row].sum()) / chance),
                     net.states[first][chosen[0]] if len(chosen) == 1 else None,
                 )
             )
@@ -202,3 +204,7 @@ def _without_clocks(net: Network, rules: Rules) -> Rules:
     """Return rules that act as if time never ran out, where stages have random lengths."""
     clocks = {net.numbers[name] for name in net.clocks}
     return {decision: while_running(rule, clocks) for decision, rule in rules.items()}
+
+
+def _change(before: float, after: float) -> float:
+    return 0.0 if math.isclose(before, after, rel_tol=TIE) else after - before

@@ -149,6 +149,11 @@ def max_voi(
     require_network(net)
     net.require_fixed_order("the most under any prior")
     refuse_attitude(net.attitude, "The most under any prior")
+    if net.constraints:
+        raise ModelError(
+            "the most under any prior does not go with 'constraints', since what they allow "
+            "depends on what is known."
+        )
     with Budget.start(max_memory=max_memory, time_limit=time_limit, cancel=cancel) as budget:
         return _most_worth(net, of, before, given, budget)
 

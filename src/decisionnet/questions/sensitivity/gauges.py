@@ -15,7 +15,6 @@ from decisionnet.core.utility import refuse_attitude
 from decisionnet.errors import LimitError, ModelError, quote, suggestion
 from decisionnet.model.cells import is_list
 from decisionnet.model.compile.strategies import with_strategies_as_options
-from decisionnet.model.controller import is_over_beliefs
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
@@ -35,7 +34,6 @@ OUTCOMES = (ICER, NET_BENEFIT, "cost", "effect")
 _TITLES = {ICER: "ICER", NET_BENEFIT: "added net benefit"}
 # A difference of two totals keeps fewer digits than they have.
 _ROUNDING = 1e-10
-_RIVALS_OF_MANY = 6
 _SECONDS_FOR_RIVALS = 3.0
 
 
@@ -209,9 +207,10 @@ def _lead_in(net: Network, given: Given | None, budget: Budget) -> Gauge | None:
     pair = read_pair(net)
     price = pair.willingness_to_pay or 0.0
     table = base_case_table(net, pair, given, budget)
-    listed = table.foremost(MOST_STRATEGIES if table.exhaustive else _RIVALS_OF_MANY)
+    listed = table.foremost(MOST_STRATEGIES)
     best, *others = sorted(listed, key=lambda each: each.cost - price * each.effect)
-    if not others or not table.exact or any(is_over_beliefs(s.policy, net) for s in listed):
+    # A lead over some of the rivals would not show when the strategy loses to another.
+    if not others or not table.exhaustive:
         return None
     name = best.name if short_labels([best.name])[best.name] == best.name else "the best strategy"
     return Gauge(

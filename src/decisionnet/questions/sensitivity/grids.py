@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from decisionnet.model.cohort.folding import folded
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.model.summary import each_in_words
+from decisionnet.model.summary import each_in_words, told_apart
 from decisionnet.questions.named_optimum import solved
 from decisionnet.questions.sensitivity.gauges import Gauged
 from decisionnet.questions.sensitivity.results import Sweep, Switch, Tornado, TwoWaySweep
@@ -175,6 +176,10 @@ def _find_switches(variation: Variation, sweep: Sweep, executor: Executor | None
         tried, places = np.unique(np.concatenate([grid, more]), return_index=True)
         best = best[places]
     found, complete = SwitchSearch(compared, name, tried, best, executor).run()
+    if not complete and sweep.base is not None and found[-1].start <= sweep.base < tried[-1]:
+        # The switches nearest the base value are the ones that matter.
+        near = slice(max(int(np.searchsorted(tried, sweep.base)) - 1, 0), None)
+        found, _ = SwitchSearch(compared, name, tried[near], best[near], executor).run()
 
     policies = [each.policy for each in found]
     words = each_in_words(policies)
@@ -185,8 +190,13 @@ def _find_switches(variation: Variation, sweep: Sweep, executor: Executor | None
     at_starts = [earned[max(place - 1, 0) : place + 1, place] for place in range(len(found))]
     better = np.fmax if net.sign > 0 else np.fmin
     switches = [
-        Switch(starts[place], float(better(*at_starts[place])), words[place - 1], words[place])
-        for place in range(1, len(found))
+        Switch(
+            starts[place],
+            float(better(*at_starts[place])),
+            told_apart(below, above),
+            told_apart(above, below),
+        )
+        for place, (below, above) in enumerate(pairwise(policies), 1)
     ]
     return replace(
         sweep,

@@ -54,7 +54,8 @@ class Sweep(Drawn):
         At each point the best value found, and the optimum's bounds.
     switches, complete
         Where the best policy changes, and whether the search reached the end of the range. It stops
-        after 12 policies, and does not start unless every point is exact.
+        after 12 policies, which are then those from near the base value up. It does not start
+        unless every point is exact.
     unit
         The unit of the model's values.
     policies, earned

@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from decisionnet.budget import Budget, running_budget
 from decisionnet.chunks import Counter
 from decisionnet.core.problem import Problem
 from decisionnet.core.utility import Curve
-from decisionnet.errors import LimitError, NotAllowed
+from decisionnet.errors import LimitError, ModelError, NotAllowed
 from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.constants import only_at_stake
 from decisionnet.model.compile.pipeline import compile_model
@@ -85,7 +86,14 @@ class Variation:
         return Variation(smaller, self._varied, self.given, self.seconds, centred=centred)
 
     def _at(self, point: Mapping[str, float]) -> Network:
-        net = folded(self._summed.with_parameters(point), self.given)
+        try:
+            net = folded(self._summed.with_parameters(point), self.given)
+        except ModelError as error:
+            if not self.can_jump:
+                raise
+            where = " and ".join(f"{name} = {value:g}" for name, value in point.items())
+            faults = [replace(f, message=f"at {where}, {f.message}") for f in error.faults]
+            raise ModelError(*faults) from None
         return only_at_stake(net) if self.centred else net
 
     def _problem(self, batches: Batches, points: Points) -> Problem:

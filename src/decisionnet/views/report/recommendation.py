@@ -179,7 +179,9 @@ def _what_to_find_out(contents: ReportContents) -> Iterator[str]:
                 f"Of the uncertain inputs, research on {tag('strong', name)} is worth the most: "
                 f"about {_sum(net, top.value, 3)} at most. "
             )
-        yield f"{most}Knowing all the inputs is worth about {_sum(net, result.evpi.value, 3)}."
+        scope = "Suppose that only the named strategies are open. " if net.strategies else ""
+        whole = _sum(net, result.evpi.value, 3)
+        yield f"{scope}{most}Knowing all the inputs is worth about {whole}."
 
 
 def _best_information(net: Network, table: InformationTable) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
+from decisionnet.core.ties import TIE
 from decisionnet.model.compile.offers import STOP
 from decisionnet.model.network import Network
 from decisionnet.model.summary import policy_in_words
@@ -90,15 +92,19 @@ def _show_moves(step: NextStep, most: int | None) -> None:
     shown = [
         name for place, name in enumerate(ranked) if place < (most or len(ranked)) or name == STOP
     ]
-    digits = digits_to_tell_apart([step.values[name] for name in ranked[:2]])
     best = step.values[step.choice]
+    totals = {
+        name: best if math.isclose(total, best, rel_tol=TIE) else total
+        for name, total in step.values.items()
+    }
+    digits = digits_to_tell_apart([totals[name] for name in ranked[:2]])
     columns = ["move", "reveals", total_name(net), "worse by"]
     rows = [
         [
             name,
             step.reveals.get(name, ""),
-            number(step.values[name], digits),
-            "" if name == step.choice else number(abs(best - step.values[name]), 4),
+            number(totals[name], digits),
+            "" if name == step.choice else number(abs(best - totals[name]), 4),
         ]
         for name in shown
     ]
@@ -117,7 +123,7 @@ def _show_options(step: NextStep, most: int | None) -> None:
     rows = [
         (decision, option, total)
         for decision, totals in step.options.items()
-        if decision not in step.reveals
+        if decision not in step.reveals or len(totals) > 1
         for option, total in totals.items()
     ]
     rows.sort(key=lambda row: -net.sign * row[2])

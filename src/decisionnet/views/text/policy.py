@@ -455,4 +455,5 @@ def show_evaluation(net: Network, result: Evaluation, everything: bool = False) 
     table(["node", "probabilities"], margins[:most])
     if most and (more := max(0, len(shares) - most) + max(0, len(margins) - most)):
         not_shown(counted(more, "more node"))
-    show_policy(net, result.policy, everything, taken=result.given)
+    followed = result.network if isinstance(result.policy, Controller) else net
+    show_policy(followed, result.policy, everything, taken=result.given)

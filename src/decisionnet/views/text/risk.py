@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from decisionnet.phrases import counted, in_unit, number, percent
+from decisionnet.phrases import counted, in_unit, names, number, percent
 from decisionnet.questions.risk_by_option import RiskProfiles
 from decisionnet.questions.risk_profile import RiskProfile
 from decisionnet.views.page import amount, heading, not_shown, recall_note, say, show_stop, table
@@ -84,7 +84,9 @@ def show_profiles(profiles: RiskProfiles, share: float, level: float) -> None:
     table([*columns, f"chance {side} {number(level)}"], rows, right=[1, 2, 3, 4])
     for better, worse, kind in profiles.dominance:
         say(f"{better} dominates {worse} ({kind}): {_DOMINANCE[kind]}.")
-    if not profiles.dominance:
+    if profiles.left_out:
+        say(f"Left out, since it is not always allowed: {names(profiles.left_out)}.")
+    if len(profiles) > 1 and not profiles.dominance:
         say("No option dominates another, so the choice turns on the attitude to risk.")
     for option, each in profiles.items():
         if not each.exact:

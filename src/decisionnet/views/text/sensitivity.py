@@ -117,7 +117,10 @@ def _show_switches(net: Network, sweeps: Sequence[Sweep]) -> None:
             say(f"- above: {above}")
     for each in sweeps:
         if each.policies and not each.complete:
-            say(f"{each.parameter} changes it more often than the {MOST_POLICIES} policies shown.")
+            say(
+                f"{each.parameter} changes it more often than is shown, since a sweep lists at "
+                f"most {MOST_POLICIES} policies. Sweep a narrower range for the rest."
+            )
     exact = [each for each in sweeps if each.policies]
     if exact and not any(each.switches for each in exact):
         for policy in dict.fromkeys(each.policies[0] for each in exact):

@@ -93,3 +93,9 @@ def test_a_bayesian_network_is_diagnosed_as_it_is(tmp_path):
         command("next", tmp_path / "flu.yaml", "--about", "flu", *prices, "--json").stdout
     )
     assert step["values"] == close({"stop": 60, "fever": 54 + 32 - 2, "cough": 54 + 32 - 5})
+
+
+def test_the_steps_around_a_random_rule_are_printed(tmp_path):
+    (tmp_path / "toss.yaml").write_text("policy: {fix: {fuse: 0.5, relay: 0.5}}")
+    done = command("evaluate", "example:pump", tmp_path / "toss.yaml")
+    assert (done.returncode, "225" in done.stdout) == (0, True), done.stderr
