@@ -79,7 +79,7 @@ class Dialogue:
         if step.choice != STOP:
             test = net.tests[step.choice].name if step.choice in net.tests else step.choice
             return _Question(step.reveals[step.choice], {test: best_option(step, step.choice)})
-        tests = {test.name for test in net.tests.values()}
+        tests = net.test_decisions
         settled = {*step.given, *step.on_stopping, *tests, *step.reveals}
         is_final = settled.issuperset(net.decisions) or not step.on_stopping
         return None if is_final else _Question(next(iter(step.on_stopping)), {})

@@ -27,9 +27,10 @@ from decisionnet.formats.storage import (
 from decisionnet.model.checks import NO_TABLE
 from decisionnet.model.compile.free_order import FREE
 from decisionnet.model.frozen import frozen
-from decisionnet.model.network import Network, read_parameters
+from decisionnet.model.network import Network
 from decisionnet.model.parameters.fits import with_fits_apart
 from decisionnet.model.policy import Policy
+from decisionnet.model.top_level import read_parameters
 
 _EXAMPLES = Path(__file__).parent.parent / "bundled"
 _YAML = (".yaml", ".yml")

@@ -17,13 +17,13 @@ from decisionnet.errors import Fault, LimitError, ModelError, Path, listing, quo
 from decisionnet.graph import Graph
 from decisionnet.model.attitude import read_attitude, written_curve
 from decisionnet.model.cells import as_list, as_text, describe, is_list
-from decisionnet.model.checks import NodeChecker, missing_table, read_names
+from decisionnet.model.checks import NodeChecker, missing_table
 from decisionnet.model.compile.constraints import (
     faults_of_knowledge,
-    in_step,
     read_constraints,
     restricting_formulas,
     truths_of,
+    with_choices_shared,
 )
 from decisionnet.model.compile.free_order import FREE, is_in_any_order
 from decisionnet.model.compile.learning import with_learnt_tables
@@ -36,18 +36,26 @@ from decisionnet.model.compile.numbering import (
 )
 from decisionnet.model.compile.offers import Offer, Offers
 from decisionnet.model.criteria import Criteria, read_criteria
-from decisionnet.model.frozen import FrozenDict, frozen, read_only
+from decisionnet.model.frozen import FrozenDict, read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.numeric import holds_a_number
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.correlations import Correlations, read_correlations
 from decisionnet.model.parameters.fits import with_fits_apart
 from decisionnet.model.parameters.formula_table import STAGE, numbers_of
-from decisionnet.model.parameters.lookups import LookUp, read_tables
+from decisionnet.model.parameters.lookups import LookUp
 from decisionnet.model.parameters.settings import with_formulas, with_numbers
 from decisionnet.model.pricing import read_pair, read_price, reweighted
 from decisionnet.model.shown import Drawn
 from decisionnet.model.tables import filled
+from decisionnet.model.top_level import (
+    read_choice,
+    read_order,
+    read_parameters,
+    read_strategies,
+    read_text,
+    refuse_with_stages,
+)
 from decisionnet.tensor import Array
 
 Total = TypeVar("Total", float, Array)
@@ -223,23 +231,23 @@ class Network(Drawn):
     ) -> None:
         faults: list[Fault] = []
         state = vars(self)
-        state["name"] = _read_text(name, "name", faults)
-        state["unit"] = _read_text(unit, "unit", faults)
-        state["goal"] = _GOALS.get(_read_choice(goal, "goal", list(_GOALS), faults) or "")
-        state["recall"] = recall and _read_choice(recall, "recall", RECALLS, faults)
+        state["name"] = read_text(name, "name", faults)
+        state["unit"] = read_text(unit, "unit", faults)
+        state["goal"] = _GOALS.get(read_choice(goal, "goal", list(_GOALS), faults) or "")
+        state["recall"] = recall and read_choice(recall, "recall", RECALLS, faults)
         state["is_order_free"] = isinstance(order, str) and order == FREE
         state["order"] = () if self.is_order_free else order
         state["constraints"] = read_constraints(constraints, faults)
         timing = (stages, discount, discount_rate, stage_length, duration, counting)
         written: dict[str, Any] = dict(zip(TIMING, timing, strict=True))
         written |= {"criteria": criteria, "risk_tolerance": risk_tolerance}
-        state["strategies"] = _read_strategies(strategies, faults)
+        state["strategies"] = read_strategies(strategies, faults)
         parameters, correlations = with_fits_apart(parameters, correlations)
         nodes, parameters = with_learnt_tables(nodes, parameters, learn_from, prior, faults)
         self._read_parameters(read_parameters(parameters, tables, faults), written, utility, faults)
         nodes = with_noisy_tables(nodes, faults)
         if stages is not None:
-            _refuse_with_stages(tests=tests, order=self.is_order_free, constraints=constraints)
+            refuse_with_stages(tests=tests, order=self.is_order_free, constraints=constraints)
         if tests is not None and not faults:
             weights = read_criteria(written["criteria"], nodes, [], staged=False)
             nodes = Offers(nodes, weights, self.parameters, self.sign).with_tests(tests, faults)
@@ -293,7 +301,7 @@ class Network(Drawn):
         # A constraint can put its decisions in order, so that is not judged until it can be read.
         sound = sound and not (self.constraints and faults)
         if truths and not self.is_order_free:
-            checker.nodes.update(in_step(checker.nodes, truths, self.order))
+            checker.nodes.update(with_choices_shared(checker.nodes, truths, self.order))
         vars(self)["nodes"] = tuple(checker.nodes.values())
         if is_in_any_order(self):
             self._remember_everything(faults)
@@ -328,7 +336,7 @@ class Network(Drawn):
             _by_name=nodes,
             nodes=tuple(nodes.values()),
             numeric=tuple([name for name, node in nodes.items() if holds_a_number(node)]),
-            order=_read_order(self.order, nodes, faults),
+            order=read_order(self.order, nodes, faults),
             has_tables=all(isinstance(n, Decision) or n.table is not None for n in nodes.values()),
         )
 
@@ -379,6 +387,11 @@ class Network(Drawn):
     def tests(self) -> Mapping[str, Offer]:
         """The tests on offer. Each is a decision, which ``reveals`` a node ``before`` another."""
         return {node.label: node for node in self.nodes if isinstance(node, Offer)}
+
+    @property
+    def test_decisions(self) -> frozenset[str]:
+        """The names that the tests have as decisions."""
+        return frozenset(test.name for test in self.tests.values())
 
     @property
     def has_fixed_order(self) -> bool:
@@ -623,72 +636,3 @@ def require_network(net: object) -> None:
     if not isinstance(net, Network):
         hint = " Open a file with load() first." if isinstance(net, str | os.PathLike) else ""
         raise ModelError(f"expected a Network, found {type(net).__name__}.{hint}")
-
-
-def read_parameters(written: Any, tables: Any, faults: list[Fault]) -> Parameters:
-    """Return the parameters with their look-up tables, or raise all the faults so far."""
-    known = len(faults)
-    lookups = read_tables(tables, faults)
-    if isinstance(written, Parameters):
-        if tables is None or lookups == written.tables:
-            return written
-        written = written.written
-    parameters = Parameters(written, faults if len(faults) == known else [], lookups)
-    if len(faults) > known:
-        raise ModelError(*faults)
-    return parameters
-
-
-def _refuse_with_stages(**settings: Any) -> None:
-    advice = {
-        "tests": "'tests' are for a model with no stages. Write a test as a decision of the stage.",
-        "order": "'order: free' is for a model with no stages.",
-        "constraints": "'constraints' are for a model with no stages. Use formulas in 'forbidden'.",
-    }
-    if faults := [Fault(advice[key], path=(key,)) for key, each in settings.items() if each]:
-        raise ModelError(*faults)
-
-
-def _read_strategies(written: Any, faults: list[Fault]) -> Mapping[str, Any]:
-    """Return the named policies. Their rules are checked against the network when they are used."""
-    if written is None:
-        return FrozenDict()
-    if not isinstance(written, Mapping) or not all(
-        isinstance(p, Mapping) for p in written.values()
-    ):
-        message = "'strategies' maps each name to a policy, as in {watch: {treat: no}}."
-        faults.append(Fault(message, path=("strategies",)))
-        return FrozenDict()
-    return FrozenDict(
-        {str(name): frozen(each) if type(each) is dict else each for name, each in written.items()}
-    )
-
-
-def _read_text(written: object, key: str, faults: list[Fault]) -> str | None:
-    if written is not None and as_text(written) is None:
-        faults.append(Fault(f"{quote(key)} must be text, not {describe(written)}.", path=(key,)))
-    return as_text(written) or None
-
-
-def _read_choice(
-    written: object, key: str, choices: Sequence[str], faults: list[Fault]
-) -> str | None:
-    if (text := as_text(written) or "") in choices:
-        return text
-    message = f"{quote(key)} cannot be {describe(written)}. {suggestion(text, choices)}"
-    faults.append(Fault(message, path=(key,)))
-    return None
-
-
-def _read_order(written: object, nodes: dict[str, Node], faults: list[Fault]) -> tuple[str, ...]:
-    if isinstance(written, str):
-        message = f"'order' is {quote(FREE)}, or a list of decisions as in [a, b]."
-        faults.append(Fault(message, path=("order",)))
-        return ()
-    order = read_names(() if written is None else written, "order", None, faults) or ()
-    wrong = [name for name in order if not isinstance(nodes.get(name), Decision)]
-    for name in wrong[:10]:
-        hint = suggestion(name, [n for n, node in nodes.items() if isinstance(node, Decision)])
-        message = f"'order' lists {quote(name)}, which is not a decision. {hint}"
-        faults.append(Fault(message, path=("order", order.index(name))))
-    return () if wrong else tuple(name for name in order if not isinstance(nodes[name], Offer))

@@ -60,7 +60,9 @@ def prune(net: Network) -> Network:
     22.5
     """
     net = net.unroll()
-    _require_plain(net, "pruning")
+    net.require_fixed_order("pruning")
+    if net.constraints:
+        raise ModelError("pruning goes by the arcs alone, and this model has 'constraints'.")
     if net.correlations or sources_to_draw(net, mean_is_enough=not net.attitude)[0]:
         raise ModelError(
             "what a decision sees may tell it about the uncertain parameters, so the graph alone "
@@ -242,12 +244,6 @@ def fix_decision(net: Network, decision: str, rule: Rule | str | Mapping[str, An
     except ModelError as error:
         message = "this row can occur, but the rule has no allowed choice for it."
         raise ModelError(*[Fault(message, decision, row=f.row) for f in error.faults[:1]]) from None
-
-
-def _require_plain(net: Network, job: str) -> None:
-    net.require_fixed_order(job)
-    if net.constraints:
-        raise ModelError(f"{job} goes by the arcs alone, and this model has 'constraints'.")
 
 
 class _Tables:

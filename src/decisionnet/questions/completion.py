@@ -35,12 +35,15 @@ def open_decisions(net: Network, policy: Policy, given: Given | None) -> tuple[s
     if isinstance(policy, Controller):
         return ()
     findings = read_findings(net, given)
-    return tuple(name for name in net.decisions if _is_open(net, policy, findings, name))
+    settled = {*policy, *findings}
+    return tuple(
+        name
+        for name in net.decisions
+        if name not in settled and _lacks_a_rule(net, policy, findings, name)
+    )
 
 
-def _is_open(net: Network, policy: Policy, findings: Findings, name: str) -> bool:
-    if name in list(policy) or name in findings:
-        return False
+def _lacks_a_rule(net: Network, policy: Policy, findings: Findings, name: str) -> bool:
     if not net.stages or net[name].at in ONCE:
         return name not in policy
     return any(
@@ -59,15 +62,20 @@ def _decision_in(net: Network, key: str) -> str:
 
 
 def completed(
-    net: Network, policy: Policy, given: Given | None, budget: Budget, *, base_case: bool
+    net: Network,
+    policy: Policy,
+    left: tuple[str, ...],
+    given: Given | None,
+    budget: Budget,
+    *,
+    base_case: bool,
 ) -> InNetwork:
-    """Return the policy with the best rules added for the decisions that it leaves open."""
-    left = open_decisions(net, policy, given)
+    """Return the policy with the best rules added for the decisions that it has ``left`` open."""
     if not left:
         return InNetwork(net, policy)
     findings = read_findings(net, given)
     revealed = {test.reveals for test in net.tests.values()}
-    are_all_tests = set(left) <= {test.name for test in net.tests.values()}
+    are_all_tests = set(left) <= net.test_decisions
     if are_all_tests and any(revealed.intersection(rule.given) for rule in policy.values()):
         # No open decision is left to make use of what another test would show.
         return InNetwork(net, Policy({**policy, **dict.fromkeys(left, DECLINED)}, net, given))
@@ -129,7 +137,9 @@ def ready_to_follow(
     net: Network, policy: Policy, given: Given | None, budget: Budget, *, base_case: bool
 ) -> InNetwork:
     """Return a policy that has a plain rule for everything."""
-    return without_chance(*completed(net, policy, given, budget, base_case=base_case), given)
+    left = open_decisions(net, policy, given)
+    whole = completed(net, policy, left, given, budget, base_case=base_case)
+    return without_chance(*whole, given)
 
 
 def added_nodes(stated: Network, followed: Network) -> frozenset[str]:

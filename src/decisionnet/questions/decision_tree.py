@@ -236,8 +236,9 @@ class _Grower:
             ends += len(opened) - 1
             if fork.kind == "decision":
                 totals = self.net.sign * np.array([each.total for each in fork.branches])
+                chosen = int(first_best(totals, tie=1e-12)[1])
                 for place, branch in enumerate(fork.branches):
-                    branch.is_rejected = place != int(first_best(totals, tie=1e-12)[1])
+                    branch.is_rejected = place != chosen
             for branch, later, onward in opened:
                 interest = _INTEREST_IN_THE_REJECTED if branch.is_rejected else branch.chance or 1.0
                 heapq.heappush(waiting, (negative * interest, next(turns), branch, later, onward))
@@ -338,15 +339,13 @@ class _Grower:
         net = self.net
         name = net.names[decision]
         test = problem.free.tests.get(decision) if problem.free else None
-        options = [
-            o for at, o in enumerate(net.states[decision]) if not test or at != test.declined
-        ]
-        if test and not is_one_of_many:
-            options = list(net.states[decision])
+        options = list(net.states[decision])
+        if test and is_one_of_many:
+            # Taking any of the other moves already passes the test over.
+            del options[test.declined]
         for option in options:
-            label = f"{name}: {option}" if is_one_of_many else option
-            yield _Way(
-                getattr(net[name], "label", name) if test and not options[1:] else label,
-                name,
-                option,
-            )
+            if test and len(options) == 1:
+                label = getattr(net[name], "label", name)
+            else:
+                label = f"{name}: {option}" if is_one_of_many else option
+            yield _Way(label, name, option)

@@ -14,7 +14,6 @@ from decisionnet.model.network import Network, require_network
 from decisionnet.model.policy import Policy
 from decisionnet.model.shown import Drawn
 from decisionnet.questions.completion import (
-    InNetwork,
     added_nodes,
     completed,
     open_decisions,
@@ -68,7 +67,7 @@ class Evaluation(float, Drawn):
     stopped_because: str | None = None
     base_case = False
     solved: tuple[str, ...] = ()
-    _at_random: InNetwork | None = None
+    _random_policy: Policy | None = None
     _added: frozenset[str] = frozenset()
 
     @property
@@ -122,7 +121,7 @@ class Evaluation(float, Drawn):
     @property
     def policy(self) -> Policy:
         """The policy, with the probability of each row and the value of each option."""
-        return self._at_random.policy if self._at_random else self._outcome.policy()
+        return self._outcome.policy() if self._random_policy is None else self._random_policy
 
 
 def evaluate(
@@ -182,17 +181,18 @@ def evaluate(
     ) as budget:
         policy = as_policy(policy, net)
         given = policy.given if given is None else given
-        whole = completed(net, policy, given, budget, base_case=base_case)
+        left = open_decisions(net, policy, given)
+        whole = completed(net, policy, left, given, budget, base_case=base_case)
         plain = without_chance(*whole, given)
         at_means, model = sampled_model(plain.net, given, base_case=base_case)
         if model:
             evaluation = _sampled(model, plain.policy, budget)
         else:
             evaluation = evaluated(at_means, plain.policy, given, budget)
-        evaluation.solved = open_decisions(net, policy, given)
+        evaluation.solved = left
         evaluation._added = added_nodes(net, plain.net)
         if plain.net is not whole.net:
-            evaluation._at_random = whole
+            evaluation._random_policy = whole.policy
         evaluation.base_case = is_base_case(net, base_case=base_case)
         return evaluation
 

@@ -16,7 +16,7 @@ from decisionnet.budget import Budget
 from decisionnet.core.free_order import PlainStep
 from decisionnet.core.policies import NumberedPolicy, RuleTables
 from decisionnet.core.problem import Problem
-from decisionnet.errors import Fault, ModelError, TimeLimitError, quote
+from decisionnet.errors import Fault, ModelError, TimeLimitError
 from decisionnet.model.cells import read_count
 from decisionnet.model.compile.pipeline import conditioned, staged_problem
 from decisionnet.model.compile.policies import number_steps
@@ -34,7 +34,7 @@ from decisionnet.model.shown import Shown
 from decisionnet.phrases import number
 from decisionnet.questions.completion import added_nodes, ready_to_follow
 from decisionnet.questions.outcomes.controller import with_beliefs
-from decisionnet.questions.outcomes.plain import follow
+from decisionnet.questions.outcomes.plain import breach_error, follow
 from decisionnet.questions.outcomes.steps import goes_by_steps, no_choice_error, steps_of
 from decisionnet.questions.sampled.model import (
     SampledModel,
@@ -343,5 +343,5 @@ def _runs_of_steps(
             raise ModelError(Fault(message, net.names[decision]))
     for name, kept in zip(net.constraints, problem.constraints, strict=True):
         if not kept.sliced(simulated.states).array.all():
-            raise ModelError(f"the policy can break the constraint {quote(name)}.")
+            raise breach_error(name)
     return simulated

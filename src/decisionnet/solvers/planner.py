@@ -328,6 +328,7 @@ def _first_not_refused(plans: Iterator[MethodPlan[P]], use: Callable[[MethodPlan
 
 
 PLANNER = Planner()
+FIRST_MOVE = Planner(first_move_only=True)
 """The planner with no preferences."""
 
 

@@ -11,6 +11,7 @@ import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.saving import check_output, report_written, told, unused_default
+from decisionnet.questions.decision_tree import MOST_ENDS
 from decisionnet.views.pictures.graphs import MOST_NODES
 
 EXAMPLES = (
@@ -89,10 +90,12 @@ def draw(
         "most": None if everything or as_text else MOST_NODES,
     }
     if tree:
-        most = {"most": _MOST_ENDS_OF_ALL} if everything else {}
-        picture = dn.decision_tree(net, given=findings, **most).draw()  # type: ignore[arg-type]
+        most = _MOST_ENDS_OF_ALL if everything else MOST_ENDS
+        picture = dn.decision_tree(net, given=findings, most=most).draw()
+    elif policy:
+        picture = dn.solve(net, given=findings).draw()
     else:
-        picture = dn.solve(net, given=findings).draw() if policy else net.draw(**options)
+        picture = net.draw(**options)
     if form and as_json:
         print_json({form: getattr(picture, form)()})
     elif form:

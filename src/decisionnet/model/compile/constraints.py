@@ -56,7 +56,7 @@ def truths_of(
     return truths
 
 
-def in_step(
+def with_choices_shared(
     nodes: Mapping[str, Node], truths: Mapping[str, Truth], order: Sequence[str]
 ) -> dict[str, Node]:
     """Return the nodes, in which the decisions that share a constraint are told of each other.

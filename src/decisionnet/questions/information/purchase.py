@@ -37,7 +37,7 @@ from decisionnet.questions.information.results import Information
 from decisionnet.questions.information.setting import Names
 from decisionnet.questions.information.valuation import Valuation
 from decisionnet.questions.results import Answer
-from decisionnet.solvers.planner import Planner
+from decisionnet.solvers.planner import FIRST_MOVE
 from decisionnet.solvers.shared_pass import Bounds, Question
 from decisionnet.tensor import size_of
 
@@ -47,7 +47,6 @@ _TOLERANCE = 1e-10
 _PATIENCE = 2
 _LARGEST_DIVE = 100_000
 _SHARE_BEFORE_THE_BOUND = 0.05
-_BRIEF = Planner(first_move_only=True)
 
 
 @dataclass(frozen=True)
@@ -372,7 +371,7 @@ class _BranchAndBound:
         with suppress(LimitError, ModelError):
             offered = net.with_recall_stated().replace(tests=tests)
             problem = setting.problem_of(offered, budget)
-            best = budget.attempt(partial(_BRIEF.optimise, problem, budget), overtime=True)
+            best = budget.attempt(partial(FIRST_MOVE.optimise, problem, budget), overtime=True)
             return self.baseline.most_gained(best.upper) if best else math.inf
         return math.inf
 

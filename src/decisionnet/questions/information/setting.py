@@ -40,7 +40,7 @@ def open_to_information(net: Network, findings: Findings) -> list[str]:
 
     A test knows what the decision after it knows. In a free order, all know what the first does.
     """
-    tests = {test.name for test in net.tests.values()}
+    tests = net.test_decisions
     found = [name for name in net.decisions if name not in findings and name not in tests]
     return found[:1] if net.is_order_free else found
 

@@ -26,9 +26,7 @@ from decisionnet.questions.named_optimum import solution
 from decisionnet.questions.next.result import NextStep
 from decisionnet.questions.results import Solution
 from decisionnet.solvers.ordering.steps import StepPlan
-from decisionnet.solvers.planner import Planner
-
-FIRST_MOVE = Planner(first_move_only=True)
+from decisionnet.solvers.planner import FIRST_MOVE
 
 
 def at_base_values(net: Network, given: Given | None, budget: Budget) -> NextStep:
@@ -128,7 +126,7 @@ def _unsettled(net: Network, findings: Findings) -> list[int]:
 def from_rules(best: Solution) -> NextStep:
     """Return the step where no test is on offer, or none could be searched."""
     net = best.network
-    tests = {test.name for test in net.tests.values()}
+    tests = net.test_decisions
     rules = [r for name, r in best.policy.items() if name not in best.given and name not in tests]
     known: dict[str, Any] = {n: each for n, each in best.given.items() if isinstance(each, str)}
     choices = {}

@@ -18,7 +18,7 @@ from decisionnet.core.optimum import Method
 from decisionnet.core.ties import first_best
 from decisionnet.errors import ModelError, TimeLimitError
 from decisionnet.model.continuous.discretise import Resolution
-from decisionnet.questions.next.discrete import FIRST_MOVE, at_base_values
+from decisionnet.questions.next.discrete import at_base_values
 from decisionnet.questions.next.result import NextStep
 from decisionnet.questions.sampled.answers import why_inexact
 from decisionnet.questions.sampled.estimates import CONFIDENCE, mean_of
@@ -28,6 +28,7 @@ from decisionnet.questions.sampled.model import (
 from decisionnet.questions.sampled.rules import resolution_for
 from decisionnet.questions.sampled.search import PolicySearch
 from decisionnet.questions.sampled.shortfall import shortfall_of
+from decisionnet.solvers.planner import FIRST_MOVE
 from decisionnet.tensor import Array
 
 _REPLICATES = 8

@@ -63,7 +63,11 @@ def require_constraints_kept(outcome: Outcome, budget: Budget) -> None:
     chances = replace(outcome, problem=counting).evaluator(budget).shares()
     for name, value in zip(outcome.net.constraints, counting.graph.values, strict=True):
         if chances[value] > 0:
-            raise NotAllowed(f"the policy can break the constraint {quote(name)}.")
+            raise breach_error(name)
+
+
+def breach_error(constraint: str) -> ModelError:
+    return NotAllowed(f"the policy can break the constraint {quote(constraint)}.")
 
 
 def bad_row_error(net: Network, bad: BadRow) -> ModelError:

@@ -106,12 +106,10 @@ def _what_to_do(contents: ReportContents) -> Iterator[str]:
 
 def _first_move(net: Network, policy: Controller) -> str:
     start = policy.steps[0]
-    if start.sees or not start.then:
-        return (
-            f"First look at {tag('strong', names(start.sees))}."
-            if start.sees
-            else "There is no decision left to take."
-        )
+    if start.sees:
+        return f"First look at {tag('strong', names(start.sees))}."
+    if not start.then:
+        return "There is no decision left to take."
     decision, option, _, _ = policy.steps[start.then[()]]
     if isinstance(test := net[str(decision)], Offer):
         what = escaped(called(net, test.reveals))

@@ -23,8 +23,8 @@ _MOST_RANKED = 24
 
 def show_next_step(step: NextStep, *, everything: bool = False, titled: bool = True) -> None:
     net = step.network
-    tests = {test.name for test in net.tests.values()}
     if titled:
+        tests = net.test_decisions
         found = {name: each for name, each in step.given.items() if name not in tests}
         show_title(net, found, base_case=step.base_case)
     if step.look_at:
@@ -60,7 +60,7 @@ def advice(step: NextStep, *, stopping: bool = False) -> str:
 
 
 def _has_later_tests(step: NextStep) -> bool:
-    tests = {test.name for test in step.network.tests.values()}.union(step.reveals)
+    tests = step.network.test_decisions.union(step.reveals)
     return any(each.decision in tests for each in getattr(step.policy_on_stopping, "steps", ()))
 
 
