@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from staged_judge import random_template
 
 import decisionnet as dn
 
@@ -152,7 +153,37 @@ def test_derivatives_against_finite_differences(tolerance):
     assert checked > 150
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize("stages", [5, "infinite"])
+def test_derivatives_of_random_staged_models_against_finite_differences(stages):
+    checked = 0
+    for seed in range(25):
+        nodes, settings = random_template(seed, "as-drawn", stages)
+        # A nudge to `table` alone would not reach the stages that have tables of their own.
+        nodes = [
+            each if isinstance(each, dn.Decision) else replace(each, by_stage=None)
+            for each in nodes
+        ]
+        net = dn.Network(nodes, **settings)
+        policy = dict.fromkeys(net.decisions, "b")
+        checked += check_against_finite_differences(net, policy, {}, np.random.default_rng(seed))
+    assert checked > 50
+
+
+def test_derivatives_with_a_discount_too_slight_to_write_the_stages_out():
+    """With x in state up, the total is 1 / (1 - discount * stay)."""
+    discount = 0.999999
+    stay = 0.9
+    nodes = [
+        dn.Chance("x", ["up", "down"], ["x@-1"], [[stay, 1 - stay], [0, 1]], first="up"),
+        dn.Value("gain", ["x"], [1, 0]),
+        dn.Value("rent", table=1e12),
+    ]
+    slopes = dn.derivatives(dn.Network(nodes, stages="infinite", discount=discount), {})
+    found = [slopes["x"][0, 0], slopes["gain"][0], slopes["rent"]]
+    spell = 1 / (1 - discount * stay)
+    assert found == pytest.approx([discount * spell**2, spell, 1 / (1 - discount)], rel=1e-9)
+
+
 @pytest.mark.parametrize("example", ["pig", "toymaker", "follow-up", "machine"])
 def test_derivatives_add_up_over_the_stages(example):
     net = dn.load(f"example:{example}")

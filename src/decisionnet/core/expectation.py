@@ -54,13 +54,13 @@ class _Expectation(NamedTuple):
 
     def run(self, operands: Operands, tag: float) -> Array:
         inputs = [term.table(operands) for term in self.terms]
-        tagged = len(inputs) > 1
-        if tagged:
-            inputs = [np.asarray(1 + 1j * tag * table) for table in inputs]
+        is_tagged = len(inputs) > 1
+        if is_tagged:
+            inputs = [tagged(table, tag) for table in inputs]
         for table in self.tables:
             inputs.append(operands[table])
         result = self.plan.result(inputs)
-        return self.align(result.imag / tag if tagged else result)
+        return self.align(result.imag / tag if is_tagged else result)
 
 
 class ExpectationPlan(TailPlan):
@@ -229,3 +229,8 @@ def tag_for(scale: float) -> float:
     ``tag`` times the probability-weighted total in its imaginary part.
     """
     return math.ldexp(1.0, -70 - max(math.frexp(scale)[1], -900))
+
+
+def tagged(amounts: Array, tag: float) -> Array:
+    """Return a value table as the complex factor that ``tag_for`` describes."""
+    return np.asarray(1 + 1j * tag * amounts)

@@ -13,8 +13,7 @@ from decisionnet.model.branch import Branch
 from decisionnet.model.controller import Controller
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.questions.outcomes.plain import follow
-from decisionnet.questions.written_out import WrittenOut
+from decisionnet.questions.written_out import first_decisions
 from decisionnet.solvers.evaluation.dense import split
 from decisionnet.tensor import Array, Factor, size_of
 
@@ -55,16 +54,16 @@ def policy_tree(
         if isinstance(policy, Controller):
             assert policy.tree is not None
             return policy.tree(min(2 ** (depth + 1), _MOST_LEAVES) if depth <= 3 else 2**depth)
-        grower = _Grower(WrittenOut(net, policy.given, 1e-8), policy, merge, budget)
+        grower = _Grower(net, policy, budget, merge=merge)
         trees = (grower.grow(grower.whole, (), 1.0, 0, 0, depth, rare) for rare in _RARE)
         return next(tree for tree in trees if tree.leaves <= _MOST_LEAVES)
 
 
 class _Grower:
-    def __init__(self, model: WrittenOut, policy: Policy, merge: bool, budget: Budget) -> None:
+    def __init__(self, net: Network, policy: Policy, budget: Budget, *, merge: bool) -> None:
+        model, outcome = first_decisions(net, policy, _MOST_DECISIONS, budget)
         self.plain = model.plain
         self.merge = merge
-        outcome = follow(self.plain, policy, model.findings, budget)
         problem = outcome.problem.neutral
         self.seen = list[int]()
         waiting = [d for d in problem.graph.decisions if self.plain.names[d] not in model.findings]

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import checked
+from decisionnet.core.expectation import tagged
 from decisionnet.graph import Tail
 from decisionnet.solvers.stepwise import Stepwise
 from decisionnet.tensor import (
@@ -58,7 +59,7 @@ class ReversePass:
         self.tagged = len(values) > 1 and size_of(axes, state.sizes) > _LARGEST_SUMMED_UTILITY
         if self.tagged:
             tag = state.problem.tag
-            self.utilities = [Factor(v.axes, np.asarray(1 + 1j * tag * v.array)) for v in values]
+            self.utilities = [Factor(v.axes, tagged(v.array, tag)) for v in values]
         else:
             self.utilities = [Factor(axes, np.asarray(sum(v.aligned(axes) for v in values)))]
 

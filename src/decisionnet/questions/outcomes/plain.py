@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -30,9 +31,11 @@ from decisionnet.tensor import Array, Factor
 _LEAST_USABLE_PROBABILITY = 1e-280
 
 
-def follow(net: Network, policy: Policy, findings: Findings, budget: Budget) -> Outcome:
-    """Return a user's policy, checked against the network."""
-    problem = conditioned(net, findings, budget)
+def follow(
+    net: Network, policy: Policy, findings: Findings, budget: Budget, later: Sequence[Factor] = ()
+) -> Outcome:
+    """Return a user's policy, checked against the network. ``later`` adds value tables."""
+    problem = conditioned(net, findings, budget, added=later)
     rules = number_policy(net, policy, findings)
     for node, state in certain_states(net, findings).items():
         if node in problem.graph.turn:

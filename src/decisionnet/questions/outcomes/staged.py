@@ -46,6 +46,14 @@ def stages_to_list(net: StagedNetwork, stages: int | None) -> int:
     return net.clock.horizon + 1 if net.clock.horizon else STAGES_SHOWN
 
 
+def forward_pass(
+    net: StagedNetwork, policy: Policy, findings: Findings, budget: Budget
+) -> ForwardPass | None:
+    """Return the pass that follows a policy of rules a stage at a time, if that can be done."""
+    forward = ForwardPass(staged_problem(net, findings), PolicyByStage(net, policy), budget)
+    return forward if forward.applies else None
+
+
 @dataclass(eq=False)
 class StagedOutcome:
     """A policy of rules is followed a stage at a time where it can be, or else written out."""
@@ -64,9 +72,7 @@ class StagedOutcome:
         return math.fsum(self.shares.values())
 
     def _forward(self, budget: Budget) -> ForwardPass | None:
-        problem = staged_problem(self.net, self.findings)
-        forward = ForwardPass(problem, PolicyByStage(self.net, self.followed), budget)
-        return forward if forward.applies else None
+        return forward_pass(self.net, self.followed, self.findings, budget)
 
     @property
     def _enough(self) -> int:

@@ -14,11 +14,11 @@ from decisionnet.errors import LimitError
 from decisionnet.graph import Nodes
 from decisionnet.graph.separation import bayes_ball
 from decisionnet.model.controller import Controller
-from decisionnet.questions.outcomes.plain import Outcome, follow
+from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.report.walk_steps import StepWalk, walk_through_steps
 from decisionnet.questions.results import Solution
 from decisionnet.questions.sampled.answers import in_states
-from decisionnet.questions.written_out import WrittenOut
+from decisionnet.questions.written_out import first_decisions
 from decisionnet.solvers.evaluation.dense import split
 from decisionnet.solvers.risk.worth import worth_of_rules
 from decisionnet.tensor import size_of
@@ -67,9 +67,8 @@ def walk_through(best: Solution, budget: Budget) -> Walk | StepWalk:
     net, policy = in_states(best._outcome)
     if isinstance(policy, Controller):
         return walk_through_steps(best, net, policy, budget)
-    model = WrittenOut(net, policy.given, 1e-8)
+    model, outcome = first_decisions(net, policy, _MOST_RULES, budget)
     plain = model.plain
-    outcome = follow(plain, policy, model.findings, budget)
     problem = outcome.problem
     waiting = [d for d in problem.graph.decisions if plain.names[d] not in model.findings]
     at_random = problem.at_random().with_values(without=problem.graph.values)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.budget import Budget, checked
+from decisionnet.core.expectation import tagged
 from decisionnet.core.utility import Curve
 from decisionnet.errors import LimitError, ModelError
 from decisionnet.graph import VALUE
@@ -27,7 +28,8 @@ from decisionnet.model.tables import Frame
 from decisionnet.questions.outcomes.plain import follow
 from decisionnet.questions.results import ByName
 from decisionnet.questions.solving import best_policy
-from decisionnet.questions.written_out import WrittenOut
+from decisionnet.questions.written_out import WrittenOut, backward_pass
+from decisionnet.solvers.staged.backward import BackwardPass
 from decisionnet.solvers.stakes import without_constants
 from decisionnet.tensor import Array, Factor, plan_reverse
 
@@ -165,8 +167,13 @@ def derivatives(
                 "derivatives need a policy of rules, and this one is over beliefs. Sweep a "
                 "parameter instead."
             )
-        model = WrittenOut(net, policy.given if given is None else given)
-        slopes = _reverse_pass(model, policy, budget)
+        given = policy.given if given is None else given
+        if backward := backward_pass(net, policy, given, budget, without_constants=True):
+            model = WrittenOut(net, given, stages=backward.stages)
+            slopes = _by_copy(net, backward)
+        else:
+            model = WrittenOut(net, given)
+            slopes = _reverse_pass(model, policy, budget)
         found = {n.name: np.zeros(n.table.shape) for n in net.nodes if not isinstance(n, Decision)}
         # Unrolling tables of ones shows how much of each entry counts in each stage.
         shares = unrolled_tables(net, model.stages, lambda table: np.ones(table.shape))
@@ -219,6 +226,16 @@ def _difference(first: Array, second: Array) -> Array:
     return np.where(np.abs(difference) > _ROUNDING * np.abs(first), difference, 0.0)
 
 
+def _by_copy(net: Network, backward: BackwardPass) -> dict[str, Array]:
+    """Return what ``_reverse_pass`` would, from a pass that takes one stage at a time."""
+    assert isinstance(net, StagedNetwork)
+    return {
+        net.copy_name(net.numbered.names[node], passed.stage): slope
+        for passed in backward
+        for node, slope in passed.slopes.items()
+    }
+
+
 def _reverse_pass(model: WrittenOut, policy: Policy, budget: Budget) -> dict[str, Array]:
     """By each entry on its own, in the solvers' sign.
 
@@ -236,7 +253,7 @@ def _reverse_pass(model: WrittenOut, policy: Policy, budget: Budget) -> dict[str
         if problem.graph.kinds[node] == VALUE and tolerance:
             table = np.exp(((table.min() if tolerance > 0 else table.max()) - table) / tolerance)
         elif problem.graph.kinds[node] == VALUE:
-            table = 1 + 1j * tag * table
+            table = tagged(table, tag)
         factors.append(Factor(axes, np.asarray(table)))
     for name, finding in findings.items():
         likelihood = (

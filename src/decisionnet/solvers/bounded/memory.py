@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from decisionnet.budget import Budget, check
+from decisionnet.core.expectation import tagged
 from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
@@ -68,7 +69,7 @@ def _most_telling(problem: Problem, followed: Problem, decision: int, budget: Bu
     if not values or not nodes:
         return []
     factors = [
-        Factor(tables[n].axes, np.asarray(1 + 1j * problem.tag * tables[n].array))
+        Factor(tables[n].axes, tagged(tables[n].array, problem.tag))
         if graph.kinds[n] == VALUE
         else tables[n]
         for n in followed.ancestors([*values, *nodes])

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import GRACE, OPERATIONS_PER_SECOND, Budget, checked
+from decisionnet.core.expectation import tagged
 from decisionnet.core.inference import margins_of, parent_probabilities
 from decisionnet.core.policies import NO_CHOICE, NumberedRule
 from decisionnet.core.problem import Problem, smallest_size
@@ -137,7 +138,7 @@ def split(
     for node in checked(above):
         axes, table = problem.tables[node]
         if problem.graph.kinds[node] == VALUE:
-            factors.append(Factor(axes, np.asarray(1 + 1j * tag * table)))
+            factors.append(Factor(axes, tagged(table, tag)))
         elif node not in untabled:
             factors.append(Factor(axes, table))
     plan = cached_contraction([(), *[factor.axes for factor in factors]], keep, problem.sizes)
@@ -180,7 +181,7 @@ class RuleGradients:
         found: dict[int, RowWeights] = {}
         for nodes, values, plan in self.groups:
             inputs = [rules.get(node, tables[node].array) for node in nodes]
-            inputs.extend(np.asarray(1 + 1j * tag * tables[value].array) for value in values)
+            inputs.extend(tagged(tables[value].array, tag) for value in values)
             gradients = plan.run([*inputs, np.ones(())])[1:]
             for decision, gradient in zip(checked(self.decisions), gradients, strict=True):
                 axes, table = tables[decision]

@@ -13,6 +13,7 @@ import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.core.certain_equivalent import equivalent_along, plan_equivalents
+from decisionnet.core.expectation import tagged
 from decisionnet.core.problem import Problem
 from decisionnet.core.utility import Exponential
 from decisionnet.tensor import Array, Axes, Factor, Sizes
@@ -96,9 +97,9 @@ class Weighing:
         elif len(values) == 1:
             worth = np.array(product([*values, *weights]), order="C")
         else:
-            tagged = [Factor(axes, np.asarray(1 + 1j * self._tag * each)) for axes, each in values]
+            summands = [Factor(axes, tagged(each, self._tag)) for axes, each in values]
             worth = np.empty(shape)
-            np.divide(product([*tagged, *weights], width=2).imag, self._tag, out=worth)
+            np.divide(product([*summands, *weights], width=2).imag, self._tag, out=worth)
         return Situations(keep, chances, worth)
 
 

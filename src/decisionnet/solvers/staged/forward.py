@@ -22,7 +22,7 @@ from decisionnet.errors import Fault, NotAllowed
 from decisionnet.graph import CHANCE, VALUE
 from decisionnet.solvers.recurrence import solve_recurrence
 from decisionnet.solvers.staged.chains import Chain, matrix_of, no_limit
-from decisionnet.tensor import Array, Factor, Plan, plan_reverse
+from decisionnet.tensor import Array, Axes, Factor, Plan, plan_reverse
 
 _LARGEST_JOINT = 2**23
 _FURTHEST_RULE = 12
@@ -36,7 +36,7 @@ class Passed(NamedTuple):
     margins: dict[int, Array]
     rewards: list[tuple[int, float]]
     """Each value node's expectation, neither weighted nor discounted by the stage's number."""
-    planned: _Planned
+    planned: Planned
     joint: Array
     """What the stage began from."""
     repeats: bool
@@ -45,13 +45,21 @@ class Passed(NamedTuple):
     """Whether it would also begin from the same joint."""
 
 
-class _Planned(NamedTuple):
+class Planned(NamedTuple):
+    """One kind of stage. Its contraction is of the ``tables``, and of the joint before it."""
+
     plan: Plan
     tables: list[Array]
+    """Ones over what is passed on, ones for each probe, and then the probabilities and rules."""
+    owners: list[StageNode]
+    """The node of each of those after the first."""
+    scopes: list[Axes]
+    sizes: list[int]
     probes: list[tuple[StageNode, Factor]]
     """Value tables, and for a decision the rows in which its rule gives no allowed choice."""
     nodes: list[int]
     onward: Factor
+    begins_from: tuple[Lagged, ...]
     held: tuple[Lagged, ...]
 
 
@@ -78,7 +86,7 @@ class ForwardPass:
             and all(lag <= furthest for _, lag in named)
             and math.prod(map(pow, self.sizes, self.reach)) <= _LARGEST_JOINT
         )
-        self._planned: dict[Hashable, _Planned] = {}
+        self._planned: dict[Hashable, Planned] = {}
 
     def amounts(self, enough: int) -> dict[int, float]:
         """Return each value node's discounted sum over the stages, before its weight.
@@ -157,7 +165,7 @@ class ForwardPass:
         joint = np.ones(())
         held: tuple[Lagged, ...] = ()
         stage = 0
-        last: tuple[_Planned, Passed] | None = None
+        last: tuple[Planned, Passed] | None = None
         while stage <= (horizon or stage):
             check()
             rules = None if stage == horizon else self.policy.kind(stage)
@@ -181,25 +189,31 @@ class ForwardPass:
         rates = self.problem.rates
         rewards = {}
         for factor in {rates[value] for value, _ in passed.rewards}:
-            visits = self._visits(passed, factor)
+            visits = self.visits(passed, factor)
             for value, total in self._run(passed.planned, visits, None)[1]:
                 if rates[value] == factor:
                     rewards[value] = total
         return [(value, rewards[value]) for value, _ in passed.rewards]
 
-    def _visits(self, passed: Passed, factor: float) -> Array:
+    def discount_by_state(self, passed: Passed, factor: float) -> Array:
+        """Return what a repeating stage leaves of all that follows, by the state passed on."""
+        if (clock_rates := self.problem.clock_rates) is None:
+            return np.full(passed.joint.shape, factor)
+        # The discount is then the chance of still running, and nothing counts after that.
+        clock = self.problem.structure.clocks[clock_rates.index(factor)]
+        running = passed.planned.held.index(Lagged(clock, 1))
+        weights = np.ones(passed.joint.shape)
+        np.moveaxis(weights, running, 0)[1] = 0
+        return weights
+
+    def visits(self, passed: Passed, factor: float) -> Array:
         """Return how often each state is met from this stage on, with the discount."""
         planned = passed.planned
         start = passed.joint
         if passed.settled and not self.problem.has_random_lengths:
             return start / (1 - factor)
-        weights = np.full(start.shape, factor)
-        if (clock_rates := self.problem.clock_rates) is not None:
-            # The discount is then the chance of still running, and nothing counts after that.
-            clock = self.problem.structure.clocks[clock_rates.index(factor)]
-            running = planned.held.index(Lagged(clock, 1))
-            weights = np.ones(start.shape)
-            np.moveaxis(weights, running, 0)[1] = 0
+        weights = self.discount_by_state(passed, factor)
+        if self.problem.has_random_lengths:
             start = start * weights
 
         def onward(vector: Array) -> Array:
@@ -215,7 +229,7 @@ class ForwardPass:
         return np.asarray(visits / (visits.sum() * (1 - factor)))
 
     def _run(
-        self, planned: _Planned, joint: Array, stage: int | None
+        self, planned: Planned, joint: Array, stage: int | None
     ) -> tuple[dict[int, Array], list[tuple[int, float]], Array]:
         """Return the stage's margins, its rewards, and the joint that it passes on."""
         _, *outputs = planned.plan.run([*planned.tables, joint, np.ones(())])
@@ -230,7 +244,7 @@ class ForwardPass:
                 raise self._not_allowed(node, stage)
         return margins, rewards, onward.aligned(planned.onward.axes)
 
-    def _plan(self, stage: int, held: tuple[Lagged, ...]) -> _Planned:
+    def _plan(self, stage: int, held: tuple[Lagged, ...]) -> Planned:
         nodes = self.problem.nodes_in(stage)
         axes: dict[Lagged, int] = {}
 
@@ -261,12 +275,16 @@ class ForwardPass:
         plan = plan_reverse(scopes, (), sizes, [axes[each] for each in own], range(1 + len(probes)))
         self.budget.require(plan.peak, "Following the policy")
         once = self.problem.structure.once
-        return _Planned(
+        return Planned(
             plan=plan,
             tables=[each.array for each in inputs],
+            owners=[*[node for node, _ in probes], *[each for each in nodes if each.kind != VALUE]],
+            scopes=scopes,
+            sizes=sizes,
             probes=probes,
             nodes=[each.node for each in own],
             onward=onward,
+            begins_from=held,
             held=tuple([Lagged(node, 0 if node in once else lag + 1) for node, lag in kept]),
         )
 
