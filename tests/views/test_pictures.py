@@ -47,6 +47,19 @@ def test_the_wildcatters_tree():
     assert policy_tree(net, policy, merge=False).branches[-1].total == close(77.5)
 
 
+@pytest.mark.parametrize("stages", [200, "infinite"])
+def test_the_tree_of_a_long_model_counts_the_stages_that_it_leaves_off(stages):
+    nodes = [
+        dn.Chance("x", ["low", "high"], table=[0.25, 0.75]),
+        dn.Decision("d", ["rest", "work"], ["x"]),
+        dn.Value("v", ["x", "d"], [[1, 0], [1, 5]]),
+    ]
+    net = dn.Network(nodes, stages=stages, discount=0.99, recall="perfect")
+    later = 4 * (0.99 - (0 if stages == "infinite" else 0.99**stages)) / 0.01
+    tree = policy_tree(net, dn.solve(net).policy, depth=1)
+    assert [branch.total for branch in tree.branches] == close([1 + later, 5 + later])
+
+
 @pytest.mark.parametrize("recall", ["perfect", "as-drawn"])
 def test_every_branch_against_the_joint_table(recall):
     splits = 0

@@ -51,7 +51,7 @@ def command_line(commands: Sequence[str]) -> click.Group:
 
 
 def main() -> None:
-    # The collector need not go through all that was imported, least of all as the command ends.
+    # The collector need not go through all that was imported.
     gc.freeze()
     if sys.stdout is None:
         # The caller has closed the output, and wants only the status and the files.
@@ -95,6 +95,8 @@ def _run() -> None:
         # A search that was cut short can still be running, and the answer need not wait for it.
         if threading.active_count() > 1 and not done.code:
             os._exit(0)
+        # Python collects once more as it ends, which takes long once scipy has been imported.
+        gc.freeze()
         raise
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -193,9 +194,21 @@ class Graph:
 
     def telling(self, nodes: Nodes, told: Iterable[int]) -> Graph:
         """Return the graph in which these decisions also observe these nodes."""
-        return self.with_parents(
-            {d: tuple(dict.fromkeys((*self.parents[d], *nodes))) for d in told}
-        )
+        changed = {d: tuple(dict.fromkeys((*self.parents[d], *nodes))) for d in told}
+        if not (self.perfect_recall and self.remembers):
+            return self.with_parents(changed)
+        # The order stays, so a long network need not be gone through again for each question.
+        informed = copy.copy(self)
+        vars(informed).pop("key", None)
+        informed.parents = parents = list(self.parents)
+        informed.children = self.children.copy()
+        informed._first_known = self._first_known.copy()
+        for decision, sources in changed.items():
+            parents[decision] = sources
+            for node in nodes:
+                informed.children[node] = sorted({*informed.children[node], decision})
+                informed._first_known[node] = min(informed._first_known[node], self.turn[decision])
+        return informed
 
     def with_parents(self, changed: Mapping[int, Nodes]) -> Graph:
         """Return the same network and memory, with new parents for some nodes."""

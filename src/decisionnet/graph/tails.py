@@ -54,7 +54,7 @@ class Peeling:
         self.parents = list(graph.parents)
         self.undecided = dict.fromkeys(reversed(graph.decisions))
         # Arcs into solved decisions, which `graph.children` does not have.
-        self._solved_children: dict[int, list[int]] = {}
+        self._solved_children: dict[int, Nodes] = {}
         self._remembered_by = dict.fromkeys(graph.decisions, 0)
         for earlier in graph.remembers.values():
             for decision in earlier:
@@ -89,9 +89,11 @@ class Peeling:
         fork.graph = graph
         fork.kinds = self.kinds.copy()
         fork.parents = self.parents.copy()
-        fork.undecided = {d: None for d in reversed(graph.decisions) if d in self.undecided}
+        fork.undecided = self.undecided.copy()
+        if graph.decisions is not self.graph.decisions:
+            fork.undecided = {d: None for d in reversed(graph.decisions) if d in self.undecided}
         fork._remembered_by = self._remembered_by.copy()
-        fork._solved_children = {node: each.copy() for node, each in self._solved_children.items()}
+        fork._solved_children = self._solved_children.copy()
         for decision in self.undecided:
             fork.parents[decision] = graph.parents[decision]
         return fork
@@ -133,7 +135,7 @@ class Peeling:
         self.parents[decision] = tail.observed
         if tail.values:
             for node in tail.observed:
-                self._solved_children.setdefault(node, []).append(decision)
+                self._solved_children[node] = (*self._solved_children.get(node, ()), decision)
         del self.undecided[decision]
         for earlier in self.graph.remembers.get(decision, ()):
             self._remembered_by[earlier] -= 1

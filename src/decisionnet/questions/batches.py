@@ -21,7 +21,11 @@ from decisionnet.model.compile.pipeline import conditioned
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.parameters.collection import Values
-from decisionnet.model.parameters.scenarios import Scenarios, require_filled_rows
+from decisionnet.model.parameters.scenarios import (
+    Scenarios,
+    origins_of_formulas,
+    require_filled_rows,
+)
 from decisionnet.model.policy import Policy
 from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.outcomes.steps import StepOutcome, follow_in_any_order
@@ -47,13 +51,14 @@ class Batches:
 
     def __init__(self, net: Network, given: Given | None, varied: Collection[str]) -> None:
         self.model = WrittenOut(folded(net, given, varied), given)
+        self._origins = origins_of_formulas(self.model.net, self.model.stages)
         parameters = net.parameters
         require_filled_rows(net, parameters.moved_by(varied))
         self.probe = {name: np.full(2, parameters[name].value or 0.0) for name in varied}
         """Two scenarios at the base values, which show what any number of them will take."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model, "probe": self.probe}
+        return {"model": self.model, "probe": self.probe, "_origins": self._origins}
 
     @cached_property
     def base_problem(self) -> Problem:
@@ -69,7 +74,7 @@ class Batches:
 
     def scenarios(self, changes: Values) -> Scenarios:
         count = max(map(np.size, changes.values()), default=1)
-        return Scenarios(self.model.net, self.model.plain, self.model.stages, changes, count)
+        return Scenarios(self.model.net, self.model.plain, self._origins, changes, count)
 
     def problem(self, scenarios: Scenarios, only: str | None = None) -> Problem:
         plain = self.model.plain

@@ -10,7 +10,7 @@ coarse, it is sampled.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -41,12 +41,14 @@ from decisionnet.questions.sampled.model import (
     within_valid_tails,
 )
 from decisionnet.questions.sampled.replicates import Replicates
+from decisionnet.questions.sampled.run_by_run import RunByRun, goes_run_by_run
 from decisionnet.questions.simulation import batches_of_runs
 from decisionnet.questions.solving import best_policy
 from decisionnet.questions.written_out import WrittenOut
 from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
 from decisionnet.solvers.risk.limits import worst_mean
 from decisionnet.solvers.risk.totals import tidy_sum
+from decisionnet.solvers.simulator import SimulatedRuns
 from decisionnet.solvers.stakes import without_constants
 from decisionnet.tensor import Array
 from decisionnet.tensor.sparse import Nonzeros
@@ -270,10 +272,15 @@ def _over_the_draws(
     policy: Policy, samples: int | None, budget: Budget, model: SampledModel
 ) -> RiskProfile:
     """Return the mixture of independent replicates' profiles, whose spread gives its errors."""
-    replicates = Replicates(model, policy, budget)
-    draws = replicates.draws(_DRAWS_IN_A_REPLICATE)
     if model.net.stages and samples is None:
         samples = _RUNS_OVER_STAGES
+    # With no end, what is left off is bounded for each draw's own tables.
+    if samples and model.net.stages != "infinite" and goes_run_by_run(model, policy, budget):
+        written = WrittenOut(model.stated, model.findings)
+        batches = RunByRun(model, policy, None, budget).batches(samples, model.seed, budget)
+        return _of_runs(written, (each.runs for each in batches), samples, budget)
+    replicates = Replicates(model, policy, budget)
+    draws = replicates.draws(_DRAWS_IN_A_REPLICATE)
 
     def profiles() -> Iterator[list[tuple[float, RiskProfile]]]:
         for place in range(_REPLICATES):
@@ -355,9 +362,8 @@ def _discrete_profile(
         return profile
 
     count = samples or min(DEFAULT_SAMPLES, max(1000, _DRAWS_IN_ALL // len(model.plain.nodes)))
-    profile = _sampled(model, policy, count, seed, budget)
-    if profile.samples != count:
-        profile = replace(profile, stopped_because=budget.stopped_because())
+    batches = batches_of_runs(model.net, model.plain, policy, model.findings, count, seed, budget)
+    profile = _of_runs(model, batches, count, budget)
     if not checks:
         return profile
     check_it = partial(_against_the_true_mean, profile, model, policy, budget)
@@ -482,18 +488,19 @@ def _walk(outcome: Outcome, coarsest: float, budget: Budget) -> _Points | None:
     return points._replace(totals=points.totals + math.fsum(constants.values())).merged()
 
 
-def _sampled(
-    model: WrittenOut, policy: Policy, count: int, seed: int, budget: Budget
+def _of_runs(
+    model: WrittenOut, batches: Iterable[SimulatedRuns], count: int, budget: Budget
 ) -> RiskProfile:
     """Return the profile of this many runs, or of as many as there is time for."""
     budget.require(4 * count, "Sampling")
-    batches = batches_of_runs(model.net, model.plain, policy, model.findings, count, seed, budget)
     parts = budget.share(0.8).collect(batch.totals for batch in batches)
     if not parts:
         raise TimeLimitError("No run was finished in time. Raise time_limit (--time-limit).")
     drawn = np.concatenate(parts)
     totals, times = np.unique(tidy_sum(drawn, np.zeros(1)), return_counts=True)
-    return _profile(model, _Points(0 * times, totals, times / len(drawn), np.zeros(1)), len(drawn))
+    points = _Points(0 * times, totals, times / len(drawn), np.zeros(1))
+    stopped_because = budget.stopped_because() if len(drawn) < count else None
+    return replace(_profile(model, points, len(drawn)), stopped_because=stopped_because)
 
 
 def _mean(totals: Array, chances: Array) -> float:

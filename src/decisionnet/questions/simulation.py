@@ -17,7 +17,7 @@ from decisionnet.chunks import SLICES_AHEAD, in_order
 from decisionnet.core.free_order import PlainStep
 from decisionnet.core.policies import NumberedPolicy, RuleTables
 from decisionnet.core.problem import Problem
-from decisionnet.errors import Fault, ModelError, TimeLimitError
+from decisionnet.errors import TimeLimitError
 from decisionnet.model.belief_policy import BeliefPolicy
 from decisionnet.model.cells import read_count
 from decisionnet.model.compile.pipeline import conditioned, staged_problem
@@ -37,8 +37,13 @@ from decisionnet.phrases import number
 from decisionnet.questions.completion import added_nodes, ready_to_follow
 from decisionnet.questions.outcomes.controller import with_beliefs
 from decisionnet.questions.outcomes.parts import numbered_rules, plant_of
-from decisionnet.questions.outcomes.plain import breach_error, follow
-from decisionnet.questions.outcomes.steps import goes_by_steps, no_choice_error, steps_of
+from decisionnet.questions.outcomes.plain import follow
+from decisionnet.questions.outcomes.steps import (
+    goes_by_steps,
+    no_choice_error,
+    require_allowed_runs,
+    steps_of,
+)
 from decisionnet.questions.sampled.model import (
     SampledModel,
     is_base_case,
@@ -46,15 +51,13 @@ from decisionnet.questions.sampled.model import (
     within_valid_tails,
 )
 from decisionnet.questions.sampled.replicates import Instance, Replicates
+from decisionnet.questions.sampled.run_by_run import RunByRun, goes_run_by_run
 from decisionnet.solvers.belief.steps import FollowedController
 from decisionnet.solvers.ordering.simulator import simulate_steps
 from decisionnet.solvers.parts.runs import FollowedParts
-from decisionnet.solvers.simulator import SimulatedRuns, simulate_runs
+from decisionnet.solvers.simulator import FIRST_BATCH, SimulatedRuns, in_batches, simulate_runs
 from decisionnet.tensor import Array
 
-# Runs go in growing batches, so that a short time limit still leaves some.
-_FIRST_BATCH = 1000
-_DRAWS_AT_ONCE = 4_000_000
 _ENTRIES_FOR_A_RUN = 12
 _MOST_RUNS_ON_ONE_SET = 2**16
 
@@ -241,11 +244,18 @@ def _on_draws(
     model: SampledModel, policy: Policy, runs: int, stages: int | None, budget: Budget
 ) -> Iterator[_Batch]:
     """Yield runs on fresh draws, of which there are at least as many as runs."""
+    if goes_run_by_run(model, policy, budget):
+        method = RunByRun(model, policy, stages, budget)
+        _require_room(method.plain, runs, budget)
+        for batch, parameters in method.batches(runs, model.seed, budget):
+            totals, states, names = _named(batch, method.plain)
+            yield _Batch(totals, {**parameters, **states}, names)
+        return
     replicates = Replicates(model, policy, budget, for_histories=True)
 
     def sets(left: int) -> Iterator[tuple[int, int, int]]:
         place = 0
-        size = _FIRST_BATCH
+        size = FIRST_BATCH
         while left > 0:
             most = 2 ** math.ceil(math.log2(size))
             count = min(left, size, replicates.draws(most) or size)
@@ -277,10 +287,9 @@ def _named_batches(
 ) -> Iterator[_Batch]:
     _, net, policy, findings, discrete = instance
     plain = net.written_out(stages)
-    budget.require(runs * (len(plain.names) // 2 + _ENTRIES_FOR_A_RUN), "Simulating")
+    _require_room(plain, runs, budget)
     for batch in batches_of_runs(net, plain, policy, findings, runs, seed, budget):
-        states = {plain.names[node]: drawn for node, drawn in batch.states.items()}
-        names = {plain.names[node]: plain.states[node] for node in batch.states}
+        _, states, names = _named(batch, plain)
         if discrete:
             numbers = _numbers_in(states, len(batch.totals), discrete)
             ordered = [*[n for n in numbers if n not in states], *states]
@@ -290,6 +299,16 @@ def _named_batches(
                 name: each for name, each in names.items() if name in states and name not in numbers
             }
         yield _Batch(batch.totals, states, names)
+
+
+def _require_room(plain: Network, runs: int, budget: Budget) -> None:
+    budget.require(runs * (len(plain.names) // 2 + _ENTRIES_FOR_A_RUN), "Simulating")
+
+
+def _named(batch: SimulatedRuns, plain: Network) -> _Batch:
+    states = {plain.names[node]: drawn for node, drawn in batch.states.items()}
+    names = {plain.names[node]: plain.states[node] for node in batch.states}
+    return _Batch(batch.totals, states, names)
 
 
 def _is_added(name: str, discrete: Discretised) -> bool:
@@ -320,7 +339,7 @@ def batches_of_runs(
     seed: int,
     budget: Budget,
 ) -> Iterator[SimulatedRuns]:
-    """Yield runs of ``plain``, which is ``net`` written out, in batches of fixed sizes."""
+    """Return runs of ``plain``, which is ``net`` written out, in batches of fixed sizes."""
     follow_for: Callable[[int, np.random.Generator], SimulatedRuns]
     if goes_by_steps(plain, policy, findings):
         problem = conditioned(plain, findings, budget)
@@ -331,20 +350,7 @@ def batches_of_runs(
         problem, followed = _in_numbers(net, plain, policy, findings, budget)
         clocks = {plain.numbers[name] for name in plain.clocks} if net.stages else set()
         follow_for = partial(simulate_runs, problem, followed, clocks=clocks)
-
-    largest = max(_DRAWS_AT_ONCE // (len(plain.names) + max(problem.sizes)), _FIRST_BATCH)
-
-    def batches(left: int) -> Iterator[tuple[int, np.random.Generator]]:
-        # Each has a stream of its own, so that it does not matter who runs it, or when.
-        first = rng = np.random.default_rng(seed)
-        size = _FIRST_BATCH
-        while left > 0:
-            yield min(size, left), rng
-            [rng] = first.spawn(1)
-            left -= size
-            size = min(4 * size, largest)
-
-    yield from in_order(follow_for, batches(runs), budget.executor, SLICES_AHEAD)
+    return in_batches(follow_for, problem, runs, seed, budget)
 
 
 def _in_numbers(
@@ -373,13 +379,5 @@ def _runs_of_steps(
     for decision, is_left_out in left_out.items():
         if is_left_out.any() and decision not in problem.free.idle:
             raise no_choice_error(net, decision, {})
-        if (
-            decision in problem.tables
-            and not problem.tables[decision].sliced(simulated.states).array.all()
-        ):
-            message = "the policy takes an option that is forbidden. evaluate shows where."
-            raise ModelError(Fault(message, net.names[decision]))
-    for name, kept in zip(net.constraints, problem.constraints, strict=True):
-        if not kept.sliced(simulated.states).array.all():
-            raise breach_error(name)
+    require_allowed_runs(net, problem, simulated.states)
     return simulated

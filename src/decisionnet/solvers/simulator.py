@@ -7,18 +7,27 @@ totals is an unbiased estimate of what the policy earns. The cost is the runs ti
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Container
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from decisionnet.budget import checked
+from decisionnet.budget import Budget, checked
+from decisionnet.chunks import SLICES_AHEAD, in_order
 from decisionnet.core.policies import NumberedPolicy
 from decisionnet.core.problem import Problem
 from decisionnet.graph import ABSENT, DECISION, VALUE
 from decisionnet.tensor import Array
 
+T = TypeVar("T")
+FIRST_BATCH = 1000
+"""Runs go in growing batches, so that a short time limit still leaves some."""
 _FEW_STATES = 12
+_DRAWS_AT_ONCE = 4_000_000
+# In a long model each node's own overhead outweighs the cache, so batches are larger there.
+_WORTHWHILE_BATCH = 16_000
+_MOST_DRAWS_AT_ONCE = 32_000_000
 
 
 class SimulatedRuns(NamedTuple):
@@ -36,12 +45,14 @@ def simulate_runs(
     *,
     nodes: Collection[int] | None = None,
     clocks: Container[int] = (),
+    rows_by_run: Mapping[int, Callable[[Mapping[int, Array]], Array]] | None = None,
 ) -> SimulatedRuns:
     """Follow the policy this many times.
 
     ``luck`` is one stream for all the nodes, or gives each node its own uniform numbers.
     ``nodes`` limits the work to those, which must include their parents. One of the ``clocks``,
     which stand for random stage lengths, never stops a history. It weighs what follows instead.
+    A node in ``rows_by_run`` has a table of its own in each run, and gives the row that is met.
     """
     graph = problem.graph
     if nodes is None:
@@ -56,12 +67,21 @@ def simulate_runs(
     def weight(node: int) -> Any:
         return math.prod(weights[parent] for parent in graph.parents[node] if parent in weights)
 
+    def uniforms(node: int) -> Array:
+        return luck.random(runs) if isinstance(luck, np.random.Generator) else luck(node)
+
     for node in checked(problem.in_order(nodes, policy.waits_for)):
         if graph.kinds[node] == DECISION:
             drawn[node], memory = policy.act(node, drawn, memory)
             continue
         factor = problem.tables[node]
-        if graph.kinds[node] == VALUE:
+        if rows_by_run and node in rows_by_run:
+            rows = rows_by_run[node](drawn)
+            if graph.kinds[node] == VALUE:
+                totals += rows[:, 0]
+            else:
+                drawn[node] = _from_own_rows(rows, uniforms(node))
+        elif graph.kinds[node] == VALUE:
             totals += weight(node) * factor.sliced(drawn).array
         elif node in clocks:
             weights[node] = weight(node) * factor.sliced(drawn).array[..., 0]
@@ -70,14 +90,37 @@ def simulate_runs(
             if id(factor.array) not in samplers:
                 samplers[id(factor.array)] = _Sampler(factor.array, runs)
             sampler = samplers[id(factor.array)]
-            if isinstance(luck, np.random.Generator):
-                shares = luck.random(runs)
-            else:
-                shares = totals if sampler.is_certain else luck(node)
+            is_unneeded = sampler.is_certain and not isinstance(luck, np.random.Generator)
+            shares = totals if is_unneeded else uniforms(node)
             drawn[node] = sampler.draw([drawn[parent] for parent in factor.axes[:-1]], shares)
     return SimulatedRuns(
         totals, {node: drawn[node] for node in sorted(drawn) if node not in weights}
     )
+
+
+def in_batches(
+    simulate: Callable[[int, np.random.Generator], T],
+    problem: Problem,
+    runs: int,
+    seed: int,
+    budget: Budget,
+) -> Iterator[T]:
+    """Yield what ``simulate`` gives for batches of fixed sizes, which add up to ``runs``."""
+    width = len(problem.graph.kinds) + max(problem.sizes)
+    worthwhile = min(_WORTHWHILE_BATCH, _MOST_DRAWS_AT_ONCE // width)
+    largest = max(_DRAWS_AT_ONCE // width, worthwhile, FIRST_BATCH)
+
+    def batches(left: int) -> Iterator[tuple[int, np.random.Generator]]:
+        # Each has a stream of its own, so that it does not matter who runs it, or when.
+        first = rng = np.random.default_rng(seed)
+        size = FIRST_BATCH
+        while left > 0:
+            yield min(size, left), rng
+            [rng] = first.spawn(1)
+            left -= size
+            size = min(4 * size, largest)
+
+    return in_order(simulate, batches(runs), budget.executor, SLICES_AHEAD)
 
 
 class _Sampler:
@@ -113,6 +156,16 @@ class _Sampler:
         for sums in self._sums.T[:-1]:
             states += targets >= sums.take(rows)
         return states
+
+
+def _from_own_rows(rows: Array, shares: Array) -> Array:
+    """Return, for each run, the first state whose running sum in its own row passes that share."""
+    sums = list(accumulate(rows.T))
+    targets = shares * sums[-1]
+    states = np.zeros(len(shares), dtype=np.int32)
+    for each in sums[:-1]:
+        states += targets >= each
+    return states
 
 
 def _by_bisection(sums: Array, rows: Array, shares: Array) -> Array:

@@ -90,20 +90,22 @@ def _smallest_first(neighbours: Neighbours, sizes: Sizes) -> Elimination:
 
 def _fewest_fills_first(neighbours: Neighbours, sizes: Sizes, seed: int) -> Elimination:
     noise = random.Random(seed)
+    # Kept axes count as neighbours of each other, since they meet in the result anyway.
+    present = set(neighbours).union(*neighbours.values())
+    weight_of = {
+        axis: sizes[axis] * (1 if axis in neighbours else 2) for axis in present
+    }.__getitem__
 
     def score(axis: int) -> tuple[float, float]:
         around = neighbours[axis]
         if len(around) > 64:
             return math.inf, len(around)
-        # Kept axes count as neighbours of each other, since they meet in the result anyway.
-        fills = 0.0
+        fills = 0
         for other in around:
             if other in neighbours:
                 missing = around - neighbours[other]
                 missing.discard(other)
-                fills += sizes[other] * sum(
-                    sizes[far] * (1 if far in neighbours else 2) for far in missing
-                )
+                fills += sizes[other] * sum(map(weight_of, missing))
         return fills * (1 + noise.random() * bool(seed)), size_of(around, sizes)
 
     scores = {axis: score(axis) for axis in neighbours}

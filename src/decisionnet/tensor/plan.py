@@ -309,3 +309,13 @@ def cached_contraction(scopes: Sequence[Axes], keep: Axes, sizes: Sizes) -> Plan
     """Return ``plan_contraction`` from the cache, for work that is repeated with new numbers."""
     key = ("contraction", tuple(scopes), keep, tuple(sizes))
     return cached(key, partial(plan_contraction, scopes, keep, sizes), nodes=len(sizes))
+
+
+def cached_reverse(
+    scopes: Sequence[Axes], sizes: Sizes, joints: Sequence[int], gradients: Sequence[int]
+) -> Plan:
+    """Return ``plan_reverse`` from the cache, with no axis kept."""
+    key = ("reverse", tuple(scopes), tuple(sizes), tuple(joints), tuple(gradients))
+    return cached(
+        key, partial(plan_reverse, scopes, (), sizes, joints, gradients), nodes=len(sizes)
+    )

@@ -34,7 +34,8 @@ _Uses = tuple[tuple[int, int, Expression], ...]
 class Cohort:
     """One model's stages. Making it raises ``NotACohort`` if they cannot be followed so.
 
-    With ``by``, its ``course`` keeps the amounts apart by the state of that node.
+    With ``by``, its ``course`` keeps the amounts apart by the state of that node. With
+    ``with_probabilities``, that has the probabilities of the chance nodes too.
 
     Attributes
     ----------
@@ -46,9 +47,12 @@ class Cohort:
         The value nodes that are not at the start.
     """
 
-    def __init__(self, net: StagedNetwork, by: str | None = None) -> None:
+    def __init__(
+        self, net: StagedNetwork, by: str | None = None, *, with_probabilities: bool = False
+    ) -> None:
         self.net = net
         self.by = by
+        self.with_probabilities = with_probabilities
         steps = self._runner.steps
         self.starts = steps.starts
         self.shape = [len(net[name].states) for name in self.starts]
@@ -61,7 +65,7 @@ class Cohort:
 
     @cached_property
     def _runner(self) -> Runner:
-        return Runner(Steps(self.net, self.by))
+        return Runner(Steps(self.net, self.by, with_probabilities=self.with_probabilities))
 
     @cached_property
     def _latest(self) -> threading.local:

@@ -43,10 +43,13 @@ class _Total(NamedTuple):
         return own.reshape(-1, totals.shape[-1])
 
 
-def folded(net: Network, given: Given | None = None, varied: Collection[str] = ()) -> Network:
+def folded(
+    net: Network, given: Given | None = None, varied: Collection[str] = (), *, by: str | None = None
+) -> Network:
     """Return the network with its stages summed out, or itself if that cannot be done.
 
     Only its expected totals are the same, and only while just the ``varied`` parameters change.
+    Its cohort keeps the amounts apart by the state of the node ``by``.
     """
     if not isinstance(net, StagedNetwork) or not net.has_tables or net.attitude or net.duration:
         return net
@@ -56,9 +59,10 @@ def folded(net: Network, given: Given | None = None, varied: Collection[str] = (
         return net
     if any(net.parameters[name].value is None for name in varied):
         return net
-    if _FOLDED not in vars(net):
-        vars(net)[_FOLDED] = _folded(net)
-    return vars(net)[_FOLDED] or net
+    made = vars(net).setdefault(_FOLDED, {})
+    if by not in made:
+        made[by] = _folded(net, by)
+    return made[by] or net
 
 
 def cohort_in(net: Network) -> Cohort | None:
@@ -71,11 +75,11 @@ def cohort_in(net: Network) -> Cohort | None:
     return None
 
 
-def _folded(net: StagedNetwork) -> Network | None:
+def _folded(net: StagedNetwork, by: str | None) -> Network | None:
     if not 0 < (net.clock.horizon or 0) <= MOST_STAGES_WITH_T:
         return None
     try:
-        cohort = Cohort(net)
+        cohort = Cohort(net, by)
     except NotACohort:
         return None
     if not cohort.values or set(cohort.inputs) & set(cohort.starts):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisionnet.budget import check
+from decisionnet.budget import check, checked
 from decisionnet.model.cohort.buffers import Buffers
 from decisionnet.model.cohort.expressions import (
     BY_MASS,
@@ -71,14 +71,14 @@ class _Schedule:
             if slot in self.copied and mass in self.filled_in_place
         ]
         factors = [each for t in step.tallies for each in (t.by_stage, t.by_both, t.steady)]
-        checked = [each.expression for each in step.checks]
-        every = in_order([*step.masses, *self.traced, *factors, *checked])
+        tested = [each.expression for each in step.checks]
+        every = in_order([*step.masses, *self.traced, *factors, *tested])
         self.steady = [each for each in every if not each.varies & (BY_STAGE | BY_MASS)]
         self.by_block = [e for e in every if e.varies == BY_STAGE and not _is_of_the_stage(e)]
         self.by_stage = [each for each in every if _is_for_one_stage(each) and each.arguments]
         read = [argument for each in self.by_stage for argument in each.arguments]
         read = list(dict.fromkeys([*read, *step.masses, *self.traced]))
-        needed = [*read, *factors, *checked, *[a for each in self.by_block for a in each.arguments]]
+        needed = [*read, *factors, *tested, *[a for each in self.by_block for a in each.arguments]]
         self.of_the_stage = [each for each in dict.fromkeys(needed) if _is_of_the_stage(each)]
         self.reads_rows = [each for each in read if each.varies == BY_STAGE]
         self.reads_times = [each for each in read if each.varies == BY_TIME_IN_STATE]
@@ -139,7 +139,7 @@ class Runner:
         """Yield the draws a chunk at a time. Each input has one number, or one for each draw."""
         count = max(map(len, inputs.values()), default=1)
         longest = self._longest_time(inputs)
-        width = _WIDEST_CHUNK
+        width = max(min(_WIDEST_CHUNK, _MOST_ENTRIES // max(len(self.steady), 1)), 1)
         if timed := max(schedule.timed for schedule in self.schedules):
             cached = max(_ENTRIES_BY_TIME_IN_AN_ARRAY // longest, _NARROWEST_FOR_THE_CACHE)
             width = max(min(width, cached, _MOST_ENTRIES // (timed * longest)), 1)
@@ -156,7 +156,7 @@ class Runner:
     def steady_values(self, inputs: Mapping[str, Array], longest: int) -> dict[Expression, Any]:
         """Return what is the same in every stage, for the times in a state up to ``longest``."""
         values: dict[Expression, Any] = {}
-        for each in self.steady:
+        for each in checked(self.steady):
             if each.kind == CONSTANT:
                 values[each] = np.asarray([each.content])
             elif each.kind == PARAMETER:

@@ -95,8 +95,8 @@ class _Path(NamedTuple):
 class Steps:
     """The steps of a model, and which of them each stage takes.
 
-    With ``by``, the amounts are kept apart by that node's state, and every node's probabilities
-    are added up too.
+    With ``by``, the amounts are kept apart by that node's state. With ``with_probabilities``, every
+    node's probabilities are added up too.
 
     Attributes
     ----------
@@ -104,10 +104,13 @@ class Steps:
         The nodes at the start that the stages depend on.
     """
 
-    def __init__(self, net: StagedNetwork, by: str | None = None) -> None:
+    def __init__(
+        self, net: StagedNetwork, by: str | None = None, *, with_probabilities: bool = False
+    ) -> None:
         self.graph = Graph()
         self.tables = CohortTables(self.graph)
         self._by = by
+        self._with_probabilities = with_probabilities
         nodes: list[Any] = as_stated(net.nodes)
         later = [node for node in nodes if node.at != "start"]
         _require_suitable(later, net)
@@ -119,6 +122,7 @@ class Steps:
 
         named = {parent for node in later for parent in node.given}
         self.starts = [n.name for n in nodes if n.at == "start" and n.name in named]
+        self._looked_at = {by, self.tables.counted, *[_lagged(parent)[0] for parent in named]}
         sizes = [len(net[name].states) for name in self.starts]
         if math.prod(sizes) > _MOST_PATHS or any(name in net.numeric for name in self.starts):
             raise NotACohort
@@ -301,6 +305,9 @@ class Steps:
             for states, probability in branches:
                 outcomes, own_checks = self.tables.row(node, _row_in(node, states))
                 checks += [each for own in own_checks for each in self._at_its_worst(own, states)]
+                if node.name not in self._looked_at and not self._with_probabilities:
+                    longer.append((states, probability))
+                    continue
                 longer += [
                     (states | {(node.name, 0): state}, probability * self._timed(chance, states))
                     for state, chance in outcomes
@@ -349,7 +356,7 @@ class Steps:
         stage = self.tables.stage
         for node in nodes:
             if not isinstance(node, Value):
-                if self._by is not None:
+                if self._with_probabilities:
                     yield Account(node.name, states[node.name, 0]), graph.one
                 continue
             origin = self._template.origin[node.name]

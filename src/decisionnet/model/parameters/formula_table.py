@@ -30,7 +30,7 @@ from decisionnet.tensor import Array
 STAGE = "t"
 FIXED = -1
 REST = -2
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 class FormulaTable(NamedTuple):
@@ -359,6 +359,12 @@ class BoundFormulas:
             return np.repeat(self.stand_in()[..., None], count, axis=-1)
         return self.work_out(self.base_inputs, count, stage)
 
+    def states_of(self, parent: str) -> Array:
+        """Return what a formula reads for each state of a discrete parent."""
+        states = self.parents[parent]
+        is_counter = self.stated is not None and parent not in self.stated.parents
+        return np.arange(1.0, len(states) + 1) if is_counter else np.array(states)
+
     def cases(self, values: Values, stage: Any = None) -> Iterator[Case]:
         """Yield each formula with its cells, and the values of its names there.
 
@@ -378,7 +384,7 @@ class BoundFormulas:
                 if name not in needs:
                     continue
                 if not is_numeric(states):
-                    of_parents[name] = np.array(states)[column, None]
+                    of_parents[name] = self.states_of(name)[column, None]
                 elif values[name][..., 0].size == 1:
                     of_parents[name] = values[name].reshape(1, -1)
                 else:
@@ -388,7 +394,7 @@ class BoundFormulas:
             for name in needs:
                 if name not in known:
                     known[name] = self._derived[name](known)
-            absent = [np.isnan(known[name]) for name in self.numbers if name in needs]
+            absent: list[Any] = [np.isnan(known[name]) for name in self.numbers if name in needs]
             yield Case(term, places, known, reduce(np.logical_or, absent, np.False_))
 
     def work_out(self, values: Values, count: int, stage: Any = None) -> Array:
@@ -404,7 +410,7 @@ class BoundFormulas:
         for term, places, known, absent in self.cases(values, stage):
             if self.formula_table.picks_state:
                 states = np.array(self.own)[places % len(self.own), None]
-                result = self._is_state(term(known), states)
+                result = self.is_state(term(known), states)
             else:
                 result = as_numbers(term(known))
             table[places] = result
@@ -453,7 +459,8 @@ class BoundFormulas:
                 known[name] = self._derived[name](known)
         return known
 
-    def _is_state(self, result: Array, states: Array) -> Array:
+    def is_state(self, result: Array, states: Array) -> Array:
+        """Return 1 where a formula that picks a state gives that one of ``states``, or else 0."""
         same = equal(result, states)
         if result.dtype.kind == "U" and not np.isin(result, self.own).all():
             return np.where(
@@ -468,8 +475,8 @@ class BoundFormulas:
         has_rest = rest.any(axis=-1)
         table[rest] = 1 - sums[has_rest]
         sums[has_rest] = 1
-        if (lowest := table.min()) < -_ROUNDING:
-            scenario, *cell = np.argwhere(np.moveaxis(table < -_ROUNDING, -1, 0))[0].tolist()
+        if (lowest := table.min()) < -ROUNDING:
+            scenario, *cell = np.argwhere(np.moveaxis(table < -ROUNDING, -1, 0))[0].tolist()
             crossing = self._crossing(cell)
             cell.append(scenario)
             row = table[(*cell[:-2], slice(None), cell[-1])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,15 @@ from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Values
 from decisionnet.model.parameters.formula import parse
-from decisionnet.model.parameters.formula_table import BadCell, formulas_of, support_of
+from decisionnet.model.parameters.formula_table import BadCell, Computed, formulas_of, support_of
 from decisionnet.model.parameters.settings import setting_value
 from decisionnet.model.parameters.staging import as_written, with_each_table
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.tables import Frame, is_complete
 from decisionnet.tensor import SCENARIO, Array, Factor
+
+# A share this small has lost its digits to the discount, and adds nothing.
+_LEAST_SHARE = 1e-300
 
 
 def with_tables(node: Any, change: Any) -> Any:
@@ -47,6 +50,37 @@ def unrolled_tables(net: Network, stages: int | None, change: Any) -> dict[str, 
         template = Template(nodes, net.clock, net.template.duration)
         nodes = {n.name: n for n in net.placed(template, count, closing=count == net.clock.horizon)}
     return {name: node.table for name, node in nodes.items() if not isinstance(node, Decision)}
+
+
+class Origin(NamedTuple):
+    """The user's node and table, of which a node that is written out has this ``share``."""
+
+    node: Chance | Value
+    table: Computed
+    share: float
+
+
+def origins_of_formulas(net: Network, stages: int | None) -> dict[str, Origin]:
+    """Return the origin of each table of the stages written out that comes from formulas."""
+    written = [
+        (node, table)
+        for node in net.nodes
+        if isinstance(node, Chance | Value)
+        for table in tables_of(node)
+        if formulas_of(table)
+    ]
+    marks = {id(table): complex(1, place) for place, (_, table) in enumerate(written)}
+
+    def marked(table: Any) -> Array:
+        return np.broadcast_to(marks.get(id(table), 0j), np.shape(table))
+
+    # Unrolling only scales a table, so a marked one shows both its share and where it came from.
+    origins = {}
+    for name, table in checked(unrolled_tables(net, stages, marked).items()):
+        mark = complex(table.flat[0])
+        if mark.real > _LEAST_SHARE:
+            origins[name] = Origin(*written[round(mark.imag / mark.real)], mark.real)
+    return origins
 
 
 def settings_that_use(net: Network, names: Collection[str]) -> list[str]:
@@ -93,46 +127,37 @@ def require_filled_rows(net: Network, names: Collection[str]) -> None:
         ) from None
 
 
-def _is_used(table: Any, node: Node, plain: Network) -> bool:
-    """Return whether the table's stage ever comes. If not, it need not be valid."""
-    if table.stage is None or node.name in plain:
-        return True
-    return table.stage >= 0 and (isinstance(node, Value) or f"{node.name}@{table.stage}" in plain)
-
-
 class Scenarios:
-    """``net`` under ``count`` sets of changes. ``plain`` is its first ``stages``, unrolled."""
+    """``net`` under ``count`` sets of changes. ``plain`` is that written out."""
 
     def __init__(
-        self, net: Network, plain: Network, stages: int | None, changes: Values, count: int
+        self,
+        net: Network,
+        plain: Network,
+        origins: Mapping[str, Origin],
+        changes: Values,
+        count: int,
     ) -> None:
         self.net = net
         self.plain = plain
         self.changes = changes
         self.count = count
         self._values = net.parameters.inputs(changes)
-        moved = net.parameters.moved_by(changes)
-        owners = {id(table): node for node in net.nodes for table in tables_of(node)}
-        made: dict[int, Array] = {}
-
-        def varied(table: Any) -> Any:
-            formulas = formulas_of(table)
-            if (
-                formulas is None
-                or moved.isdisjoint(formulas.names)
-                or not _is_used(table, owners[id(table)], plain)
-            ):
-                return table
-            if id(table) not in made:
-                made[id(table)] = self._work_out(owners[id(table)], table)
-            return made[id(table)]
-
-        self.tables = {
-            name: table
-            for name, table in unrolled_tables(net, stages, varied).items()
-            if table.ndim > plain[name].table.ndim
-        }
+        self.tables: dict[str, Array] = {}
         """Those that vary, with the scenarios on the last axis."""
+        moved = net.parameters.moved_by(changes)
+        made: dict[int, Array] = {}
+        for name, (node, table, share) in checked(origins.items()):
+            assert table.formulas is not None
+            if moved.isdisjoint(table.formulas.names):
+                continue
+            if id(table) not in made:
+                made[id(table)] = self._work_out(node, table)
+            varied = made[id(table)] if share == 1 else share * made[id(table)]
+            if plain[name].table.ndim > table.ndim:
+                # With stages of random length, an amount counts only while time is running.
+                varied = np.stack([varied, np.zeros(varied.shape)])
+            self.tables[name] = varied
 
     def _work_out(self, node: Node, table: Any) -> Array:
         formulas = table.formulas
@@ -167,7 +192,13 @@ class Scenarios:
         base = plain.problem
         tables = dict[int, Factor]()
         others = set()
-        for name in checked({**self.tables, **dict.fromkeys(plain.values)}):
+        are_reweighted = only is not None or any(
+            np.ndim(weight) or weight != plain.criteria[name]["weight"]
+            for name, weight in weights.items()
+        )
+        for name in checked(
+            {**self.tables, **dict.fromkeys(plain.values if are_reweighted else ())}
+        ):
             node = plain[name]
             number = plain.numbers[name]
             table = self.tables.get(name, node.table[..., None])
@@ -180,12 +211,15 @@ class Scenarios:
             elif len(node.states) == 1:
                 continue
             tables[number] = self._factor(node, table)
-        scales = {v: float(np.abs(tables[v].array).max()) for v in base.graph.values if v in tables}
+        tables = {**base.tables, **tables}
+        scales = [
+            float(np.abs(tables[v].array).max()) for v in base.graph.values if v not in others
+        ]
         return replace(
             base,
             sizes=[*base.sizes[:SCENARIO], self.count],
-            tables={**base.tables, **tables},
-            scale=max(scales.values(), default=0.0),
+            tables=tables,
+            scale=max(scales, default=0.0),
         ).with_values(without=others)
 
     def _factor(self, node: Chance | Value, table: Array) -> Factor:

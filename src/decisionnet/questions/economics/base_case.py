@@ -100,17 +100,17 @@ def _every_strategy(
     for rules in every_policy(whole, observed, MOST_STRATEGIES, budget, reduced=True) or ():
         policy = Outcome(model.plain, model.findings, whole, rules, budget.limits).policy()
         totals = {name: batches.earned(part, rules).item() for name, part in parts.items()}
-        strategies.append(_strategy(net, pair, policy, totals))
+        strategies.append(_named(_strategy(pair, policy, totals), net))
     return strategies
 
 
-def _strategy(net: Network, pair: Pair, policy: Policy, totals: Mapping[str, float]) -> Strategy:
-    return Strategy(
-        policy_in_words(policy, net),
-        pair.cost_of(totals),
-        pair.effect_of(totals),
-        policy=policy,
-    )
+def _strategy(pair: Pair, policy: Policy, totals: Mapping[str, float]) -> Strategy:
+    """Return a strategy with no name yet, since finding the words takes a while."""
+    return Strategy("", pair.cost_of(totals), pair.effect_of(totals), policy=policy)
+
+
+def _named(strategy: Strategy, net: Network) -> Strategy:
+    return replace(strategy, name=policy_in_words(strategy.policy, net))
 
 
 def _best_for_weights(
@@ -123,14 +123,14 @@ def _best_for_weights(
 ) -> tuple[Strategy, bool]:
     """Return the best strategy when cost and effect weigh this much, and whether it is proven."""
     found = solved(reweighted(net, pair, per_cost=per_cost, per_effect=per_effect), given, budget)
-    return _strategy(net, pair, found.policy, found.totals), found.exact
+    return _strategy(pair, found.policy, found.totals), found.exact
 
 
 def _best_at_price(
     net: Network, pair: Pair, given: Given | None, limits: Limits, price: float
 ) -> Strategy:
     with limits.start() as budget:
-        return _best_for_weights(net, pair, given, budget, 1, price)[0]
+        return _named(_best_for_weights(net, pair, given, budget, 1, price)[0], net)
 
 
 def _efficient_strategies(
@@ -163,7 +163,8 @@ def _efficient_strategies(
         finished.append(True)
 
     finished: list[bool] = []
-    found = budget.share(0.95).collect(islice(frontier(), MOST_EFFICIENT))
+    named = (_named(each, net) for each in islice(frontier(), MOST_EFFICIENT))
+    found = budget.share(0.95).collect(named)
     if not found:
         raise TimeLimitError("No strategy was found in time. Raise time_limit (--time-limit).")
     if pair.willingness_to_pay:

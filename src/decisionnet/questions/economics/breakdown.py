@@ -15,7 +15,7 @@ import numpy as np
 from decisionnet.budget import Budget, checked
 from decisionnet.errors import Fault, ModelError, suggestion
 from decisionnet.model.cohort.cohort import Cohort
-from decisionnet.model.cohort.folding import folded
+from decisionnet.model.cohort.folding import cohort_in, folded
 from decisionnet.model.compile.strategies import with_strategies_as_options
 from decisionnet.model.findings import read_findings
 from decisionnet.model.given import Given
@@ -24,7 +24,6 @@ from decisionnet.model.nodes import Chance
 from decisionnet.model.policy import Policy
 from decisionnet.model.pricing import read_pair, with_a_total
 from decisionnet.model.shown import Drawn, naming_its_model
-from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.model.summary import policy_in_words
 from decisionnet.questions.economics.base_case import base_case_table
@@ -232,13 +231,13 @@ def _pieces_by_strategy(
     net: Network, states_of: str | None, given: Given | None, budget: Budget
 ) -> Iterator[tuple[str, list[_Piece]]]:
     findings = read_findings(net, given)
-    summed = folded(net, findings)
+    summed = folded(net, findings, by=states_of)
     if summed.stages:
         raise ModelError(
             "a breakdown follows a cohort. That needs an end, stages of one length, nodes that "
             "have states, tables that are small or mostly zeros, and findings only at the start."
         )
-    cohort = Cohort(net, states_of or "") if isinstance(net, StagedNetwork) else None
+    cohort = cohort_in(summed)
     [choice] = net.decisions
     for name in checked(net[choice].options):
         outcome = follow(summed, Policy({choice: name}, summed), findings, budget)
@@ -255,7 +254,7 @@ def _pieces_by_strategy(
 def _over_the_stages(outcome: CohortOutcome, cohort: Cohort, budget: Budget) -> Iterator[_Piece]:
     net = cohort.net
     for account, amounts in outcome.course(cohort, budget).items():
-        if account.node not in cohort.values or not amounts.any():
+        if not amounts.any():
             continue
         node = net[account.node]
         state = NO_STATE if account.state is None else net[str(cohort.by)].states[account.state]

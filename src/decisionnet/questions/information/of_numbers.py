@@ -24,7 +24,7 @@ from decisionnet.errors import (
     quote,
     suggestion,
 )
-from decisionnet.graph import reachable
+from decisionnet.graph.dag import invert, reachable
 from decisionnet.model.cells import as_list, fresh_name, read_count
 from decisionnet.model.controller import is_over_beliefs
 from decisionnet.model.findings import read_findings
@@ -138,12 +138,18 @@ class Comparison:
                 return False
             if lag:
                 return lag > 0
+        return name not in self._influenced
+
+    @cached_property
+    def _influenced(self) -> set[str]:
+        """The nodes that depend, within a stage, on a decision that comes to know what is told."""
+        net = self.net
         first = min(map(net.decisions.index, self.told))
         later = self.told if net.recall == "as-drawn" else net.decisions[first:]
         names = [node.name for node in net.nodes]
         place = {each: index for index, each in enumerate(names)}
         parents = [[place[p] for p in node.given if p in place] for node in net.nodes]
-        return {names[each] for each in reachable(parents, [place[name]])}.isdisjoint(later)
+        return {names[each] for each in reachable(invert(parents), [place[d] for d in later])}
 
     def information(self, of: Sequence[str], **figures: Any) -> Information:
         """Return an answer with these figures, and the fields that all its answers share."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from decisionnet.budget import Budget, check, deferred
 from decisionnet.core.problem import Problem
 from decisionnet.errors import Fault, ModelError, listing
-from decisionnet.graph import VALUE, Nodes, reachable
+from decisionnet.graph import VALUE, Nodes, reachable, topological_order
 from decisionnet.model.cells import as_list
 from decisionnet.model.compile.pipeline import Compiled, conditioned
 from decisionnet.model.findings import read_findings
@@ -115,7 +115,22 @@ class Outline:
         return self._influenced[told]
 
     def is_influenced(self, question: Question) -> bool:
-        return not self.influenced(question.told).isdisjoint(question.nodes)
+        graph = self.net.graph
+        if not graph.perfect_recall:
+            return not self.influenced(question.told).isdisjoint(question.nodes)
+        first = min([graph.turn[d] for d in question.told], default=len(graph.turn))
+        return any(self._latest_cause[node] >= first for node in question.nodes)
+
+    @cached_property
+    def _latest_cause(self) -> list[int]:
+        """For each node, the turn of the last open decision that influences it, or -1."""
+        graph = self.net.graph
+        latest = [-1] * len(graph.kinds)
+        for node in topological_order(graph.parents, graph.children):
+            if node not in self.taken:
+                causes = [latest[parent] for parent in graph.parents[node]]
+                latest[node] = max([graph.turn.get(node, -1), *causes])
+        return latest
 
 
 class InformationProblem(Outline):

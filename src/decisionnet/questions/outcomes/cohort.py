@@ -70,7 +70,8 @@ class CohortOutcome:
             for name, row in self.folded.probabilities.items()
             if name in net and name not in net.numeric
         }
-        for account, chances in self.course(Cohort(net, by=""), budget).items():
+        cohort = Cohort(net, with_probabilities=True)
+        for account, chances in self.course(cohort, budget).items():
             if account.node in net.chance:
                 shape = (len(chances), len(net[account.node].states))
                 margins.setdefault(account.node, np.zeros(shape))[:, account.state] = chances

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from decisionnet.budget import Budget, Limits, check, deferred
+from decisionnet.budget import Budget, Limits, check, checked, deferred
 from decisionnet.core.free_order import PlainStep
 from decisionnet.core.paths import UNSET, Paths, paths_through
+from decisionnet.core.policies import NO_CHOICE
 from decisionnet.core.problem import Problem
 from decisionnet.errors import Fault, ModelError, NotAllowed, listing, quote
 from decisionnet.model.branch import Branch
@@ -26,7 +27,12 @@ from decisionnet.model.findings import certain_states
 from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
-from decisionnet.questions.outcomes.plain import Outcome, follow, require_constraints_kept
+from decisionnet.questions.outcomes.plain import (
+    Outcome,
+    breach_error,
+    follow,
+    require_constraints_kept,
+)
 from decisionnet.solvers.evaluation.dense import split
 from decisionnet.tensor import Array
 
@@ -69,6 +75,19 @@ def steps_of(net: Network, policy: Policy, findings: Findings, problem: Problem)
         return number_plain_steps(net, policy.steps, problem.free, known)
     rules = number_policy(net, policy, findings, in_any_order=True)
     return RulesAsSteps(problem, rules, known).steps
+
+
+def require_allowed_runs(net: Network, problem: Problem, states: Mapping[int, Array]) -> None:
+    """Refuse a policy that, in one of these runs, has no choice or one that is ruled out."""
+    for decision in checked(problem.graph.decisions):
+        if (states[decision] == NO_CHOICE).any():
+            raise no_choice_error(net, decision, {})
+        if decision in problem.tables and not problem.tables[decision].sliced(states).array.all():
+            message = "the policy takes an option that is forbidden. evaluate shows where."
+            raise ModelError(Fault(message, net.names[decision]))
+    for name, kept in zip(net.constraints, problem.constraints, strict=True):
+        if not kept.sliced(states).array.all():
+            raise breach_error(name)
 
 
 def no_choice_error(net: Network, decision: int, seen: dict[int, int]) -> ModelError:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
@@ -95,13 +96,18 @@ class SwitchSearch:
 
     def _successor(self, last: Stretch) -> Stretch | None:
         """Return the policy that takes over from this one, starting where it does so."""
-        beaten = is_beaten(self._earns([last.policy], self.grid)[0], self.best) & (
-            self.grid > last.at
-        )
-        for place in np.flatnonzero(beaten):
+        for place in self._where_beaten(last):
             if following := self._better_at(float(self.grid[place]), last.policy):
                 return self._nearest(last, following, max(float(self.grid[place - 1]), last.at))
         return None
+
+    def _where_beaten(self, last: Stretch) -> Iterator[int]:
+        """Yield the later points at which a policy misses the optimum. Often a near one will do."""
+        later = np.flatnonzero(self.grid > last.at)
+        for places in np.split(later, [_PROBES]):
+            if places.size:
+                earned = self._earns([last.policy], self.grid[places])[0]
+                yield from places[is_beaten(earned, self.best[places])].tolist()
 
     def _nearest(self, last: Stretch, following: Stretch, low: float) -> Stretch:
         """Where the two policies cross, a third may be better than both."""

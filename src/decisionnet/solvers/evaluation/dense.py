@@ -24,11 +24,10 @@ from decisionnet.tensor import (
     Array,
     Factor,
     Plan,
-    plan_reverse,
     size_of,
 )
 from decisionnet.tensor.groups import plan_in_groups
-from decisionnet.tensor.plan import cached_contraction
+from decisionnet.tensor.plan import cached_contraction, cached_reverse
 
 _SLIP = 1e-20
 _UNNOTICED = 1e-14
@@ -172,7 +171,7 @@ class RuleGradients:
 
     def _plan(self, values: Sequence[int]) -> Plan:
         scopes = [self.problem.tables[node].axes for node in (*self._nodes(values), *values)]
-        return plan_reverse(scopes, (), self.problem.sizes, gradients=range(len(self.decisions)))
+        return cached_reverse(scopes, self.problem.sizes, (), range(len(self.decisions)))
 
     def run(self, rules: Mapping[int, Array]) -> dict[int, RowWeights]:
         """With ``rules`` in place of those decisions' tables."""

@@ -22,7 +22,8 @@ from decisionnet.errors import Fault, NotAllowed
 from decisionnet.graph import CHANCE, VALUE
 from decisionnet.solvers.recurrence import solve_recurrence
 from decisionnet.solvers.staged.chains import Chain, matrix_of, no_limit
-from decisionnet.tensor import Array, Axes, Factor, Plan, plan_reverse
+from decisionnet.tensor import Array, Axes, Factor, Plan
+from decisionnet.tensor.plan import cached_reverse
 
 _LARGEST_JOINT = 2**23
 _FURTHEST_RULE = 12
@@ -272,7 +273,7 @@ class ForwardPass:
         inputs = [onward, *[Factor(t.axes, np.ones(t.array.shape)) for _, t in probes], *tables]
         scopes = [*[each.axes for each in inputs], factor(held, onward.array).axes]
         sizes = [self.sizes[each.node] for each in axes]
-        plan = plan_reverse(scopes, (), sizes, [axes[each] for each in own], range(1 + len(probes)))
+        plan = cached_reverse(scopes, sizes, [axes[each] for each in own], range(1 + len(probes)))
         self.budget.require(plan.peak, "Following the policy")
         once = self.problem.structure.once
         return Planned(
