@@ -38,6 +38,9 @@ MOST_UNITS_FOR_A_REPORT = 15
 EXEMPT = "put.yaml"
 SEARCHES = ("beliefs", "parts", "lookahead", "local-search")
 SECONDS_FOR_A_SEARCH = 10
+# The corpus has many more of those, and some other files that are hard by design.
+SECONDS_FOR_A_PUBLIC_SEARCH = 2
+SECONDS_FOR_A_PUBLIC_FILE = 5
 REFUSED = 2
 REFUSALS = ("failed: ModelError", "failed: NotOffered")
 
@@ -72,7 +75,7 @@ def usual_models():
 
 
 def is_searched(model):
-    return dn.analyze(dn.load(model)).method in SEARCHES
+    return dn.analyze(dn.load(model), time_limit=SECONDS_FOR_A_SEARCH).method in SEARCHES
 
 
 def timed_rows(models, folder, unit, limit_of):
@@ -84,14 +87,11 @@ def timed_rows(models, folder, unit, limit_of):
             limit = limit_of(model)
             times = {each: command_time(each, model, folder, limit) for each in commands}
             cells = [f"{seconds / unit:.1f}" if seconds else "" for seconds in times.values()]
-            row(name + "*" * bool(limit and limit_of is not always), *cells)
+            is_a_search = limit in (SECONDS_FOR_A_SEARCH, SECONDS_FOR_A_PUBLIC_SEARCH)
+            row(name + "*" * is_a_search, *cells)
             for command, seconds in times.items():
                 if seconds:
-                    yield name, command, seconds / unit, limit
-
-
-def always(_):
-    return SECONDS_FOR_A_SEARCH
+                    yield name, command, seconds / unit, is_a_search
 
 
 def judge(cells, what):
@@ -144,7 +144,9 @@ def cell_of(timing):
 
 
 def grid_of_the_corpus():
-    """Some of these files are hard by design, so every command gets the limit of a search."""
+    def limit_of(model):
+        return SECONDS_FOR_A_PUBLIC_SEARCH if is_searched(model) else SECONDS_FOR_A_PUBLIC_FILE
+
     models = {}
     for path in sorted(families.CORPUS.rglob("*.*")):
         try:
@@ -154,4 +156,5 @@ def grid_of_the_corpus():
         if net.decisions and net.has_tables:
             models[path.relative_to(families.CORPUS).as_posix()] = path
     with tempfile.TemporaryDirectory() as folder:
-        judge(list(timed_rows(models, folder, smallest_solve(folder), always)), "the corpus")
+        cells = list(timed_rows(models, folder, smallest_solve(folder), limit_of))
+    judge([cell for cell in cells if not cell[3]], "the corpus")

@@ -120,7 +120,18 @@ JOBS = {
         lambda net, **limit: dn.simulate(net, ALWAYS_RUN, 10**6, **limit),
     ),
     "risk_profile": (lambda: wear("infinite"), dn.risk_profile),
-    "derivatives": (lambda: wear("infinite"), dn.derivatives),
+    "derivatives": (
+        lambda: wear(5000),
+        lambda net, **limit: dn.derivatives(net, ALWAYS_RUN, **limit),
+    ),
+    "derivatives with a finding": (
+        lambda: wear("infinite"),
+        lambda net, **limit: dn.derivatives(net, given={"state@0": "ok"}, **limit),
+    ),
+    "simulate with uncertain parameters": (
+        lambda: wear(300, uncertain=True),
+        lambda net, **limit: dn.simulate(net, ALWAYS_RUN, 10**6, **limit),
+    ),
     "sensitivity of a long model": (lambda: wear(400), dn.sensitivity),
     "sensitivity to many parameters": (lambda: many_parameters(60), dn.sensitivity),
     "sweep": (lambda: wear(400), lambda net, **limit: dn.sweep(net, ["p", "price"], **limit)),
@@ -188,7 +199,7 @@ def test_every_question_stops_when_it_is_cancelled(name):
 
 def test_the_clock_catches_a_loop_that_does_not_look_at_it(monkeypatch):
     net = wear(20_000)
-    monkeypatch.setattr("decisionnet.budget._Watch.poll", lambda *_: float("inf"))
+    monkeypatch.setattr("decisionnet.stopping.Watch.poll", lambda *_: float("inf"))
     cancel = threading.Event()
     with pytest.raises(Overrun), work_clock(most=1.5, at={0.5: cancel.set}):
         dn.solve(net, cancel=cancel)

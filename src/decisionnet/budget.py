@@ -11,20 +11,19 @@ from __future__ import annotations
 
 import math
 import os
-import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from enum import StrEnum
 from functools import cache
 from importlib import import_module
 from threading import Event
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
-from decisionnet.errors import LimitError, ModelError, TimeLimitError
+from decisionnet.errors import LimitError, ModelError, TimeLimitError, short_of_time
+from decisionnet.stopping import Stop, Watch
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -45,8 +44,6 @@ _SHARE_OF_GRACE = 0.65
 _SECONDS_AFTER_A_STOP = 0.5
 # A question that is asked inside another leaves it the rest of the overrun, for its printing.
 _SHARE_OF_OVERTIME = 0.7
-# A question that ends sooner than this leaves Ctrl-C to Python.
-_SECONDS_BEFORE_LISTENING = 0.02
 # Kernels call ``check`` so often that most calls should only read the clock.
 _SECONDS_BETWEEN_LOOKS = 0.002
 _SHARE_FOR_EXTRAS = 0.05
@@ -58,17 +55,6 @@ POLL_SECONDS = 0.02
 
 T = TypeVar("T")
 R = TypeVar("R", bound="HasLimits")
-
-
-class Stop(StrEnum):
-    """Why an answer is short of exact or complete."""
-
-    TIME_LIMIT = "time_limit"
-    MAX_MEMORY = "max_memory"
-    CANCEL = "cancel"
-    INTERRUPT = "interrupt"
-    GAP = "gap"
-    PRECISION = "precision"
 
 
 _NO_ANSWER = {
@@ -90,73 +76,6 @@ class Limits(NamedTuple):
 
     def start(self) -> Budget:
         return Budget.start(max_memory=self.max_memory, time_limit=self.time_limit)
-
-
-class _Watch:
-    """Whether one question has been stopped, and which limits it has met."""
-
-    __slots__ = (
-        "cancel",
-        "limit_met",
-        "listed",
-        "listen_from",
-        "listening",
-        "lists_until",
-        "outer",
-        "reason",
-        "reported",
-        "stopped_at",
-    )
-
-    def __init__(self, cancel: Event | None, outer: _Watch | None, now: float) -> None:
-        self.cancel = cancel
-        self.outer = outer
-        self.stopped_at = math.inf
-        self.reason: Stop | None = None
-        self.limit_met: Stop | None = None
-        self.reported = False
-        self.listed = 0
-        self.lists_until = math.inf
-        self.listening = False
-        owns_ctrl_c = outer is None and threading.current_thread() is threading.main_thread()
-        self.listen_from = now + _SECONDS_BEFORE_LISTENING if owns_ctrl_c else math.inf
-
-    def poll(self, now: float) -> float:
-        """Return when the question was stopped, or infinity if it has not been."""
-        if now > self.listen_from and threading.current_thread() is threading.main_thread():
-            self._listen()
-        if self.reason is None:
-            if self.cancel is not None and self.cancel.is_set():
-                self.stop(Stop.CANCEL)
-            elif self.outer is not None and self.outer.poll(now) < math.inf:
-                self.stopped_at = self.outer.stopped_at
-                self.reason = self.outer.reason
-        return self.stopped_at
-
-    def stop(self, reason: Stop) -> None:
-        if self.reason is None:
-            self.stopped_at = time.monotonic()
-            self.reason = reason
-
-    def _listen(self) -> None:
-        self.listen_from = math.inf
-        # A program that handles Ctrl-C in its own way keeps doing so.
-        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            self.listening = True
-            signal.signal(signal.SIGINT, self._on_ctrl_c)
-
-    def _on_ctrl_c(self, *_: object) -> None:
-        if self.reason is Stop.INTERRUPT:
-            raise KeyboardInterrupt
-        self.stop(Stop.INTERRUPT)
-
-    def close(self) -> None:
-        self.listen_from = math.inf
-        if self.listening:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-        if self.outer is not None:
-            self.outer.reported |= self.reported
-            self.outer.limit_met = self.limit_met or self.outer.limit_met
 
 
 class Budget:
@@ -192,7 +111,7 @@ class Budget:
     _advice: str
     _cut_off: float
     _after_a_stop: float
-    _watch: _Watch
+    _watch: Watch
 
     def __init__(self) -> None:
         self._next_look = -math.inf
@@ -227,7 +146,7 @@ class Budget:
         budget.deadline = now + seconds * _SHARE_FOR_WORK
         budget._cut_off = now + seconds + _SHARE_OF_GRACE * max(GRACE, seconds / 10)
         budget._after_a_stop = _SECONDS_AFTER_A_STOP
-        budget._watch = _Watch(cancel, None if outer is None else outer._watch, now)
+        budget._watch = Watch(cancel, None if outer is None else outer._watch, now)
         if outer is not None:
             budget.executor = executor or outer.executor
             budget.deadline = min(budget.deadline, outer.deadline)
@@ -396,7 +315,7 @@ class Budget:
 
     def require_time(self, effort: float, job: str) -> None:
         if not self.has_time_for(effort):
-            raise TimeLimitError(f"{job} would take too long. Raise time_limit (--time-limit).")
+            raise short_of_time(f"{job} would take too long.")
 
 
 _RUNNING: ContextVar[Budget | None] = ContextVar("running", default=None)
@@ -411,7 +330,7 @@ def _resumed(limits: Limits, max_memory: float, seconds: float, to_cut_off: floa
     budget.deadline = now + seconds
     budget._cut_off = now + to_cut_off
     budget._after_a_stop = _SECONDS_AFTER_A_STOP
-    budget._watch = _Watch(None, None, math.inf)
+    budget._watch = Watch(None, None, math.inf)
     return budget
 
 

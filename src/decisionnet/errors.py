@@ -130,6 +130,15 @@ class TimeLimitError(LimitError):
     """More time would have given an answer."""
 
 
+def short_of_time(what: str) -> TimeLimitError:
+    """Return the refusal that has this sentence, and then the remedy."""
+    return TimeLimitError(f"{what} Raise time_limit (--time-limit).")
+
+
+def too_few_draws() -> TimeLimitError:
+    return short_of_time("Too few draws were solved in time.")
+
+
 class WorkerError(LimitError):
     """The processes or the cluster that were given the work have failed."""
 

@@ -112,6 +112,13 @@ def test_nothing_replaces_a_file_that_the_model_reads(run, tmp_path, line):
     assert contents(tmp_path) == before
 
 
+def test_a_risk_profile_does_not_replace_the_policy_that_it_follows(run, tmp_path):
+    assert run("solve m.yaml --save-policy plan.csv").returncode == 0
+    before = contents(tmp_path)
+    assert run("risk m.yaml plan.csv --save plan.csv").returncode == 2
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("line", "name"),
     [

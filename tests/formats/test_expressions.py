@@ -262,6 +262,20 @@ def test_what_would_change_those_expected_values_is_refused(question):
         question(dn.load(DIALECTS / "genie-maux-product.xdsl"))
 
 
+def test_an_equations_intervals_in_a_model_over_time(tmp_path):
+    """The load is over 1 in three cases of four, and each of the two slices then pays 1."""
+    (tmp_path / "m.xdsl").write_text(
+        """<smile version="1.0" id="m"><nodes>
+        <equation id="load"><definition>load=Uniform(0,4)</definition><discretization>
+          <interval upperbound="1"/><interval upperbound="4"/></discretization></equation>
+        <cpt id="size"><state id="small"/><state id="large"/><parents>load</parents>
+          <probabilities>1 0 0 1</probabilities></cpt>
+        <utility id="v" dynamic="plate"><parents>size</parents><utilities>0 1</utilities></utility>
+        </nodes><dynamic numslices="2"/></smile>"""
+    )
+    assert dn.solve(dn.load(tmp_path / "m.xdsl")).value == close(1.5, 1e-3)
+
+
 def test_a_long_weighted_sum(tmp_path):
     names = [f"u{number}" for number in range(400)]
     nodes = "".join(f'<utility id="{name}"><utilities>1</utilities></utility>' for name in names)

@@ -1,9 +1,15 @@
 """Groups of decisions in a row, against enumeration."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import decisionnet as dn
+from decisionnet.budget import Budget
+from decisionnet.solvers.coupled.in_turn import last_group
+from decisionnet.solvers.planner import PLANNER
+from decisionnet.solvers.plans import GroupsInTurn
 
 from generators import random_probabilities
 from support import CORPUS, close
@@ -59,6 +65,17 @@ def test_no_split_is_made_where_a_member_lacks_what_the_others_share():
         best = dn.solve(net)
         assert best.method != "groups-in-turn", seed
         assert best.value == close(dn.solve(net, method="enumeration").value, 1e-7), seed
+
+
+def test_what_each_search_leaves_unproven_is_added_up():
+    def with_slack(problem, budget):
+        return PLANNER.optimise_plain(problem, budget)._replace(slack=0.25)
+
+    problem = in_a_row(1, 3).problem
+    with Budget.start() as budget:
+        planner = SimpleNamespace(optimise_plain=with_slack)
+        best = GroupsInTurn(problem, last_group(problem), budget, planner).run(None)
+    assert best.slack == 3 * 0.25
 
 
 def test_many_groups_need_no_deep_recursion():

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from decisionnet.budget import if_quick, while_time_allows
-from decisionnet.cli.progress import make_way
 from decisionnet.formats.controller import steps_document
 from decisionnet.model.belief_policy import BeliefPolicy
 from decisionnet.model.controller import Controller
@@ -22,6 +21,7 @@ from decisionnet.questions.information.results import Information
 from decisionnet.questions.results import Solution
 from decisionnet.questions.sensitivity.results import Tornado
 from decisionnet.views.page import stop_in_words
+from decisionnet.views.status_line import make_way
 
 MOST_ROWS = 10_000
 _MOST_ROWS_IN_A_POLICY = 100_000

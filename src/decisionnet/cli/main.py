@@ -19,9 +19,9 @@ import click
 
 import decisionnet as dn
 from decisionnet.cli.options import examples_epilog
-from decisionnet.cli.progress import make_way
 from decisionnet.errors import DiskFullError
 from decisionnet.phrases import counted, plain
+from decisionnet.views.status_line import make_way
 
 COMMANDS = (
     *("solve", "voi", "next", "evaluate", "risk", "sensitivity", "psa", "cea", "breakdown"),

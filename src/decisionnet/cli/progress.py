@@ -2,58 +2,18 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from decisionnet.budget import DEFAULT_TIME_LIMIT
 from decisionnet.phrases import number
-from decisionnet.views.terminal import before_each_line
+from decisionnet.views.status_line import STATUS_LINE, StatusLine
 
-_QUIET_SECONDS = 0.5
-_SECONDS_BETWEEN_DRAWS = 0.1
 _WIDTH = 20
 _KEEPS = "Ctrl-C keeps what is found so far"
-
-
-class _Line:
-    """One line of a terminal, on which a thread shows that a slow command is still working.
-
-    ``bar`` is the latest word from the work itself, if it gives any.
-    """
-
-    def __init__(self) -> None:
-        self.bar: str | None = None
-        self._started = time.monotonic()
-        self._due = self._started + _QUIET_SECONDS
-        self._drawn = 0
-        self._lock = threading.Lock()
-
-    def keep_drawing(self, ended: threading.Event) -> None:
-        while not ended.wait(_SECONDS_BETWEEN_DRAWS):
-            with self._lock:
-                now = time.monotonic()
-                if now >= self._due:
-                    self._draw(self.bar or f"Working, {now - self._started:.0f} s")
-
-    def clear(self) -> None:
-        """Make way for other output, and stay away for a while."""
-        with self._lock:
-            self._due = time.monotonic() + _QUIET_SECONDS
-            if self._drawn:
-                self._draw("")
-
-    def _draw(self, line: str) -> None:
-        line = line[: shutil.get_terminal_size().columns - 1]
-        print(f"\r{line:<{self._drawn}}\r", end="", file=sys.stderr, flush=True)
-        self._drawn = len(line)
-
-
-_LINE: ContextVar[_Line | None] = ContextVar("line", default=None)
 
 
 @contextmanager
@@ -62,24 +22,17 @@ def showing_progress() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    line = _Line()
+    line = StatusLine()
     ended = threading.Event()
     drawing = threading.Thread(target=line.keep_drawing, args=[ended], daemon=True)
     drawing.start()
-    token = _LINE.set(line)
+    token = STATUS_LINE.set(line)
     try:
-        with before_each_line(line.clear):
-            yield
+        yield
     finally:
-        _LINE.reset(token)
+        STATUS_LINE.reset(token)
         ended.set()
         drawing.join()
-        line.clear()
-
-
-def make_way() -> None:
-    """Clear the line, for output that does not come through the views."""
-    if line := _LINE.get():
         line.clear()
 
 
@@ -104,7 +57,7 @@ def count_bar() -> Iterator[Callable[[int, int], None]]:
 
 @contextmanager
 def _bar() -> Iterator[Callable[[str, float, float], None]]:
-    line = _LINE.get() or _Line()
+    line = STATUS_LINE.get() or StatusLine()
 
     def update(text: str, done: float, total: float) -> None:
         filled = "#" * round(_WIDTH * min(done / total, 1))

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import decisionnet as dn
@@ -24,32 +24,24 @@ _BYTES_IN_A_SECOND = 100_000_000
 
 
 @contextmanager
-def executor_for(
-    workers: int | None, scheduler: str | None, *, time_limit: float | None
-) -> Iterator[Executor | None]:
-    """Open the executor that the options ask for. With none, the work is done in this process."""
-    if workers and scheduler:
-        raise ModelError("give --workers or --scheduler, not both.")
-    if scheduler:
-        from decisionnet.cli.cluster import Cluster
-
-        with Cluster(scheduler, time_limit=time_limit) as cluster:
-            yield cluster
-    elif workers and workers > 1:
-        with LocalWorkers(workers) as pool:
-            yield pool
-    else:
-        yield None
-
-
-@contextmanager
 def shared_out(
     workers: int | None, scheduler: str | None, *, time_limit: float | None
 ) -> Iterator[None]:
-    """Open the executor, and give it to every question asked under the running deadline."""
-    with executor_for(workers, scheduler, time_limit=time_limit) as executor:
-        running_budget().executor = executor
-        yield
+    """Open the executor that the options ask for, for every question under the running deadline."""
+    if workers and scheduler:
+        raise ModelError("give --workers or --scheduler, not both.")
+    budget = running_budget()
+    with ExitStack() as opened:
+        if scheduler:
+            from decisionnet.cli.cluster import Cluster
+
+            budget.executor = opened.enter_context(Cluster(scheduler, time_limit=time_limit))
+        elif workers and workers > 1:
+            budget.executor = opened.enter_context(LocalWorkers(workers))
+        try:
+            yield
+        finally:
+            budget.executor = None
 
 
 class LocalWorkers(Executor):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Generic, NamedTuple, TypeVar, cast
 
-from decisionnet.budget import Stop
+from decisionnet.stopping import Stop
 
 Progress = Callable[[float, float], None]
 """Hears the lower and upper bound whenever a search may have moved them."""

@@ -44,7 +44,8 @@ from decisionnet.model.forbidden import stated_situations
 from decisionnet.model.network import SETTINGS, Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import holds_a_number, is_numeric
-from decisionnet.model.parameters.formula_table import FIXED, REST, formulas_of
+from decisionnet.model.parameters.computed import formulas_of
+from decisionnet.model.parameters.formula_table import FIXED, REST
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Rule

@@ -229,7 +229,7 @@ class _Children:
     """Each node's children, where a solved decision hangs from its requisite observations."""
 
     drawn: Sequence[Sequence[int]]
-    solved: dict[int, list[int]]
+    solved: dict[int, Nodes]
     decisions: Collection[int]
     kinds: Sequence[int]
 
@@ -237,7 +237,7 @@ class _Children:
         drawn = [
             c for c in self.drawn[node] if c not in self.decisions or self.kinds[c] == DECISION
         ]
-        return drawn + self.solved.get(node, [])
+        return [*drawn, *self.solved.get(node, ())]
 
 
 def without_removable_arcs(graph: Graph) -> Graph:

@@ -30,16 +30,10 @@ from decisionnet.model.frozen import FrozenDict, frozen, read_only
 from decisionnet.model.nodes import NAME_IS_TAKEN, Chance, Decision, Node, Value
 from decisionnet.model.numeric import ANY_NUMBER, holds_a_number, is_numeric
 from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.computed import Computed, formulas_of
 from decisionnet.model.parameters.distributions import parse_distribution
 from decisionnet.model.parameters.formula import Formula, parse, read_constant
-from decisionnet.model.parameters.formula_table import (
-    FIXED,
-    BadCell,
-    BoundFormulas,
-    Computed,
-    FormulaTable,
-    formulas_of,
-)
+from decisionnet.model.parameters.formula_table import FIXED, BadCell, BoundFormulas, FormulaTable
 from decisionnet.model.sparse_input import holds_sparse_matrices
 from decisionnet.model.tables import (
     MOST_ENTRIES,

@@ -43,8 +43,8 @@ from decisionnet.model.groups.members import (
 )
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.computed import numbers_of
 from decisionnet.model.parameters.correlations import Correlations
-from decisionnet.model.parameters.formula_table import numbers_of
 from decisionnet.model.parameters.lookups import LookUp
 from decisionnet.model.parameters.settings import with_formulas
 from decisionnet.model.pricing import read_pair, read_price, reweighted

@@ -24,8 +24,12 @@ _MOST_ROWS = 512
 _MOST_CASES = 4
 _MOST_RULES = 12
 _MOST_STEPS = 12
-_ABRIDGED = re.compile(r"according to|more rules?$|^a plan of")
-_COUNT_OF_STEPS = re.compile(r"^a plan of [\d,]+ steps")
+# A strategy's words become its name, so these phrases are what marks them as abridged.
+_ACCORDING_TO = "according to"
+_MORE_RULE = "more rule"
+_A_PLAN_OF = "a plan of"
+_ABRIDGED = re.compile(f"{_ACCORDING_TO}|{_MORE_RULE}s?$|^{_A_PLAN_OF}")
+_COUNT_OF_STEPS = re.compile(rf"^{_A_PLAN_OF} [\d,]+ steps")
 _RUN = re.compile(r"(.*)@(\d+)(?:-(\d*))?", re.DOTALL)
 
 
@@ -39,12 +43,12 @@ def policy_in_words(policy: Policy, net: Network, most: int = _MOST_RULES) -> st
         has_several = len({step.decision for step in policy.steps[1:]}) > 1
         first = {_move(s, net) if has_several else s.option for s in starts}
         start = f", starting with {first.pop()}" if len(first) == 1 else ""
-        return f"a plan of {counted(len(policy.steps) - 1, 'step')}{start}"
+        return f"{_A_PLAN_OF} {counted(len(policy.steps) - 1, 'step')}{start}"
     runs, more = runs_in_words(policy, net, most)
     if len(runs) == 1 and not more and "@" not in runs[0][0] and not policy[runs[0][0]].given:
         return runs[0][1]
     parts = [f"{called(net, key)}: {words}" for key, words in runs] + (
-        [f"and {counted(more, 'more rule')}"] if more else []
+        [f"and {counted(more, _MORE_RULE)}"] if more else []
     )
     return "; ".join(parts) or "no decisions"
 
@@ -206,7 +210,7 @@ def rule_in_words(rule: Rule, net: Network) -> str:
         if not rows:
             return NEVER_ARISES
     if len(rows) > _MOST_ROWS:
-        return f"according to {all_called(net, rule.given, 4)}"
+        return f"{_ACCORDING_TO} {all_called(net, rule.given, 4)}"
     given = list(rule.given)
     for name in rule.given:
         if _cases(rows, fewer := [each for each in given if each != name]):
@@ -225,7 +229,7 @@ def choices_in_words(
     if _count_of_cases(net, given, [by_choice[choice] for choice in rare]) > _MOST_CASES * (
         1 + (len(given) == 1)
     ):
-        return f"according to {all_called(net, given, 4)}"
+        return f"{_ACCORDING_TO} {all_called(net, given, 4)}"
     parts = [f"{choice} if {situations_in_words(net, given, by_choice[choice])}" for choice in rare]
     return ", ".join([*parts, f"else {usual}"]) if parts else usual
 
@@ -243,7 +247,7 @@ def _amounts_in_words(rule: Rule, net: Network) -> str:
     """Such as "56 when forecast is 40, and 139 when it is 160, along a straight line"."""
     knots = knots_of(rule.states[0]) if len(rule.given) == 1 else None
     if knots is None:
-        return f"an amount according to {all_called(net, rule.given, 4)}"
+        return f"an amount {_ACCORDING_TO} {all_called(net, rule.given, 4)}"
     first, last = (number(rule.amounts[place], 4) for place in (0, len(knots) - 1))
     shape = "a straight line" if len(knots) == 2 else "a curve"
     return (

@@ -36,13 +36,8 @@ class Truth(NamedTuple):
 def truth_of(text: str, states: Mapping[str, Sequence[str]], parameters: Parameters) -> Truth:
     """Return where a formula over these nodes holds, at the parameters' base values."""
     table = FormulaTable(np.zeros(()), np.zeros((), dtype=int), (parameters.parse(text),))
-    try:
-        bound = BoundFormulas(table, states, (), parameters, staged=False)
-    except CellError as error:
-        message = str(error).removeprefix("expected a number, found ")
-        raise CellError(
-            message.replace(", which is not", " is not").replace("one of its parents", "a node")
-        ) from None
+    unknown = "{} is not a parameter or a node."
+    bound = BoundFormulas(table, states, (), parameters, staged=False, unknown=unknown)
     given = tuple(name for name in states if name in bound.names)
     for name in given:
         require_states(name, states[name])

@@ -1,10 +1,7 @@
 """The distribution of the total under a policy: ``risk_profile``.
 
-A walk forwards holds, for each situation that still matters, every total gathered so far. When
-those are too many, neighbours are merged at their mean, and how far any has moved is kept.
-
-So the profile is exact, or has a bound on how far any total has moved. Where even that is too
-coarse, it is sampled.
+The profile is exact, or has a bound on how far any total has been moved to keep their number down.
+Where even that is too coarse, it is sampled.
 """
 
 from __future__ import annotations
@@ -20,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisionnet.budget import GRACE, Budget
-from decisionnet.errors import LimitError, ModelError, TimeLimitError
+from decisionnet.errors import LimitError, ModelError, short_of_time, too_few_draws
 from decisionnet.model.cells import CellError, read_count, read_number
 from decisionnet.model.controller import as_policy, is_over_beliefs
 from decisionnet.model.given import Findings, Given
@@ -45,18 +42,14 @@ from decisionnet.questions.sampled.run_by_run import RunByRun, goes_run_by_run
 from decisionnet.questions.simulation import batches_of_runs
 from decisionnet.questions.solving import best_policy
 from decisionnet.questions.written_out import WrittenOut
-from decisionnet.solvers.evaluation.sparse import Move, SparseEvaluator
+from decisionnet.solvers.evaluation.totals import Points, average_of, deviation_of, walk_totals
 from decisionnet.solvers.risk.limits import worst_mean
 from decisionnet.solvers.risk.totals import tidy_sum
 from decisionnet.solvers.simulator import SimulatedRuns
-from decisionnet.solvers.stakes import without_constants
 from decisionnet.tensor import Array
-from decisionnet.tensor.sparse import Nonzeros
 
-MOST_POINTS = 200_000
 DEFAULT_SAMPLES = 100_000
 _FEWEST_POINTS_SHOWN = 0.01
-_POINTS_IN_ALL = 20_000_000
 _DRAWS_IN_ALL = 60_000_000
 _WALKING_MEMORY = 1_000_000_000
 # Bins that are coarser than this share of the standard deviation say less than samples do.
@@ -146,7 +139,7 @@ class RiskProfile(Drawn):
         """Its standard error, if it is sampled."""
         totals, chances = self._worst_first
         shortfall = np.maximum(self._sign * self.value_at_risk(share) - totals, 0)
-        spread = _deviation(shortfall, chances) / max(read_share(share), 1e-300)
+        spread = deviation_of(shortfall, chances) / max(read_share(share), 1e-300)
         if not self.samples:
             return None
         return math.hypot(
@@ -294,9 +287,7 @@ def _over_the_draws(
 
     done = budget.share(0.8).collect(profiles())
     if len(done) < 2:
-        raise TimeLimitError(
-            "Too few draws were followed in time. Raise time_limit (--time-limit)."
-        )
+        raise too_few_draws()
     mixtures = [_mixture(parts) for parts in done]
     totals, chances = _with_tails_joined(_mixture([(1 / len(done), each) for each in mixtures]))
     levels = totals[np.searchsorted(np.cumsum(chances), np.linspace(0.01, 0.99, 99))]
@@ -304,13 +295,13 @@ def _over_the_draws(
     first = done[0][0][1]
     return replace(
         first,
-        mean=_mean(totals, chances),
-        standard_deviation=_deviation(totals, chances),
+        mean=average_of(totals, chances),
+        standard_deviation=deviation_of(totals, chances),
         exact=False,
         method="sampled",
         error=max(profile.error for parts in done for _, profile in parts),
         samples=sum(each.samples or max(draws, 1) for parts in done for _, each in parts),
-        standard_error=mean_of([_mean(*each) for each in mixtures]).standard_error,
+        standard_error=mean_of([average_of(*each) for each in mixtures]).standard_error,
         probability_error=max(mean_of(column).margin for column in np.transpose(below)),
         recall=model.stated.recall_used,
         given=model.findings,
@@ -381,9 +372,10 @@ def _walked(
 ) -> RiskProfile | None:
     small = budget.share(max_memory=_WALKING_MEMORY)
 
-    def walk() -> _Points | None:
+    def walk() -> Points | None:
         outcome = follow_in_any_order(model.plain, policy, model.findings, small)
-        return _walk(outcome if isinstance(outcome, Outcome) else outcome.followed, coarsest, small)
+        followed = outcome if isinstance(outcome, Outcome) else outcome.followed
+        return walk_totals(followed.problem, followed.rules, coarsest, small)
 
     with suppress(LimitError):
         # With no time at all, a walk of a moment is still the quickest way to an answer.
@@ -392,15 +384,15 @@ def _walked(
     return None
 
 
-def _profile(model: WrittenOut, points: _Points, samples: int | None) -> RiskProfile:
+def _profile(model: WrittenOut, points: Points, samples: int | None) -> RiskProfile:
     net = model.net
     totals = (net.as_written(points.totals))[:: net.sign]
     chances = points.chances[:: net.sign]
     error = float(points.errors.max()) + model.left_off
-    deviation = _deviation(totals, chances)
+    deviation = deviation_of(totals, chances)
     method = "sampled" if samples else "binned" if error else "exact"
     return RiskProfile(
-        mean=_mean(totals, chances),
+        mean=average_of(totals, chances),
         standard_deviation=deviation,
         exact=method == "exact",
         method=method,
@@ -436,58 +428,6 @@ def _against_the_true_mean(
     return replace(sampled, mean=mean, standard_error=gap, missed=gap)
 
 
-class _Points(NamedTuple):
-    rows: Array
-    totals: Array
-    chances: Array
-    errors: Array
-
-    def after(self, move: Move) -> _Points:
-        starts = np.searchsorted(move.origin, np.arange(len(move.rows) + 1))
-        branches = Nonzeros(move.odds[:, 0], np.arange(len(move.origin)), starts)
-        point, branch, odds = branches.of_rows(self.rows)
-        totals = self.totals[point]
-        if move.reward.any():
-            totals = tidy_sum(totals, move.reward[branch])
-        return _Points(move.target[branch], totals, self.chances[point] * odds, self.errors[point])
-
-    def merged(self, width: float = 0.0) -> _Points:
-        """With one point for each row and total, or for each row and bin of this width."""
-        keys = np.floor(self.totals / width) if width else self.totals
-        order = np.lexsort((keys, self.rows))
-        order = order[self.chances[order] > 0]
-        rows, totals, chances, errors = (each[order] for each in self)
-        fresh = np.concatenate([[True], (np.diff(rows) != 0) | (np.diff(keys[order]) != 0)])
-        starts = np.flatnonzero(fresh)
-        sums = np.add.reduceat(chances, starts)
-        centres = totals[starts]
-        if width:
-            group = np.cumsum(fresh) - 1
-            centres = centres + np.add.reduceat(chances * (totals - centres[group]), starts) / sums
-            errors = errors + np.abs(totals - centres[group])
-        return _Points(rows[starts], centres, sums, np.maximum.reduceat(errors, starts))
-
-
-def _walk(outcome: Outcome, coarsest: float, budget: Budget) -> _Points | None:
-    """Return None if the bins grow coarser than this share of the standard deviation."""
-    most = min(MOST_POINTS, max(_POINTS_IN_ALL // len(outcome.net.nodes), 1000))
-    points = _Points(np.zeros(1, dtype=int), np.zeros(1), np.ones(1), np.zeros(1))
-    # The constants are added last, so that they do not take up the digits that the totals need.
-    constants = outcome.problem.constants
-    problem = without_constants(outcome.problem.neutral, constants)
-    for move in SparseEvaluator(problem, outcome.rules, budget).moves():
-        budget.require(12 * int(np.bincount(move.origin)[points.rows].sum()), "The profile")
-        points = points.after(move).merged()
-        if len(points.rows) > most:
-            bins = max(most // 2 // (int(points.rows[-1]) + 1), 1)
-            points = points.merged(float(np.ptp(points.totals)) / bins)
-            if points.errors.max() / coarsest > _deviation(points.totals, points.chances):
-                return None
-    if not constants:
-        return points
-    return points._replace(totals=points.totals + math.fsum(constants.values())).merged()
-
-
 def _of_runs(
     model: WrittenOut, batches: Iterable[SimulatedRuns], count: int, budget: Budget
 ) -> RiskProfile:
@@ -495,21 +435,12 @@ def _of_runs(
     budget.require(4 * count, "Sampling")
     parts = budget.share(0.8).collect(batch.totals for batch in batches)
     if not parts:
-        raise TimeLimitError("No run was finished in time. Raise time_limit (--time-limit).")
+        raise short_of_time("No run was finished in time.")
     drawn = np.concatenate(parts)
     totals, times = np.unique(tidy_sum(drawn, np.zeros(1)), return_counts=True)
-    points = _Points(0 * times, totals, times / len(drawn), np.zeros(1))
+    points = Points(0 * times, totals, times / len(drawn), np.zeros(1))
     stopped_because = budget.stopped_because() if len(drawn) < count else None
     return replace(_profile(model, points, len(drawn)), stopped_because=stopped_because)
-
-
-def _mean(totals: Array, chances: Array) -> float:
-    usual = totals[chances.argmax()]
-    return float(usual + chances @ (totals - usual))
-
-
-def _deviation(totals: Array, chances: Array) -> float:
-    return math.sqrt(chances @ (totals - _mean(totals, chances)) ** 2)
 
 
 def _quantile(totals: Array, chances: Array, share: float) -> float:

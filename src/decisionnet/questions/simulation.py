@@ -17,7 +17,7 @@ from decisionnet.chunks import SLICES_AHEAD, in_order
 from decisionnet.core.free_order import PlainStep
 from decisionnet.core.policies import NumberedPolicy, RuleTables
 from decisionnet.core.problem import Problem
-from decisionnet.errors import TimeLimitError
+from decisionnet.errors import short_of_time
 from decisionnet.model.belief_policy import BeliefPolicy
 from decisionnet.model.cells import read_count
 from decisionnet.model.compile.pipeline import conditioned, staged_problem
@@ -209,7 +209,7 @@ def simulate(
             instance = Instance(1.0, at_means, policy, findings)
             batches = simulated(_named_batches(instance, runs, seed, stages, budget))
         if not batches:
-            raise TimeLimitError("No run was finished in time. Raise time_limit (--time-limit).")
+            raise short_of_time("No run was finished in time.")
         totals = net.as_written(np.concatenate([batch.totals for batch in batches]))
         stopped_because = budget.stopped_because() if len(totals) < runs else None
 

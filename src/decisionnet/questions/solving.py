@@ -12,7 +12,7 @@ from threading import Event
 
 import numpy as np
 
-from decisionnet.budget import Budget, Stop
+from decisionnet.budget import Budget
 from decisionnet.core.optimum import BELIEF_METHODS, DEFAULT_GAP, Method, Progress
 from decisionnet.errors import ModelError, quote, suggestion
 from decisionnet.model.attitude import TOTAL
@@ -28,6 +28,7 @@ from decisionnet.questions.risk_limits import read_limits
 from decisionnet.questions.sampled.answers import sampled_solution
 from decisionnet.questions.sampled.model import is_base_case, sampled_model
 from decisionnet.solvers.planner import PLAIN_METHODS, PLANNER, Planner
+from decisionnet.stopping import Stop
 
 METHODS = tuple(method.value for method in (*PLAIN_METHODS, *BELIEF_METHODS, Method.PARTS))
 # A sampled optimum whose bounds are within this share of it needs no warning.

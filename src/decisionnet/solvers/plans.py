@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
-from decisionnet.budget import BYTES_PER_ENTRY, Budget, Stop
+from decisionnet.budget import BYTES_PER_ENTRY, Budget
 from decisionnet.core.optimum import Method, Optimum, Progress, shifted_progress
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
@@ -33,6 +33,7 @@ from decisionnet.solvers.risk.utilities import require_finite, utilities_for
 from decisionnet.solvers.sections import all_tails, condense_tails, solve_sections
 from decisionnet.solvers.stakes import Stakes, at_stake_and_common, separate
 from decisionnet.solvers.stepwise import StepwisePlan, expected_total, plan_stepwise
+from decisionnet.stopping import Stop
 
 P = TypeVar("P", covariant=True)
 _PAST_COUNTING = 1e24

@@ -24,14 +24,14 @@ from decisionnet.core.expectation import ExpectationPlan
 from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.tail_plan import BestOption, Chooser, Operands
-from decisionnet.errors import ModelError, TimeLimitError
+from decisionnet.errors import ModelError, short_of_time
 from decisionnet.graph import DECISION, Nodes, Peeling, Tail
 from decisionnet.solvers.induction import Step, backward_induction
 from decisionnet.tensor import Array, Factor, size_of
 from decisionnet.tensor.rows import distinct_rows, every_row, with_column
 
 _JOB = "Condensing the network"
-_TOO_LONG = f"{_JOB} would take too long. Raise time_limit (--time-limit)."
+_TOO_LONG = f"{_JOB} would take too long."
 _CHUNK_ENTRIES = 2**22
 _MOST_OPERATIONS_PER_SECOND = 5 * 10**8
 _NEGLIGIBLE_SECONDS = 0.001
@@ -105,7 +105,7 @@ def condense_tails(
         # The start, and a decision that affects no value, follow no other section.
         states = reached.pop(work.decision) if work.decision in reached else _every_state(work)
         if len(states) > _LARGEST_DENSE_RULE and budget.should_stop():
-            raise TimeLimitError(_TOO_LONG)
+            raise short_of_time(_TOO_LONG)
         section, onward = (
             _compute(work, states) if whole is None else _cut(*next(whole), states, work)
         )
@@ -285,7 +285,7 @@ def _expected(work: _Work, columns: Nodes, rows: Array, values: list[Factor], as
     work.budget.require(work.held + peak, _JOB)
     seconds = plan.operations * len(rows) / chunk / _MOST_OPERATIONS_PER_SECOND
     if seconds > max(work.budget.seconds_left, _NEGLIGIBLE_SECONDS):
-        raise TimeLimitError(_TOO_LONG)
+        raise short_of_time(_TOO_LONG)
     parts = [np.zeros((0, asked))]
     for start in checked(range(0, len(rows), chunk)):
         some = rows[start : start + chunk]

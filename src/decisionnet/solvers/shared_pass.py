@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisionnet.budget import Budget, Stop, check, checked
+from decisionnet.budget import Budget, check, checked
 from decisionnet.core.optimum import Method, Optimum
 from decisionnet.core.problem import Problem
 from decisionnet.errors import LimitError
@@ -27,6 +27,7 @@ from decisionnet.graph.exposure import Exposure
 from decisionnet.solvers.each_node import ReversePass
 from decisionnet.solvers.planner import optimise
 from decisionnet.solvers.stepwise import PlanCache, Stepwise
+from decisionnet.stopping import Stop
 from decisionnet.tensor import SCENARIO, Factor, size_of
 
 # Stacking saves the fixed price of each step, which only matters for small tables.

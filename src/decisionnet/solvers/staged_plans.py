@@ -12,7 +12,7 @@ from decisionnet.budget import BYTES_PER_ENTRY, Budget
 from decisionnet.core.optimum import BELIEF_METHODS, Method, Optimum, Progress
 from decisionnet.core.problem import Problem
 from decisionnet.core.stages import NEEDS_AN_END, StagedProblem
-from decisionnet.errors import LimitError, ModelError, TimeLimitError
+from decisionnet.errors import LimitError, ModelError, TimeLimitError, short_of_time
 from decisionnet.solvers.belief.alpha_vectors import LinkedPlans
 from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.solving import solve_over_beliefs
@@ -169,10 +169,7 @@ class OverBeliefs(MethodPlan[LinkedPlans]):
         part = self.budget.share(1 / 2 if has_another_way else 1)
         pomdp = part.attempt(partial(Pomdp, self.problem, self.budget), overtime=True)
         if pomdp is None:
-            raise TimeLimitError(
-                "Listing what can happen in a stage would take too long. Raise time_limit "
-                "(--time-limit)."
-            )
+            raise short_of_time("Listing what can happen in a stage would take too long.")
         return pomdp
 
     def forecast(self) -> Forecast:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from decisionnet.budget import Stop
 from decisionnet.phrases import quantity
+from decisionnet.stopping import Stop
 from decisionnet.views import terminal
 
 

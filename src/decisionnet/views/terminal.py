@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from decisionnet.phrases import plain
+from decisionnet.views.status_line import make_way
 
 _STYLES: dict[str, dict[str, Any]] = {
     "bold": {"bold": True},
@@ -23,7 +24,6 @@ _STYLES: dict[str, dict[str, Any]] = {
     "warning": {"bold": True, "fg": "red"},
 }
 _NARROWEST_WRAPPED = 24
-_MAKE_WAY: ContextVar[Callable[[], None] | None] = ContextVar("make way", default=None)
 _CAPTURED: ContextVar[list[str] | None] = ContextVar("captured", default=None)
 
 
@@ -37,19 +37,9 @@ def captured() -> Iterator[list[str]]:
         _CAPTURED.reset(token)
 
 
-@contextmanager
-def before_each_line(make_way: Callable[[], None]) -> Iterator[None]:
-    token = _MAKE_WAY.set(make_way)
-    try:
-        yield
-    finally:
-        _MAKE_WAY.reset(token)
-
-
 def _echo(line: str) -> None:
     if (lines := _CAPTURED.get()) is None:
-        if make_way := _MAKE_WAY.get():
-            make_way()
+        make_way()
         click.echo(line)
     else:
         lines.append(line)

@@ -117,6 +117,17 @@ def test_two_nodes_worth_nothing_alone_are_bought_together():
     assert dn.what_to_buy(net, {"a": 1, "b": 1, "c": 1}, subtract_costs=False).buy == ("a", "b")
 
 
+def test_at_break_even_the_figures_are_those_of_what_is_bought():
+    """Knowing the coin is worth E[p^2] / 2 = 1/6, so the sets of draws differ on buying it."""
+    nodes = [
+        dn.Chance("coin", ["heads", "tails"], table=[0.5, 0.5]),
+        dn.Decision("call", ["heads", "tails"]),
+        dn.Value("win", ["call", "coin"], [["p^2", 0], [0, "p^2"]]),
+    ]
+    found = dn.what_to_buy(dn.Network(nodes, parameters={"p": "uniform(0, 1)"}), {"coin": 1 / 6})
+    assert (found.gross_value, found.cost) == close([len(found.buy) / 6] * 2, 1e-4)
+
+
 def test_tests_can_be_on_offer():
     offer = {dn.Test("oil", SEISMIC, name="seismic"): 10, "oil": 34}
     found = dn.what_to_buy(OIL, offer, given={"test": "no"})

@@ -10,10 +10,11 @@ import click
 import decisionnet as dn
 from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
-from decisionnet.cli.progress import make_way, showing_progress
+from decisionnet.cli.progress import showing_progress
 from decisionnet.cli.saving import check_output, report_written, told, unused_default
 from decisionnet.questions.decision_tree import MOST_ENDS
 from decisionnet.views.pictures.graphs import MOST_NODES
+from decisionnet.views.status_line import make_way
 
 EXAMPLES = (
     "draw example:oil -o oil.svg",

@@ -15,7 +15,7 @@ from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import Outputs
-from decisionnet.cli.workers import executor_for
+from decisionnet.cli.workers import shared_out
 from decisionnet.errors import quote
 from decisionnet.formats.files import names_a_sheet, sheet_file
 from decisionnet.model.pricing import has_a_pair
@@ -185,7 +185,7 @@ def psa(
             result = _of_a_file(model.path, str(costs), str(effects), asked)
         else:
             with (
-                executor_for(workers, scheduler, time_limit=time_limit) as executor,
+                shared_out(workers, scheduler, time_limit=time_limit),
                 count_bar() as progress,
             ):
                 result = dn.psa(
@@ -196,7 +196,6 @@ def psa(
                     effect=effect,
                     given=opt.read_given(net, given),
                     max_memory=opt.read_size(max_memory),
-                    executor=executor,
                     progress=progress,
                     **asked,
                 )

@@ -13,7 +13,7 @@ from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import count_bar
 from decisionnet.cli.saving import Outputs
-from decisionnet.cli.workers import executor_for
+from decisionnet.cli.workers import shared_out
 from decisionnet.questions.sensitivity.sweeps import DEFAULT_POINTS
 from decisionnet.views.text import sensitivity as show
 from decisionnet.views.text.policy import show_title
@@ -108,10 +108,10 @@ def sensitivity(
             result = dn.derivatives(net, **common)
         else:
             with (
-                executor_for(workers, scheduler, time_limit=time_limit) as executor,
+                shared_out(workers, scheduler, time_limit=time_limit),
                 count_bar() as progress,
             ):
-                common.update(points=points, executor=executor, progress=progress)
+                common.update(points=points, progress=progress)
                 common.update(compare=compare and opt.split_list(compare), outcome=outcome)
                 result = (
                     dn.sweep(net, _ranges(of), **common)

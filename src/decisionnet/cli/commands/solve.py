@@ -13,7 +13,7 @@ from decisionnet.cli import options as opt
 from decisionnet.cli.as_json import print_json
 from decisionnet.cli.progress import bounds_bar
 from decisionnet.cli.saving import Outputs, check_policy_output
-from decisionnet.cli.workers import executor_for
+from decisionnet.cli.workers import shared_out
 from decisionnet.core.optimum import DEFAULT_GAP
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.solving import METHODS
@@ -104,7 +104,7 @@ def solve(
         outputs.pictures(pictures)
         check_policy_output(save_policy, net, force=force)
         with (
-            executor_for(workers, scheduler, time_limit=time_limit) as executor,
+            shared_out(workers, scheduler, time_limit=time_limit),
             bounds_bar(time_limit) as progress,
         ):
             best = dn.solve(
@@ -114,7 +114,6 @@ def solve(
                 max_memory=opt.read_size(max_memory),
                 method=method,
                 gap=gap,
-                executor=executor,
                 progress=progress,
                 worst_share=worst_share,
                 floor=floor,

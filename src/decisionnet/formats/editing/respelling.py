@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from decisionnet.model.cells import may_be_formula
 from decisionnet.model.parameters.distributions import names_a_distribution
-from decisionnet.model.parameters.formula import Token, tokens_of
+from decisionnet.model.parameters.formula import Token, tokens_of, with_tokens_replaced
 
 _EQUALITIES = ("==", "!=", "=", "<>")
 _OPERANDS = ("name", "text", "number")
@@ -28,12 +28,6 @@ def _is_one_name(text: str) -> bool:
     return [token[:2] for token in tokens_of(text)] == [("name", text)]
 
 
-def _replaced(text: str, words: Mapping[Token, str]) -> str:
-    for token in sorted(words, key=lambda each: -each.start):
-        text = text[: token.start] + words[token] + text[token.end :]
-    return text
-
-
 def with_names_respelt(text: str, respelt: Callable[[str], str]) -> str:
     """Return a formula or a distribution with its names changed, but no function or keyword.
 
@@ -51,7 +45,7 @@ def with_names_respelt(text: str, respelt: Callable[[str], str]) -> str:
         is_a_name = token.kind == "name" and not (following and following.word in not_after_a_name)
         if is_a_name and (new := respelt(_bare(token))) != _bare(token):
             words[token] = _as_a_name(new)
-    return _replaced(text, words)
+    return with_tokens_replaced(text, words)
 
 
 def _as_a_name(reference: str) -> str:
@@ -100,7 +94,7 @@ def with_state_respelt(
         for token in places
         if _bare(token) == old
     }
-    return _replaced(text, words)
+    return with_tokens_replaced(text, words)
 
 
 def depends_on_spelling(

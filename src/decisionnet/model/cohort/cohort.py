@@ -19,8 +19,9 @@ from decisionnet.model.cohort.running import Chunk, Invalid, Runner
 from decisionnet.model.cohort.steps import Account, Steps
 from decisionnet.model.nodes import tables_of
 from decisionnet.model.parameters.collection import Values
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.parameters.formula import counted_by
-from decisionnet.model.parameters.formula_table import BadCell, BoundFormulas, formulas_of
+from decisionnet.model.parameters.formula_table import BadCell, BoundFormulas
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import read_reference
 from decisionnet.model.tables import Frame

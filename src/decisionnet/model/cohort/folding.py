@@ -17,8 +17,9 @@ from decisionnet.model.cohort.tables import NotACohort
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value, tables_of
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.parameters.formula import CALL, Formula, Term
-from decisionnet.model.parameters.formula_table import STAGE, formulas_of
+from decisionnet.model.parameters.formula_table import STAGE
 from decisionnet.model.parameters.scenarios import settings_that_use
 from decisionnet.model.parameters.staging import MOST_STAGES_WITH_T
 from decisionnet.model.staged.network import StagedNetwork

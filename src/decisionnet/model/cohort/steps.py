@@ -30,7 +30,8 @@ from decisionnet.model.cohort.tables import Check, CohortTables, NotACohort
 from decisionnet.model.compile.counters import Counting, as_stated
 from decisionnet.model.compile.template import Template
 from decisionnet.model.nodes import Chance, Node, Value
-from decisionnet.model.parameters.formula_table import FIXED, formulas_of
+from decisionnet.model.parameters.computed import formulas_of
+from decisionnet.model.parameters.formula_table import FIXED
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.staged.counting import chosen_within_a_stage, counting_of
 from decisionnet.model.staged.network import StagedNetwork

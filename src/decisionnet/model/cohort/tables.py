@@ -18,15 +18,9 @@ from decisionnet.model.cohort.expressions import (
     Graph,
 )
 from decisionnet.model.nodes import Chance, Value
+from decisionnet.model.parameters.computed import formulas_of, numbers_of
 from decisionnet.model.parameters.formula import counted_by
-from decisionnet.model.parameters.formula_table import (
-    FIXED,
-    REST,
-    STAGE,
-    BoundFormulas,
-    formulas_of,
-    numbers_of,
-)
+from decisionnet.model.parameters.formula_table import FIXED, REST, STAGE, BoundFormulas
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.stages import read_reference
 

@@ -20,14 +20,9 @@ from decisionnet.model.checks import NodeChecker, missing_table
 from decisionnet.model.frozen import FrozenDict, frozen
 from decisionnet.model.nodes import Node, Value
 from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.computed import Computed, formulas_of
 from decisionnet.model.parameters.formula import as_numbers, counted_by
-from decisionnet.model.parameters.formula_table import (
-    FIXED,
-    STAGE,
-    BoundFormulas,
-    Computed,
-    formulas_of,
-)
+from decisionnet.model.parameters.formula_table import FIXED, STAGE, BoundFormulas
 from decisionnet.model.parameters.symbolic import Symbolic, put_into
 from decisionnet.model.stages import lagged, read_reference
 from decisionnet.model.tables import MOST_PARENTS, Frame

@@ -20,7 +20,7 @@ from decisionnet.model.cells import fresh_name
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Node, Value, tables_of
-from decisionnet.model.parameters.formula_table import formulas_of, numbers_of
+from decisionnet.model.parameters.computed import formulas_of, numbers_of
 from decisionnet.model.parameters.scenarios import with_tables
 from decisionnet.model.staged.counting import influenced_nodes
 from decisionnet.model.stages import read_reference

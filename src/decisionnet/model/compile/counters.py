@@ -14,8 +14,8 @@ import numpy as np
 
 from decisionnet.model.frozen import read_only
 from decisionnet.model.nodes import Chance, Node, Value
+from decisionnet.model.parameters.computed import Computed, formulas_of
 from decisionnet.model.parameters.formula import counter_name
-from decisionnet.model.parameters.formula_table import Computed, formulas_of
 from decisionnet.model.parameters.staging import as_written
 from decisionnet.model.stages import lagged
 

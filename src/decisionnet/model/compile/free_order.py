@@ -18,7 +18,7 @@ from decisionnet.model.compile.offers import DECLINED, DONE, Offer, offer_fault
 from decisionnet.model.conditions import MISSING, alternatives
 from decisionnet.model.given import Findings
 from decisionnet.model.nodes import Chance, Decision
-from decisionnet.model.parameters.formula_table import support_of
+from decisionnet.model.parameters.computed import support_of
 from decisionnet.model.truth import Truth
 
 if TYPE_CHECKING:

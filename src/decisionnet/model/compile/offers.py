@@ -20,8 +20,8 @@ from decisionnet.model.cells import (
 from decisionnet.model.criteria import COST, Criteria
 from decisionnet.model.nodes import NAME_IS_TAKEN, Chance, Decision, Node, Value
 from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.parameters.formula import read_constant
-from decisionnet.model.parameters.formula_table import formulas_of
 
 DECLINED = "no"
 DONE = "yes"

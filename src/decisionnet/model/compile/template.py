@@ -23,7 +23,7 @@ from decisionnet.model.conditions import MISSING, Implied
 from decisionnet.model.frozen import read_only
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import as_ordinary
-from decisionnet.model.parameters.formula_table import numbers_of
+from decisionnet.model.parameters.computed import numbers_of
 from decisionnet.model.staged.clock import SIMPSON, Clock
 from decisionnet.model.staged.counting import (
     chosen_within_a_stage,

@@ -34,7 +34,7 @@ from decisionnet.model.intervals import between, corners, interval_labels, writt
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value
 from decisionnet.model.numeric import is_numeric
-from decisionnet.model.parameters.formula_table import formulas_of, numbers_of
+from decisionnet.model.parameters.computed import formulas_of, numbers_of
 from decisionnet.model.parameters.staging import stages_of_tables
 from decisionnet.model.rule import Rule
 from decisionnet.model.staged.clock import is_a_time

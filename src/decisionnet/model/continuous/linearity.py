@@ -14,8 +14,8 @@ from typing import Any
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Value, tables_of
 from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.parameters.formula import NONLINEAR
-from decisionnet.model.parameters.formula_table import formulas_of
 from decisionnet.model.parameters.scenarios import settings_that_use
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.timing import MOST_LAG, ONCE, lag_of

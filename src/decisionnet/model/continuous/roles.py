@@ -15,8 +15,9 @@ from decisionnet.errors import Fault, ModelError
 from decisionnet.graph import topological_order
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, tables_of
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.parameters.correlations import correlated_names
-from decisionnet.model.parameters.formula_table import BoundFormulas, formulas_of
+from decisionnet.model.parameters.formula_table import BoundFormulas
 from decisionnet.model.stages import read_reference
 
 

@@ -15,8 +15,8 @@ from decisionnet.model.continuous.roles import Roles
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision
 from decisionnet.model.parameters.collection import stream
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.parameters.correlations import mixing
-from decisionnet.model.parameters.formula_table import formulas_of
 from decisionnet.model.rule import amount_rule
 
 _DRAWS = 64

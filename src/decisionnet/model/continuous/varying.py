@@ -14,9 +14,10 @@ from decisionnet.model.cells import LARGEST_NUMBER, CellError
 from decisionnet.model.checks import table_key
 from decisionnet.model.nodes import Chance, Value
 from decisionnet.model.numeric import is_numeric
+from decisionnet.model.parameters.computed import Computed
 from decisionnet.model.parameters.distributions import BadArguments, Distribution, distribution_at
 from decisionnet.model.parameters.formula import DISTRIBUTION, as_numbers
-from decisionnet.model.parameters.formula_table import FIXED, BadCell, Computed
+from decisionnet.model.parameters.formula_table import FIXED, BadCell
 from decisionnet.model.tables import Frame
 from decisionnet.tensor import Array
 

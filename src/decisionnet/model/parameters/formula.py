@@ -326,9 +326,14 @@ def tokens_of(text: str) -> list[Token]:
 
 def with_names_changed(text: str, change: Callable[[str], str | None]) -> str:
     """Return the text with each name that ``change`` gives some text for replaced by that."""
-    for token in reversed(tokens_of(text)):
-        if token.kind == "name" and (new := change(token.word.replace("`", ""))) is not None:
-            text = text[: token.start] + new + text[token.end :]
+    names = [token for token in tokens_of(text) if token.kind == "name"]
+    changed = {token: change(token.word.replace("`", "")) for token in names}
+    return with_tokens_replaced(text, {t: new for t, new in changed.items() if new is not None})
+
+
+def with_tokens_replaced(text: str, words: Mapping[Token, str]) -> str:
+    for token in sorted(words, key=lambda each: -each.start):
+        text = text[: token.start] + words[token] + text[token.end :]
     return text
 
 

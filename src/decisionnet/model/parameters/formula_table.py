@@ -31,6 +31,7 @@ STAGE = "t"
 FIXED = -1
 REST = -2
 ROUNDING = 1e-12
+_NOT_A_NUMBER = "expected a number, found {}, which is not a parameter or one of its parents."
 
 
 class FormulaTable(NamedTuple):
@@ -52,50 +53,6 @@ class Case(NamedTuple):
     absent: Any
 
 
-class Computed(np.ndarray[Any, Any]):
-    """A table's base values, which remember their formulas. Arithmetic gives plain arrays."""
-
-    formulas: BoundFormulas | None = None
-    numbers: Array
-    stage: int | None
-
-    @classmethod
-    def of(cls, numbers: Array, formulas: BoundFormulas, stage: int | None) -> Computed:
-        numbers.flags.writeable = False
-        table = numbers.view(cls)
-        table.numbers = numbers
-        table.formulas = formulas
-        table.stage = stage
-        return table
-
-    def __array_wrap__(self, array: Array, context: Any = None, scalar: bool = False, /) -> Any:
-        return np.asarray(array)[()] if scalar else np.asarray(array)
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if self.formulas is None:
-            return np.asarray(self).__reduce_ex__(protocol)
-        return Computed.of, (self.numbers, self.formulas, self.stage)
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
-
-
-def formulas_of(table: Any) -> BoundFormulas | None:
-    return table.formulas if isinstance(table, Computed) else None
-
-
-def numbers_of(table: Any) -> Any:
-    return table.numbers if formulas_of(table) else table
-
-
-def support_of(table: Any) -> Array:
-    """Return where a table of probabilities is above zero, or could be with other parameters."""
-    formulas = formulas_of(table)
-    return np.asarray(
-        (table > 0) | (formulas is not None and formulas.formula_table.cells != FIXED)
-    )
-
-
 class BadCell(CellError):
     """``row`` holds the parents' states, and ``used`` the names that its formulas need."""
 
@@ -111,7 +68,8 @@ class BoundFormulas:
 
     ``own`` has a discrete chance node's states, and is otherwise empty. ``numbers`` lists the
     numeric parents that the formulas use, and ``counters`` the names that ``time_in`` gave. Once
-    those have been made parents, ``stated`` is the table as it was before.
+    those have been made parents, ``stated`` is the table as it was before. ``unknown`` is the
+    complaint about a name that means nothing.
     """
 
     stated: BoundFormulas | None = None
@@ -125,7 +83,9 @@ class BoundFormulas:
         *,
         staged: bool,
         gives_a_number: bool = False,
+        unknown: str = _NOT_A_NUMBER,
     ) -> None:
+        self._unknown = unknown
         self.formula_table = formula_table
         self.parents = parents
         self.own = own
@@ -222,10 +182,7 @@ class BoundFormulas:
             hint = suggestion(name, known)
         else:
             hint = "Write a number like 0.25, 1/4 or 25%, or add it to 'given' or 'parameters'."
-        raise CellError(
-            f"expected a number, found {quote(name)}, which is not a parameter or one of its "
-            f"parents. {hint}"
-        )
+        raise CellError(f"{self._unknown.format(quote(name))} {hint}")
 
     def _counter(self, term: Term, parent: str) -> Term:
         if not self._staged:

@@ -18,8 +18,9 @@ from decisionnet.model.forbidden import has_a_dead_end
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Decision, Node, Value, tables_of
 from decisionnet.model.parameters.collection import Values
+from decisionnet.model.parameters.computed import Computed, formulas_of, support_of
 from decisionnet.model.parameters.formula import parse
-from decisionnet.model.parameters.formula_table import BadCell, Computed, formulas_of, support_of
+from decisionnet.model.parameters.formula_table import BadCell
 from decisionnet.model.parameters.settings import setting_value
 from decisionnet.model.parameters.staging import as_written, with_each_table
 from decisionnet.model.staged.network import StagedNetwork

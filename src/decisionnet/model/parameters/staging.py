@@ -10,7 +10,8 @@ import numpy as np
 from decisionnet.budget import checked
 from decisionnet.errors import Fault
 from decisionnet.model.frozen import FrozenDict
-from decisionnet.model.parameters.formula_table import BoundFormulas, Computed
+from decisionnet.model.parameters.computed import Computed
+from decisionnet.model.parameters.formula_table import BoundFormulas
 from decisionnet.model.stages import Stages, read_stages
 
 MOST_STAGES_WITH_T = 100_000

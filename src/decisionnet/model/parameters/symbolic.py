@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.errors import ModelError
+from decisionnet.model.parameters.computed import formulas_of, numbers_of
 from decisionnet.model.parameters.formula import (
     CALL,
     FUNCTIONS,
@@ -17,7 +18,7 @@ from decisionnet.model.parameters.formula import (
     parse,
     with_names_changed,
 )
-from decisionnet.model.parameters.formula_table import REST, STAGE, formulas_of, numbers_of
+from decisionnet.model.parameters.formula_table import REST, STAGE
 from decisionnet.tensor import Array
 
 IN_NUMBERS = "To work on the base values alone, use net.in_numbers(), or --base-case."

@@ -18,15 +18,14 @@ from decisionnet.model.conditions import alternatives, nodes_named
 from decisionnet.model.frozen import FrozenDict
 from decisionnet.model.nodes import Chance, Node, Value
 from decisionnet.model.parameters.collection import Parameters
+from decisionnet.model.parameters.computed import Computed, formulas_of
 from decisionnet.model.parameters.formula import Term, counted_by, parse
 from decisionnet.model.parameters.formula_table import (
     FIXED,
     STAGE,
     BadCell,
     BoundFormulas,
-    Computed,
     FormulaTable,
-    formulas_of,
 )
 from decisionnet.model.parameters.staging import (
     MOST_STAGES_WITH_T,

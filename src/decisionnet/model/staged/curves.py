@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping
 from decisionnet.errors import Fault, quote
 from decisionnet.model.compile.counters import Counting
 from decisionnet.model.nodes import Chance, Node, tables_of
-from decisionnet.model.parameters.formula_table import BoundFormulas, formulas_of
+from decisionnet.model.parameters.computed import formulas_of
+from decisionnet.model.parameters.formula_table import BoundFormulas
 from decisionnet.model.stages import read_reference
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from decisionnet.errors import ModelError, listing
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import tables_of
-from decisionnet.model.parameters.formula_table import formulas_of
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.parameters.scenarios import settings_that_use, unrolled_tables
 from decisionnet.model.parameters.symbolic import IN_NUMBERS, as_cells, with_formulas_kept
 from decisionnet.model.staged.network import StagedNetwork

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice, pairwise
 
 from decisionnet.budget import Budget, Limits
-from decisionnet.errors import LimitError, TimeLimitError
+from decisionnet.errors import LimitError, short_of_time
 from decisionnet.graph import Peeling
 from decisionnet.model.cohort.folding import folded
 from decisionnet.model.compile.constants import only_at_stake
@@ -166,7 +166,7 @@ def _efficient_strategies(
     named = (_named(each, net) for each in islice(frontier(), MOST_EFFICIENT))
     found = budget.share(0.95).collect(named)
     if not found:
-        raise TimeLimitError("No strategy was found in time. Raise time_limit (--time-limit).")
+        raise short_of_time("No strategy was found in time.")
     if pair.willingness_to_pay:
         # Of equal strategies the first stands for all, and that is to be the cheapest one's.
         found[:2] = found[1::-1]

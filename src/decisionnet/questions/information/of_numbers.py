@@ -36,7 +36,7 @@ from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.stages import lagged
 from decisionnet.questions.information.first_stages import in_every_stage, node_of
 from decisionnet.questions.information.imperfect import Test, read_cost, with_tests
-from decisionnet.questions.information.readings import discounted_readings
+from decisionnet.questions.information.readings import discounted_readings, stages_read
 from decisionnet.questions.information.results import DependenceRange, Information, Report
 from decisionnet.questions.information.setting import Names, open_to_information, require_own_turn
 from decisionnet.questions.results import Solution
@@ -305,8 +305,8 @@ class Comparison:
             and node_of(test) in net
             and in_every_stage(net, test)
         ):
-            stop = net.clock.horizon and net.clock.horizon - max(lag, 0)
-            price *= discounted_readings(net, 0, stop, lambda: self.baseline, self.budget)
+            stages = stages_read(net, lag)
+            price *= discounted_readings(net, *stages, lambda: self.baseline, self.budget)
         return price
 
     def _require_knowable(self, name: str, lag: int) -> None:

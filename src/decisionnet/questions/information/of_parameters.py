@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from decisionnet.budget import Budget, Stop
+from decisionnet.budget import Budget
 from decisionnet.core.optimum import Method
 from decisionnet.errors import DecisionNetError, LimitError
 from decisionnet.model.network import Network
@@ -15,6 +15,7 @@ from decisionnet.questions.information.of_numbers import Comparison
 from decisionnet.questions.information.results import DependenceRange, Information, Report
 from decisionnet.questions.sampled.estimates import CONFIDENCE
 from decisionnet.questions.uncertainty.psa import psa
+from decisionnet.stopping import Stop
 
 _MOST_IN_INTERVALS = 2
 _STANDARD_ERRORS = 2.9

@@ -12,9 +12,9 @@ from dataclasses import dataclass, fields, replace
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
-from decisionnet.budget import Budget, Stop
+from decisionnet.budget import Budget
 from decisionnet.core.optimum import Method
-from decisionnet.errors import TimeLimitError
+from decisionnet.errors import too_few_draws
 from decisionnet.model.continuous.discretise import Resolution
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network, require_network
@@ -35,6 +35,7 @@ from decisionnet.questions.sampled.model import (
 )
 from decisionnet.questions.sampled.search import PolicySearch
 from decisionnet.solvers.planner import PLANNER
+from decisionnet.stopping import Stop
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -116,9 +117,7 @@ def on_replicates(model: SampledModel, ask: Ask, budget: Budget) -> Any:
         coarser = [answer(0, each) for each in coarse]
         answers = budget.collect(map(answer, range(replicates)))
         if len(answers) < min(_FEWEST_REPLICATES, replicates):
-            raise TimeLimitError(
-                "Too few draws were solved in time. Raise time_limit (--time-limit)."
-            )
+            raise too_few_draws()
         return _pooled(answers, coarser, model, count * len(answers))
 
     # A question about stages that are written out can cost far more than the solve that set the

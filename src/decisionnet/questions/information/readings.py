@@ -74,3 +74,9 @@ def discounted_readings(
         chances[f"{net.template.running[factor]}@{stage}"]["yes"]
         for stage in range(first, stop or 0)
     )
+
+
+def stages_read(net: StagedNetwork, lag: int) -> tuple[int, int | None]:
+    """Return ``first`` and ``stop`` for a standing test, which is not done too late to use."""
+    horizon = net.clock.horizon
+    return 0, horizon and horizon - max(lag, 0)

@@ -23,7 +23,7 @@ from decisionnet.core.evidence import observing
 from decisionnet.core.policies import Rules, RuleTables
 from decisionnet.core.problem import Problem
 from decisionnet.core.utility import Exponential
-from decisionnet.errors import LimitError, TimeLimitError
+from decisionnet.errors import LimitError, short_of_time
 from decisionnet.graph import Nodes
 from decisionnet.solvers.evaluation.dense import DenseEvaluator
 from decisionnet.solvers.simulator import simulate_runs
@@ -34,7 +34,7 @@ DEFAULT_SAMPLES = 10_000
 _CHUNK = 1000
 _FEW = 10
 _FEWEST = 30
-_TOO_LONG = "Sampling would take too long. Raise time_limit (--time-limit)."
+_TOO_LONG = "Sampling would take too long."
 _CHUNK_MEMORY = 400_000_000
 
 
@@ -61,7 +61,7 @@ def sampled_gain(
     informed, uninformed = np.hstack([np.zeros((2, 0)), *chunks])
     count = len(informed)
     if count < min(samples, _FEWEST):
-        raise TimeLimitError(_TOO_LONG)
+        raise short_of_time(_TOO_LONG)
 
     informed = np.maximum(informed, uninformed)
     mean = float((informed - uninformed).mean())
@@ -128,5 +128,5 @@ def _optima(problem: Problem, drawn: dict[int, Array], budget: Budget) -> Array:
         raise LimitError("Sampling needs a model whose decisions can be solved one at a time.")
     seconds = (budget.seconds_left + GRACE / 2) * min(count / _FEWEST, 1)
     if plan.effort > OPERATIONS_PER_SECOND * seconds:
-        raise TimeLimitError(_TOO_LONG)
+        raise short_of_time(_TOO_LONG)
     return np.broadcast_to(np.asarray(plan.run(known).value), count)

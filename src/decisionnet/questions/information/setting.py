@@ -118,8 +118,8 @@ class Outline:
         graph = self.net.graph
         if not graph.perfect_recall:
             return not self.influenced(question.told).isdisjoint(question.nodes)
-        first = min([graph.turn[d] for d in question.told], default=len(graph.turn))
-        return any(self._latest_cause[node] >= first for node in question.nodes)
+        first = min(map(graph.turn.__getitem__, question.told), default=len(graph.turn))
+        return max(map(self._latest_cause.__getitem__, question.nodes), default=-1) >= first
 
     @cached_property
     def _latest_cause(self) -> list[int]:

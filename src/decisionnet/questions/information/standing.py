@@ -37,7 +37,7 @@ from decisionnet.questions.information.canonical import CanonicalForm
 from decisionnet.questions.information.first_stages import node_of
 from decisionnet.questions.information.groups import on_common_runs
 from decisionnet.questions.information.imperfect import Test, with_tests
-from decisionnet.questions.information.readings import discounted_readings
+from decisionnet.questions.information.readings import discounted_readings, stages_read
 from decisionnet.questions.information.results import DependenceRange, Information
 from decisionnet.questions.named_optimum import solution, solved
 from decisionnet.questions.results import Solution
@@ -167,12 +167,7 @@ class Standing:
             optimum = None if self._out_of_time else self.budget.attempt(work, overtime=True)
             self._out_of_time = optimum is None
         if sum(prices):
-            horizon = self.net.clock.horizon
-            stages = (
-                (0, horizon and horizon - max(lag, 0))
-                if only_at is None
-                else (only_at, only_at + 1)
-            )
+            stages = stages_read(self.net, lag) if only_at is None else (only_at, only_at + 1)
             acting = partial((found or self._as_it_stands).solution, self.budget)
             cost += sum(prices) * discounted_readings(self.net, *stages, acting, self.budget)
 

@@ -10,10 +10,10 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from decisionnet.budget import Budget, checked, running_budget
+from decisionnet.budget import Budget, check, checked, running_budget
 from decisionnet.chunks import Counter, in_order
 from decisionnet.core.utility import Curve
-from decisionnet.errors import LimitError, ModelError, TimeLimitError
+from decisionnet.errors import LimitError, ModelError, short_of_time
 from decisionnet.graph import Nodes
 from decisionnet.graph.dominance import find_dominance
 from decisionnet.model.cells import as_list, read_count
@@ -216,7 +216,7 @@ def _table_with_numbers(
 
     entries |= {entry.of[0]: entry for entry in budget.collect(compared())}
     if asked and not entries:
-        raise TimeLimitError("No value was found in time. Raise time_limit (--time-limit).")
+        raise short_of_time("No value was found in time.")
     is_told_once = not net.numeric and not _each_stage_is_told(net, comparison.told)
     copied = [name for name in unknowable if is_told_once and in_every_stage(net, name)]
     return InformationTable(
@@ -268,7 +268,7 @@ def _discrete_table(
     told = valuation.setting.decisions(before)
     nodes = [net.numbers[name] for name in _observable(net)]
     if top is None or net.attitude or net.constraints or not net.has_fixed_order:
-        found = valuation.answers([Question((node,), told) for node in nodes])
+        found = list(valuation.answers([Question((node,), told) for node in nodes]))
     else:
         found = _best_few(valuation, nodes, told, top)
     ranked = {entry.of[0]: entry for entry in sorted(found, key=_rank)[:top]}
@@ -408,14 +408,16 @@ def _timing_rows(
     decisions = setting.names(columns)
     at_once = max(_CELLS_AT_ONCE // len(columns), 1)
     entries: dict[str, dict[str, Information]] = {}
+
+    def fill(names: Sequence[str], cells: Iterator[Information]) -> None:
+        for name in names:
+            entries[name] = {decision: next(cells) for decision in decisions}
+            check()
+
     for start in range(0, len(rows), at_once):
         if start and valuation.budget.should_stop():
             break
         some = rows[start : start + at_once]
-        cells = iter(
-            valuation.answers(
-                [setting.question(name, (d,)) for name in checked(some) for d in columns]
-            )
-        )
-        entries |= {name: {decision: next(cells) for decision in decisions} for name in some}
+        questions = [setting.question(name, (d,)) for name in checked(some) for d in columns]
+        valuation.budget.attempt(partial(fill, some, valuation.answers(questions)), overtime=True)
     return entries

@@ -214,14 +214,15 @@ class Valuation:
             cost=cost,
         )
 
-    def answers(self, questions: Sequence[Question]) -> list[Information]:
+    def answers(self, questions: Sequence[Question]) -> Iterator[Information]:
+        """Solve all the questions together, and return their answers, each made as it is read."""
         optima = self.optima(questions)
         left = [question for question, found in optima.items() if found.method == Method.BOUNDS]
         if 0 < len(left) <= _FEW and not self.budget.should_stop():
             for question, found in self.optima(left, room=MEMORY_FOR_A_FEW).items():
                 optima[question] = min(optima[question], found, key=lambda b: b.upper - b.lower)
         optima = self.budget.attempt(partial(self._in_order, optima), overtime=True) or optima
-        return [self.information(question, optima[question]) for question in questions]
+        return (self.information(question, optima[question]) for question in questions)
 
     def _in_order(self, optima: dict[Question, Bounds]) -> dict[Question, Bounds]:
         """Narrow the bounds, since knowing earlier is worth at least as much as knowing later."""

@@ -16,7 +16,7 @@ import numpy as np
 from decisionnet.budget import Budget
 from decisionnet.core.optimum import Method
 from decisionnet.core.ties import first_best
-from decisionnet.errors import ModelError, TimeLimitError
+from decisionnet.errors import ModelError, too_few_draws
 from decisionnet.model.continuous.discretise import Resolution
 from decisionnet.questions.next.discrete import at_base_values
 from decisionnet.questions.next.result import NextStep
@@ -55,9 +55,7 @@ class _Replicates:
         numbers = range(_REPLICATES if self.is_drawn else 1)
         self.steps = budget.collect(self._step(number, finest) for number in numbers)
         if len(self.steps) < min(len(numbers), 2):
-            raise TimeLimitError(
-                "Too few draws were solved in time. Raise time_limit (--time-limit)."
-            )
+            raise too_few_draws()
         # One way of keeping every third cut loses more than any finer cuts could add.
         thinned = [self._with_cuts(slice(first, None, 3)) for first in range(3) if search.watched]
         self.finer = self._changes_at(thinned)

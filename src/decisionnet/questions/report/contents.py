@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from decisionnet.budget import Budget, Stop, default_max_memory
+from decisionnet.budget import Budget, default_max_memory
 from decisionnet.chunks import Counter
 from decisionnet.core.utility import Curve
 from decisionnet.errors import DecisionNetError, LimitError, NotOffered, TimeLimitError
@@ -36,6 +36,7 @@ from decisionnet.questions.sampled.answers import in_states
 from decisionnet.questions.sensitivity.derivatives import derivatives
 from decisionnet.questions.sensitivity.sweeps import sensitivity
 from decisionnet.questions.uncertainty.psa import psa
+from decisionnet.stopping import Stop
 
 T = TypeVar("T")
 

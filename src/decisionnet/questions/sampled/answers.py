@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from decisionnet.budget import Budget, Stop
+from decisionnet.budget import Budget
 from decisionnet.core.optimum import Method
 from decisionnet.errors import LimitError, ModelError
 from decisionnet.model.attitude import describe_attitude
@@ -24,6 +24,7 @@ from decisionnet.questions.sampled.search import PolicySearch
 from decisionnet.questions.sampled.shortfall import highest_total, shortfall_of
 from decisionnet.questions.sampled.valuing import PolicyValuation, SampledOutcome
 from decisionnet.solvers.planner import Planner
+from decisionnet.stopping import Stop
 
 _SHARE_TO_CHOOSE = 0.4
 _SHARE_TO_VALUE = 0.5

@@ -15,7 +15,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, Limits, checked, deferred
 from decisionnet.core.utility import Curve
-from decisionnet.errors import BadDraw, ModelError, TimeLimitError
+from decisionnet.errors import BadDraw, ModelError, too_few_draws
 from decisionnet.model.compile.pipeline import compile_model, conditioned
 from decisionnet.model.continuous.discretise import Resolution
 from decisionnet.model.continuous.draws import Draws
@@ -145,7 +145,7 @@ class DrawByDraw:
 
 def _require_enough(replicates: Sequence[float]) -> None:
     if len(replicates) < _FEWEST_REPLICATES:
-        raise TimeLimitError("Too few draws were solved in time. Raise time_limit (--time-limit).")
+        raise too_few_draws()
 
 
 @dataclass(eq=False)

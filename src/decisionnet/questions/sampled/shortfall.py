@@ -20,7 +20,7 @@ from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.criteria import weight_of
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Value
-from decisionnet.model.parameters.formula_table import formulas_of
+from decisionnet.model.parameters.computed import formulas_of
 from decisionnet.model.policy import Policy
 from decisionnet.questions.sampled.curves import halving_offsets
 from decisionnet.questions.sampled.effort import is_late

@@ -12,9 +12,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from decisionnet.budget import Budget, Stop
+from decisionnet.budget import Budget
 from decisionnet.chunks import Counter
-from decisionnet.errors import TimeLimitError
+from decisionnet.errors import TimeLimitError, short_of_time
 from decisionnet.model.cohort.folding import folded
 from decisionnet.model.given import Given
 from decisionnet.model.network import Network
@@ -29,12 +29,13 @@ from decisionnet.questions.sensitivity.switches import (
     is_beaten,
 )
 from decisionnet.questions.sensitivity.variation import Variation
+from decisionnet.stopping import Stop
 from decisionnet.tensor import Array
 
 _POINTS_IF_CHEAP = 501
 _CHEAP_CHUNK = 5000
 
-_TOO_FEW_POINTS = "Too few points were solved in time. Raise time_limit (--time-limit)."
+_TOO_FEW_POINTS = "Too few points were solved in time."
 
 
 def tornado_of(
@@ -64,7 +65,7 @@ def tornado_of(
     with suppress(TimeLimitError):
         budget.attempt(find_bars, overtime=True)
     if not bars:
-        raise TimeLimitError(_TOO_FEW_POINTS)
+        raise short_of_time(_TOO_FEW_POINTS)
     bars.sort(key=lambda bar: (not bar[2].changes_quadrant, -float(f"{bar[2].swing:.12g}")))
     sweeps = {}
     shown = {}
@@ -119,7 +120,7 @@ def _lines_in_time(
     width = mesh[0][0].size
     lines = bounds.shape[1] // width
     if lines < 2:
-        raise TimeLimitError(_TOO_FEW_POINTS)
+        raise short_of_time(_TOO_FEW_POINTS)
     by_line = bounds[:, : lines * width].reshape(2, lines, width)[:, np.argsort(order[:lines])]
     return {**grids, name: grid[np.sort(order[:lines])]}, by_line.reshape(2, -1)
 

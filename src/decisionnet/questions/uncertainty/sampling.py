@@ -11,7 +11,7 @@ import numpy as np
 
 from decisionnet.budget import Budget
 from decisionnet.chunks import Counter
-from decisionnet.errors import LimitError, TimeLimitError
+from decisionnet.errors import LimitError, too_few_draws
 from decisionnet.model.controller import is_over_beliefs
 from decisionnet.model.policy import Policy
 from decisionnet.model.pricing import Pair
@@ -178,9 +178,7 @@ class Sampler:
             is_kept = len(next(iter(drawn.values()))) * self.columns.count <= room
             done += budget.share(1 if is_kept else 1 / 2).collect(whole_chunks)
         if sum(len(chunk.best) for chunk in done) < FEWEST_DRAWS:
-            raise TimeLimitError(
-                "Too few draws were solved in time. Raise time_limit (--time-limit)."
-            )
+            raise too_few_draws()
 
         best, sums, costs, effects = (np.concatenate(each) for each in zip(*done, strict=True))
         rows = np.concatenate(kept)

@@ -19,7 +19,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, check, checked
 from decisionnet.core.optimum import Method
-from decisionnet.errors import LimitError, TimeLimitError
+from decisionnet.errors import LimitError, short_of_time
 from decisionnet.solvers.belief.alpha_vectors import AlphaVectors, PlanSet
 from decisionnet.solvers.belief.cells import belief_keys
 from decisionnet.solvers.belief.pomdp import Pomdp
@@ -57,7 +57,7 @@ def solve_exactly(
     while meeting.to_go:
         check()
         if not meeting.ways or (not method and meeting.is_hopeless()):
-            raise TimeLimitError(f"{_JOB} is out of reach within the limits.")
+            raise LimitError(f"{_JOB} is out of reach within the limits.")
         meeting.step()
     plan_set = meeting.plan_set
     solved = meeting.solved
@@ -199,7 +199,7 @@ def _at_beliefs(
     parts = []
     for start in range(0, len(beliefs), step):
         if budget.should_stop():
-            raise TimeLimitError(f"{_JOB} ran out of time. Raise time_limit (--time-limit).")
+            raise short_of_time(f"{_JOB} ran out of time.")
         parts.append(plan_set.backed_up(index, place, beliefs[start : start + step])[0])
     plans = parts[0].plus(*parts[1:])
     return plans.taking(np.unique(belief_keys(plans.vectors), return_index=True)[1])

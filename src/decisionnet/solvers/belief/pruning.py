@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from decisionnet.budget import Budget
-from decisionnet.errors import TimeLimitError
+from decisionnet.errors import LimitError, TimeLimitError
 from decisionnet.tensor import Array
 
 FINE = 1e-9
@@ -124,7 +124,7 @@ class Pruner:
         belief = np.maximum(solution.col_value[:-1], 0)
         mixture = np.abs(solution.row_dual[1:])
         if not (abs(belief.sum() - 1) < 1e-6 and abs(mixture.sum() - 1) < 1e-6):
-            raise TimeLimitError("Pruning the value vectors broke down numerically.")
+            raise LimitError("Pruning the value vectors broke down numerically.")
         return belief / belief.sum(), mixture / mixture.sum()
 
 

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from decisionnet.budget import Budget, Stop
+from decisionnet.budget import Budget
 from decisionnet.core.optimum import Progress
 from decisionnet.solvers.belief.alpha_vectors import best_of
 from decisionnet.solvers.belief.informed import Informed, told_late
@@ -22,6 +22,7 @@ from decisionnet.solvers.belief.routines import obvious_plans
 from decisionnet.solvers.belief.sawtooth import Sawtooth
 from decisionnet.solvers.belief.trials import Climbers, Guide, Path, climb, wander, without_repeats
 from decisionnet.solvers.belief.turns import Turns, Work
+from decisionnet.stopping import Stop
 from decisionnet.tensor import Array
 
 _AIM = 0.3

@@ -6,7 +6,7 @@ import math
 from contextlib import suppress
 from functools import partial
 
-from decisionnet.budget import GRACE, Budget, Stop
+from decisionnet.budget import GRACE, Budget
 from decisionnet.core.optimum import Method, Optimum, Progress, shifted_progress
 from decisionnet.errors import LimitError
 from decisionnet.solvers.belief.alpha_vectors import LinkedPlans
@@ -15,6 +15,7 @@ from decisionnet.solvers.belief.pomdp import Pomdp
 from decisionnet.solvers.belief.pruning import FINE
 from decisionnet.solvers.belief.routines import Routine, values_of
 from decisionnet.solvers.belief.search import BeliefSearch
+from decisionnet.stopping import Stop
 
 _ROUNDING = 1e-9
 _SHARE_FOR_EXACT = 1 / 3

@@ -183,6 +183,7 @@ class _Group:
             self._settle(Enumeration(self.problem, budget).run())
         except LimitError:
             return False
+        self.method = Method.ENUMERATION
         return True
 
     def improve(self, budget: Budget, report: Callable[[], None]) -> None:
@@ -251,7 +252,6 @@ class _Group:
         program = IntegerProgram(self.problem)
         doubtful = not program.is_well_scaled(AIM * self.amounts)
         if doubtful and not self.forced and self._enumerate(in_reserve(budget)):
-            self.method = Method.ENUMERATION
             return
         self._run_program(program, budget, report)
         if (

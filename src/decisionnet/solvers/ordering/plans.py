@@ -8,19 +8,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
-from decisionnet.budget import BYTES_PER_ENTRY, OPERATIONS_PER_SECOND, Budget, Stop
+from decisionnet.budget import BYTES_PER_ENTRY, OPERATIONS_PER_SECOND, Budget
 from decisionnet.core.constraints import restricted
 from decisionnet.core.optimum import Method, Optimum, Progress
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE
-from decisionnet.errors import LimitError, ModelError, TimeLimitError
+from decisionnet.errors import LimitError, ModelError, short_of_time
 from decisionnet.solvers.ordering.lattice import best_plan, cost_of
 from decisionnet.solvers.ordering.layout import Layout
 from decisionnet.solvers.ordering.lookahead import Lookahead
 from decisionnet.solvers.ordering.steps import StepPlan
 from decisionnet.solvers.ordering.worth import JOB
 from decisionnet.solvers.plans import Forecast, MethodPlan, Planning
+from decisionnet.stopping import Stop
 
 # An exact plan is begun only if it should take no more than this share of the time.
 _SHARE_FOR_A_PROOF = 0.7
@@ -49,7 +50,7 @@ class EveryOrder(MethodPlan[StepPlan]):
         share = self.budget.share(0.9)
         found = share.attempt(partial(best_plan, layout, share), overtime=True)
         if found is None:
-            raise TimeLimitError(f"{JOB} would take too long. Raise time_limit (--time-limit).")
+            raise short_of_time(f"{JOB} would take too long.")
         value, plan = found
         if value == -math.inf:
             raise ModelError("no policy can keep the constraints, in any order.")

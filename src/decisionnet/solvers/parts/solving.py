@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from decisionnet.budget import Budget, Stop, checked
+from decisionnet.budget import Budget, checked
 from decisionnet.core.optimum import Method, Optimum, Progress
 from decisionnet.core.routines import MOST_CONSTANTS, PERIODS
 from decisionnet.errors import LimitError
@@ -30,6 +30,7 @@ from decisionnet.solvers.parts.runs import PartRules, Plant, Scores
 from decisionnet.solvers.parts.steps import Step
 from decisionnet.solvers.parts.timeline import Moment
 from decisionnet.solvers.parts.trying import CHOOSING, CONFIDENCE, Sample, Track, stages_to_run
+from decisionnet.stopping import Stop
 from decisionnet.tensor import Array
 
 _RUNS_FOR_OBVIOUS = 400

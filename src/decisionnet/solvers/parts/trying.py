@@ -16,7 +16,7 @@ import numpy as np
 
 from decisionnet.budget import Budget, checked
 from decisionnet.core.stages import StagedProblem
-from decisionnet.errors import TimeLimitError
+from decisionnet.errors import short_of_time
 from decisionnet.graph import CHANCE
 from decisionnet.solvers.parts.figures import Figures, figures_of
 from decisionnet.solvers.parts.runs import FollowedParts, PartRules, Plant, Watcher
@@ -155,7 +155,7 @@ class Track:
                     return
 
         if not (samples := budget.collect(growing())):
-            raise TimeLimitError("No run was finished in time. Raise time_limit (--time-limit).")
+            raise short_of_time("No run was finished in time.")
         return samples[-1]
 
     def _luck(self, states: dict[int, Array], worth: Sequence[Array]) -> Array | float:

@@ -18,7 +18,7 @@ from decisionnet.core.optimum import Optimum
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE
-from decisionnet.errors import LimitError, ModelError, TimeLimitError
+from decisionnet.errors import LimitError, ModelError, short_of_time
 from decisionnet.solvers.risk.limits import (
     ROUNDING,
     Both,
@@ -132,10 +132,7 @@ class _Feasibility:
 
     def _undecided(self) -> NoReturn:
         if self.over.budget.should_stop():
-            raise TimeLimitError(
-                "No policy that keeps these limits was found in time. Raise time_limit "
-                "(--time-limit)."
-            )
+            raise short_of_time("No policy that keeps these limits was found in time.")
         raise LimitError(
             f"It could not be settled under which policies {self.wanted}. Give a floor or a "
             "chance that leaves a little more room."
