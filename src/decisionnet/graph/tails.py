@@ -75,9 +75,12 @@ class Peeling:
                     self.cut(tail)
                     yield tail
 
-    def requisite(self) -> Iterator[tuple[int, Nodes]]:
-        """Each decision with those of its observations that can matter, in any network."""
-        for tail in self:
+    def requisite(self, *, pruning: bool = True) -> Iterator[tuple[int, Nodes]]:
+        """Each decision with those of its observations that can matter, in any network.
+
+        Without ``pruning``, a decision whose tail cannot be cut keeps all that it knows.
+        """
+        for tail in self if pruning else self.without_pruning():
             assert tail.decision is not None
             yield tail.decision, tail.observed
         for decision in self.undecided:

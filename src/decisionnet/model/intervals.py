@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -202,3 +203,11 @@ def corners(states: Sequence[str], values: Array) -> list[tuple[Array, Array | f
         (np.where(is_missing, absent, lower), 1 - weight),
         (np.where(is_missing, absent, upper), weight),
     ]
+
+
+def entries_at(table: Array, places: Sequence[Array], otherwise: Any) -> Array:
+    """Return a table's entries at these places, and ``otherwise`` where one is ``NOWHERE``."""
+    is_nowhere: Any = False
+    for each in places:
+        is_nowhere = is_nowhere | (each == NOWHERE)
+    return np.where(is_nowhere, otherwise, table[tuple(places)])

@@ -15,7 +15,15 @@ from decisionnet.core.policies import NO_CHOICE
 from decisionnet.errors import Fault, ModelError, listing, quote, suggestion
 from decisionnet.model.cells import CellError, read_number
 from decisionnet.model.conditions import MISSING
-from decisionnet.model.intervals import NOWHERE, corners, intervals_of, knots_of, place_in, written
+from decisionnet.model.intervals import (
+    NOWHERE,
+    corners,
+    entries_at,
+    intervals_of,
+    knots_of,
+    place_in,
+    written,
+)
 from decisionnet.model.numeric import index_in
 from decisionnet.model.parameters.formula import Term
 from decisionnet.model.shown import Shown
@@ -240,12 +248,11 @@ class Rule(Shown):
     def amounts_at(self, places: Sequence[Sequence[tuple[Array, Any]]]) -> Array:
         """Return the amounts, given for each observation its places and their weights."""
         assert self.range is not None
-        # The added entries are those that NOWHERE picks.
-        amounts = np.pad(self.amounts, (0, 1), constant_values=np.nan) if places else self.amounts
+        amounts = self.amounts
         total: Any = 0.0
         for corner in itertools.product(*places):
-            index = tuple(place for place, _ in corner)
-            total = total + amounts[index] * math.prod(weight for _, weight in corner)
+            there = entries_at(amounts, [place for place, _ in corner], np.nan)
+            total = total + there * math.prod(weight for _, weight in corner)
         return np.asarray(np.clip(total, *self.range))
 
     @property

@@ -28,6 +28,7 @@ from decisionnet.solvers.planner import Planner
 from decisionnet.solvers.plans import Forecast
 from decisionnet.solvers.staged.spreading import spreading_variables
 
+_MOST_DECISIONS_PRUNED = 100
 _STAGES_ANALYSED = 4
 
 Names = tuple[str, ...]
@@ -278,9 +279,11 @@ def _forgotten(graph: Graph) -> dict[int, set[int]]:
         remembering.append(
             Graph(graph.kinds, graph.parents, graph.decisions, upstream, graph.conditions)
         )
+    # Among many unordered decisions that remember, pruning takes time as the cube of their number.
+    can_prune = len(graph.decisions) <= _MOST_DECISIONS_PRUNED
     forgotten: dict[int, set[int]] = {}
     for each in remembering:
-        for decision, requisite in Peeling(each).requisite():
+        for decision, requisite in Peeling(each).requisite(pruning=can_prune):
             known = graph.knows(decision)
             if missing := [node for node in requisite if not known(node)]:
                 forgotten.setdefault(decision, set()).update(missing)

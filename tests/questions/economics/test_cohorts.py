@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+import tracemalloc
 from collections import defaultdict
 
 import numpy as np
@@ -314,3 +315,17 @@ def test_a_decision_in_every_stage_can_look_at_the_time_in_state():
     assert dn.solve(net).value == close(worth(0, 1))
     told = net.replace(dn.Decision("fix", ["no", "yes"], ["h", "time_in(h)"]), recall="as-drawn")
     assert dn.solve(told).value == close(worth(0, 1))
+
+
+def test_a_rule_over_many_nodes_takes_no_more_memory_than_its_rows():
+    """The best call matches the majority of 15 coins, so it wins |heads - tails| on average."""
+    coins = [f"c{place}" for place in range(15)]
+    nodes = [dn.Chance(coin, ["heads", "tails"], table=[0.5, 0.5]) for coin in coins]
+    nodes += [dn.Value(f"on {coin}", ["call", coin], [[1, -1], [-1, 1]]) for coin in coins]
+    net = dn.Network([*nodes, dn.Decision("call", ["heads", "tails"], coins)])
+    tracemalloc.start()
+    [total] = dn.breakdown(net).totals
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert total.discounted == close(15 * math.comb(14, 7) / 2**14)
+    assert peak < 100_000_000

@@ -21,6 +21,7 @@ from decisionnet.model.cells import CellError, fresh_name
 from decisionnet.model.compile.offers import DECLINED
 from decisionnet.model.continuous.varying import Varying
 from decisionnet.model.controller import Controller
+from decisionnet.model.intervals import NOWHERE, entries_at
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Decision
 from decisionnet.model.parameters.staging import as_runs
@@ -187,13 +188,11 @@ def _choices(
         message = f"a strategy's rule looks at {listing(unknown)} before that exists."
         raise ModelError(Fault(message, decision.name))
     places = [
-        [states.index(state) if state in states else -1 for state in net[name].states]
+        [states.index(state) if state in states else NOWHERE for state in net[name].states]
         for name, states in zip(seen, rule.states, strict=True)
     ]
-    # A state that the rule lacks picks the zeros that are added here, and so does an option.
-    padded = np.pad(rule.probabilities, (0, 1))
-    options = [rule.options.index(o) if o in rule.options else -1 for o in decision.options]
-    chances = padded[np.ix_(*places, options)]
+    options = [rule.options.index(o) if o in rule.options else NOWHERE for o in decision.options]
+    chances = entries_at(rule.probabilities, np.ix_(*places, options), 0.0)
     axes = [*parents, decision.name]
     table = Varying((*seen, decision.name), chances).over(axes)
     return np.broadcast_to(table, [len(net[name].states) for name in axes])

@@ -8,14 +8,16 @@ every policy at once, with or without findings.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from decisionnet.model.network import Network
 from decisionnet.model.nodes import Chance, Value, tables_of
 from decisionnet.model.parameters.collection import Parameters
 from decisionnet.model.parameters.computed import formulas_of
-from decisionnet.model.parameters.formula import NONLINEAR
+from decisionnet.model.parameters.formula import NONLINEAR, Term
 from decisionnet.model.parameters.scenarios import settings_that_use
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.model.staged.timing import MOST_LAG, ONCE, lag_of
@@ -46,17 +48,18 @@ def sources_to_draw(net: Network, *, mean_is_enough: bool) -> tuple[list[str], d
     value already is left out.
     """
     sources = net.parameters.sources
+    degree = partial(_degree, net, _users_of_names(net), mean_is_enough=mean_is_enough)
     listed = [name for name in sources if "draws" in net.parameters.written[name]]
-    if listed and degree(net, listed, mean_is_enough=mean_is_enough) > 1:
+    if listed and degree(listed) > 1:
         net.parameters.require_rows_matched()
-    drawn = []
+    drawn: set[str] = set()
     means: dict[str, float] = {}
     for group in dependent_sources(net):
         own = [name for name in group if name in sources]
         parts = [part for name in own for part in sources[name]]
         is_linked = any(name in net.numeric for name in group)
-        if is_linked or degree(net, parts, mean_is_enough=mean_is_enough) > 1:
-            drawn += own
+        if is_linked or degree(parts) > 1:
+            drawn.update(own)
             continue
         for name in own:
             if "value" in net.parameters.written[name]:
@@ -73,13 +76,28 @@ def _means(parameters: Parameters, parts: Sequence[str]) -> Iterator[tuple[str, 
             yield part, parameter.distribution.mean if parameter.distribution else 0.0
 
 
-def degree(net: Network, parts: Collection[str], *, mean_is_enough: bool) -> int:
+def _users_of_names(net: Network) -> dict[str, set[str]]:
+    """Return, for each name in a formula, the nodes whose tables or weights need it."""
+    users: dict[str, set[str]] = defaultdict(set)
+    for node in net.nodes:
+        needed = [formulas.names for formulas in map(formulas_of, tables_of(node)) if formulas]
+        if isinstance(node, Value) and (weight := _weight_formula(net, node)):
+            needed.append(set(net.parameters.behind(weight.names)))
+        for name in set().union(*needed):
+            users[name].add(node.name)
+    return users
+
+
+def _degree(
+    net: Network, users: Mapping[str, set[str]], parts: Collection[str], *, mean_is_enough: bool
+) -> int:
     """Return the degree of a policy's worth in these parameters, where 2 is any that is higher."""
     if settings_that_use(net, parts):
         return NONLINEAR
     in_chances = 0
     in_values = 0
-    for node in net.nodes:
+    for name in set().union(*[users.get(part, ()) for part in parts]):
+        node = net[name]
         if isinstance(node, Value):
             own = max(_degree_of(table, parts) for table in tables_of(node))
             in_values = max(in_values, own + _degree_of_weight(net, node, parts))
@@ -112,11 +130,14 @@ def _tables_used(net: Network, node: Chance) -> Iterator[tuple[Any, int]]:
         yield table, NONLINEAR
 
 
-def _degree_of_weight(net: Network, node: Value, parts: Collection[str]) -> int:
+def _weight_formula(net: Network, node: Value) -> Term | None:
     text = net.setting_formulas.get(("criteria", node.criterion or "", "weight"))
-    if text is None:
+    return None if text is None else net.parameters.parse(text).term
+
+
+def _degree_of_weight(net: Network, node: Value, parts: Collection[str]) -> int:
+    if (term := _weight_formula(net, node)) is None:
         return 0
-    term = net.parameters.parse(text).term
     degrees = dict.fromkeys(parts, 1)
     for name in net.parameters.behind(term.names):
         if formula := net.parameters[name].formula:

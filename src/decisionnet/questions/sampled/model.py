@@ -49,8 +49,6 @@ class Route(Enum):
     """The discrete network is solved as it stands."""
     AVERAGED = auto()
     """Decisions could learn about the draw from a long past. They plan on averaged tables."""
-    DRAW_BY_DRAW = auto()
-    """The draws cannot share one network, so each is a model of its own."""
 
 
 def is_base_case(net: Network, *, base_case: bool) -> bool:

@@ -16,6 +16,7 @@ from decisionnet.model.controller import Controller
 from decisionnet.model.intervals import (
     corners,
     cuts_of,
+    entries_at,
     interval_labels,
     intervals_of,
     knots_of,
@@ -120,11 +121,8 @@ def _on_states(rule: Rule, discrete: Discretised) -> Rule:
         else:
             places.append([(Varying((name,), np.arange(len(states[axis]))).over(given), 1.0)])
     if not rule.range:
-        padded = np.pad(rule.choices, (0, 1), constant_values=NO_CHOICE) if given else rule.choices
-        choices = padded[tuple(place for [(place, _)] in places)]
-        return Rule(
-            rule.decision, rule.options, given, states, np.asarray(choices), stage=rule.stage
-        )
+        choices = entries_at(rule.choices, [place for [(place, _)] in places], NO_CHOICE)
+        return Rule(rule.decision, rule.options, given, states, choices, stage=rule.stage)
 
     name = decision_of(net, rule.decision).name
     points = discrete.resolution.grids[name]
