@@ -164,3 +164,16 @@ def test_a_count_of_a_bare_node_asks_for_its_state():
     ]
     with pytest.raises(dn.ModelError, match=r"as in 'count\(seal == failed\)'"):
         dn.Network(nodes, groups={"pump": 3})
+
+
+@pytest.mark.parametrize("recall", ["as-drawn", "perfect"])
+@pytest.mark.parametrize("keys", [["guess"], ["guess[1]", "guess[2]"]])
+def test_a_rule_with_no_given_goes_by_the_members_own_nodes(keys, recall):
+    nodes = [
+        dn.Chance("coin", ["heads", "tails"], table=[0.5, 0.5], each="player"),
+        dn.Decision("guess", ["heads", "tails"], ["coin"], each="player"),
+        dn.Value("prize", ["coin", "guess"], [[5, 0], [0, 5]], each="player"),
+    ]
+    net = dn.Network(nodes, groups={"player": 2}, recall=recall)
+    rule = {"table": {"heads": "heads", "tails": "tails"}}
+    assert dn.evaluate(net, dict.fromkeys(keys, rule)).value == close(10)

@@ -215,3 +215,18 @@ def test_a_random_rule_can_go_by_what_a_random_test_reveals():
     guess = {"given": ["coin"], "table": after_looking}
     with pytest.raises(dn.ModelError, match="known by then"):
         dn.evaluate(entering(), rules | {"guess": guess})
+
+
+def test_a_finding_takes_the_place_of_a_random_rule():
+    net = dn.Network([dn.Decision("d", ["u", "v"]), dn.Value("w", ["d"], [1, 3])])
+    policy = {"d": {"u": 0.5, "v": 0.5}}
+    assert dn.evaluate(net, policy, given={"d": "u"}).value == close(1)
+    assert dn.simulate(net, policy, 20, given={"d": "v"}).mean == close(3)
+
+
+@pytest.mark.parametrize(("stages", "later"), [(3, 0.5 + 0.25), ("infinite", 1)])
+def test_a_finding_takes_the_place_of_a_random_rule_in_its_own_stage(stages, later):
+    nodes = [dn.Decision("d", ["u", "v"]), dn.Value("w", ["d"], [1, 3])]
+    net = dn.Network(nodes, stages=stages, discount=0.5)
+    found = dn.evaluate(net, {"d": {"u": 0.5, "v": 0.5}}, given={"d@0": "u"})
+    assert found.value == close(1 + 2 * later)

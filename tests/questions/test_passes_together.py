@@ -149,3 +149,28 @@ def test_an_amount_that_depends_only_on_states_can_be_drawn():
         dn.Value("loss", ["sign", "amount"], ["-(amount - 2)^2", "-(amount - 7)^2"]),
     ]
     assert "amount" in dn.solve(dn.Network(nodes)).draw().svg()
+
+
+def test_an_event_keeps_its_uncertain_amount_in_every_draw():
+    nodes = [
+        dn.Chance("kind", ["a", "b"], table=[0.5, 0.5], at="start"),
+        dn.Chance("x", ["well", "ill"], ["x@-1"], [[0, 1], [0, 1]], first="well"),
+        dn.Value("admission", table="fee", on={"x": {"to": "ill"}}),
+    ]
+    net = dn.Network(nodes, stages=2, parameters={"fee": "uniform(500, 1000)"})
+    runs = dn.simulate(net, {}, 200, given={"kind": "a"})
+    assert runs.totals.tolist() == close(runs.states["fee"].tolist())
+
+
+def test_a_parameter_of_a_move_varies_beside_a_duration():
+    """The second stage starts after 2 lengths, and earns 10 with the chance p."""
+    nodes = [
+        dn.Decision("go", ["yes", "no"], at="start"),
+        dn.Chance("x", ["out", "in"], ["x@-1"], [["rest", "p"], [0, 1]], first="out"),
+        dn.Value("gain", ["x", "go"], [[0, 0], [10, 0]]),
+    ]
+    duration = {"given": ["x"], "table": [2, 1]}
+    parameters = {"p": "uniform(0.2, 0.6)"}
+    net = dn.Network(nodes, stages=2, discount=0.9, duration=duration, parameters=parameters)
+    found = dn.sweep(net, {"p": (0.2, 0.6)})
+    assert list(found.values) == close([10 * 0.81 * p for p in found.points])

@@ -84,3 +84,22 @@ def test_a_choice_that_only_some_draws_forbid_is_refused():
     net = dn.Network(nodes, parameters={"p": {"value": 0, "distribution": "uniform(0, 0.5)"}})
     with pytest.raises(dn.ModelError, match="forbidden"):
         dn.simulate(net, {"d": "go"})
+
+
+@pytest.mark.parametrize("base_case", [False, True])
+@pytest.mark.parametrize(("counting", "at_the_start"), [("end", 0), ("half-cycle", 0.5)])
+@pytest.mark.parametrize("stages", [1, STAGES - 1])
+def test_a_run_that_is_cut_short_has_all_that_its_stages_earn(
+    stages, counting, at_the_start, base_case
+):
+    net = illness(counting=counting)
+    runs = dn.simulate(net, {"drug": "no"}, 200, stages=stages, base_case=base_case)
+    fee = 20 if base_case else runs.states["fee"]
+    ill = [runs.states[f"x@{stage}"] == 0 for stage in range(stages + 1)]
+    expected = np.zeros(200)
+    for stage in range(stages):
+        care = fee * (1 + stage) * DISCOUNT**stage
+        expected += care * at_the_start * ill[stage]
+        expected += care * (1 - at_the_start) * DISCOUNT * ill[stage + 1]
+        expected += fee * DISCOUNT ** (stage + 1) * (ill[stage] & ~ill[stage + 1])
+    assert runs.totals.tolist() == close(expected.tolist())

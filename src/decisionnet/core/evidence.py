@@ -16,7 +16,7 @@ from decisionnet.budget import Budget, checked
 from decisionnet.core.problem import Problem
 from decisionnet.core.references import Labels
 from decisionnet.errors import Fault, ModelError, listing, quote
-from decisionnet.graph import Graph, reachable
+from decisionnet.graph import CHANCE, Graph, reachable
 from decisionnet.tensor import SCENARIO, Array, Factor, eliminate, size_of
 
 Finding = int | Array
@@ -63,7 +63,8 @@ def _check_allowed(
     for decision, option in taken.items():
         if decision not in problem.tables:
             continue
-        axes, allowed = problem.tables[decision].sliced(certain)
+        table = problem.tables[decision]
+        axes, allowed = table.sliced({**_foregone(problem, table.axes), **certain})
         if allowed.all():
             continue
         where = "in the situation given."
@@ -71,6 +72,19 @@ def _check_allowed(
             where = f"in some situations, so give {listing(map(labels.node, axes))} as well."
         message = f"{quote(labels.state(decision, option))} is forbidden {where}"
         raise ModelError(Fault(message, labels.node(decision)))
+
+
+def _foregone(problem: Problem, nodes: Sequence[int]) -> dict[int, int]:
+    """Return the state of each of these chance nodes that has the same one in every row."""
+    states = {}
+    for node in nodes:
+        if problem.graph.kinds[node] == CHANCE and node in problem.tables:
+            axes, chances = problem.tables[node]
+            others = tuple(place for place, axis in enumerate(axes) if axis != node)
+            possible = np.flatnonzero(np.any(chances, axis=others))
+            if len(possible) == 1:
+                states[node] = int(possible[0])
+    return states
 
 
 def _check_nothing_is_open(graph: Graph, seen: list[int], labels: Labels) -> None:

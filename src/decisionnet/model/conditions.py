@@ -140,8 +140,15 @@ def implied_situations(
 
 def places_of(part: Sequence[Sequence[str]], whole: Sequence[Sequence[str]]) -> tuple[Array, ...]:
     """Return the index that picks these states out of a table over all of them."""
-    numbers = [{state: place for place, state in enumerate(states)} for states in whole]
-    return np.ix_(*[[at[state] for state in some] for some, at in zip(part, numbers, strict=True)])
+    return np.ix_(*[_places(some, states) for some, states in zip(part, whole, strict=True)])
+
+
+def _places(some: Sequence[str], states: Sequence[str]) -> Sequence[int]:
+    # A whole axis is not looked up, since the states of a draw all have one name.
+    if tuple(some) == tuple(states):
+        return range(len(states))
+    numbers = {state: place for place, state in enumerate(states)}
+    return [numbers[state] for state in some]
 
 
 def embedded(table: Array, places: tuple[Array, ...], shape: Sequence[int], fill: Any) -> Array:

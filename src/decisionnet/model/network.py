@@ -473,6 +473,10 @@ class Network(Drawn):
         """Do the same at the base values, which is much quicker for a model with parameters."""
         return self
 
+    def earned_in(self, stages: int | None) -> Network:
+        """Return the first stages written out, with what they earn that counts in the next one."""
+        return self
+
     def replace(self, *nodes: Node, without: Iterable[str] = (), **settings: Any) -> Network:
         """Return a new network with these nodes added or put in place of their namesakes."""
         without = [without] if isinstance(without, str) else list(without)

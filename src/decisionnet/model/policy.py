@@ -405,23 +405,39 @@ def _for_each_copy(rules: Mapping[str, Any], net: Network) -> Mapping[str, Any]:
     """Return the rules with one for each copy, in the place of one for a group's decision."""
     if not net.groups:
         return rules
-    found = {}
+    family_of = {copy: name for name, copies in net.families.items() for copy in copies}
+    for_groups = {}
+    for_one = {}
     for key, rule in rules.items():
         name, at, stages = str(key).partition("@")
         for copy in net.families.get(name, ()):
-            own = rule
-            if isinstance(rule, Mapping) and "given" in rule:
-                member = copy.removeprefix(name)
-                own = {
-                    **rule,
-                    "given": [_of_member(p, member, net) for p in as_list(rule["given"])],
-                }
-            found[f"{copy}{at}{stages}"] = own
-    return found | {
-        key: rule for key, rule in rules.items() if str(key).partition("@")[0] not in net.families
-    }
+            for_groups[f"{copy}{at}{stages}"] = _of_member(rule, name, copy, net)
+        if name in family_of and _needs_given(rule) and family_of[name] in net.sources.stated:
+            for_one[key] = _of_member(rule, family_of[name], name, net)
+        elif name not in net.families:
+            for_one[key] = rule
+    return for_groups | for_one
 
 
-def _of_member(parent: Any, member: str, net: Network) -> Any:
-    name, at, stage = str(parent).partition("@")
-    return f"{name}{member}{at}{stage}" if name in net.families else parent
+def _needs_given(rule: Any) -> bool:
+    has_a_table = isinstance(rule, Mapping) and "table" in rule and as_text(rule["table"]) is None
+    return has_a_table and "given" not in rule
+
+
+def _of_member(rule: Any, family: str, copy: str, net: Network) -> Any:
+    """Return a rule in which a node of the group stands for this member's copy of it.
+
+    A copy also knows what the other members saw, so its own ``given`` is no default.
+    """
+    if _needs_given(rule):
+        if family not in net.sources.stated:
+            raise ModelError(Fault("a rule for every member must say what it is 'given'.", family))
+        rule = {**rule, "given": net.sources.stated[family].given}
+    if not isinstance(rule, Mapping) or "given" not in rule:
+        return rule
+    member = copy.removeprefix(family)
+    given = []
+    for parent in as_list(rule["given"]):
+        name, at, stage = str(parent).partition("@")
+        given.append(f"{name}{member}{at}{stage}" if name in net.families else parent)
+    return {**rule, "given": given}

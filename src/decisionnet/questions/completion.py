@@ -125,10 +125,15 @@ def without_chance(net: Network, policy: Policy, given: Given | None) -> InNetwo
     random = {_decision_in(net, key) for key, rule in policy.items() if rule.chances is not None}
     if not random:
         return InNetwork(net, policy)
+    findings = read_findings(net, given)
+    if settled := random.intersection(findings):
+        # A finding takes the place of the decision's rule.
+        others = {key: rule for key, rule in policy.items() if key not in settled}
+        return without_chance(net, Policy(others, given=policy.given), given)
     if not net.has_fixed_order:
         return InNetwork(*by_lots(net, policy))
     drawn = {key: rule for key, rule in policy.items() if _decision_in(net, key) in random}
-    bound = advised(net, Policy(drawn), read_findings(net, given))
+    bound = advised(net, Policy(drawn), findings)
     rules = {key: rule for key, rule in policy.items() if key not in drawn}
     rules |= {name: bound.obeying(name) for name in bound.advice}
     return InNetwork(bound.net, Policy(rules, given=policy.given))

@@ -286,7 +286,7 @@ def _named_batches(
     instance: Instance, runs: int, seed: int, stages: int | None, budget: Budget
 ) -> Iterator[_Batch]:
     _, net, policy, findings, discrete = instance
-    plain = net.written_out(stages)
+    plain = net.earned_in(stages)
     _require_room(plain, runs, budget)
     for batch in batches_of_runs(net, plain, policy, findings, runs, seed, budget):
         _, states, names = _named(batch, plain)

@@ -6,7 +6,7 @@ no other. So the rest of the network can be solved around it, and a rule can cho
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class Advised(NamedTuple):
         return Rule(decision, options, (advice,), [self.net[advice].states], choices)
 
 
-def advised(net: Network, policy: Policy, found: Container[str]) -> Advised:
+def advised(net: Network, policy: Policy, found: Collection[str]) -> Advised:
     """Return the network in which each decision keeps to the rules that the policy has for it."""
     rules: dict[str, dict[str, Rule]] = {}
     for key, rule in policy.items():
@@ -63,7 +63,9 @@ def advised(net: Network, policy: Policy, found: Container[str]) -> Advised:
         own = {key: _over_ranges(net, rule, ranges) for key, rule in own.items()}
         wider = net.replace(*ranges.values()) if ranges else net
         advice[name] = fresh_name(f"rule for {name}", net)
-        node = following(wider, decision, {name: Policy(own)})
+        copies = [read_reference(each) for each in found] if net.stages else []
+        taken = {each.stage for each in copies if each.name == name and each.stage is not None}
+        node = following(wider, decision, {name: Policy(own)}, taken=taken)
         states = [*map(_as_advice, decision.options), "any option"]
         nodes += [*ranges.values(), replace(node, name=advice[name], states=states, helper=True)]
         against = {

@@ -7,7 +7,7 @@ stages becomes a cohort.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -105,16 +105,23 @@ def with_strategies_as_options(net: Network, policies: Mapping[str, Policy]) -> 
 
 
 def following(
-    net: Network, decision: Decision, policies: Mapping[str, Policy], choice: str | None = None
+    net: Network,
+    decision: Decision,
+    policies: Mapping[str, Policy],
+    choice: str | None = None,
+    taken: Collection[int] = (),
 ) -> Followed:
     """Return the chance node that takes each strategy's option for a decision.
 
     With no ``choice`` among them there is one policy. The tables then have one more state, for the
-    stages in which that has no rule.
+    stages in which that has no rule, or in which the decision has been ``taken`` already.
     """
     stages: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
-    for stage in checked(_stages_of(net, decision, policies)):
-        keys = tuple(policy.key_for(decision.name, stage) for policy in policies.values())
+    for stage in checked(_stages_of(net, decision, policies, taken)):
+        keys = tuple(
+            None if stage in taken else policy.key_for(decision.name, stage)
+            for policy in policies.values()
+        )
         if choice and None in keys:
             name = quote(list(policies)[keys.index(None)])
             message = f"the strategy {name} has no rule for it at stage {stage}."
@@ -159,13 +166,16 @@ def following(
     )
 
 
-def _stages_of(net: Network, decision: Decision, policies: Mapping[str, Policy]) -> range:
+def _stages_of(
+    net: Network, decision: Decision, policies: Mapping[str, Policy], taken: Collection[int]
+) -> range:
     """Return the stages that need a table. In a model with no end, later ones repeat the last."""
     if not net.stages or decision.at == "start":
         return range(1)
     if isinstance(net.stages, int):
         return range(net.stages, net.stages + 1) if decision.at == "end" else range(net.stages)
     settles = max(policy.last_change for policy in policies.values())
+    settles = max(settles, max(taken, default=-1) + 1)
     if settles >= ENDLESS:
         raise ModelError("in a model with no end, a strategy cannot skip stages for ever.")
     lags = [lag_of(n) for policy in policies.values() for r in policy.values() for n in r.given]

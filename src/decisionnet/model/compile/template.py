@@ -129,8 +129,7 @@ class Template:
         nodes = [
             self._sighted(self._existing(n, stage)) if isinstance(n, Decision) else n for n in ends
         ]
-        nodes += self._carried(stage)
-        nodes += self._rewards([n for n in self.each if isinstance(n, Value) and n.on], stage)
+        nodes += self.owed(stage)
         following = {n.name: n for n in (*self._running(stage), *self._own(stage, closing=True))}
         needed = [(node, parent) for node in nodes for parent in node.given]
         while needed:
@@ -152,6 +151,11 @@ class Template:
                     )
                 )
         return nodes
+
+    def owed(self, stage: int) -> list[Node]:
+        """Return what counts in this stage and was earned in the one before, such as its moves."""
+        events = [node for node in self.each if isinstance(node, Value) and node.on]
+        return [*self._carried(stage), *self._rewards(events, stage)]
 
     def factor(self, node: Value) -> float:
         """Return what is left of a value node's weight after each stage, *running* apart."""

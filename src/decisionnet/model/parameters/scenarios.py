@@ -70,17 +70,18 @@ def origins_of_formulas(net: Network, stages: int | None) -> dict[str, Origin]:
         for table in tables_of(node)
         if formulas_of(table)
     ]
-    marks = {id(table): complex(1, place) for place, (_, table) in enumerate(written)}
+    marks = {id(table): complex(1, place) for place, (_, table) in enumerate(written, 1)}
 
     def marked(table: Any) -> Array:
         return np.broadcast_to(marks.get(id(table), 0j), np.shape(table))
 
     # Unrolling only scales a table, so a marked one shows both its share and where it came from.
+    # A table that unrolling adds, such as that of the stages' lengths, has no imaginary part.
     origins = {}
     for name, table in checked(unrolled_tables(net, stages, marked).items()):
         mark = complex(table.flat[0])
-        if mark.real > _LEAST_SHARE:
-            origins[name] = Origin(*written[round(mark.imag / mark.real)], mark.real)
+        if mark.imag and mark.real > _LEAST_SHARE:
+            origins[name] = Origin(*written[round(mark.imag / mark.real) - 1], mark.real)
     return origins
 
 

@@ -20,7 +20,7 @@ from decisionnet.core.stages import (
     too_many_stages,
 )
 from decisionnet.errors import Fault, ModelError, quote, suggestion
-from decisionnet.graph import topological_order
+from decisionnet.graph import reachable, topological_order
 from decisionnet.model.building import adopt
 from decisionnet.model.cells import as_list, as_text, describe, fresh_name, read_count
 from decisionnet.model.compile.counters import as_stated
@@ -284,6 +284,18 @@ class StagedNetwork(Network):
         if self.clock.horizon is None:
             raise ModelError(NEEDS_AN_END)
         return self._whole
+
+    def earned_in(self, stages: int | None) -> Network:
+        plain = self.written_out(stages)
+        if stages is None or stages >= (self.clock.horizon or math.inf):
+            return plain
+        owed = [self.copy_name(node.name, stages) for node in self.template.owed(stages)]
+        if not owed:
+            return plain
+        longer = self.first_stages(stages + 1)
+        needed = reachable(longer.graph.parents, [longer.numbers[name] for name in owed])
+        kept = {*plain.names, *[longer.names[node] for node in needed]}
+        return longer.replace(without=[name for name in longer.names if name not in kept])
 
     @cached_property
     def _whole(self) -> Network:

@@ -272,7 +272,8 @@ class TimingTable(ByName[dict[str, Information]], Drawn):
             least = 0.0 if decision in self._remembering else -math.inf
             lower = max(first.lower - entry.upper, least)
             upper = max(first.upper - entry.lower, least)
-            losses[decision] = (0.0, 0.0) if entry is first else (lower, upper)
+            are_alike = first.exact and entry.exact and math.isclose(first.value, entry.value)
+            losses[decision] = (0.0, 0.0) if entry is first or are_alike else (lower, upper)
         return losses
 
 

@@ -60,12 +60,13 @@ class RunByRun:
     ) -> None:
         net = model.stated
         require_filled_rows(net, model.parts)
-        self.plain = net.written_out(stages)
+        self.plain = net.earned_in(stages)
         self._followed = RuleTables(follow(self.plain, policy, model.findings, budget).rules)
         self._sources = model.sources(is_widened=False)
         self._varied = {
             self.plain.numbers[name]: origin
-            for name, origin in origins_of_formulas(net, stages).items()
+            for name, origin in origins_of_formulas(net, stages and stages + 1).items()
+            if name in self.plain
             if origin.table.formulas and not origin.table.formulas.names.isdisjoint(model.parts)
             if len(origin.table.formulas.own) != 1
         }

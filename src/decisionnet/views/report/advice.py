@@ -27,6 +27,7 @@ from decisionnet.views.markup import Paragraph, Stressed
 _MOST_RULES = 5
 _MOST_CASES = 3
 _MOST_TURNS = 500
+_MOST_LINKS = 50_000
 
 
 def decision_called(net: Network, name: str) -> str:
@@ -97,10 +98,12 @@ def _rules_in_time(
     reached = frozenset([0])
     met: set[frozenset[int]] = set()
     stage = 0
-    while reached not in met and len(met) < _MOST_TURNS:
+    followed = 0
+    while reached not in met and len(met) < _MOST_TURNS and followed < _MOST_LINKS:
         met.add(reached)
         steps = [policy.steps[each] for each in sorted(reached)]
         links = [link for step in steps for link in step.then.items()]
+        followed += len(links)
         if not links:
             return rules, is_whole
         decision = str(policy.steps[links[0][1]].decision)

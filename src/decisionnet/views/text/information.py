@@ -44,6 +44,7 @@ from decisionnet.views.page import (
     heading,
     is_for_the_terminal,
     not_shown,
+    on_the_command_line,
     say,
     show_stop,
     table,
@@ -217,7 +218,8 @@ def show_table(net: Network, ranked: InformationTable, everything: bool = False)
         )
     if ranked.skipped:
         say(f"The graph ruled out {counted(ranked.skipped, 'node')} without arithmetic.", "dim")
-    _table_footing(net, entries)
+    _table_footing(net, entries, "node")
+    show_stop(why_stopped(entries))
     if influenced:
         spread = " Its value takes those as unrelated, and otherwise it could be as shown."
         say(
@@ -234,11 +236,11 @@ def _with_interval(entry: Information) -> list[str]:
     return [estimated(entry, None), " to ".join(ends)]
 
 
-def _table_footing(net: Network, entries: Sequence[Information]) -> None:
+def _table_footing(net: Network, entries: Sequence[Information], noun: str) -> None:
     sure = "Exact."
     if inexact := sum(not entry.exact for entry in entries):
         sure = (
-            f"Exact for {len(entries) - inexact:,} of {counted(len(entries), 'node')}. For the "
+            f"Exact for {len(entries) - inexact:,} of {counted(len(entries), noun)}. For the "
             "rest the true value lies between the figures shown."
         )
     if entries and inexact == len(entries):
@@ -246,7 +248,6 @@ def _table_footing(net: Network, entries: Sequence[Information]) -> None:
     if any(entry.confidence < 1 for entry in entries):
         sure = "The values that have an interval are estimates."
     footnote(f"{sure} {_without(net, entries[0])}" if entries else sure, recall=net.recall_used)
-    show_stop(why_stopped(entries))
 
 
 def show_curve(net: Network, curve: Mapping[int, Information], by: str) -> None:
@@ -268,7 +269,10 @@ def show_curve(net: Network, curve: Mapping[int, Information], by: str) -> None:
         for row, entry in zip(rows, curve.values(), strict=True):
             row.append(between(entry.lower - entry.cost, entry.upper - entry.cost))
     table(columns, rows, right=[0, 3, 4])
-    _table_footing(net, list(curve.values()))
+    if by == "stage" and (net.stages == "infinite" or len(curve) < int(net.stages or 0) - 1):
+        say(f"Later {calendar.unit}s are not shown{on_the_command_line(' (--points)')}.", "dim")
+    _table_footing(net, list(curve.values()), "value")
+    show_stop(why_stopped(curve.values()))
     _star_note(curve.values())
 
 
@@ -305,9 +309,9 @@ def show_timing(net: Network, timing: TimingTable, everything: bool = False) -> 
     if timing.unfinished:
         left_out = counted(len(timing.unfinished), "node")
         say(f"There was no time for {left_out}: {names(timing.unfinished, 4)}.")
-        show_stop(timing.stopped_because)
     entries = [entry for cells in timing.values() for entry in cells.values()]
-    _table_footing(net, entries)
+    _table_footing(net, entries, "value")
+    show_stop(timing.stopped_because)
     _star_note(entries)
 
 

@@ -124,7 +124,8 @@ def show_simulation(net: Network, result: Simulation, count: int) -> None:
         by_stage: dict[int | None, dict[str, str]] = {}
         for node, state in result.history(run).items():
             name, _, stage = read_reference(node) if net.stages else (node, 0, None)
-            by_stage.setdefault(stage, {})[name] = state
+            if not (name in net.chance and net[name].helper):
+                by_stage.setdefault(stage, {})[name] = state
         if once := by_stage.pop(None, {}):
             say(", ".join(f"{called(net, name)} = {state}" for name, state in once.items()))
         if by_stage:
