@@ -91,6 +91,55 @@ def newsvendor(seed):
     return tally
 
 
+def over_stages(seed):
+    """A normal number in every stage, under a step, a kink, a square, an attitude or an order.
+
+    It is new in each stage, or keeps a share of its last value. Its spread stays the same.
+    """
+    rng = np.random.default_rng(seed)
+    stages = int(rng.integers(2, 7))
+    mean = round(rng.uniform(-5, 20), 2)
+    spread = round(rng.uniform(0.3, 4), 2)
+    score = round(rng.uniform(-1, 4.5), 3)
+    level = mean + score * spread
+    kind = ["step", "kink", "square", "attitude", "order"][seed % 5]
+    kept = float(rng.choice([0, 0, 0.01, 0.5, 0.9])) if kind in ("step", "kink", "square") else 0
+    number = dn.Chance("x", distribution=f"normal({mean}, {spread})")
+    if kept:
+        later = f"normal({mean} + {kept} * (x@-1 - ({mean})), {spread * math.sqrt(1 - kept**2)})"
+        number = dn.Chance("x", given=["x@-1"], first=number.distribution, distribution=later)
+    decision = dn.Decision("go", ["no", "yes"], ["x"] if kind == "kink" else [])
+    settings = {}
+    if kind == "step":
+        # Going is sometimes a little worse than not, and sometimes a little better.
+        loss = round(rng.uniform(0.5, 1.1) / norm.sf(score), 2)
+        formula = f"1 - {loss} * (x > {level})"
+        truth = max(1 - loss * norm.sf(score), 0)
+    elif kind == "kink":
+        formula = f"x - ({level})"
+        truth = mean_above_zero(mean - level, spread)
+    elif kind == "square":
+        formula = f"(x - ({level}))^2"
+        truth = spread**2 * (1 + score**2)
+    elif kind == "attitude":
+        settings["risk_tolerance"] = tolerance = round(spread * rng.uniform(0.25, 3), 2)
+        formula = "x"
+        truth = max(mean - spread**2 / (2 * tolerance), 0)
+    else:
+        cost = round(rng.uniform(1, 9), 1)
+        decision = dn.Decision("go", range=[-20, 40])
+        formula = f"10 * min(go, x) - {cost} * go"
+        truth = mean * (10 - cost) - 10 * spread * norm.pdf(norm.ppf(cost / 10))
+    only_if = None if kind == "order" else {"go": "yes"}
+    value = dn.Value("v", ["x"] if only_if else ["go", "x"], formula=formula, only_if=only_if)
+
+    tally = Counter(models=1)
+    net = dn.Network([number, decision, value], stages=stages, recall="perfect", **settings)
+    best = dn.solve(net)
+    tallied(tally, best.lower, best.upper, stages * truth)
+    return tally
+
+
 def parameter_estimates(seed):
     """Two standard errors of each of psa's figures, with steps, products and idle groups.
 

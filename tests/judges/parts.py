@@ -95,7 +95,7 @@ def random_parts(seed, stages=3, features=None):
     value("together", states, 4)
     if "visit" in has and "crew" not in has:
         value("visit", actions, 2)
-    if "salvage" in has:
+    if "salvage" in has and stages != "infinite":
         value("salvage", states, 6, at="end")
     settings = {"counting": "half-cycle"} if "late" in has else {}
     goal = ["maximize", "minimize"][seed % 2]

@@ -177,3 +177,9 @@ def test_a_rule_with_no_given_goes_by_the_members_own_nodes(keys, recall):
     net = dn.Network(nodes, groups={"player": 2}, recall=recall)
     rule = {"table": {"heads": "heads", "tails": "tails"}}
     assert dn.evaluate(net, dict.fromkeys(keys, rule)).value == close(10)
+
+
+def test_a_finding_names_one_member():
+    net = dn.Network([dn.Chance("coin", ["a", "b"], table=[0.5, 0.5], each="m")], groups={"m": 2})
+    with pytest.raises(dn.ModelError, match=r"Name one, such as 'coin\[1\]'"):
+        dn.solve(net, given={"coin": "a"})

@@ -177,3 +177,9 @@ def test_choosing_needs_the_observations_that_matter():
 def test_arguments_in_the_wrong_place(slip):
     with pytest.raises(dn.ModelError, match="Network"):
         slip()
+
+
+def test_a_first_stage_with_no_table_is_refused():
+    node = dn.Chance("x", ["a", "b"], ["x@-1"], first="a")
+    with pytest.raises(dn.ModelError, match="no table"):
+        dn.Network([node], stages=3)

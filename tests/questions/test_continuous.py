@@ -179,6 +179,49 @@ def test_decisions_learn_about_a_parameter_from_what_they_see():
     assert long.lower <= best_with_a_coin(30) <= long.upper <= 30 / 4 + 0.1
 
 
+def test_a_policy_that_cannot_learn_still_uses_the_findings():
+    given = {f"bet@{stage}": "no" for stage in range(3)}
+    given |= {f"toss@{stage}": "heads" for stage in range(3)}
+    net = coin(30)
+    net = net.replace(dn.Value("v", ["toss"], [1, -2], only_if={"bet": "yes"}))
+    # Before the findings a bet loses 1/2. By Laplace's rule, heads now has a chance of 4/5.
+    assert dn.solve(net, given=given).value == close(27 * (4 / 5 - 2 / 5), 1e-3)
+
+
+def in_each_stage(distribution, formula, **settings):
+    nodes = [dn.Chance("x", distribution=distribution), GO, if_we_go(formula, ["x"])]
+    return dn.Network(nodes, stages=3, recall="perfect", **settings)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "formula", "settings", "truth"),
+    [
+        ("normal(0, 1)", "x^2", {}, 1),
+        ("normal(0, 1)", "2 - 93 * (x > 2.3)", {}, 2 - 93 * NORMAL.sf(2.3)),
+        ("normal(10, 2)", "x", {"risk_tolerance": 0.5}, 10 - 2**2 / (2 * 0.5)),
+        ("exponential(mean=1)", "3 - x", {"risk_tolerance": 1.25}, 3 - 1.25 * math.log(5)),
+        ("lognormal(0, 1)", "x^2", {}, math.exp(2)),
+    ],
+)
+def test_the_interval_allows_for_the_grid_and_the_tails(distribution, formula, settings, truth):
+    best = dn.solve(in_each_stage(distribution, formula, **settings))
+    assert best.lower <= 3 * truth <= best.upper
+    assert best.value == pytest.approx(3 * truth, rel=0.01)
+
+
+def test_a_grid_reaches_a_rare_catastrophe():
+    net = in_each_stage("normal(0, 1)", "2 - 5000000 * (x > 4.5)")
+    assert dn.solve(net).policy["go@0"].choose() == "no"
+    going = dn.evaluate(net, {"go": "yes"})
+    assert going.lower <= 3 * (2 - 5e6 * NORMAL.sf(4.5)) <= going.upper
+
+
+def test_the_interval_allows_for_a_tail_beyond_the_draws():
+    nodes = [dn.Chance("x", distribution="exponential(mean=1)"), GO, if_we_go("3 - x", ["x"])]
+    best = dn.solve(dn.Network(nodes, risk_tolerance=1.25))
+    assert best.lower <= 3 - 1.25 * math.log(5) <= best.upper
+
+
 def test_a_finding_is_evidence_about_a_parameter():
     given = {"bet@0": "no", "toss@0": "heads"}
     holds(dn.solve(coin(2), given=given), 1 / 3)

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 
 import pytest
-from judges.gaussian import linear_gaussian, newsvendor, parameter_estimates
+from judges.gaussian import linear_gaussian, newsvendor, over_stages, parameter_estimates
 from scipy.stats import binom
 
 pytestmark = pytest.mark.slow
@@ -25,6 +25,12 @@ def test_the_intervals_of_solve_and_voi(half):
 
 def test_the_intervals_with_a_numeric_decision():
     tally = sum(map(newsvendor, range(SEEDS // 5)), Counter())
+    print(tally)
+    assert not too_many(tally["missed"], tally["intervals"], 0.01)
+
+
+def test_the_intervals_on_a_grid():
+    tally = sum(map(over_stages, range(SEEDS // 2)), Counter())
     print(tally)
     assert not too_many(tally["missed"], tally["intervals"], 0.01)
 

@@ -30,9 +30,9 @@ def texts(picture):
 def test_the_gallery_is_what_its_script_makes(tmp_path):
     subprocess.run([sys.executable, "-W", "error", DOCS / "make_gallery.py", tmp_path], check=True)
     assert (tmp_path / "gallery.md").read_bytes() == (DOCS / "gallery.md").read_bytes()
-    assert {path.name for path in (tmp_path / "gallery").iterdir()} == {
-        path.name for path in (DOCS / "gallery").iterdir()
-    }
+    made = {path.name for path in (tmp_path / "gallery").iterdir()}
+    # The screenshot has a script of its own.
+    assert made | {"workbench.png"} == {path.name for path in (DOCS / "gallery").iterdir()}
 
 
 def test_the_wildcatters_tree():

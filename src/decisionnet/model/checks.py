@@ -112,7 +112,7 @@ class NodeChecker:
 
     def read_tables(self) -> None:
         tabled = [node for node in self.nodes.values() if not isinstance(node, Decision)]
-        if any(node.table is not None for node in tabled):
+        if any(each is not None for n in tabled for each in (n.table, n.first, n.by_stage)):
             self.faults.extend(
                 missing_table(n) for n in tabled if n.table is None and n.name not in self._unsound
             )

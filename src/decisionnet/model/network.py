@@ -600,11 +600,17 @@ class Network(Drawn):
         """Return a node's number, or an error that suggests the nearest name."""
         name = name.name if isinstance(name, Chance | Decision | Value) else name
         if (number := self.numbers.get(as_text(name) or "")) is None:
-            titled = [own for own, title in self.titles.items() if title == name and own in self]
-            hint = suggestion(str(name), list(self._by_name))
-            hint = f"It is the title of {quote(titled[0])}. Use that name." if titled else hint
-            raise ModelError(f"{describe(name)} is not a node. {hint}")
+            raise ModelError(f"{describe(name)} is not a node. {self._hint_for(str(name))}")
         return number
+
+    def _hint_for(self, name: str) -> str:
+        """Return what may have been meant by a name that is not a node's."""
+        if titled := [own for own, title in self.titles.items() if title == name and own in self]:
+            return f"It is the title of {quote(titled[0])}. Use that name."
+        if copies := self.families.get(name):
+            return f"Each member of its group has a copy. Name one, such as {quote(copies[0])}."
+        own = [node.name for node in self.nodes if not getattr(node, "helper", None)]
+        return suggestion(name, own)
 
 
 # help() would otherwise show the arguments of __new__.

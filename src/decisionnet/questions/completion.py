@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from decisionnet.budget import Budget
-from decisionnet.model.compile.advice import Advised, advised, by_lots, seen_in_turn
+from decisionnet.errors import ModelError
+from decisionnet.model.compile.advice import Advised, advised, by_lots, of_the_rule, seen_in_turn
 from decisionnet.model.compile.offers import DECLINED
 from decisionnet.model.controller import Controller
 from decisionnet.model.findings import read_findings
@@ -85,7 +86,12 @@ def completed(
     bound = advised(net, Policy(stated), findings)
     if not net.has_fixed_order:
         bound = seen_in_turn(bound, net)
-    best = best_policy(bound.net, findings | amounts, budget, base_case=base_case)
+    try:
+        best = best_policy(bound.net, findings | amounts, budget, base_case=base_case)
+    except ModelError as error:
+        if error.faults[0].path[:1] == ("constraints",):
+            raise ModelError(of_the_rule(error.faults[0], bound.advice)) from None
+        raise
     if isinstance(best, Controller):
         return InNetwork(bound.net if bound.advice else net, best)
     rules = dict(policy)

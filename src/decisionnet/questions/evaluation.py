@@ -207,7 +207,7 @@ def _sampled(model: SampledModel, policy: Policy, budget: Budget) -> Evaluation:
     mean = found.earnings.mean
     evaluation = Evaluation(model.stated.as_written(mean.value))
     evaluation._outcome = found.outcome
-    evaluation._margin = mean.margin + found.earnings.grid_error
+    evaluation._margin = mean.margin + found.earnings.bias
     evaluation.confidence = CONFIDENCE
     evaluation.standard_error = mean.standard_error if found.earnings.draws else None
     evaluation.stopped_because = why_inexact(budget)

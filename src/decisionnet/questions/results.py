@@ -17,6 +17,8 @@ from decisionnet.tensor import Array
 
 Entry = TypeVar("Entry")
 
+_NEARLY_BEST = 0.05
+
 
 class AnyOutcome(Protocol):
     """What a policy earns. Each figure is worked out when it is first read."""
@@ -151,6 +153,11 @@ class Solution(Answer, Drawn):
     def trace(self) -> tuple[tuple[float, float, float], ...]:
         """The seconds gone, and the lower and upper bound then, as the search went on."""
         return self._trace or ((0.0, self.lower, self.upper),)
+
+    @property
+    def _is_rough(self) -> bool:
+        """Whether the optimum's interval is too wide to call the policy nearly the best."""
+        return self.upper - self.lower > _NEARLY_BEST * abs(self.value)
 
     @property
     def totals(self) -> dict[str, float]:

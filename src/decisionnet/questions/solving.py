@@ -32,7 +32,6 @@ from decisionnet.stopping import Stop
 
 METHODS = tuple(method.value for method in (*PLAIN_METHODS, *BELIEF_METHODS, Method.PARTS))
 # A sampled optimum whose bounds are within this share of it needs no warning.
-_NEARLY_BEST = 0.05
 
 
 @naming_its_model
@@ -206,8 +205,7 @@ def best_policy(
     The search gets half of the time, which leaves the other half for the question itself.
     """
     best = solved_in_full(net, given, budget.share(1 / 2), base_case=base_case)
-    width = best.upper - best.lower
-    if not best.exact and (best.confidence == 1 or width > _NEARLY_BEST * abs(best.value)):
+    if not best.exact and (best.confidence == 1 or best._is_rough):
         bounds = optimum_between(best.lower, best.upper, 7)
         was_stopped = best.stopped_because in (Stop.CANCEL, Stop.INTERRUPT)
         when = " before the search was stopped" if was_stopped else ""

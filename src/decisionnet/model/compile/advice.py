@@ -77,7 +77,7 @@ def advised(net: Network, policy: Policy, found: Collection[str]) -> Advised:
     try:
         return Advised(net.replace(*nodes), advice)
     except ModelError as error:
-        raise ModelError(*[_of_the_rule(fault, advice) for fault in error.faults[:1]]) from None
+        raise ModelError(*[of_the_rule(fault, advice) for fault in error.faults[:1]]) from None
 
 
 def seen_in_turn(bound: Advised, stated: Network) -> Advised:
@@ -152,7 +152,8 @@ def _forbidding(decision: Decision, situations: Mapping[str, Any]) -> Decision:
     return replace(decision, forbidden=forbidden)
 
 
-def _of_the_rule(fault: Fault, advice: Mapping[str, str]) -> Fault:
+def of_the_rule(fault: Fault, advice: Mapping[str, str]) -> Fault:
+    """Return a fault of the advised network as one of the rules that were given."""
     for decision, node in advice.items():
         if fault.node == node:
             message = "this row can occur, but the policy has no choice for it."

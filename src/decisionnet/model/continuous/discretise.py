@@ -25,7 +25,7 @@ from decisionnet.model.building import TIMING
 from decisionnet.model.cells import fresh_name
 from decisionnet.model.checks import repeated_states
 from decisionnet.model.conditions import MISSING, nodes_named, where_it_holds
-from decisionnet.model.continuous.draws import NO_DRAWS, Draws
+from decisionnet.model.continuous.draws import FAR, NO_DRAWS, Draws
 from decisionnet.model.continuous.grids import onto_grid
 from decisionnet.model.continuous.roles import Roles
 from decisionnet.model.continuous.varying import Spread, Varying, certain, sizes_of
@@ -63,12 +63,18 @@ class Resolution:
     curves, offsets
         The rule of each numeric decision that is taken once, and its options as additions to that,
         of which the first is 0.
+    coarsening
+        How many times fewer points the grids have than the finest.
+    reach
+        How far into their tails the distributions on the grids go, as a normal score.
     """
 
     cuts: Mapping[str, Array] = field(default_factory=dict)
     grids: Mapping[str, Array] = field(default_factory=dict)
     curves: Mapping[str, Rule] = field(default_factory=dict)
     offsets: Mapping[str, Array] = field(default_factory=dict)
+    coarsening: float = 1
+    reach: float = FAR
 
 
 class Discretised:
@@ -367,7 +373,13 @@ class Discretised:
         room = Varying((node.name,), points)
         spread = partial(self.spread, node, table)
         self._require_room(node, len(points) * spread().count * table.size, [])
-        return onto_grid(spread, room, can_be_missing=self.roles.can_be_missing(node.name))
+        return onto_grid(
+            spread,
+            room,
+            can_be_missing=self.roles.can_be_missing(node.name),
+            coarsening=self.resolution.coarsening,
+            reach=self.resolution.reach,
+        )
 
     @cached_property
     def findings(self) -> Findings:

@@ -86,6 +86,11 @@ class Sources:
             listed += [(self._key(name), part) for part in parts]
         return list(dict.fromkeys([*listed, *[(name, 0) for name in self.nodes]]))
 
+    @property
+    def draws_the_far_tails(self) -> bool:
+        """Whether a set of draws can be expected to have some near its full reach."""
+        return self.is_widened and 0 < len(self.dimensions) <= 2
+
     def _key(self, name: str) -> str:
         entry = self.net.parameters.written[name]
         return f"\0{entry.get('joint')}" if "draws" in entry else name

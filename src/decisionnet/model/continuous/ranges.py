@@ -14,7 +14,7 @@ import numpy as np
 
 from decisionnet.budget import checked
 from decisionnet.model.continuous.discretise import Discretised
-from decisionnet.model.continuous.draws import NEAR
+from decisionnet.model.continuous.grids import FARTHEST_POINT
 from decisionnet.model.continuous.varying import Spread, Varying
 from decisionnet.model.nodes import Decision
 from decisionnet.model.parameters.collection import stream
@@ -26,22 +26,25 @@ _HISTORY = "\0history"
 _MOST_STAGES = 1000
 _VALUES = 120_000
 _FEWEST_HISTORIES = 400
-_EXAGGERATION = 1.35
 # With no end, the stages that matter are those before the discount has fallen to this.
 _NEGLIGIBLE = 1e-3
 
 
-def values_reached(start: Discretised) -> dict[str, Array]:
-    """Return values of each node on a grid. ``start`` has the numbers that exist only once."""
-    return _Histories(start).run() if start.roles.gridded else {}
+def values_reached(start: Discretised, reach: float) -> dict[str, Array]:
+    """Return values of each node on a grid, out to this normal score.
+
+    ``start`` has the numbers that exist only once.
+    """
+    return _Histories(start, reach).run() if start.roles.gridded else {}
 
 
 class _Histories:
-    def __init__(self, start: Discretised) -> None:
+    def __init__(self, start: Discretised, reach: float) -> None:
         model = start.model
         assert isinstance(model, StagedNetwork)
         self.start = start
         self.model = model
+        self.reach = reach
         slowest = min(max(model.clock.factors.values()), 1 - 1e-9)
         lasting = model.clock.horizon or int(np.log(_NEGLIGIBLE) / np.log(slowest)) + 1
         self.stages = min(lasting + 1, _MOST_STAGES)
@@ -94,8 +97,8 @@ class _Histories:
         for parent in table.formulas.numbers:
             name, lag, _ = read_reference(parent)
             inputs[parent] = past[min(lag, len(past) - 1)][name]
-        scores = _EXAGGERATION * self.rng.standard_normal(self.count)
-        score = Varying((_HISTORY,), np.clip(scores, -NEAR, NEAR))
+        scores = self.reach / FARTHEST_POINT * self.rng.standard_normal(self.count)
+        score = Varying((_HISTORY,), np.clip(scores, -self.reach, self.reach))
         by_history = {name: Varying((_HISTORY,), values) for name, values in inputs.items()}
         return self._one_each(Spread(node, table, by_history, [score]).numbers(score))
 

@@ -19,7 +19,7 @@ from decisionnet.core.stages import (
     StagedProblem,
     too_many_stages,
 )
-from decisionnet.errors import Fault, ModelError, quote, suggestion
+from decisionnet.errors import Fault, ModelError, quote
 from decisionnet.graph import reachable, topological_order
 from decisionnet.model.building import adopt
 from decisionnet.model.cells import as_list, as_text, describe, fresh_name, read_count
@@ -218,7 +218,7 @@ class StagedNetwork(Network):
     def __getitem__(self, name: str) -> Any:
         """Return a node of the template. A stage after ``@`` is ignored."""
         if name not in self:
-            hint = suggestion(read_reference(str(name)).name, list(self._by_name))
+            hint = self._hint_for(read_reference(str(name)).name)
             raise ModelError(f"{describe(name)} is not a node. {hint}")
         return self._by_name[read_reference(name).name]
 

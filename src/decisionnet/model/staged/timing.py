@@ -158,7 +158,11 @@ class TimingChecker(NodeChecker):
         name, lag, stage = read_reference(text)
         if (parent := self.nodes.get(name)) is None:
             counted = counted_by(name)
-            if counted is None or stage is not None or not self._can_count(node, counted, path):
+            if counted is None or stage is not None:
+                return name
+            if not self._can_count(node, counted, path):
+                # It has been refused, and need not also be reported as an unknown parent.
+                self.states[name] = counter_states(1)
                 return name
             self._counted[counted] = None
             parent = self.nodes[counted]

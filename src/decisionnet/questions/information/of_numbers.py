@@ -261,7 +261,7 @@ class Comparison:
             more := valuation.with_more_draws(budget.share(1 / 3))
         ):
             gain = budget.attempt(partial(gain_of, more)) or gain
-        return found, gain, 2 * found.earnings.grid_error
+        return found, gain, 2 * found.earnings.bias
 
     def _between_bounds(self, model: SampledModel, budget: Budget) -> tuple[Valued, Mean, float]:
         """Do the same where each draw is a model of its own."""

@@ -59,8 +59,13 @@ class _Replicates:
         # One way of keeping every third cut loses more than any finer cuts could add.
         thinned = [self._with_cuts(slice(first, None, 3)) for first in range(3) if search.watched]
         self.finer = self._changes_at(thinned)
-        halved = search.grids.with_points(search.points // 2) if model.roles.gridded else None
-        self.grid_error = self._changes_at([replace(finest, grids=halved)] if halved else [])
+        errors = search.grids.error(
+            finest, search.points, lambda coarser: list(self._changes_at([coarser]).values())
+        )
+        moves = self.steps[0].values
+        self.grid_error = dict(
+            zip(moves, np.broadcast_to(errors, len(moves)).tolist(), strict=True)
+        )
 
     def _with_cuts(self, part: slice) -> Resolution:
         cuts = {

@@ -15,7 +15,6 @@ from decisionnet.model.policy import Policy
 from decisionnet.model.staged.network import StagedNetwork
 from decisionnet.questions.outcomes.plain import Outcome
 from decisionnet.questions.outcomes.staged import named_probabilities, stages_to_list
-from decisionnet.solvers.evaluation.dense import split
 from decisionnet.tensor import Array
 
 
@@ -56,11 +55,7 @@ class CohortOutcome:
     def course(self, cohort: Cohort, budget: Budget) -> dict[Account, Array]:
         """Return the probabilities and amounts that this cohort keeps apart, in each stage."""
         names = [*cohort.starts, *([self.draw] if self.draw else [])]
-        problem = self.folded.problem
-        nodes = tuple(self.folded.net.numbers[name] for name in names)
-        chances = split(problem.following(self.folded.rules), nodes, (), budget)[0]
-        weights = np.broadcast_to(chances, [problem.sizes[node] for node in nodes])
-        return cohort.course(self.drawn or {}, weights / weights.sum())
+        return cohort.course(self.drawn or {}, self.folded.joint(names, budget))
 
     @deferred
     def _margins(self, budget: Budget) -> dict[str, Array]:

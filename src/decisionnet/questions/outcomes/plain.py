@@ -21,7 +21,14 @@ from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
 from decisionnet.model.policy import Policy
 from decisionnet.model.rule import Figures
-from decisionnet.solvers.evaluation.dense import BadRow, DenseEvaluator, RowSums, by_row, slip
+from decisionnet.solvers.evaluation.dense import (
+    BadRow,
+    DenseEvaluator,
+    RowSums,
+    by_row,
+    slip,
+    split,
+)
 from decisionnet.solvers.evaluation.sparse import SparseEvaluator
 from decisionnet.solvers.risk.utilities import require_finite
 from decisionnet.solvers.risk.worth import worth_of_rules
@@ -105,6 +112,13 @@ class Outcome:
         if any(rule.situations is not None for rule in self.rules.values()):
             return SparseEvaluator(self.problem.neutral, self.rules, budget)
         return DenseEvaluator(self.problem.neutral, self.rules, budget)
+
+    def joint(self, names: Sequence[str], budget: Budget) -> Array:
+        """Return the probability of each combination of these nodes' states."""
+        nodes = tuple(self.net.numbers[name] for name in names)
+        chances = split(self.problem.following(self.rules), nodes, (), budget)[0]
+        weights = np.broadcast_to(chances, [self.problem.sizes[node] for node in nodes])
+        return np.asarray(weights / weights.sum())
 
     def total(self, budget: Budget) -> float:
         problem = self.problem

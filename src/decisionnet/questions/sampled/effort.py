@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from decisionnet.core.utility import Curve
 from decisionnet.model.cohort.folding import cohort_in
 from decisionnet.model.compile.pipeline import compile_model
 from decisionnet.model.conditions import MISSING
-from decisionnet.model.continuous.discretise import Discretised
+from decisionnet.model.continuous.discretise import Discretised, Resolution
 from decisionnet.model.continuous.draws import Sources
 from decisionnet.model.continuous.grids import points_among, resampled
 from decisionnet.model.continuous.ranges import values_reached
@@ -125,10 +126,10 @@ def _work_to_draw(sources: Sources) -> float:
 class Grids:
     """The points of the nodes that exist in every stage, at any fineness."""
 
-    def __init__(self, start: Discretised) -> None:
+    def __init__(self, start: Discretised, reach: float) -> None:
         self._roles = start.roles
         self._findings = start.stated
-        self._reached = values_reached(start)
+        self._reached = values_reached(start, reach)
         self._met: dict[str, Array] = {}
 
     def focus(self, grids: Mapping[str, Array], chances: Mapping[str, Array]) -> None:
@@ -138,19 +139,42 @@ class Grids:
                 own = chances[name][:, : len(points)].sum(axis=0)
                 self._met[name] = resampled(self._reached[name], points, own)
 
-    def with_points(self, count: int) -> dict[str, Array]:
-        return {name: self._points(name, count) for name in self._reached}
+    def with_points(self, count: int, coarsening: float = 1) -> dict[str, Array]:
+        return {name: self._points(name, count, coarsening) for name in self._reached}
 
-    def _points(self, name: str, count: int) -> Array:
+    def error(self, finest: Resolution, count: int, change: Callable[[Resolution], Any]) -> Any:
+        """Return how far the grids with this many points may have moved some figures.
+
+        ``change`` gives how much they differ at another resolution. A step in an amount falls
+        anywhere between two points, so one coarser grid often agrees by luck. With twice the
+        largest change for each unit of coarsening, five all do so about once in 200 times.
+        """
+        error = 0.0
+        for coarsening in _coarsenings_of(count) if self._reached else ():
+            grids = self.with_points(count, coarsening)
+            coarser = replace(finest, grids=grids, coarsening=coarsening)
+            error = np.maximum(error, 2 * np.abs(change(coarser)) / coarsening)
+        return error
+
+    def _points(self, name: str, count: int, coarsening: float) -> Array:
         node = self._roles.nodes[name]
         if isinstance(node, Decision):
             ends: Any = node.range
             taken = [v for n, v in self._findings.items() if self._roles.base_name(n) == name]
-            steps = _round_steps(ends, min(count, _MOST_POINTS_OF_NOISE))
-            return np.unique([*steps, *[float(v) for v in taken if v != MISSING]])  # type: ignore[arg-type]
-        if name not in self._roles.seen and not any(p in self._roles.net for p in node.given):
             count = min(count, _MOST_POINTS_OF_NOISE)
-        if name not in self._met or len(np.unique(self._reached[name])) <= count:
+            # Round amounts would be on the coarser grids too, and so would hide their error.
+            even = np.linspace(ends[0], ends[1], round(count / coarsening))
+            steps = even if coarsening > 1 else _round_steps(ends, count)
+            return np.unique([*steps, *[float(v) for v in taken if v != MISSING]])  # type: ignore[arg-type]
+        is_noise = name not in self._roles.seen and not any(
+            parent in self._roles.net for parent in node.given
+        )
+        if is_noise and len(self._reached) > 1:
+            count = min(count, _MOST_POINTS_OF_NOISE)
+        if len(distinct := np.unique(self._reached[name])) <= count:
+            return distinct
+        count = round(count / coarsening)
+        if name not in self._met:
             return points_among(self._reached[name], count)
         # A quarter of the points still cover where any other policy could go.
         kept = max(count // 4, 3)
@@ -167,7 +191,7 @@ class Grids:
             size = _size_of(build(self.with_points(count)), budget)
             # The cost is a power of the points, which the last doubling shows.
             powers = np.log2(np.maximum(size / coarse, 1.01))
-            factor = float(((1 / size) ** (1 / powers)).min().clip(max=1000))
+            factor = float(2 ** (-np.log2(size) / powers).min().clip(max=10))
             if factor < 2:
                 return max(int(count * factor), _FEWEST_POINTS)
             if count * factor > _MOST_POINTS and count >= 64:
@@ -175,6 +199,12 @@ class Grids:
             coarse = size
             count *= 2
         return _MOST_POINTS
+
+
+def _coarsenings_of(count: int) -> list[float]:
+    """Return five factors. Large ones are quick, but leave too little of a grid of few points."""
+    most = min(max(count / 100, 2), 6)
+    return list(np.linspace(max(most / 3, 1.4), most, 5).tolist())
 
 
 def _size_of(discrete: Discretised, budget: Budget) -> Array:

@@ -44,8 +44,8 @@ class Earnings(NamedTuple):
     ----------
     replicates
         Its total on each independent set of draws, none of which helped to choose it.
-    grid_error
-        How far the grid may have moved that.
+    bias
+        How far the grids, and the tails beyond the draws, may have moved that.
     shortfall
         How much more the best policy may earn.
     draws
@@ -53,7 +53,7 @@ class Earnings(NamedTuple):
     """
 
     replicates: Sequence[float]
-    grid_error: float = 0.0
+    bias: float = 0.0
     shortfall: float = 0.0
     draws: int = 0
 
@@ -64,5 +64,5 @@ class Earnings(NamedTuple):
     @property
     def bounds(self) -> tuple[float, float]:
         value, _, margin = self.mean
-        margin += self.grid_error
+        margin += self.bias
         return value - margin, value + margin + self.shortfall

@@ -298,13 +298,12 @@ def within_valid_tails(model: SampledModel, work: Callable[[SampledModel], T]) -
     return result
 
 
-def averaged(discrete: Discretised) -> Network:
-    """Return the network in which each table is averaged over the draws on its own.
+def averaged(discrete: Discretised, weights: Array) -> Network:
+    """Return the network in which each table is averaged on its own over draws of these weights.
 
     If the decisions see one number that depends on the draw alone, it is averaged given that.
     """
     draw = discrete.draw
-    weights = discrete.draws.weights
     nodes: list[Any] = discrete.nodes[1:]
     seen = [n for n in nodes if n.name in discrete.roles.drawn and list(n.given) == [draw]]
     kept = seen[0] if len(seen) == 1 and isinstance(seen[0], Chance) else None

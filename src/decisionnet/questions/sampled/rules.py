@@ -26,7 +26,10 @@ from decisionnet.model.nodes import Decision
 from decisionnet.model.numeric import index_in
 from decisionnet.model.policy import Policy, decision_of
 from decisionnet.model.rule import Rule, amount_rule
+from decisionnet.model.staged.network import StagedNetwork
+from decisionnet.model.stages import read_reference
 from decisionnet.questions.outcomes.of_policy import outcome_of
+from decisionnet.questions.outcomes.plain import follow
 from decisionnet.questions.results import AnyOutcome
 from decisionnet.questions.sampled.model import SampledModel, known_to
 from decisionnet.questions.sampled.steps import cuts_in, steps_on_states
@@ -93,6 +96,15 @@ def numbers_needed(policy: Policy, net: Network) -> list[str]:
 
 def discrete_outcome(policy: Policy, discrete: Discretised, budget: Budget) -> AnyOutcome:
     return outcome_of(discrete.net, on_states(policy, discrete), discrete.findings, budget)
+
+
+def posterior_weights(policy: Policy, discrete: Discretised, budget: Budget) -> Array:
+    """Return each draw's chance given the findings, under a policy of the discrete network."""
+    net = discrete.net
+    if isinstance(net, StagedNetwork):
+        last = max(read_reference(name).stage or 0 for name in discrete.findings)
+        net = net.written_out(last + 1)
+    return follow(net, policy, discrete.findings, budget).joint([discrete.draw], budget)
 
 
 def on_states(policy: Policy, discrete: Discretised) -> Policy:

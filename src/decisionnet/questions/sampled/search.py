@@ -41,7 +41,12 @@ from decisionnet.questions.sampled.curves import (
 )
 from decisionnet.questions.sampled.effort import FINE_GRID, TRIAL_DRAWS, Grids, cost_of
 from decisionnet.questions.sampled.model import Route, SampledModel, averaged, known_to, told
-from decisionnet.questions.sampled.rules import discrete_outcome, over_numbers, resolution_for
+from decisionnet.questions.sampled.rules import (
+    discrete_outcome,
+    over_numbers,
+    posterior_weights,
+    resolution_for,
+)
 from decisionnet.questions.sampled.steps import steps_over_numbers
 from decisionnet.questions.sampled.thresholds import (
     are_whole,
@@ -118,7 +123,7 @@ class PolicySearch:
         offsets = {name: even_offsets(model.net[name].range) for name in self.open_curves}
         start = self._with_cuts(Resolution(curves=self.curves, offsets=offsets))
         self._trial = model.for_choosing(self.sources, TRIAL_DRAWS)
-        self.grids = Grids(model.at(self._pilot, start, budget))
+        self.grids = Grids(model.at(self._pilot, start, budget), model.reach)
         self.points = self.grids.finest(
             lambda grids: self.at(self._trial, replace(start, grids=grids)), budget
         )
@@ -168,7 +173,8 @@ class PolicySearch:
         return replace(resolution, cuts=cuts)
 
     def _network(self, discrete: Discretised) -> Network:
-        return averaged(discrete) if self.route is Route.AVERAGED else discrete.net
+        is_averaged = self.route is Route.AVERAGED
+        return averaged(discrete, discrete.draws.weights) if is_averaged else discrete.net
 
     def draws_for(self, resolution: Resolution, work: float, *, is_told: bool = False) -> int:
         if not self.sources.dimensions:
@@ -182,7 +188,11 @@ class PolicySearch:
     def _solve(self, draws: Draws, resolution: Resolution) -> tuple[Discretised, Solution]:
         discrete = self.at(draws, resolution)
         share = self.budget.share(1 / 4)
-        return discrete, solved(self._network(discrete), discrete.findings, share, self.planner)
+        best = solved(self._network(discrete), discrete.findings, share, self.planner)
+        if self.route is Route.AVERAGED and discrete.findings:
+            informed = averaged(discrete, posterior_weights(best.policy, discrete, self.budget))
+            best = solved(informed, discrete.findings, self.budget.share(1 / 4), self.planner)
+        return discrete, best
 
     def for_other_questions(self) -> Resolution:
         """Return a resolution at which a better informed policy can do as well as it should."""

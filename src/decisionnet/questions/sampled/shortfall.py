@@ -78,16 +78,25 @@ def _shortfall(policy: Policy, search: PolicySearch, work: float) -> float:
         draws = model.for_valuing(search.sources, count, replicate, _REPLICATES)
         return search.at(draws, resolution)
 
+    def best_and_gain(discrete: Discretised) -> tuple[float, float]:
+        total = discrete_outcome(policy, discrete, search.budget).total(search.budget)
+        best = _optimum(search, discrete)
+        return best, max(best - model.net.sign * total, 0.0)
+
     gains = []
     for replicate in reversed(range(_REPLICATES if search.sources.dimensions else 1)):
         discrete = at(replicate, fine)
-        total = discrete_outcome(policy, discrete, search.budget).total(search.budget)
-        best = _optimum(search, discrete)
-        gains.append(max(best - model.net.sign * total, 0.0))
+        best, gain = best_and_gain(discrete)
+        gains.append(gain)
     mean = mean_of(gains)
+    # The grids also misjudge the options that the policy passes over.
+    hidden = search.grids.error(
+        fine, search.points, lambda coarser: best_and_gain(at(0, coarser))[1] - gain
+    )
+    margin = mean.margin + float(hidden)
     # The offsets, and the cuts near a threshold, are four times apart, and find half the gain.
     if _is_told(search):
-        return (2 if fine.offsets else 1) * mean.value + mean.margin
+        return (2 if fine.offsets else 1) * mean.value + margin
 
     finer = 0.0
     if search.watched and math.isfinite(best):
@@ -96,7 +105,7 @@ def _shortfall(policy: Policy, search: PolicySearch, work: float) -> float:
         finer = max(best - _optimum(search, at(0, halved)), 0.0)
     unreached = (_BEYOND_THE_CUTS if search.watched else _BEYOND_THE_DRAWS) * _stake_in(discrete)
     factor = 2 if thresholds or fine.offsets else 1
-    return factor * (mean.value + finer) + mean.margin + unreached
+    return factor * (mean.value + finer) + margin + unreached
 
 
 def _probing(search: PolicySearch, thresholds: Mapping[str, Array], *, every: int) -> Resolution:

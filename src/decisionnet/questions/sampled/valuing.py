@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -14,7 +14,7 @@ from decisionnet.core.utility import Curve
 from decisionnet.model.branch import Branch
 from decisionnet.model.compile.policies import name_rule, number_policy
 from decisionnet.model.continuous.discretise import Discretised, Resolution
-from decisionnet.model.continuous.draws import Draws, joined
+from decisionnet.model.continuous.draws import FAR, Draws, joined
 from decisionnet.model.controller import Controller
 from decisionnet.model.given import Findings
 from decisionnet.model.network import Network
@@ -78,10 +78,11 @@ class PolicyValuation:
         if not self.sources.dimensions:
             self.replicates = 1
         trial = model.for_choosing(self.sources, TRIAL_DRAWS)
-        self.resolution = self.coarser = start
+        self.resolution = start
+        self._grid_error: Callable[..., float] | None = None
         if model.roles.gridded:
             pilot = model.for_choosing(model.sources(model.roles.drawn), 2048, "pilot")
-            grids = Grids(model.at(pilot, start, budget))
+            grids = Grids(model.at(pilot, start, budget), model.reach)
             points = points or grids.finest(
                 lambda each: model.at(trial, replace(start, grids=each), budget), budget
             )
@@ -90,7 +91,7 @@ class PolicyValuation:
                 chances = discrete_outcome(policy, first, budget).by_stage(None)
                 grids.focus(first.resolution.grids, chances)
             self.resolution = replace(start, grids=grids.with_points(points))
-            self.coarser = replace(start, grids=grids.with_points(points // 2))
+            self._grid_error = partial(grids.error, self.resolution, points)
         self.cost = cost_of_following(model.at(trial, self.resolution, budget), self.sources)
         most = _DRAWS_ON_A_CURVE if isinstance(model.net.attitude, Curve) else _MOST_DRAWS
         work = model.effort * _WORK_FOR_A_REPLICATE * _REPLICATES / max(self.replicates, 8)
@@ -118,11 +119,22 @@ class PolicyValuation:
         totals = self._totals(self.count, budget)
         if self.is_too_rough(mean_of(totals)):
             totals = self.with_more_draws(budget.share(1 / 2)) or totals
-        grid_error = 0.0
-        if self.model.roles.gridded:
-            grid_error = abs(totals[0] - self._total(self.draws(0), self.coarser, budget))
         count = self.count * len(totals) if self.sources.dimensions else 0
-        return Earnings(totals, grid_error, draws=count)
+        return Earnings(totals, self._bias(totals[0], budget), draws=count)
+
+    def _bias(self, first_total: float, budget: Budget) -> float:
+        """Return how far the grids and the farthest tails may have moved the first replicate."""
+
+        def change(draws: Draws, resolution: Resolution) -> float:
+            return abs(self._total(draws, resolution, budget) - first_total)
+
+        bias = self._grid_error(partial(change, self.draws(0))) if self._grid_error else 0.0
+        if self.model.reach == FAR and (self._grid_error or self.sources.draws_the_far_tails):
+            # What lies beyond the reach is taken to be at most twice what its last unit adds.
+            nearer = replace(self.sources, reach=FAR - 1)
+            draws = self.model.for_valuing(nearer, self.count, 0, self.replicates)
+            bias += 2 * change(draws, replace(self.resolution, reach=FAR - 1))
+        return float(bias)
 
     def is_too_rough(self, mean: Mean) -> bool:
         """Return whether an estimate wants more draws, and they can be afforded."""

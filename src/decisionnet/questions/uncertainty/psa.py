@@ -294,4 +294,8 @@ def _by_solving(
             "strategy": policy_in_words(best.policy, net),
             "evpi": scaled(evpi, math.hypot(perfect.standard_error, error)),
         }
+    # The EVPI is the noisier estimate, and it is truly at least each of the others.
+    whole = changes.get("evpi", result.evpi)
+    most = max([whole.value, *[each.value for each in evppi.values()]])
+    changes["evpi"] = scaled(most, whole.standard_error)
     return replace(result, notes=tuple(notes), **changes)

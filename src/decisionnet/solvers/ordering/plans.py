@@ -14,7 +14,7 @@ from decisionnet.core.optimum import Method, Optimum, Progress
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
 from decisionnet.core.ties import TIE
-from decisionnet.errors import LimitError, ModelError, short_of_time
+from decisionnet.errors import Fault, LimitError, ModelError, short_of_time
 from decisionnet.solvers.ordering.lattice import best_plan, cost_of
 from decisionnet.solvers.ordering.layout import Layout
 from decisionnet.solvers.ordering.lookahead import Lookahead
@@ -53,7 +53,8 @@ class EveryOrder(MethodPlan[StepPlan]):
             raise short_of_time(f"{JOB} would take too long.")
         value, plan = found
         if value == -math.inf:
-            raise ModelError("no policy can keep the constraints, in any order.")
+            message = "no policy can keep the constraints, in any order."
+            raise ModelError(Fault(message, path=("constraints",)))
         return Optimum(value, value, Method.EVERY_ORDER, plan)
 
 

@@ -128,7 +128,7 @@ def show_solution(net: Network, best: Solution, everything: bool = False) -> Non
         say(f"Among the policies under which {' and '.join(best.limits)}")
     label = best_total_name(net).capitalize()
     if best.confidence < 1:
-        label += " found" if isinstance(best.policy, BeliefPolicy) else ""
+        label += " found" if best._is_rough or isinstance(best.policy, BeliefPolicy) else ""
         say(f"{label}: {estimated(best, net.unit)}", "answer")
         sure = how_close(best, "the optimum")
     else:
