@@ -42,6 +42,7 @@ class Settings(NamedTuple):
 USUAL = Settings(resolution=1e-7, tolerance=1e-8, presolve=True)
 FINER = Settings(resolution=1e-8, tolerance=1e-9, presolve=False)
 _WIDEST_SCALE = 1e5
+COARSE = Settings(resolution=1 / _WIDEST_SCALE, tolerance=1e-8, presolve=False)
 _SECONDS_TO_STOP = 0.15
 _SECONDS_FOR_AN_ENTRY = 4e-9
 _MOST_ROUGH_STEPS = 4000

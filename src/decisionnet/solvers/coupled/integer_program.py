@@ -8,7 +8,8 @@ Each marginal is measured against the most that it can be under any policy. A ra
 as large in the program as a common one. What is still too small for the solver is left out in a way
 that can only raise the bound, and a margin covers its tolerances. Its policy is evaluated afresh.
 HiGHS can still slip when numbers lie far apart. Such a program is solved twice, under different
-settings, and only the weaker of the two claims is kept.
+settings, and only the weaker of the two claims is kept. A third run leaves out every small weight.
+Its bound is loose, but its policy shows up a slip that the other two share.
 
 The program's size is the sum of the clusters' sizes, and solving it can take exponential time.
 """
@@ -27,7 +28,7 @@ from decisionnet.core.inference import parent_probabilities
 from decisionnet.core.policies import NumberedRule, Rules
 from decisionnet.core.problem import Problem
 from decisionnet.graph import CHANCE, VALUE, Graph, Nodes
-from decisionnet.solvers.linear import FINER, USUAL, Program, Settings
+from decisionnet.solvers.linear import COARSE, FINER, USUAL, Program, Settings
 from decisionnet.tensor import Array, Factor, Sizes, size_of
 
 # Measured: HiGHS and the arrays that feed it hold about this many floats for each cluster entry.
@@ -171,13 +172,17 @@ class IntegerProgram:
         """
         if self.is_well_scaled(tolerance):
             return self._run(USUAL, start, tolerance, budget, watch)
-        half = budget.share(1 / 2)
-        first = self._run(USUAL, start, tolerance, half, lambda _: watch(math.inf))
-        if budget.should_stop():
-            return first._replace(upper=math.inf)
-        second = self._run(FINER, start, tolerance, budget, lambda _: watch(math.inf))
-        upper = max(first.upper, second.upper)
-        return Proof(first.offers + second.offers, upper)
+        offers: list[Rules] = []
+        claims = {}
+        runs = (COARSE, USUAL, FINER)
+        for done, settings in enumerate(runs):
+            if done and budget.should_stop():
+                return Proof(offers, math.inf)
+            share = budget.share(1 / (len(runs) - done))
+            proof = self._run(settings, start, tolerance, share, lambda _: watch(math.inf))
+            offers += proof.offers
+            claims[settings] = proof.upper
+        return Proof(offers, max(claims[USUAL], claims[FINER]))
 
     def _run(
         self,
