@@ -55,6 +55,8 @@ def test_no_answer_claims_more_than_is_true(name):
         ("limits_on_risk", 599897346),
         # An extrapolated bound diverges.
         ("endless_models", 599888885),
+        # HiGHS cuts off the best policy under both of the settings that give a bound.
+        ("chains_of_agents", 102610441),
     ],
 )
 def test_models_that_few_seeds_give(name, seed):
