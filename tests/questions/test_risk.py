@@ -310,3 +310,17 @@ def test_each_options_profile_and_which_dominate(goal):
         ("better", "bold", "first-order"),
         ("safe", "bold", "second-order"),
     }
+
+
+@pytest.mark.parametrize(("fee", "floor"), [(-3 * 0.1, -0.3), (-1.1 * 1e5, -110000)])
+def test_a_typed_floor_is_met_by_a_constant_that_misses_it_only_by_rounding(fee, floor):
+    assert fee < floor
+    net = dn.Network(
+        [
+            dn.Chance("toss", ["won", "lost"], table=[0.5, 0.5]),
+            dn.Decision("bet", ["yes", "no"]),
+            dn.Value("prize", ["bet", "toss"], [[2, -1], [0, 0]]),
+            dn.Value("fee", table=fee),
+        ]
+    )
+    assert dn.solve(net, worst_share=0.5, floor=floor).policy["bet"].choose() == "no"

@@ -13,7 +13,7 @@ from functools import reduce
 import numpy as np
 
 from decisionnet.budget import Budget
-from decisionnet.core.constants import is_typed, less_constant
+from decisionnet.core.constants import SWAMPING, is_typed, less_constant
 from decisionnet.core.inference import parent_probabilities
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
@@ -88,8 +88,14 @@ class TotalAsNode:
         """Return a total as ``totals`` would list it."""
         tidy = float(reduce(less_constant, self._constants, np.array(total)))
         exact = math.fsum([total, *(-constant for constant in self._constants)])
+        if math.isclose(tidy, exact, rel_tol=AIM):
+            return tidy
         # Beside a large constant, a number's last digit may be all that is at stake.
-        return tidy if is_typed(total) or math.isclose(tidy, exact, rel_tol=AIM) else exact
+        if not is_typed(total):
+            return exact
+        smallest = np.abs(self.totals[self.totals != 0]).min(initial=math.inf)
+        is_only_rounding = SWAMPING * abs(tidy - exact) < smallest
+        return tidy if is_only_rounding or all(map(is_typed, self._constants)) else exact
 
     def valuing(self, amounts: Array) -> Problem:
         """Return the problem whose one value node gives these amounts to the possible totals."""
