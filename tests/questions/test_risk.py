@@ -324,3 +324,17 @@ def test_a_typed_floor_is_met_by_a_constant_that_misses_it_only_by_rounding(fee,
         ]
     )
     assert dn.solve(net, worst_share=0.5, floor=floor).policy["bet"].choose() == "no"
+
+
+def test_constants_that_cancel_leave_a_floor_its_digits():
+    net = dn.Network(
+        [
+            dn.Chance("toss", ["won", "lost"], table=[0.5, 0.5]),
+            dn.Decision("bet", ["yes", "no"]),
+            dn.Value("prize", ["bet", "toss"], [[2, -1], [0, 0]]),
+            dn.Value("loan", table=1e14),
+            dn.Value("repayment", table=-1e14),
+        ]
+    )
+    with pytest.raises(dn.ModelError, match="under no policy"):
+        dn.solve(net, worst_share=0.5, floor=0.001)

@@ -55,6 +55,8 @@ def test_no_answer_claims_more_than_is_true(name):
         ("limits_on_risk", 599897346),
         # It lies in the last digit of a constant.
         ("limits_on_risk", 138760823),
+        # Two large constants cancel.
+        ("limits_on_risk", 271485018),
         # An extrapolated bound diverges.
         ("endless_models", 599888885),
         # HiGHS cuts off the best policy under both of the settings that give a bound.

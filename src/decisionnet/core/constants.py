@@ -7,6 +7,7 @@ differences that decide. Solvers take it out of the table first, and add it to t
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -58,6 +59,16 @@ def size_beyond(amounts: Array | float, shared: float) -> Array:
 def is_typed(number: float) -> bool:
     """Return whether a number is a short decimal, such as a person would write."""
     return float(f"{number:.{_TYPED_DIGITS}g}") == number
+
+
+def as_meant(number: float) -> Fraction:
+    """Return the short decimal that a number misses by at most its last digit, or else the number.
+
+    >>> as_meant(3 * 0.1)
+    Fraction(3, 10)
+    """
+    decimal = f"{number:.{_TYPED_DIGITS}g}"
+    return Fraction(decimal if abs(float(decimal) - number) <= math.ulp(number) else number)
 
 
 def less_constant(table: Array, constant: float) -> Array:

@@ -13,7 +13,7 @@ from functools import reduce
 import numpy as np
 
 from decisionnet.budget import Budget
-from decisionnet.core.constants import SWAMPING, is_typed, less_constant
+from decisionnet.core.constants import SWAMPING, as_meant, is_typed
 from decisionnet.core.inference import parent_probabilities
 from decisionnet.core.policies import Rules
 from decisionnet.core.problem import Problem
@@ -52,7 +52,7 @@ class TotalAsNode:
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
         self.budget = budget
-        self._constants = sorted(problem.constants.values(), key=abs, reverse=True)
+        self._constants = list(problem.constants.values())
         self.constant = math.fsum(self._constants)
         problem = without_constants(problem, problem.constants)
         graph = problem.graph
@@ -86,7 +86,7 @@ class TotalAsNode:
 
     def less_constant(self, total: float) -> float:
         """Return a total as ``totals`` would list it."""
-        tidy = float(reduce(less_constant, self._constants, np.array(total)))
+        tidy = float(as_meant(total) - sum(map(as_meant, self._constants)))
         exact = math.fsum([total, *(-constant for constant in self._constants)])
         if math.isclose(tidy, exact, rel_tol=AIM):
             return tidy
