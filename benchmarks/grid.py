@@ -62,11 +62,8 @@ def command_time(command, model, folder, limit=None):
     return None if done.returncode == REFUSED else time.perf_counter() - start
 
 
-def smallest_solve(folder):
-    compileall.compile_dir(Path(dn.__file__).parent, quiet=1)
-    unit = statistics.median(command_time("solve", "example:oil", folder) for _ in range(9))
-    print(f"\n`solve example:oil` takes {duration(unit)}, which is the unit.")
-    return unit
+def smallest_solves(folder):
+    return [command_time("solve", "example:oil", folder) for _ in range(2)]
 
 
 def usual_models():
@@ -78,20 +75,29 @@ def is_searched(model):
     return dn.analyze(dn.load(model), time_limit=SECONDS_FOR_A_SEARCH).method in SEARCHES
 
 
-def timed_rows(models, folder, unit, limit_of):
-    """Print a row for each model, and yield each cell's name, command and units."""
+def timed_rows(models, folder, limit_of):
+    """Print a row for each model, and yield each cell's name, command and units.
+
+    A shared machine's speed drifts, so the unit is timed before and after each row.
+    """
+    compileall.compile_dir(Path(dn.__file__).parent, quiet=1)
+    smallest = smallest_solves(folder)
     commands = list(filter(is_wanted, QUESTIONS))
     header("model", *commands)
     for name, model in models.items():
         if is_wanted(name):
             limit = limit_of(model)
             times = {each: command_time(each, model, folder, limit) for each in commands}
+            smallest += smallest_solves(folder)
+            unit = statistics.median(smallest[-4:])
             cells = [f"{seconds / unit:.1f}" if seconds else "" for seconds in times.values()]
             is_a_search = limit in (SECONDS_FOR_A_SEARCH, SECONDS_FOR_A_PUBLIC_SEARCH)
             row(name + "*" * is_a_search, *cells)
             for command, seconds in times.items():
                 if seconds:
                     yield name, command, seconds / unit, is_a_search
+    usual = duration(statistics.median(smallest))
+    print(f"\n`solve example:oil` is the unit. Its median time is {usual}.")
 
 
 def judge(cells, what):
@@ -110,7 +116,7 @@ def grid():
         return SECONDS_FOR_A_SEARCH if is_searched(model) else None
 
     with tempfile.TemporaryDirectory() as folder:
-        cells = list(timed_rows(usual_models(), folder, smallest_solve(folder), limit_of))
+        cells = list(timed_rows(usual_models(), folder, limit_of))
     judge([cell for cell in cells if not cell[3] and cell[0] != EXEMPT], "the examples and cases")
 
 
@@ -156,5 +162,5 @@ def grid_of_the_corpus():
         if net.decisions and net.has_tables:
             models[path.relative_to(families.CORPUS).as_posix()] = path
     with tempfile.TemporaryDirectory() as folder:
-        cells = list(timed_rows(models, folder, smallest_solve(folder), limit_of))
+        cells = list(timed_rows(models, folder, limit_of))
     judge([cell for cell in cells if not cell[3]], "the corpus")
