@@ -5,7 +5,7 @@ import statistics
 
 import decisionnet as dn
 from benchmarks import families
-from benchmarks.timing import Timing, duration, header, measure, row, target
+from benchmarks.timing import Timing, duration, header, measure, measure_in_turn, row, target
 
 MAIN = {
     "chain 10 x 100": (families.chain, 10, 100),
@@ -59,7 +59,7 @@ def compare(job, models):
         if model[0] in (families.uai, families.naming) and not families.CORPUS.exists():
             row(name, "needs the corpus", "", "", "", "")
             continue
-        mine, peer = measure(ours, job, *model), measure(theirs, job, *model)
+        mine, peer = measure_in_turn((ours, job, *model), (theirs, job, *model))
         if not isinstance(mine, Timing):
             raise SystemExit(f"{name}: decisionnet {mine}")
         if isinstance(peer, Timing) and not agree(mine.answer, peer.answer):

@@ -10,7 +10,7 @@ import numpy as np
 
 import decisionnet as dn
 from benchmarks import families
-from benchmarks.timing import duration, header, measure, row, target
+from benchmarks.timing import duration, header, measure, measure_in_turn, row, target
 from decisionnet.tensor import plan_contraction
 
 
@@ -76,7 +76,8 @@ def command(*arguments):
 def startup():
     # Installing compiles a package, and a checkout may not have been.
     compileall.compile_dir(Path(dn.__file__).parent, quiet=1)
-    numpy = measure(command, "-c", "import numpy").seconds
-    ours = measure(command, "-m", "decisionnet", "solve", "example:oil").seconds
+    importing = (command, "-c", "import numpy")
+    solving = (command, "-m", "decisionnet", "solve", "example:oil")
+    numpy, ours = (timing.seconds for timing in measure_in_turn(importing, solving, rounds=7))
     measured = f"{duration(ours)} against {duration(numpy)}, {ours / numpy:.1f}x"
     target("`solve example:oil` against importing numpy, target 3x", measured, ours <= 3 * numpy)

@@ -70,6 +70,23 @@ def measure(prepare, *arguments, seconds=TIME_CAP):
         child.join()
 
 
+def measure_in_turn(*jobs, rounds=3):
+    """Measure each job once in every round, and return each one's median.
+
+    A job is the arguments of `measure`. A shared machine's speed drifts, and taking turns keeps
+    that from favouring one of them.
+    """
+    found = [[measure(*job) for job in jobs] for _ in range(rounds)]
+    return [_median(timings) for timings in zip(*found, strict=True)]
+
+
+def _median(timings):
+    failures = [timing for timing in timings if not isinstance(timing, Timing)]
+    if failures:
+        return failures[0]
+    return sorted(timings, key=lambda timing: timing.seconds)[len(timings) // 2]
+
+
 def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
